@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.22)
+project(kernmill VERSION 0.1.0 LANGUAGES CXX)
+
+option(KERNMILL_TESTS "Build the unit tests" ON)
+option(KERNMILL_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  # The compilers that kernmill runs dominate its time; -O1 keeps kernmill itself quick to build.
+  add_compile_options(-O1)
+endif()
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    $<$<BOOL:${KERNMILL_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(CURL REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(CLI11 REQUIRED)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+# One library for each folder of src/, linked only to the folders that it may use.
+function(kernmill_layer name)
+  cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  add_library(km_${name} STATIC ${sources})
+  target_include_directories(km_${name} PUBLIC src)
+  target_link_libraries(km_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+kernmill_layer(base USES fmt::fmt Threads::Threads
+               PRIVATE OpenSSL::Crypto CURL::libcurl LibArchive::LibArchive PkgConfig::zstd)
+kernmill_layer(formats USES km_base
+               PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
+kernmill_layer(project USES km_formats)
+kernmill_layer(toolchain USES km_formats)
+kernmill_layer(engine USES km_base)
+kernmill_layer(compile USES km_project km_toolchain km_engine)
+kernmill_layer(package USES km_project)
+kernmill_layer(cli USES km_compile km_package PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(src/base/embedded.cpp PROPERTIES
+                            COMPILE_DEFINITIONS KERNMILL_VERSION="${PROJECT_VERSION}")
+
+file(GLOB_RECURSE data_files CONFIGURE_DEPENDS data/*)
+list(FILTER data_files EXCLUDE REGEX "__pycache__")
+file(CONFIGURE OUTPUT data_files.txt CONTENT "@data_files@" @ONLY)
+add_custom_command(
+  OUTPUT embedded_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/data -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt cmake/embed.cmake
+  VERBATIM)
+target_sources(km_base PRIVATE embedded_files.cpp)
+
+add_executable(kernmill src/main.cpp)
+target_link_libraries(kernmill PRIVATE km_cli)
+install(TARGETS kernmill)
+
+if(KERNMILL_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
+  add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
+  target_compile_options(unit_tests PRIVATE -O0)
+  target_compile_definitions(unit_tests PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+  target_link_libraries(unit_tests PRIVATE km_compile km_package GTest::gmock GTest::gtest_main)
+endif()

@@ -1,0 +1,18 @@
+# Turns the files under data/ into embedded_files.cpp, so that the binary stands alone.
+file(STRINGS data_files.txt listing ENCODING UTF-8)
+string(REPLACE "\\;" ";" files "${listing}")
+set(entries "")
+foreach(path IN LISTS files)
+  file(RELATIVE_PATH name "${ROOT}" "${path}")
+  file(READ "${path}" hex HEX)
+  file(SIZE "${path}" size)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${hex}")
+  string(APPEND entries "    {\"${name}\", {\"${bytes}\", ${size}}},\n")
+endforeach()
+file(WRITE embedded_files.cpp "#include \"base/embedded.hpp\"
+std::span<const km::EmbeddedFile> km::embedded_files() {
+  static constexpr EmbeddedFile files[] = {
+${entries}  };
+  return files;
+}
+")

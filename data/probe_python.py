@@ -1,0 +1,34 @@
+"""Describes this Python's headers, Torch and TVM-FFI as JSON, without the seconds of an import."""
+
+from __future__ import annotations
+
+import json
+import re
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def package_dir(name: str) -> Path | None:
+    spec = find_spec(name)
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def assigned(path: Path, name: str) -> str | None:
+    """The leading dotted number of a string that the file assigns to `name`."""
+    text = path.read_text(encoding="utf-8") if path.is_file() else ""
+    found = re.search(rf"""^{name}\b.*=\s*['"](\d+(?:\.\d+)+)""", text, re.MULTILINE)
+    return found.group(1) if found else None
+
+
+facts: dict[str, str | None] = {"include": sysconfig.get_path("include")}
+if torch := package_dir("torch"):
+    facts["torch-dir"] = str(torch)
+    facts["torch"] = assigned(torch / "version.py", "__version__")
+    facts["torch-cuda"] = assigned(torch / "version.py", "cuda")
+if tvm_ffi := package_dir("tvm_ffi"):
+    facts["tvm-ffi-dir"] = str(tvm_ffi)
+    facts["tvm-ffi"] = assigned(tvm_ffi / "_version.py", "__version__") or assigned(
+        tvm_ffi / "__init__.py", "__version__"
+    )
+print(json.dumps(facts))

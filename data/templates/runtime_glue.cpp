@@ -1,0 +1,47 @@
+// What new C++ headers call, written in terms of what manylinux_2_28's libstdc++ exports.
+// Without it the linker would take these from libstdc++.a, and with them a private std::cout and
+// a private terminate handler. No header is included, so that the names can be declared freely.
+
+extern "C" {
+
+[[noreturn]] void __cxa_throw_bad_array_new_length();
+void* __cxa_begin_catch(void*) noexcept;
+[[noreturn]] void terminate() noexcept asm("_ZSt9terminatev");
+void start_streams(void*) asm("_ZNSt8ios_base4InitC1Ev");
+
+// Bound by version: objects may hold inline copies of these, which call the two functions below.
+void copy_exception_ptr(void** to, void** from) noexcept;
+void destroy_exception_ptr(void**) noexcept;
+asm(".symver copy_exception_ptr, _ZNSt15__exception_ptr13exception_ptrC1ERKS0_@CXXABI_1.3.3");
+asm(".symver destroy_exception_ptr, _ZNSt15__exception_ptr13exception_ptrD1Ev@CXXABI_1.3.3");
+
+#pragma GCC visibility push(hidden)
+
+// exception_ptr::_M_addref: a copy that is never destroyed.
+void _ZNSt15__exception_ptr13exception_ptr9_M_addrefEv(void** self) noexcept {
+  void* copy;
+  copy_exception_ptr(&copy, self);
+}
+
+// exception_ptr::_M_release
+void _ZNSt15__exception_ptr13exception_ptr10_M_releaseEv(void** self) noexcept {
+  destroy_exception_ptr(self);
+}
+
+// std::__throw_bad_array_new_length
+void _ZSt28__throw_bad_array_new_lengthv() { __cxa_throw_bad_array_new_length(); }
+
+void __cxa_call_terminate(void* exception) noexcept {
+  if (exception != nullptr) __cxa_begin_catch(exception);
+  terminate();
+}
+
+// std::ios_base_library_init. <iostream> leaves it to a new libstdc++ to construct std::cout; an
+// old one does so only when asked, so ask before any other initialiser runs.
+[[gnu::constructor(101)]] void _ZSt21ios_base_library_initv() {
+  char init;
+  start_streams(&init);
+}
+
+#pragma GCC visibility pop
+}

@@ -1,0 +1,168 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+
+namespace km {
+
+Fd::~Fd() {
+  if (fd_ >= 0) close(fd_);
+}
+
+void throw_errno(std::string_view action, const fs::path& path) {
+  const int code = errno;
+  std::string hint;
+  if (code == ENOSPC || code == EDQUOT) hint = "free some space on that disk, then run again";
+  if (code == EACCES || code == EROFS) hint = "check the permissions, or choose another folder";
+  throw Error(
+      fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(code)),
+      hint);
+}
+
+bool stream_file(const fs::path& path, const Sink& sink) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) return false;
+  std::array<char, 1 << 16> buffer;
+  for (;;) {
+    const ssize_t count = read(fd.get(), buffer.data(), buffer.size());
+    if (count == 0) return true;
+    if (count > 0) {
+      sink({buffer.data(), static_cast<size_t>(count)});
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+}
+
+std::optional<std::string> try_read_file(const fs::path& path) {
+  std::string bytes;
+  if (!stream_file(path, [&](std::string_view piece) { bytes += piece; })) return std::nullopt;
+  return bytes;
+}
+
+std::string read_file(const fs::path& path) {
+  auto bytes = try_read_file(path);
+  if (!bytes) throw_errno("read", path);
+  return std::move(*bytes);
+}
+
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
+  if (path_.has_parent_path()) make_dirs(path_.parent_path());
+  temporary_ = path_.parent_path() / (".tmp-" + random_name());
+  fd_ = Fd(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!fd_) throw_errno("write", path_);
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(fd_.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) throw_errno("write", path_);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void AtomicFile::commit() {
+  // Network file systems report a full disk only on a close.
+  if (close(dup(fd_.get())) != 0) throw_errno("write", path_);
+  fd_ = Fd();
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) throw_errno("write", path_);
+  temporary_.clear();
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+void make_dirs(const fs::path& dir) {
+  std::error_code error;
+  fs::create_directories(dir, error);
+  errno = error.value();
+  if (error) throw_errno("create the folder", dir);
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_dir(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+Strings list_files(const fs::path& root, const std::function<bool(const fs::path&)>& enter) {
+  Strings files;
+  Strings pending{""};
+  while (!pending.empty()) {
+    const std::string prefix = std::move(pending.back());
+    pending.pop_back();
+    // Entries may vanish meanwhile, and a link that loops ends in ELOOP.
+    std::error_code ignored;
+    for (const auto& entry : fs::directory_iterator(root / prefix, ignored)) {
+      const std::string name = prefix + entry.path().filename().string();
+      if (entry.is_regular_file(ignored)) {
+        files.push_back(name);
+      } else if (entry.is_directory(ignored) && (!enter || enter(entry.path()))) {
+        pending.push_back(name + "/");
+      }
+    }
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+uint64_t tree_size(const fs::path& root) {
+  uint64_t total = 0;
+  for (const auto& name : list_files(root, [](const auto& dir) { return !fs::is_symlink(dir); })) {
+    struct stat info {};
+    if (lstat((root / name).c_str(), &info) == 0) total += info.st_size;
+  }
+  return total;
+}
+
+void swap_in(const fs::path& from, const fs::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_EXCHANGE) == 0) return;
+  const std::string aside = from.string() + ".old";
+  const bool moved = rename(to.c_str(), aside.c_str()) == 0;
+  if (rename(from.c_str(), to.c_str()) == 0) return;
+  const int code = errno;
+  if (moved) rename(aside.c_str(), to.c_str());
+  errno = code;
+  throw_errno("replace", to);
+}
+
+std::string display_path(const fs::path& path) {
+  const std::string relative = path.lexically_relative(fs::current_path()).string();
+  return relative.empty() || relative.starts_with("..") ? path.string() : relative;
+}
+
+MappedFile::MappedFile(const fs::path& path) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat info {};
+  if (!fd || fstat(fd.get(), &info) != 0) throw_errno("read", path);
+  if (info.st_size == 0) return;
+  data_ = mmap(nullptr, info.st_size, PROT_READ, MAP_PRIVATE, fd.get(), 0);
+  if (data_ == MAP_FAILED) throw_errno("read", path);
+  size_ = info.st_size;
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) munmap(data_, size_);
+}
+
+}  // namespace km

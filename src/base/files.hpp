@@ -1,0 +1,91 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace km {
+
+namespace fs = std::filesystem;
+
+// An open file descriptor.
+class Fd {
+ public:
+  explicit Fd(int fd = -1) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+// Receives a stream of bytes, piece by piece.
+using Sink = std::function<void(std::string_view)>;
+
+// Throws "cannot <action> <path>: <what errno says>".
+[[noreturn]] void throw_errno(std::string_view action, const fs::path& path);
+
+// False if the file cannot be opened or is a folder.
+bool stream_file(const fs::path& path, const Sink& sink);
+std::optional<std::string> try_read_file(const fs::path& path);
+std::string read_file(const fs::path& path);
+
+// Writes under a temporary name, so that `path` is either whole or untouched.
+class AtomicFile {
+ public:
+  explicit AtomicFile(fs::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  fs::path path_;
+  fs::path temporary_;
+  Fd fd_;
+};
+
+// Atomic, and creates missing folders.
+void write_file(const fs::path& path, std::string_view bytes);
+void make_dirs(const fs::path& dir);
+bool is_file(const fs::path& path);
+bool is_dir(const fs::path& path);
+
+// Sorted paths relative to `root`. Folders for whose path `enter` is false are passed over.
+Strings list_files(const fs::path& root, const std::function<bool(const fs::path&)>& enter = {});
+uint64_t tree_size(const fs::path& root);
+
+// Puts the folder `from` at `to`, in one step where the file system can.
+// What was at `to` ends up at `from` or beside it.
+void swap_in(const fs::path& from, const fs::path& to);
+
+// Relative to the current folder if it lies within it.
+std::string display_path(const fs::path& path);
+
+// A read-only view of a whole file.
+class MappedFile {
+ public:
+  explicit MappedFile(const fs::path& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+  std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }
+
+ private:
+  void* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace km

@@ -1,0 +1,107 @@
+#include "base/hash.hpp"
+
+#include <openssl/evp.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <ctime>
+#include <random>
+
+#include "base/error.hpp"
+
+namespace km {
+namespace {
+
+constexpr size_t kDigestChars = 64;
+
+std::string stamp_of(const struct stat& info) {
+  return fmt::format("{}-{}-{}-{}.{}-{}.{}", info.st_dev, info.st_ino, info.st_size,
+                     info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
+                     info.st_ctim.tv_nsec);
+}
+
+}  // namespace
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  if (EVP_DigestInit_ex(context_.get(), algorithm, nullptr) != 1) {
+    throw Error("OpenSSL offers no SHA-256", "check OPENSSL_CONF");
+  }
+}
+
+void Sha256::update(std::string_view bytes) {
+  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+}
+
+std::string Sha256::finish() {
+  std::array<unsigned char, kDigestChars / 2> digest{};
+  EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
+  std::string hex;
+  for (const unsigned char byte : digest) {
+    hex += "0123456789abcdef"[byte >> 4];
+    hex += "0123456789abcdef"[byte & 15];
+  }
+  return hex;
+}
+
+std::string sha256(std::string_view bytes) {
+  Sha256 hash;
+  hash.update(bytes);
+  return hash.finish();
+}
+
+std::string sha256_parts(const Strings& parts) {
+  Sha256 hash;
+  for (const std::string& part : parts) {
+    hash.update(std::to_string(part.size()) + ":");
+    hash.update(part);
+  }
+  return hash.finish();
+}
+
+std::string sha256_file(const fs::path& path) {
+  Sha256 hash;
+  if (!stream_file(path, [&](std::string_view piece) { hash.update(piece); })) return {};
+  return hash.finish();
+}
+
+std::string hex_to_base64(std::string_view hex) {
+  std::vector<unsigned char> bytes;
+  for (size_t i = 0; i + 1 < hex.size(); i += 2) {
+    bytes.push_back(std::stoi(std::string(hex.substr(i, 2)), nullptr, 16));
+  }
+  std::string text(bytes.size() * 2 + 4, '\0');
+  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes.data(),
+                              static_cast<int>(bytes.size())));
+  return text;
+}
+
+std::string random_name() {
+  thread_local std::random_device device;
+  return fmt::format("{:08x}{:08x}", device(), device());
+}
+
+std::string FileDigests::of(const std::string& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) return {};
+  if (info.st_ctim.tv_sec + 2 >= std::time(nullptr)) return sha256_file(path);
+  const std::string stamp = stamp_of(info);
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = by_stamp_.find(stamp); found != by_stamp_.end()) return found->second;
+  }
+  // A note is the digest, then a checksum that ties it to the stamp.
+  const auto note_for = [&](const std::string& digest) { return digest + sha256(digest + stamp); };
+  const fs::path note_path = info.st_size >= (1 << 20) ? dir_ / sha256(path) : fs::path();
+  const std::string note = note_path.empty() ? "" : try_read_file(note_path).value_or("");
+  std::string digest = note.substr(0, kDigestChars);
+  if (note.empty() || note != note_for(digest)) {
+    digest = sha256_file(path);
+    if (digest.empty() || stat(path.c_str(), &info) != 0 || stamp_of(info) != stamp) return digest;
+    if (!note_path.empty()) write_file(note_path, note_for(digest));
+  }
+  const std::lock_guard lock(mutex_);
+  return by_stamp_[stamp] = digest;
+}
+
+}  // namespace km

@@ -1,0 +1,47 @@
+// SHA-256. Digests are lower-case hex throughout.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/files.hpp"
+
+struct evp_md_ctx_st;
+
+namespace km {
+
+class Sha256 {
+ public:
+  Sha256();
+  void update(std::string_view bytes);
+  std::string finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+std::string sha256(std::string_view bytes);
+// Parts are delimited, so that neighbours cannot merge.
+std::string sha256_parts(const Strings& parts);
+// Empty if the file cannot be read.
+std::string sha256_file(const fs::path& path);
+std::string hex_to_base64(std::string_view hex);
+std::string random_name();
+
+// Digests of files, read again whenever device, inode, size, mtime or ctime changes. A file
+// younger than two seconds is always read, since two edits can share a timestamp.
+// Large files are remembered across runs, in `dir`. Thread-safe.
+class FileDigests {
+ public:
+  explicit FileDigests(fs::path dir) : dir_(std::move(dir)) {}
+  // Empty if `path` is not a readable file.
+  std::string of(const std::string& path);
+
+ private:
+  fs::path dir_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::string> by_stamp_;
+};
+
+}  // namespace km

@@ -1,0 +1,48 @@
+#include "cli/build_report.hpp"
+
+namespace km::cli {
+
+Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& build,
+                   const Progress& progress) {
+  Strings written;
+  Strings failed;
+  Value outputs = Value::list();
+  for (const BuiltVariant& variant : variants) {
+    const Cell& cell = variant.target->cell;
+    (variant.written ? written : failed).push_back(cell.variant.name());
+    if (!variant.written) continue;
+    outputs.push(Value::table()
+                     .set("project", cell.project->name)
+                     .set("variant", cell.variant.name())
+                     .set("id", variant.target->id)
+                     .set("path", variant.path.string()));
+  }
+  // Every kind is always there, so that a reader need not guess at a missing one.
+  std::map<std::string, Tally> tallies = progress.tallies();
+  for (const char* kind : {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary",
+                           "host", "nvcc", "stub", "link", "link-check"}) {
+    tallies.try_emplace(kind);
+  }
+  Value steps = Value::table();
+  for (const auto& [kind, tally] : tallies) {
+    steps.set(kind, Value::table()
+                        .set("ran", tally.ran)
+                        .set("cached", tally.cached)
+                        .set("failed", tally.failed)
+                        .set("seconds", tally.seconds)
+                        .set("peak_memory", tally.peak_memory));
+  }
+  Value fallbacks = Value::list();
+  for (const auto& [cell, unit, reason] : build.fallbacks) {
+    fallbacks.push(Value::table().set("variant", cell).set("source", unit).set("reason", reason));
+  }
+  return Value::table()
+      .set("format", 1)
+      .set("variants", written)
+      .set("failed", failed)
+      .set("outputs", outputs)
+      .set("steps", steps)
+      .set("fallbacks", fallbacks);
+}
+
+}  // namespace km::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compile/build_graph.hpp"
+#include "engine/progress.hpp"
+
+namespace km::cli {
+
+struct BuiltVariant {
+  const Target* target = nullptr;
+  fs::path path;
+  bool written = false;
+};
+
+// The document of `--report` and `--json`.
+Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& build,
+                   const Progress& progress);
+
+}  // namespace km::cli

@@ -1,0 +1,19 @@
+// From planned cells to targets: toolchains, lock files and ids.
+#pragma once
+
+#include "cli/workspace.hpp"
+#include "compile/commands.hpp"
+#include "project/identity.hpp"
+
+namespace km::cli {
+
+struct Targets {
+  std::vector<Target> all;
+  std::map<const Project*, Identity> identities;
+};
+
+// Fetches what is missing, and records new pins.
+Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixOptions& options,
+                        bool plain, FileDigests& digests);
+
+}  // namespace km::cli

@@ -1,0 +1,70 @@
+#include "base/error.hpp"
+#include "cli/settings.hpp"
+#include "cli/workspace.hpp"
+
+namespace km::cli {
+
+int toolchain_install(const MatrixOptions& options) {
+  if (options.toolchain == "host") {
+    throw InputError("a host toolchain is installed by other means", "drop `--toolchain host`");
+  }
+  const auto projects = plan_projects(options);
+  require_cells(projects);
+  {
+    Store store(toolchain_home(), {.offline = options.offline});
+    for (const PlannedProject& planned : projects)
+      install_toolchains(planned, store, options.locked);
+  }
+  return toolchain_list(options.json);
+}
+
+int toolchain_list(bool json) {
+  Value list = Value::list();
+  Strings rows;
+  for (const auto& [tree, pin] : Store(toolchain_home(), {}).list()) {
+    const uint64_t bytes = tree_size(tree.dir);
+    Value packages = Value::list();
+    for (const Package& package : pin.packages) {
+      packages.push(Value::table()
+                        .set("name", package.name)
+                        .set("version", package.version)
+                        .set("build", package.build)
+                        .set("sha256", package.sha256));
+    }
+    list.push(Value::table()
+                  .set("name", tree.name)
+                  .set("path", tree.dir)
+                  .set("bytes", bytes)
+                  .set("packages", packages));
+    rows.push_back(fmt::format("{:<32} {:>10}  {}", tree.name, format_size(bytes), tree.dir));
+  }
+  if (rows.empty()) rows.push_back("no toolchain is installed in " + toolchain_home().string());
+  print(json
+            ? to_json(Value::table().set("home", toolchain_home().string()).set("toolchains", list))
+            : join(rows, "\n"));
+  return 0;
+}
+
+int toolchain_remove(const Strings& names, bool all, bool json) {
+  if (names.empty() && !all) throw InputError("no toolchain is named", "name one, or pass --all");
+  Store store(toolchain_home(), {});
+  const std::vector<Installed> installed = store.list();
+  Strings known;
+  for (const Installed& entry : installed) append_new(known, {entry.tree.name});
+  for (const std::string& name : names) {
+    if (contains(known, name)) continue;
+    throw InputError(name + " is not installed",
+                     known.empty() ? "nothing is" : suggest(name, known));
+  }
+  Strings removed;
+  for (const Installed& entry : installed) {
+    if (!all && !contains(names, entry.tree.name)) continue;
+    store.remove(entry);
+    removed.push_back(entry.tree.name);
+    if (!json) print("removed " + entry.tree.name);
+  }
+  if (json) print(to_json(Value::table().set("removed", removed)));
+  return 0;
+}
+
+}  // namespace km::cli

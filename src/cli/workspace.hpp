@@ -1,0 +1,30 @@
+// The projects that a command was given, and their cells.
+#pragma once
+
+#include <list>
+
+#include "cli/commands.hpp"
+#include "compile/matrix.hpp"
+#include "toolchain/pinned.hpp"
+
+namespace km::cli {
+
+struct PlannedProject {
+  Project project;
+  Table table;
+  Selection selection;
+  Matrix matrix;
+};
+
+// A list, since cells point at their project. Downloads nothing.
+std::list<PlannedProject> plan_projects(const MatrixOptions& options);
+
+// Says what is left out, and throws if that is everything.
+void require_cells(const std::list<PlannedProject>& projects);
+
+// Fetches the pinned toolchains of every cell.
+PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked);
+
+Value left_out_json(const std::list<PlannedProject>& projects);
+
+}  // namespace km::cli

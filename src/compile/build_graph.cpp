@@ -1,0 +1,69 @@
+#include "compile/build_graph.hpp"
+
+#include "compile/host_steps.hpp"
+#include "compile/nvcc_steps.hpp"
+
+namespace km {
+namespace {
+
+// nvcc's answer for each unit that might be split. A refusal is not reported here: nvcc repeats
+// it when it runs whole.
+std::map<const Unit*, Outcome> ask_nvcc(const std::vector<Target>& targets, StepCache& cache,
+                                        RunOptions options) {
+  Graph questions;
+  std::map<const Unit*, StepId> asked;
+  for (const Target& target : targets) {
+    for (const Unit& unit : target.cell.units) {
+      if (unit.language != Language::cuda || !reason_to_run_whole(target, unit).empty()) continue;
+      asked[&unit] = add_step(questions, nvcc_plan_step(target, unit));
+    }
+  }
+  Observer silent;
+  options.keep_going = true;
+  Scheduler scheduler(questions, cache, options, silent);
+  scheduler.run();
+  std::map<const Unit*, Outcome> answers;
+  for (const auto& [unit, step] : asked) answers[unit] = scheduler.outcome(step);
+  return answers;
+}
+
+Output add_cuda_unit(BuildGraph& build, const Target& target, const Unit& unit,
+                     const Outcome& answer) {
+  std::string why = reason_to_run_whole(target, unit);
+  if (why.empty() && !answer.ok()) why = "nvcc gave no plan";
+  if (why.empty()) {
+    const NvccPlan plan = parse_nvcc_plan(answer.result.log);
+    const NvccSplit split = split_nvcc_plan(plan, target.cxx(), source_path(unit));
+    if (split.obstacle.empty()) {
+      append_new(build.messages, plan.messages);
+      return add_split_nvcc(build.steps, target, unit, plan, split);
+    }
+    why = split.obstacle;
+  }
+  return add_whole_nvcc(build.steps, target, unit, why);
+}
+
+}  // namespace
+
+BuildGraph make_build_graph(const std::vector<Target>& targets, StepCache& cache,
+                            const RunOptions& options) {
+  std::map<const Unit*, Outcome> answers = ask_nvcc(targets, cache, options);
+  BuildGraph build;
+  for (const Target& target : targets) {
+    std::vector<Output> objects;
+    for (const Unit& unit : target.cell.units) {
+      objects.push_back(unit.language == Language::cuda
+                            ? add_cuda_unit(build, target, unit, answers[&unit])
+                            : add_host_steps(build.steps, target, unit));
+      if (const Step& last = build.steps.back(); !last.uncached.empty() && !target.plain) {
+        build.fallbacks.push_back({last.cell, unit.path, last.uncached});
+      }
+    }
+    build.libraries.emplace_back();
+    if (objects.empty()) continue;
+    build.libraries.back() = add_link_steps(build.steps, target, objects, cache.digests());
+  }
+  return build;
+}
+
+}  // namespace km

@@ -1,0 +1,190 @@
+#include "compile/commands.hpp"
+
+#include "base/embedded.hpp"
+#include "base/hash.hpp"
+
+namespace km {
+namespace {
+
+constexpr const char* kSource = "_src";
+constexpr const char* kGcc = "_gcc";
+constexpr const char* kCuda = "_cuda";
+
+std::string under(const std::string& mount, const std::string& path) {
+  if (path.starts_with('/')) return path;
+  return path == "." ? mount : fmt::format("{}/{}", mount, path);
+}
+
+// Each with the name of its mount.
+std::vector<std::pair<std::string, const Sdk*>> sdks(const Target& target) {
+  const Toolchain& toolchain = target.toolchain;
+  std::vector<std::pair<std::string, const Sdk*>> all;
+  if (toolchain.cutlass) all.emplace_back("_cutlass", &*toolchain.cutlass);
+  if (toolchain.python) all.emplace_back("_python", &*toolchain.python);
+  all.emplace_back(target.cell.needs.torch ? "_torch" : "_tvm_ffi", &toolchain.framework);
+  return all;
+}
+
+Strings defines(const Target& target, const Unit& unit) {
+  const Variant& variant = target.cell.variant;
+  Strings flags{variant.cuda ? "-DCUDA_KERNEL" : "-DCPU_KERNEL"};
+  if (variant.framework == Framework::tvm_ffi) {
+    flags.push_back("-DTVM_FFI_EXTENSION_NAME=" + target.id);
+    return flags;
+  }
+  append(flags, {"-DTORCH_EXTENSION_NAME=" + target.id, "-DPy_LIMITED_API=3", "-DUSE_DISTRIBUTED",
+                 "-DUSE_C10D_GLOO", "-DUSE_RPC", "-DUSE_TENSORPIPE"});
+  if (variant.framework == Framework::torch_stable) {
+    flags.push_back(fmt::format("-DTORCH_TARGET_VERSION=0x{:x}{:02x}000000000000",
+                                variant.version.major(), variant.version.minor()));
+  }
+  if (variant.cuda) append(flags, {"-DUSE_CUDA=1", "-DUSE_C10D_NCCL"});
+  if (unit.language == Language::cuda) append(flags, {"-DENABLE_FP8", "-DONNX_NAMESPACE=onnx_c2"});
+  return flags;
+}
+
+Strings preprocessor_flags(const Target& target, const Unit& unit) {
+  Strings flags = defines(target, unit);
+  for (const std::string& dir : unit.include) flags.push_back("-I" + under(kSource, dir));
+  flags.push_back("-I" + under(kSource, "csrc"));
+  // Sources name the header as if it lay in the project's torch-ext/.
+  if (target.cell.needs.torch) append(flags, {"-I_generated/torch-ext", "-I_generated"});
+  for (const auto& [mount, sdk] : sdks(target)) {
+    for (const std::string& dir : sdk->includes) append(flags, {"-isystem", under(mount, dir)});
+  }
+  return flags;
+}
+
+Strings gcc_flags(const Target& target) {
+  // Unique symbols would tie two builds of one kernel together in a process.
+  Strings flags{"-fPIC", "-fno-gnu-unique", "-fno-canonical-system-headers"};
+  // Keeps the compiler's own headers under its mount, wherever it is installed.
+  if (target.toolchain.pinned()) flags.emplace_back("-no-canonical-prefixes");
+  return flags;
+}
+
+const std::string& this_cpu() {
+  static const std::string digest = [] {
+    Strings traits;
+    const std::string text = try_read_file("/proc/cpuinfo").value_or(random_name());
+    for (const std::string_view line : lines(text)) {
+      if (starts_with_any(line, {"flags", "model name", "cache size", "Features", "CPU part"})) {
+        append_new(traits, {std::string(line)});
+      }
+    }
+    return sha256_parts(traits);
+  }();
+  return digest;
+}
+
+}  // namespace
+
+std::string Target::library_name() const { return id + (cell.needs.torch ? ".abi3.so" : ".so"); }
+std::string Target::cxx() const { return under(kGcc, toolchain.gcc.cxx); }
+std::string Target::cc() const { return under(kGcc, toolchain.gcc.cc); }
+std::string Target::cuda_path(const std::string& path) const { return under(kCuda, path); }
+
+Strings CompileCommand::with(const Strings& mode) const {
+  Strings argv = driver;
+  for (const Strings* part : {&preprocessor, &options, &mode}) append(argv, *part);
+  return argv;
+}
+
+CompileCommand host_command(const Target& target, const Unit& unit) {
+  const bool c = unit.language == Language::c;
+  CompileCommand command{
+      {c ? target.cc() : target.cxx()}, preprocessor_flags(target, unit), gcc_flags(target)};
+  if (const auto& cuda = target.toolchain.cuda) {
+    const std::string include = target.cuda_path(cuda->include);
+    // As a system folder, /usr/include would come before the C++ library's own.
+    if (include != "/usr/include") append(command.preprocessor, {"-isystem", include});
+    append(command.preprocessor, {"-isystem", include + "/cccl"});
+  }
+  append(command.options, {"-O3", "-DNDEBUG"});
+  if (!c) command.options.push_back(fmt::format("-std=gnu++{}", target.cell.standard));
+  append(command.options, unit.flags);
+  return command;
+}
+
+CompileCommand nvcc_command(const Target& target, const Unit& unit) {
+  const Toolkit& cuda = *target.toolchain.cuda;
+  CompileCommand command{
+      {target.cuda_path(cuda.nvcc), "-forward-unknown-to-host-compiler", "-ccbin", target.cxx()},
+      preprocessor_flags(target, unit),
+      {"-DNDEBUG", "-Xcompiler=" + join(gcc_flags(target), ",")}};
+  append(command.driver, cuda.flags);
+  append(command.driver, target.nvcc_before);
+  Strings& options = command.options;
+  Strings own = unit.flags;
+  append(own, target.nvcc_after);
+  // The project's value wins either way, but nvcc warns about each repeat.
+  const auto sets = [&](std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(own,
+                               [&](const auto& flag) { return starts_with_any(flag, prefixes); });
+  };
+  if (!sets({"-std", "--std"})) options.push_back(fmt::format("-std=c++{}", target.cell.standard));
+  options.emplace_back("-O3");
+  if (target.cell.needs.torch)
+    append(options, {"--expt-relaxed-constexpr", "--expt-extended-lambda"});
+  for (const Arch& arch : unit.archs) {
+    options.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", arch.code()));
+    if (arch.ptx)
+      options.push_back(fmt::format("-gencode=arch=compute_{0},code=compute_{0}", arch.code()));
+  }
+  append(options, own);
+  return command;
+}
+
+std::string source_path(const Unit& unit) { return under(kSource, unit.path); }
+
+Step new_step(const Target& target, std::string kind, std::string unit) {
+  const Toolchain& toolchain = target.toolchain;
+  Step step{.kind = std::move(kind),
+            .scope = target.cell.project->name,
+            .cell = target.cell.variant.name(),
+            .unit = std::move(unit),
+            .tool = toolchain.gcc.id,
+            .env = toolchain.env,
+            .mounts = {{kSource, target.cell.project->root}},
+            .uncached = target.plain ? "--plain shares nothing" : ""};
+  const auto mount = [&](const std::string& name, const Tree& tree) {
+    if (!tree.dir.empty()) step.mounts.push_back({name, tree.dir, tree.seal});
+  };
+  mount(kGcc, toolchain.gcc.tree);
+  if (toolchain.cuda) mount(kCuda, toolchain.cuda->tree);
+  for (const auto& [name, sdk] : sdks(target)) mount(name, sdk->tree);
+  return step;
+}
+
+void set_command(Step& step, Strings argv) {
+  step.argv = std::move(argv);
+  if (std::ranges::any_of(step.argv, [](const auto& arg) { return arg.ends_with("=native"); })) {
+    step.tool += this_cpu();
+  }
+}
+
+std::vector<Input> generated_headers(const Target& target) {
+  if (!target.cell.needs.torch) return {};
+  return {{.name = "_generated/torch-ext/registration.h",
+           .text = std::string(embedded("templates/registration.h"))}};
+}
+
+std::string untrackable_flag(const Strings& args) {
+  for (const std::string& arg : args) {
+    if (starts_with_any(arg, {"-D", "-U", "-I"})) continue;
+    // nvcc forwards options inside others, as in -Xcompiler=-a,-b.
+    for (const std::string& part : split(arg, "=, ")) {
+      if (starts_with_any(part, {"@", "-fprofile", "-fauto-profile", "-fbranch-probabilities",
+                                 "-fplugin", "-fmodule", "-fpch", "-B", "-M"}) ||
+          is_one_of(part, {"--options-file", "-optf", "-specs", "--specs", "-wrapper", "--coverage",
+                           "-ccbin", "--compiler-bindir", "-src-in-ptx", "--source-in-ptx", "-ldir",
+                           "--libdevice-directory", "--apply-controls", "-gsplit-dwarf"})) {
+        return arg;
+      }
+    }
+    if (arg.ends_with("-arch=native") || arg.ends_with("-architecture=native")) return arg;
+  }
+  return {};
+}
+
+}  // namespace km

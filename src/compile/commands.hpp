@@ -1,0 +1,48 @@
+// The compilers' command lines, as kernel-builder's release builds have them.
+#pragma once
+
+#include "compile/cell.hpp"
+#include "engine/step.hpp"
+
+namespace km {
+
+// A cell, ready to be turned into steps.
+struct Target {
+  Cell cell;
+  Toolchain toolchain;
+  std::string id;  // the extension's
+  bool plain = false;
+  Strings nvcc_before;  // NVCC_PREPEND_FLAGS
+  Strings nvcc_after;   // NVCC_APPEND_FLAGS
+
+  std::string library_name() const;
+  std::string cxx() const;
+  std::string cc() const;
+  // A file of the CUDA toolkit, as a step sees it.
+  std::string cuda_path(const std::string& path) const;
+};
+
+struct CompileCommand {
+  Strings driver;
+  Strings preprocessor;  // defines and include paths
+  Strings options;
+
+  Strings with(const Strings& mode) const;
+};
+
+CompileCommand host_command(const Target& target, const Unit& unit);
+CompileCommand nvcc_command(const Target& target, const Unit& unit);
+
+// Where a step finds the unit's source.
+std::string source_path(const Unit& unit);
+// A step of `target` that sees the project and every toolchain.
+Step new_step(const Target& target, std::string kind, std::string unit);
+// Also ties a step with `-march=native` to this kind of CPU.
+void set_command(Step& step, Strings argv);
+// What a preprocessor needs besides the mounts.
+std::vector<Input> generated_headers(const Target& target);
+
+// The first of `args` that makes a compiler read or write something that a key would miss.
+std::string untrackable_flag(const Strings& args);
+
+}  // namespace km

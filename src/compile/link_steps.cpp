@@ -1,0 +1,141 @@
+// A pinned GCC is newer than the C++ runtime of manylinux_2_28. The link therefore sees, in order:
+// the objects, a little glue, a libstdc++.so.6 cut off at that platform's version, and only then
+// the new libstdc++.a, whose members stay private to the library.
+#include "compile/link_steps.hpp"
+
+#include "base/embedded.hpp"
+#include "compile/link_check.hpp"
+#include "compile/stubs.hpp"
+
+namespace km {
+namespace {
+
+// Raise it when `stub_source` or the checks change: their steps are cached like any other.
+constexpr const char* kRulesVersion = "1";
+
+Strings driver(const Target& target, const std::string& program, const Strings& args) {
+  Strings argv{program};
+  if (target.toolchain.pinned()) argv.emplace_back("-no-canonical-prefixes");
+  append(argv, args);
+  return argv;
+}
+
+// With no `model`, an empty library: it only leaves its name in the list of needed ones.
+Input add_stub(Graph& graph, const Target& target, const std::string& soname, const fs::path& model,
+               FileDigests& digests) {
+  Step link = new_step(target, "stub", soname);
+  link.argv = driver(target, target.cc(),
+                     {"-shared", "-nostdlib", "-Wl,-soname," + soname, "stub.s", "-o", soname});
+  link.outputs = {soname};
+  if (model.empty()) {
+    link.inputs = {{.name = "stub.s", .text = stub_source({}).assembly}};
+  } else {
+    Step source = new_step(target, "stub", soname);
+    source.detail = "source";
+    source.argv = {"stub-source", kRulesVersion, digests.of(model)};
+    source.outputs = {"stub.s", "stub.map"};
+    source.action = [model](const fs::path& dir) {
+      const StubSource stub = stub_source(read_elf(model).exports);
+      write_file(dir / "stub.s", stub.assembly);
+      write_file(dir / "stub.map",
+                 stub.version_script.empty() ? "{ global: *; };" : stub.version_script);
+      return std::string();
+    };
+    const StepId id = add_step(graph, std::move(source));
+    link.inputs = {{"stub.s", Output{id, 0}}, {"stub.map", Output{id, 1}}};
+    link.argv.emplace_back("-Wl,--version-script=stub.map");
+  }
+  return {soname, Output{add_step(graph, std::move(link))}};
+}
+
+Input add_glue(Graph& graph, const Target& target) {
+  Step step = new_step(target, "stub", "runtime glue");
+  step.argv = driver(target, target.cxx(),
+                     {"-O2", "-fPIC", "-ffunction-sections", "-c", "glue.cpp", "-o", "glue.o"});
+  step.inputs = {{.name = "glue.cpp", .text = std::string(embedded("templates/runtime_glue.cpp"))}};
+  step.outputs = {"glue.o"};
+  return {"glue.o", Output{add_step(graph, std::move(step))}};
+}
+
+std::vector<SdkLibrary> framework_libraries(const Target& target) {
+  std::vector<SdkLibrary> libraries = target.toolchain.framework.libraries;
+  std::erase_if(libraries,
+                [&](const SdkLibrary& library) { return library.cuda && !target.cell.needs.cuda; });
+  return libraries;
+}
+
+StepId add_check(Graph& graph, const Target& target, StepId link, FileDigests& digests) {
+  const Sdk& sdk = target.toolchain.framework;
+  const ImportRules rules{.framework = sdk.title,
+                          .stable_abi = target.cell.variant.framework == Framework::torch_stable,
+                          .manylinux = target.toolchain.pinned()};
+  const std::vector<SdkLibrary> libraries = framework_libraries(target);
+  Step step = new_step(target, "link-check", "library");
+  step.argv = {"link-check", kRulesVersion, framework_name(target.cell.variant.framework),
+               sdk.tree.seal};
+  for (const SdkLibrary& library : libraries) {
+    step.argv.push_back(sdk.tree.seal.empty() ? digests.of(library.symbols) : library.soname);
+  }
+  step.inputs = {{"library.so", Output{link, 0}}, {"link.map", Output{link, 1}}};
+  step.action = [rules, libraries](const fs::path& dir) {
+    ImportRules full = rules;
+    for (const SdkLibrary& library : libraries) {
+      const Strings names = exported_symbols(library.symbols);
+      full.offered.insert(names.begin(), names.end());
+    }
+    if (rules.manylinux) check_archive_members(parse_link_map(read_file(dir / "link.map")));
+    return check_imports(read_elf(dir / "library.so").imports, full);
+  };
+  return add_step(graph, std::move(step));
+}
+
+}  // namespace
+
+Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Output>& objects,
+                      FileDigests& digests) {
+  const Toolchain& toolchain = target.toolchain;
+  Step link = new_step(target, "link", "library");
+  link.argv = driver(target, toolchain.pinned() ? target.cc() : target.cxx(),
+                     {"-shared", "-o", "library.so", "-Wl,-Map=link.map", "-Wl,-z,noexecstack",
+                      "-Wl,--exclude-libs,ALL", "-Wl,--gc-sections"});
+  link.outputs = {"library.so", "link.map"};
+  link.seconds = 1;
+  link.memory = uint64_t{512} << 20;
+  const auto add = [&](Input input) {
+    link.argv.push_back(input.name);
+    link.inputs.push_back(std::move(input));
+  };
+  for (size_t i = 0; i < objects.size(); ++i)
+    add({"obj/" + target.cell.units[i].path + ".o", objects[i]});
+
+  link.argv.emplace_back("-Wl,--no-as-needed");
+  for (const SdkLibrary& library : framework_libraries(target)) {
+    add(add_stub(graph, target, library.soname, {}, digests));
+  }
+  if (const auto& cuda = toolchain.cuda) {
+    link.tool += cuda->id;
+    // Without Torch, nothing else in the process brings a CUDA runtime.
+    if (target.cell.needs.tvm_ffi && !cuda->static_cudart.empty()) {
+      link.argv.push_back(target.cuda_path(cuda->static_cudart));
+    } else {
+      const std::string soname = fmt::format("libcudart.so.{}", target.cell.needs.cuda->major());
+      add(add_stub(graph, target, soname, cuda->cudart, digests));
+    }
+  }
+  link.argv.emplace_back("-Wl,--as-needed");
+  if (toolchain.pinned()) {
+    add(add_glue(graph, target));
+    add(add_stub(graph, target, "libstdc++.so.6", toolchain.gcc.libstdcxx, digests));
+    // libgcc.a first, for the helpers that an old libgcc_s lacks; it holds no unwinder.
+    append(link.argv, {"-l:libstdc++.a", "-lgcc"});
+    add(add_stub(graph, target, "libgcc_s.so.1", toolchain.gcc.libgcc, digests));
+    link.inputs.push_back(
+        {.name = "glue.map", .text = std::string(embedded("templates/runtime_glue.map"))});
+    append(link.argv, {"-Wl,--version-script=glue.map", "-nodefaultlibs", "-lc", "-lgcc"});
+  }
+  append(link.argv, {"-lm", "-lpthread", "-ldl", "-lrt"});
+  const StepId id = add_step(graph, std::move(link));
+  return {{id, 0}, add_check(graph, target, id, digests)};
+}
+
+}  // namespace km

@@ -1,0 +1,291 @@
+#include "compile/matrix.hpp"
+
+#include "base/error.hpp"
+#include "base/machine.hpp"
+#include "compile/units.hpp"
+
+namespace km {
+namespace {
+
+template <class T>
+const std::vector<T>& first_set(const std::vector<T>& a, const std::vector<T>& b) {
+  return a.empty() ? b : a;
+}
+
+std::string outside(const Bounds& bounds, const Version& version, std::string_view name) {
+  if (bounds.min && version.series() < bounds.min->series()) {
+    return fmt::format("the project needs {} {} or later", name, bounds.min->str());
+  }
+  if (bounds.max && version.series() > bounds.max->series()) {
+    return fmt::format("the project allows {} up to {}", name, bounds.max->str());
+  }
+  return {};
+}
+
+// The host has one version, and a flag cannot conjure another.
+std::vector<Version> host_axis(const std::optional<Version>& installed,
+                               const std::vector<Version>& asked, std::string_view name) {
+  for (const Version& version : asked) {
+    if (installed && installed->series() == version.series()) continue;
+    throw InputError(fmt::format("{} {} was asked for, but this machine has {}", name,
+                                 version.str(), installed ? installed->str() : "none"),
+                     "drop the version, or drop `--toolchain host`");
+  }
+  return installed ? std::vector{*installed} : std::vector<Version>{};
+}
+
+class Planner {
+ public:
+  Planner(const Project& project, const Table& table, const Selection& selection)
+      : project_(project), table_(table), host_(selection.host), asked_(selection.axes) {
+    const Axes& own = project.matrix;
+    axes_ = {first_set(first_set(asked_.torch, own.torch), table.default_torch),
+             first_set(asked_.cuda, own.cuda),
+             first_set(first_set(asked_.backends, own.backends), project.backends),
+             first_set(first_set(asked_.cpus, host_ ? Strings{} : own.cpus), {host_cpu()}),
+             merge_archs(first_set(asked_.archs, own.archs))};
+    if (host_) return;
+    for (Version& version : axes_.torch) version = table.torch_release(version);
+    for (const Version& version : axes_.cuda) table.cuda_series(version);
+    std::ranges::sort(axes_.torch);
+  }
+
+  Matrix plan() {
+    for (const std::string& backend : axes_.backends) plan_backend(backend);
+    for (const SourceTable& table : project_.kernels) {
+      if (!contains(project_.backends, table.backend) && asked_.backends.empty()) {
+        leave_out(table.backend, "it has a kernel table, but is not in `general.backends`");
+      }
+    }
+    // One Torch may fail to give a stable-ABI variant that another gives.
+    std::erase_if(matrix_.left_out, [&](const LeftOut& entry) { return find(entry.name); });
+    return std::move(matrix_);
+  }
+
+ private:
+  void leave_out(const std::string& name, const std::string& reason) {
+    append_new(matrix_.left_out, {{name, reason}});
+  }
+
+  Cell* find(const std::string& name) {
+    for (Cell& cell : matrix_.cells) {
+      if (cell.variant.name() == name) return &cell;
+    }
+    return nullptr;
+  }
+
+  void plan_backend(const std::string& backend) {
+    if (!contains(project_.backends, backend)) {
+      return leave_out(backend, "it is not in `general.backends` of build.toml");
+    }
+    const bool no_tables =
+        project_.framework == Framework::torch && project_.kernels_of(backend).empty();
+    if (project_.framework == Framework::noarch || no_tables) {
+      matrix_.cells.push_back({&project_, {.framework = Framework::noarch, .backend = backend}});
+      if (no_tables) matrix_.cells.back().notes = {"Python only: this backend has no kernel table"};
+    } else if (!is_one_of(backend, {"cpu", "cuda"})) {
+      leave_out(backend, "kernmill compiles only for the cpu and cuda backends");
+    } else {
+      for (const std::string& cpu : axes_.cpus) plan_compiled(backend, cpu);
+    }
+  }
+
+  void plan_compiled(const std::string& backend, const std::string& cpu) {
+    const bool ffi = project_.framework == Framework::tvm_ffi;
+    if (cpu != host_cpu() && (host_ || cpu != "aarch64")) {
+      return leave_out(backend + " on " + cpu, host_ ? "`--toolchain host` does not cross-compile"
+                                                     : "there is no cross compiler for it");
+    }
+    const std::vector<Version> frameworks =
+        ffi     ? (host_ ? host_axis(host_->tvm_ffi, {}, "") : std::vector{table_.tvm_ffi})
+        : host_ ? host_axis(host_->torch, asked_.torch, "Torch")
+                : axes_.torch;
+    if (frameworks.empty()) {
+      leave_out(backend,
+                fmt::format("the active python3 has no {}", ffi ? "apache-tvm-ffi" : "torch"));
+    }
+    for (const Version& framework : frameworks) {
+      Cell cell{&project_, {project_.framework, framework.series(), backend, {}, cpu}, {cpu}};
+      (ffi ? cell.needs.tvm_ffi : cell.needs.torch) = framework;
+      if (!ffi) cell.standard = standard_of(framework);
+      if (const auto stable = project_.stable_abi.find(backend);
+          stable != project_.stable_abi.end()) {
+        cell.variant.framework = Framework::torch_stable;
+        cell.variant.version = stable->second;
+      }
+      if (backend == "cpu") {
+        consider(cell);
+        continue;
+      }
+      for (const Version& cuda : toolkits(cell)) {
+        cell.variant.cuda = cell.needs.cuda = cuda.series();
+        consider(cell);
+      }
+    }
+  }
+
+  // The host's Torch or toolkit may be missing from the table; the nearest entry then serves.
+  template <class Series>
+  static const Series& nearest(const std::map<Version, Series>& known, const Version& version) {
+    const auto above = known.upper_bound(version.series());
+    return (above == known.begin() ? above : std::prev(above))->second;
+  }
+
+  int standard_of(const Version& torch) const { return nearest(table_.torch, torch).standard; }
+
+  std::vector<Version> toolkits(const Cell& cell) {
+    if (host_) {
+      if (!host_->nvcc) leave_out("cuda", "there is no working nvcc on PATH");
+      return host_axis(host_->nvcc, asked_.cuda, "CUDA");
+    }
+    return first_set(axes_.cuda, cell.needs.torch ? table_.torch_series(*cell.needs.torch).cuda
+                                                  : table_.tvm_ffi_cuda);
+  }
+
+  std::string torch_obstacle(const Cell& cell) const {
+    const Version& torch = *cell.needs.torch;
+    if (torch < cell.variant.version) {
+      return fmt::format("its headers come with Torch {} or later", cell.variant.version.str());
+    }
+    if (std::string why = outside(project_.torch, torch, "Torch"); !why.empty()) return why;
+    if (!cell.needs.cuda) return {};
+    const int major = cell.needs.cuda->major();
+    if (host_) {
+      if (host_->torch_cuda && host_->torch_cuda->major() == major) return {};
+      return fmt::format("the active Torch is not a build for CUDA {}, as nvcc is", major);
+    }
+    const TorchSeries& series = table_.torch_series(torch);
+    if (std::ranges::none_of(series.cuda, [&](const Version& v) { return v.major() == major; })) {
+      return fmt::format("Torch {} is not published for CUDA {}", torch.series().str(), major);
+    }
+    if (!contains(series.cuda_cpus, cell.needs.cpu)) {
+      return fmt::format("the {} wheel of Torch {} has no CUDA", cell.needs.cpu,
+                         torch.series().str());
+    }
+    return {};
+  }
+
+  std::string cuda_obstacle(const Cell& cell, const CudaSeries& series) const {
+    const Version& cuda = *cell.needs.cuda;
+    if (std::string why = outside(project_.cuda, cuda, "CUDA"); !why.empty()) return why;
+    if (const Version& gcc = table_.gcc_for(cell.needs.cpu);
+        !host_ && gcc.major() > series.max_gcc) {
+      return fmt::format("CUDA {} takes GCC up to {}, and the one for {} is {}", cuda.str(),
+                         series.max_gcc, cell.needs.cpu, gcc.str());
+    }
+    const auto supported = [&](const Arch& arch) { return series.supports(arch); };
+    if (!axes_.archs.empty() && std::ranges::none_of(axes_.archs, supported)) {
+      return fmt::format("CUDA {} cannot compile for {}", cuda.str(),
+                         join(to_strings(axes_.archs), ", "));
+    }
+    const auto tables = project_.kernels_of("cuda");
+    const auto too_new = [&](const SourceTable* t) {
+      return t->cuda_minver && t->cuda_minver->series() > cuda;
+    };
+    if (!tables.empty() && std::ranges::all_of(tables, too_new)) {
+      return "every kernel table has a later `cuda-minver`";
+    }
+    return {};
+  }
+
+  void consider(Cell cell) {
+    const CudaSeries none;
+    const CudaSeries& series = !cell.needs.cuda ? none
+                               : host_          ? nearest(table_.cuda, *cell.needs.cuda)
+                                                : table_.cuda_series(*cell.needs.cuda);
+    std::string obstacle = cell.needs.torch ? torch_obstacle(cell) : "";
+    if (obstacle.empty() && cell.needs.cuda) obstacle = cuda_obstacle(cell, series);
+    if (!obstacle.empty()) return leave_out(cell.variant.name(), obstacle);
+
+    Archs wanted;
+    for (const Arch& arch : cell.needs.cuda ? axes_.archs : Archs{}) {
+      if (series.supports(arch)) {
+        wanted.push_back(arch);
+      } else {
+        cell.notes.push_back(fmt::format("arch {} is left out: CUDA {} cannot compile for it",
+                                         arch.str(), cell.needs.cuda->str()));
+      }
+    }
+    add_units(cell, series.archs, wanted);
+    // Torch versions rise, so the newest one builds a variant that several could.
+    if (Cell* earlier = find(cell.variant.name())) {
+      *earlier = std::move(cell);
+    } else {
+      matrix_.cells.push_back(std::move(cell));
+    }
+  }
+
+  const Project& project_;
+  const Table& table_;
+  std::optional<HostFacts> host_;
+  Axes asked_;
+  Axes axes_;
+  Matrix matrix_;
+};
+
+// A variant's name fixes the axes that it spells out, so it may lie outside the default matrix.
+Selection narrowed_to(const std::string& name, Selection selection) {
+  const auto variant = Variant::parse(name);
+  if (!variant) return selection;
+  Axes& axes = selection.axes;
+  axes.backends = {variant->backend};
+  axes.cpus = {variant->cpu};
+  if (variant->cuda) axes.cuda = {*variant->cuda};
+  if (variant->framework == Framework::torch) {
+    std::erase_if(axes.torch, [&](const Version& v) { return v.series() != variant->version; });
+    if (axes.torch.empty()) axes.torch = {variant->version};
+  }
+  return selection;
+}
+
+}  // namespace
+
+Matrix plan_matrix(const Project& project, const Table& table, const Selection& selection) {
+  if (selection.variants.empty()) return Planner(project, table, selection).plan();
+  Matrix matrix;
+  for (const std::string& name : selection.variants) {
+    Matrix part = Planner(project, table, narrowed_to(name, selection)).plan();
+    const auto cell =
+        std::ranges::find(part.cells, name, [](const Cell& c) { return c.variant.name(); });
+    if (cell != part.cells.end()) {
+      matrix.cells.push_back(*cell);
+      continue;
+    }
+    if (const auto left = std::ranges::find(part.left_out, name, &LeftOut::name);
+        left != part.left_out.end()) {
+      throw InputError(fmt::format("{} cannot be built: {}", name, left->reason),
+                       "`kernmill plan` lists the variants that can");
+    }
+    Strings names;
+    for (const Cell& known : Planner(project, table, selection).plan().cells) {
+      names.push_back(known.variant.name());
+    }
+    throw InputError(fmt::format("{} has no variant {}", project.name, name), suggest(name, names));
+  }
+  return matrix;
+}
+
+Selection select_local(const Project& project, const Table& table, Selection selection,
+                       const HostFacts& active, const Archs& gpus) {
+  Axes& axes = selection.axes;
+  if (project.framework == Framework::torch && !active.torch) {
+    throw InputError("--local builds for the active python3, which has no torch",
+                     "activate an environment that has it, or name a version with --torch");
+  }
+  if (active.torch && project.framework == Framework::torch) axes.torch = {*active.torch};
+  if (axes.archs.empty()) axes.archs = gpus;
+  axes.cpus = {host_cpu()};
+  // Without a GPU, only the CPU variant can be tried.
+  const bool can_run = !gpus.empty() && (active.torch_cuda || !active.torch);
+  if (axes.backends.empty()) {
+    const bool cuda =
+        contains(project.backends, "cuda") && (can_run || !contains(project.backends, "cpu"));
+    axes.backends = {cuda ? "cuda" : "cpu"};
+  }
+  if (axes.cuda.empty() && !selection.host) {
+    axes.cuda = {active.torch_cuda.value_or(table.tvm_ffi_cuda.at(0))};
+  }
+  return selection;
+}
+
+}  // namespace km

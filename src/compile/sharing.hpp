@@ -1,0 +1,18 @@
+// A forecast of what cells will share, for `plan`. The build itself decides by content.
+#pragma once
+
+#include "compile/cell.hpp"
+
+namespace km {
+
+struct Sharing {
+  bool framework_headers = false;  // by the look of its includes
+  // An earlier cell that should give the same object, or failing that the same device code.
+  std::string object_with;
+  std::string device_code_with;
+};
+
+// For each cell, for each of its units.
+std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cells);
+
+}  // namespace km

@@ -1,0 +1,89 @@
+#include "compile/units.hpp"
+
+namespace km {
+namespace {
+
+std::optional<Language> language_of(const fs::path& path, bool cuda) {
+  const std::string ending = path.extension();
+  if (ending == ".c") return Language::c;
+  if (ending == ".cu" && cuda) return Language::cuda;
+  if (is_one_of(ending, {".cpp", ".cc", ".cxx", ".c++", ".C"})) return Language::cxx;
+  return std::nullopt;
+}
+
+Archs archs_of(const SourceTable& table, const Cell& cell, const Archs& defaults,
+               const Archs& wanted) {
+  if (!table.archs) return wanted.empty() ? defaults : wanted;
+  Archs own = select_archs(*table.archs, defaults);
+  // The user may want an arch that the toolkit has but its default list lacks.
+  append(own, select_archs(*table.archs, wanted));
+  if (own.empty()) {
+    table.origin.find("cuda-capabilities")
+        .fail(fmt::format("has no arch that is built with CUDA {} ({})", cell.needs.cuda->str(),
+                          join(to_strings(defaults), ", ")),
+              "add one, set `cuda-minver` on this table, or bound the toolkit in [general.cuda]");
+  }
+  return wanted.empty() ? own : narrow_archs(merge_archs(own), wanted);
+}
+
+Strings flags_of(const SourceTable& table, Language language, const Cell& cell) {
+  if (language != Language::cuda) return language == Language::cxx ? table.cxx_flags : Strings{};
+  Strings flags = table.cuda_flags;
+  if (*cell.needs.cuda < Version(12, 8)) {
+    std::erase_if(flags,
+                  [](const auto& flag) { return has(flag, "-static-global-template-stub"); });
+  }
+  return flags;
+}
+
+void add_cutlass(Cell& cell, const SourceTable& table) {
+  for (const std::string& name : table.depends) {
+    if (!name.starts_with("cutlass_")) continue;
+    if (!cell.needs.cutlass.empty() && cell.needs.cutlass != name) {
+      table.origin.find("depends").fail(
+          fmt::format("has {}, but another table of this backend has {}", name, cell.needs.cutlass),
+          "all tables share one library and one include path: choose one version");
+    }
+    cell.needs.cutlass = name;
+  }
+}
+
+}  // namespace
+
+void add_units(Cell& cell, const Archs& defaults, const Archs& wanted) {
+  std::vector<const SourceTable*> tables = cell.project->kernels_of(cell.variant.backend);
+  tables.insert(tables.begin(), &cell.project->binding);
+  std::map<std::string, size_t> by_path;
+  for (const SourceTable* table : tables) {
+    if (table->cuda_minver && cell.needs.cuda < table->cuda_minver->series()) {
+      cell.notes.push_back(fmt::format("[kernel.{}] is left out: it needs CUDA {}", table->label,
+                                       table->cuda_minver->str()));
+      continue;
+    }
+    add_cutlass(cell, *table);
+    const Archs archs = cell.needs.cuda ? archs_of(*table, cell, defaults, wanted) : Archs{};
+    for (const std::string& path : table->src) {
+      const auto language = language_of(path, cell.needs.cuda.has_value());
+      if (!language && path.ends_with(".cu")) {
+        cell.notes.push_back(path + " is left out: this is not a CUDA variant");
+      }
+      if (!language) continue;
+      const auto [place, fresh] = by_path.try_emplace(path, cell.units.size());
+      if (fresh) cell.units.push_back({path, *language});
+      Unit& unit = cell.units[place->second];
+      append_new(unit.include, table->include);
+      // Flags come in pairs such as `-Xptxas -v`, so they cannot be merged one by one.
+      const Strings flags = flags_of(*table, *language, cell);
+      if (flags != unit.flags) append(unit.flags, flags);
+      if (*language == Language::cuda) append(unit.archs, archs);
+      unit.archs = merge_archs(unit.archs);
+    }
+  }
+  if (cell.units.empty()) {
+    tables.back()->origin.find("src").fail(
+        fmt::format("leaves {} with no file to compile", cell.variant.name()),
+        "list a .cpp, .c or .cu file");
+  }
+}
+
+}  // namespace km

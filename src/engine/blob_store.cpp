@@ -1,0 +1,59 @@
+#include "engine/blob_store.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/compress.hpp"
+#include "base/hash.hpp"
+
+namespace km {
+
+fs::path sharded(const fs::path& dir, const std::string& digest) {
+  return fmt::format("{}/{}/{}", dir.native(), digest.substr(0, 2), digest.substr(2));
+}
+
+bool touch(const fs::path& path) {
+  return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0 || (errno != ENOENT && is_file(path));
+}
+
+std::string BlobStore::put(const fs::path& file) const {
+  std::string digest = sha256_file(file);
+  if (digest.empty()) throw_errno("read", file);
+  // Written even if present, which repairs a damaged copy.
+  AtomicFile blob(sharded(dir_, digest));
+  compress_file(file, [&](std::string_view piece) { blob.write(piece); });
+  blob.commit();
+  return digest;
+}
+
+bool BlobStore::contains(const std::string& digest) const { return touch(sharded(dir_, digest)); }
+
+bool BlobStore::stream(const std::string& digest, const Sink& sink) const {
+  const fs::path path = sharded(dir_, digest);
+  Sha256 hash;
+  const bool valid = decompress_file(path, [&](std::string_view piece) {
+    hash.update(piece);
+    sink(piece);
+  });
+  if (valid && hash.finish() == digest) return touch(path);
+  unlink(path.c_str());
+  return false;
+}
+
+bool BlobStore::restore(const std::string& digest, const fs::path& to) const {
+  AtomicFile file(to);
+  if (!stream(digest, [&](std::string_view piece) { file.write(piece); })) return false;
+  file.commit();
+  return true;
+}
+
+std::optional<std::string> BlobStore::read(const std::string& digest) const {
+  std::string bytes;
+  if (!stream(digest, [&](std::string_view piece) { bytes += piece; })) return std::nullopt;
+  return bytes;
+}
+
+}  // namespace km

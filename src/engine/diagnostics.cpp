@@ -1,0 +1,39 @@
+#include "engine/diagnostics.hpp"
+
+namespace km {
+
+std::string with_real_paths(const Step& step, std::string_view text) {
+  std::string result(text);
+  for (const Mount& mount : step.mounts) {
+    const std::string from = mount.name + "/";
+    const std::string shown = display_path(mount.dir);
+    const std::string to = shown == "." ? "" : shown + "/";
+    for (size_t at = 0; (at = result.find(from, at)) != std::string::npos;) {
+      const bool starts_path = at == 0 || !(is_word_char(result[at - 1]) || result[at - 1] == '/');
+      if (starts_path) result.replace(at, from.size(), to);
+      at += starts_path ? to.size() : from.size();
+    }
+  }
+  return result;
+}
+
+std::string DiagnosticFilter::fresh(std::string_view log) {
+  std::string result;
+  while (!log.empty()) {
+    const size_t end = std::min(log.find("\n\n"), log.size());
+    const std::string_view paragraph = log.substr(0, end);
+    log.remove_prefix(std::min(end + 2, log.size()));
+    // Notes and include chains differ between Torch versions, so only the headlines are compared.
+    Strings headlines;
+    for (const std::string_view line : lines(paragraph)) {
+      if (has_any(line, {"error", "warning"})) headlines.emplace_back(line);
+    }
+    if (headlines.empty()) headlines.emplace_back(trim(paragraph));
+    const size_t before = seen_.size();
+    seen_.insert(headlines.begin(), headlines.end());
+    if (seen_.size() > before && !trim(paragraph).empty()) result.append(paragraph).append("\n\n");
+  }
+  return std::string(trim(result));
+}
+
+}  // namespace km

@@ -1,0 +1,103 @@
+#include "engine/executor.hpp"
+
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/locks.hpp"
+#include "base/machine.hpp"
+
+namespace km {
+namespace {
+
+using End = Attempt::End;
+
+// Drivers such as gcc and nvcc outlive the process that was killed, and say so in their own words.
+bool ran_out_of_memory(const Exit& exit) {
+  return exit.status == 128 + SIGKILL ||
+         has_any(exit.output, {"Killed signal terminated program", "died due to signal 9",
+                               "virtual memory exhausted", "out of memory allocating",
+                               "Catastrophic error: out of memory", "LLVM ERROR: out of memory",
+                               "Memory allocation failure", "what():  std::bad_alloc"});
+}
+
+bool prepare(const Job& job, const BlobStore& blobs) {
+  for (const Mount& mount : job.step.mounts) {
+    fs::create_directory_symlink(mount.dir, job.dir / mount.name);
+  }
+  for (size_t i = 0; i < job.inputs.size(); ++i) {
+    const Input& input = job.step.inputs[i];
+    if (!input.from) {
+      write_file(job.dir / input.name, input.text);
+    } else if (!blobs.restore(job.inputs[i], job.dir / input.name)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Attempt attempt(const Job& job, StepCache& cache, Control& control) {
+  const Step& step = job.step;
+  std::optional<NamedLock> lock;
+  if (step.uncached.empty()) {
+    lock.emplace(cache.lock_file(), job.key.digest);
+    FootprintChecker checker(cache.blobs(), cache.digests());
+    if (auto hit = cache.find(step, job.key, checker).hit) return {End::cached, std::move(*hit)};
+  }
+  make_dirs(job.dir);
+  if (!prepare(job, cache.blobs())) return {End::lost_input};
+  // The file system's clock, which lags the system's, is the one that stamps edits.
+  struct stat made {};
+  stat(job.dir.c_str(), &made);
+
+  Exit exit;
+  if (step.action) {
+    exit.output = step.action(job.dir);
+  } else {
+    exit = run({.argv = step.argv, .env = step.env, .cwd = job.dir, .on_tick = [&](pid_t pid) {
+                  control.memory = tree_memory(pid);
+                  return !control.stop;
+                }});
+  }
+  const Cost cost{exit.seconds, std::max(exit.peak_memory, control.memory.load())};
+  if (!exit.ok() && control.stop) return {End::stopped, {}, cost};
+  const Reads reads = step.inspect ? step.inspect(step, job.dir, exit) : Reads{};
+  StepResult result{.log = exit.output};
+  if (!exit.ok()) {
+    if (result.log.empty()) result.log = fmt::format("it ended with status {}", exit.status);
+    return {ran_out_of_memory(exit) ? End::out_of_memory : End::failed, result, cost};
+  }
+  for (const std::string& name : step.outputs) {
+    if (!is_file(job.dir / name))
+      throw Error(fmt::format("{}it did not write {}", result.log, name));
+    result.outputs.push_back(cache.blobs().put(job.dir / name));
+  }
+  if (step.uncached.empty() && reads.untracked.empty()) {
+    FootprintChecker checker(cache.blobs(), cache.digests());
+    if (const auto footprint = checker.capture(step, reads, job.dir, made.st_ctim)) {
+      cache.store(job.key, result, *footprint);
+    }
+  }
+  return {End::ran, result, cost, reads.untracked};
+}
+
+}  // namespace
+
+Attempt execute(const Job& job, StepCache& cache, Control& control) {
+  Attempt result;
+  try {
+    result = attempt(job, cache, control);
+  } catch (const Interrupted&) {
+    result.end = End::stopped;
+  } catch (const Error& error) {
+    result.result.log = error.what() + (error.hint().empty() ? "" : "\nhint: " + error.hint());
+  } catch (const std::exception& error) {
+    result.result.log = error.what();
+  }
+  std::error_code ignored;
+  fs::remove_all(job.dir, ignored);
+  return result;
+}
+
+}  // namespace km

@@ -1,0 +1,23 @@
+// Labelled values: the one form in which keys are hashed, stored and explained.
+#pragma once
+
+#include "base/files.hpp"
+
+namespace km {
+
+struct Field {
+  std::string label;  // no spaces
+  std::string value;
+  bool operator==(const Field&) const = default;
+};
+using Fields = std::vector<Field>;
+
+// Each field is "<label> <size>\n<value>\n".
+std::string encode_fields(const Fields& fields);
+
+// A file is the digest of its encoded fields and then those.
+void write_fields(const fs::path& path, const Fields& fields);
+// Empty if the file is missing or damaged.
+Fields read_fields(const fs::path& path);
+
+}  // namespace km

@@ -1,0 +1,127 @@
+#include "engine/footprint.hpp"
+
+#include <sys/stat.h>
+
+#include <set>
+
+namespace km {
+namespace {
+
+bool changed_since(const std::string& path, const timespec& time) {
+  const auto newer = [&](auto* query) {
+    struct stat info {};
+    return query(path.c_str(), &info) == 0 &&
+           std::pair(info.st_ctim.tv_sec, info.st_ctim.tv_nsec) >=
+               std::pair(time.tv_sec, time.tv_nsec);
+  };
+  return newer(&stat) || newer(&lstat);
+}
+
+std::string seal_of(const Step& step, const std::string& path) {
+  const Mount* mount = step.mount_of(path);
+  return mount != nullptr ? mount->seal : "";
+}
+
+std::string in_dir(const std::string& dir, const std::string& name) {
+  return fmt::format("{}{}{}", dir, dir.ends_with('/') ? "" : "/", name);
+}
+
+}  // namespace
+
+const Strings* FootprintChecker::load_names(const std::string& blob) {
+  if (!names_.contains(blob)) {
+    const auto text = blobs_.read(blob);
+    if (!text) return nullptr;
+    names_[blob] = split(*text, "\n");
+  }
+  return &names_[blob];
+}
+
+const Strings& FootprintChecker::present(const std::string& dir, const std::string& blob,
+                                         const Strings& names) {
+  const auto [found, fresh] = present_.try_emplace(blob + dir);
+  if (!fresh) return found->second;
+  const auto [listing, unread] = listings_.try_emplace(dir);
+  if (unread) {
+    // In lower case, since some file systems ignore it.
+    std::error_code error;
+    for (const auto& entry : fs::directory_iterator(dir, error)) {
+      listing->second.insert(lower(entry.path().filename().native()));
+    }
+    if (!error) listing->second.insert({".", ".."});
+  }
+  if (listing->second.empty()) return found->second;
+  for (const std::string& name : names) {
+    if (listing->second.contains(lower(std::string_view(name).substr(0, name.find('/')))) &&
+        is_file(in_dir(dir, name))) {
+      found->second.push_back(name);
+    }
+  }
+  return found->second;
+}
+
+std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads& reads,
+                                                   const fs::path& dir, const timespec& started) {
+  Footprint footprint;
+  const auto note = [&](const std::string& path) {
+    if (const std::string seal = seal_of(step, path); !seal.empty()) {
+      footprint.used_seals[step.mount_of(path)->name] = seal;
+    } else if (const std::string real = step.real_path(path); !real.empty()) {
+      if (!footprint.files.contains(path)) footprint.files[path] = digests_.of(real);
+    }
+  };
+  for (const std::string& path : reads.files) note(path);
+
+  if (!reads.dirs.empty()) {
+    const std::set<std::string> sorted(reads.names.begin(), reads.names.end());
+    const Strings names(sorted.begin(), sorted.end());
+    write_file(dir / ".names", join(names, "\n"));
+    footprint.names = blobs_.put(dir / ".names");
+    for (const std::string& searched : reads.dirs) {
+      const Mount* mount = step.mount_of(searched);
+      const std::string real = step.real_path(searched);
+      if (real.empty() || (mount != nullptr && footprint.used_seals.contains(mount->name)))
+        continue;
+      footprint.dirs.push_back(searched);
+      for (const auto& name : present(real, footprint.names, names)) note(in_dir(searched, name));
+    }
+  }
+  for (const Mount& mount : step.mounts) {
+    if (!mount.seal.empty() && !footprint.used_seals.contains(mount.name)) {
+      footprint.unused_seals[mount.name] = mount.seal;
+    }
+  }
+  // Checked after hashing, so that the digests are of what the tool saw.
+  for (const auto& [path, digest] : footprint.files) {
+    if (changed_since(step.real_path(path), started)) return std::nullopt;
+  }
+  return footprint;
+}
+
+std::string FootprintChecker::difference(const Step& step, const Footprint& footprint) {
+  for (const auto& [name, seal] : footprint.used_seals) {
+    if (seal_of(step, name) != seal) return fmt::format("it reads from another {}/", name);
+  }
+  for (const auto& [path, digest] : footprint.files) {
+    const std::string now = digests_.of(step.real_path(path));
+    if (now == digest) continue;
+    return path + (digest.empty() ? " is new" : now.empty() ? " is gone" : " changed");
+  }
+  for (const std::string& dir : footprint.dirs) {
+    if (const Mount* mount = step.mount_of(dir); mount != nullptr && !mount->seal.empty()) {
+      const auto unused = footprint.unused_seals.find(mount->name);
+      if (footprint.used_seals.contains(mount->name) ||
+          (unused != footprint.unused_seals.end() && unused->second == mount->seal)) {
+        continue;
+      }
+    }
+    const Strings* names = load_names(footprint.names);
+    if (names == nullptr) return "its record was evicted or damaged";
+    for (const std::string& name : present(step.real_path(dir), footprint.names, *names)) {
+      if (!footprint.files.contains(in_dir(dir, name))) return in_dir(dir, name) + " is new";
+    }
+  }
+  return {};
+}
+
+}  // namespace km

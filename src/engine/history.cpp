@@ -1,0 +1,62 @@
+#include "engine/history.hpp"
+
+#include "base/hash.hpp"
+#include "engine/fields.hpp"
+
+namespace km {
+namespace {
+
+std::string cost_name(const Step& step) { return sha256(step.label()).substr(0, 16); }
+std::string key_name(const Step& step) { return sha256(step.cell + step.label()).substr(0, 20); }
+
+}  // namespace
+
+History::Entries History::read(const std::string& scope) const {
+  Entries entries;
+  for (auto& [name, value] : read_fields(dir_ / sha256(scope))) entries[name] = std::move(value);
+  return entries;
+}
+
+History::Scope& History::scope_of(const Step& step) {
+  const auto [scope, fresh] = scopes_.try_emplace(step.scope);
+  if (fresh) scope->second.stored = read(step.scope);
+  return scope->second;
+}
+
+void History::set(const Step& step, const std::string& name, const std::string& value) {
+  Scope& scope = scope_of(step);
+  if (scope.stored[name] != value) scope.changed[name] = scope.stored[name] = value;
+}
+
+std::optional<Cost> History::cost(const Step& step) {
+  const Entries& entries = scope_of(step).stored;
+  const auto found = entries.find(cost_name(step));
+  const Strings words = found == entries.end() ? Strings{} : split(found->second, " ");
+  if (words.size() != 2) return std::nullopt;
+  return Cost{static_cast<double>(parse_number(words[0]).value_or(0)) / 1000,
+              parse_number(words[1]).value_or(0)};
+}
+
+void History::set_cost(const Step& step, const Cost& cost) {
+  set(step, cost_name(step), fmt::format("{:.0f} {}", cost.seconds * 1000, cost.memory));
+}
+
+std::string History::last_key(const Step& step) { return scope_of(step).stored[key_name(step)]; }
+
+void History::set_last_key(const Step& step, const std::string& key) {
+  set(step, key_name(step), key);
+}
+
+void History::save() {
+  for (auto& [name, scope] : scopes_) {
+    if (scope.changed.empty()) continue;
+    // Another build may have saved since we read.
+    Entries entries = std::exchange(scope.changed, {});
+    entries.merge(read(name));
+    Fields fields;
+    for (const auto& [label, value] : entries) fields.push_back({label, value});
+    write_fields(dir_ / sha256(name), fields);
+  }
+}
+
+}  // namespace km

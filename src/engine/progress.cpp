@@ -1,0 +1,64 @@
+#include "engine/progress.hpp"
+
+#include "base/console.hpp"
+
+namespace km {
+
+void Progress::finished(const Step& step, const Outcome& outcome) {
+  Tally& tally = tallies_[step.kind];
+  const std::string& log = outcome.result.log;
+  if (outcome.state == Outcome::State::failed) {
+    ++tally.failed;
+    if (const std::string text = errors_.fresh(log); !text.empty()) {
+      console::error(fmt::format("{} failed for {}\n{}", step.label(), step.cell,
+                                 with_real_paths(step, text)));
+    }
+    return;
+  }
+  if (outcome.state == Outcome::State::cached) {
+    ++tally.cached;
+  } else {
+    ++tally.ran;
+    tally.seconds += outcome.cost.seconds;
+    tally.peak_memory = std::max(tally.peak_memory, outcome.cost.memory);
+    if (explain_ || !console::is_terminal()) {
+      console::print(fmt::format("{} {} ({}, {:.1f} s){}", counter_, step.label(), step.cell,
+                                 outcome.cost.seconds,
+                                 explain_ ? ": " + with_real_paths(step, outcome.why) : ""));
+    }
+  }
+  if (const std::string text = warnings_.fresh(log); !text.empty()) {
+    console::print(with_real_paths(step, text));
+  }
+}
+
+void Progress::retrying(const Step& step, std::string_view reason) {
+  console::warning(fmt::format("{}: {}", step.label(), reason));
+}
+
+void Progress::progress(size_t done, size_t total, const std::vector<Activity>& now) {
+  constexpr size_t kRows = 8;
+  counter_ = fmt::format("[{}/{}]", done + 1, total);
+  Strings rows;
+  if (!now.empty()) {
+    rows.push_back(fmt::format("[{}/{}] {} running, {} cached", done, total, now.size(),
+                               this->total().cached));
+  }
+  for (size_t i = 0; i < std::min(now.size(), kRows); ++i) {
+    rows.push_back(fmt::format("{:5.0f} s {:>10}  {}", now[i].so_far.seconds,
+                               format_size(now[i].so_far.memory), now[i].step->label()));
+  }
+  console::status(rows);
+}
+
+Tally Progress::total() const {
+  Tally sum;
+  for (const auto& [kind, tally] : tallies_) {
+    sum.ran += tally.ran;
+    sum.cached += tally.cached;
+    sum.failed += tally.failed;
+  }
+  return sum;
+}
+
+}  // namespace km

@@ -1,0 +1,37 @@
+// Tells the user what the scheduler is doing, and counts it for the report.
+#pragma once
+
+#include "engine/diagnostics.hpp"
+#include "engine/scheduler.hpp"
+
+namespace km {
+
+struct Tally {
+  size_t ran = 0;
+  size_t cached = 0;  // from an earlier build, or from an equal step of this one
+  size_t failed = 0;
+  double seconds = 0;
+  uint64_t peak_memory = 0;
+};
+
+class Progress : public Observer {
+ public:
+  explicit Progress(bool explain) : explain_(explain) {}
+
+  void finished(const Step& step, const Outcome& outcome) override;
+  void retrying(const Step& step, std::string_view reason) override;
+  void progress(size_t done, size_t total, const std::vector<Activity>& now) override;
+
+  // By kind of step.
+  const std::map<std::string, Tally>& tallies() const { return tallies_; }
+  Tally total() const;
+
+ private:
+  bool explain_;
+  DiagnosticFilter warnings_;
+  DiagnosticFilter errors_;
+  std::map<std::string, Tally> tallies_;
+  std::string counter_;
+};
+
+}  // namespace km

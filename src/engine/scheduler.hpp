@@ -1,0 +1,58 @@
+// Brings a graph up to date. One thread makes every decision; each running step has a thread that
+// only executes it.
+#pragma once
+
+#include <memory>
+
+#include "engine/history.hpp"
+#include "engine/step_cache.hpp"
+
+namespace km {
+
+struct Outcome {
+  enum class State { pending, ran, cached, failed, skipped };
+  State state = State::pending;
+  StepResult result;
+  Cost cost;
+  std::string why;  // it ran
+  bool ok() const { return state == State::ran || state == State::cached; }
+};
+
+struct Activity {
+  const Step* step = nullptr;
+  Cost so_far;
+};
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  // For steps that ran, were cached or failed.
+  virtual void finished(const Step& /*step*/, const Outcome& /*outcome*/) {}
+  virtual void retrying(const Step& /*step*/, std::string_view /*reason*/) {}
+  // Called on every change, and several times a second.
+  virtual void progress(size_t /*done*/, size_t /*total*/, const std::vector<Activity>& /*now*/) {}
+};
+
+struct RunOptions {
+  unsigned jobs = 1;
+  uint64_t memory = UINT64_MAX / 2;
+  bool keep_going = false;
+};
+
+class Scheduler {
+ public:
+  Scheduler(const Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer);
+  ~Scheduler();
+
+  // True if every step succeeded. Throws Interrupted once its children have ended.
+  bool run();
+  const Outcome& outcome(StepId step) const;
+  // Copies an output out of the cache. False if its blob was lost: `run` again to remake it.
+  bool restore(const Output& output, const fs::path& to) const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace km

@@ -1,0 +1,87 @@
+// A step is one tool run, in an empty folder that holds only its inputs and mounts. Its command
+// names them by relative paths, so neither its key nor its output depends on where the project or
+// a toolchain lives.
+#pragma once
+
+#include "base/process.hpp"
+
+namespace km {
+
+using StepId = size_t;
+
+struct Output {
+  StepId step = 0;
+  size_t index = 0;
+};
+
+struct Input {
+  std::string name;
+  std::optional<Output> from;
+  std::string text;  // the content, if no step makes it
+};
+
+// A folder that the step sees under `name`. Mounts are not part of the key: what counts is what
+// the step read from them.
+struct Mount {
+  std::string name;
+  std::string dir;
+  // Identifies the content of a folder that never changes. Empty for one that may.
+  std::string seal;
+};
+
+// What a finished step looked at besides its inputs, by the paths that it used.
+struct Reads {
+  // Files that it read, or that it would have read had they existed.
+  Strings files;
+  // It may have looked for any of `names` in any of `dirs`.
+  Strings dirs;
+  Strings names;
+  // If set, why the result depends on more than this and cannot be reused.
+  std::string untracked;
+};
+
+struct Step {
+  // Where it belongs, for people and for its history. None of these is in the key.
+  std::string kind;    // "ptxas"
+  std::string scope;   // the project
+  std::string cell;    // the variant
+  std::string unit;    // the source; one failure stops the unit's other steps in this cell
+  std::string detail;  // "sm_90"
+
+  std::string tool;  // identifies the programs by content
+  Strings argv;
+  Environment env;
+  std::vector<Input> inputs;
+  Strings outputs;
+  std::vector<Mount> mounts;
+  // Must succeed first, though no output of theirs is read.
+  std::vector<StepId> after;
+
+  // Runs in place of a program; `argv` must then hold all that decides its result.
+  // It returns warnings and fails by throwing an Error.
+  std::function<std::string(const fs::path& dir)> action;
+  // Called in the step's folder after the program has ended. May edit the log.
+  std::function<Reads(const Step&, const fs::path& dir, Exit& exit)> inspect;
+  // If set, why it is never cached or shared.
+  std::string uncached;
+
+  // Guesses, until it has been measured.
+  double seconds = 0.1;
+  uint64_t memory = uint64_t{64} << 20;
+
+  std::string label() const;
+  // The mount that `path` lies in, or null.
+  const Mount* mount_of(std::string_view path) const;
+  // Where a path of the step is on disk. Empty for one in the step's own folder.
+  std::string real_path(std::string_view path) const;
+};
+
+// A step depends only on earlier ones.
+using Graph = std::vector<Step>;
+
+inline StepId add_step(Graph& graph, Step step) {
+  graph.push_back(std::move(step));
+  return graph.size() - 1;
+}
+
+}  // namespace km

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "formats/version.hpp"
+
+namespace km {
+
+enum class Framework { torch, torch_stable, tvm_ffi, noarch };
+
+// As `init --framework` spells it.
+std::string framework_name(Framework framework);
+const Strings& known_backends();
+const Strings& known_cpus();
+
+// What a folder of the Hub layout is built for.
+struct Variant {
+  Framework framework = Framework::torch;
+  Version version;  // of Torch, the stable ABI or TVM-FFI
+  std::string backend;
+  std::optional<Version> cuda;
+  std::string cpu;
+
+  // For example "torch213-cxx11-cu130-x86_64-linux".
+  std::string name() const;
+  // Reads the names that `name` gives compiled variants.
+  static std::optional<Variant> parse(std::string_view name);
+};
+
+}  // namespace km

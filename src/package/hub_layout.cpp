@@ -1,0 +1,100 @@
+#include "package/hub_layout.hpp"
+
+#include "base/embedded.hpp"
+#include "base/error.hpp"
+
+namespace km {
+namespace {
+
+PackagedFile from_text(const std::string& text) {
+  return {sha256(text), [text](const fs::path& to) { write_file(to, text); }};
+}
+
+PackagedFile from_file(const fs::path& from, FileDigests& digests) {
+  const std::string digest = digests.of(from);
+  if (digest.empty()) throw_errno("read", from);
+  return {digest, [from, digest](const fs::path& to) {
+            AtomicFile copy(to);
+            stream_file(from, [&](std::string_view piece) { copy.write(piece); });
+            copy.commit();
+            if (sha256_file(to) != digest) {
+              throw Error(display_path(from) + " changed while it was being copied", "build again");
+            }
+          }};
+}
+
+Value kernel_depends(const Dependencies& dependencies) {
+  Value list = Value::list();
+  for (const KernelDependency& kernel : dependencies.kernels) {
+    Value entry = Value::table().set("repo-id", kernel.repo_id);
+    list.push(kernel.version ? entry.set("version", *kernel.version)
+                             : entry.set("revision", kernel.revision));
+  }
+  return list;
+}
+
+Value backend_of(const VariantSpec& spec) {
+  Value backend = Value::table().set("type", spec.variant.backend);
+  Strings archs = to_strings(spec.archs);
+  if (const auto declared = spec.project.noarch_archs.find(spec.variant.backend);
+      declared != spec.project.noarch_archs.end()) {
+    archs = declared->second;
+  }
+  std::ranges::sort(archs);
+  if (!archs.empty()) backend.set("archs", archs);
+  return backend;
+}
+
+Value provenance_of(const VariantSpec& spec) {
+  // The loader demands an entry of this name, whoever built the kernel.
+  Value provenance = Value::table().set(
+      "kernel-builder",
+      Value::table().set("version", fmt::format("kernmill {}", program_version())));
+  if (!spec.identity.commit.empty()) {
+    provenance.set(
+        "kernel",
+        Value::table().set("commit", spec.identity.commit).set("dirty", spec.identity.dirty));
+  }
+  return provenance.set("kernmill", Value::table()
+                                        .set("format", 1)
+                                        .set("version", std::string(program_version()))
+                                        .set("toolchains", spec.toolchains));
+}
+
+std::string metadata(const VariantSpec& spec, const std::string& id, const FileSet& files) {
+  const Project& project = spec.project;
+  const Dependencies dependencies = project.dependencies_of(spec.variant.backend);
+  Value digests = Value::table();
+  for (const auto& [path, file] : files) digests.set(path, hex_to_base64(file.digest));
+  Value document = Value::table();
+  document.set("name", project.name).set("id", id).set("version", project.version);
+  document.set("license", project.license);
+  if (!project.upstream.empty()) document.set("upstream", project.upstream);
+  if (!project.source.empty()) document.set("source", project.source);
+  document.set("python-depends", dependencies.python)
+      .set("kernel-depends", kernel_depends(dependencies))
+      .set("backend", backend_of(spec))
+      .set("digest", Value::table().set("algorithm", "sha256").set("files", digests))
+      .set("provenance", provenance_of(spec));
+  return to_json(document);
+}
+
+}  // namespace
+
+FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& digests) {
+  const Framework framework = spec.variant.framework;
+  const std::string id = spec.identity.extension_id(spec.project, spec.variant.backend);
+  const char* ops = framework == Framework::noarch    ? "templates/ops_noarch.py.in"
+                    : framework == Framework::tvm_ffi ? "templates/ops_tvm_ffi.py.in"
+                                                      : "templates/ops_torch.py.in";
+  files.emplace("_ops.py", from_text(replace_all(embedded(ops), "@ID@", id)));
+  const fs::path dir = spec.project.root / spec.project.python_dir();
+  for (const std::string& path : python_files(spec.project, framework != Framework::noarch)) {
+    // Left-overs of another builder's in-place build must not replace what we generate.
+    if (!path.starts_with("metadata.json")) files.emplace(path, from_file(dir / path, digests));
+  }
+  files.emplace("metadata.json", from_text(metadata(spec, id, files)));
+  return files;
+}
+
+}  // namespace km

@@ -1,0 +1,71 @@
+#include "project/identity.hpp"
+
+#include <set>
+
+#include "base/process.hpp"
+
+namespace km {
+namespace {
+
+std::set<std::string> listed_sources(const Project& project) {
+  std::set<std::string> files{"build.toml"};
+  files.insert(project.binding.src.begin(), project.binding.src.end());
+  for (const SourceTable& table : project.kernels) files.insert(table.src.begin(), table.src.end());
+  for (const std::string& file : python_files(project, false)) {
+    files.insert(fmt::format("{}/{}", project.python_dir(), file));
+  }
+  std::erase_if(files, [&](const std::string& file) { return !is_file(project.root / file); });
+  return files;
+}
+
+std::string content_digest(const Project& project, std::set<std::string> files,
+                           FileDigests& digests) {
+  // A compiler also sees headers that the manifest does not list.
+  for (const std::string& file : list_files(project.root, may_hold_sources)) {
+    if (is_one_of(fs::path(file).extension().native(),
+                  {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def"}) &&
+        !file.starts_with(project.python_dir())) {
+      files.insert(file);
+    }
+  }
+  Strings parts;
+  for (const std::string& file : files) append(parts, {file, digests.of(project.root / file)});
+  return sha256_parts(parts);
+}
+
+std::optional<std::string> git(const Project& project, const Strings& args) {
+  Strings argv{"git", "--no-optional-locks", "-C", project.root};
+  append(argv, args);
+  return output_of(argv);
+}
+
+}  // namespace
+
+Identity identify(const Project& project, const Strings& overrides, FileDigests& digests) {
+  const std::set<std::string> sources = listed_sources(project);
+  const Strings listing =
+      split(git(project, {"ls-files", "-z", "--recurse-submodules"}).value_or(""),
+            std::string_view("\0", 1));
+  const std::set<std::string> tracked(listing.begin(), listing.end());
+  Identity identity;
+  // A project may lie, untracked, inside some other repository.
+  if (tracked.contains("build.toml")) {
+    identity.commit = git(project, {"rev-parse", "--verify", "HEAD"}).value_or("");
+  }
+  if (identity.commit.empty()) {
+    identity.unique = content_digest(project, sources, digests).substr(0, 10);
+  } else {
+    // A new pin in the lock file is written by the build itself, and changes no source.
+    const auto changes = git(
+        project, {"status", "--porcelain", "--untracked-files=no", "--", ".", ":!kernmill.lock"});
+    identity.dirty = changes != "" || !std::ranges::includes(tracked, sources);
+    identity.unique = identity.commit.substr(0, 7);
+    if (identity.dirty) {
+      identity.unique += "_dirty_" + content_digest(project, sources, digests).substr(0, 7);
+    }
+  }
+  if (!overrides.empty()) identity.unique += "_" + sha256_parts(overrides).substr(0, 5);
+  return identity;
+}
+
+}  // namespace km

@@ -1,0 +1,86 @@
+// Both manifests of a project as one value.
+#pragma once
+
+#include <map>
+
+#include "formats/document.hpp"
+#include "formats/variant.hpp"
+
+namespace km {
+
+// Sources and how to compile them: a `[kernel.*]` table, or the framework's binding.
+struct SourceTable {
+  std::string label;
+  std::string backend;  // empty for the binding, which every backend compiles
+  Strings src;
+  Strings include;
+  Strings depends;
+  Strings cxx_flags;
+  Strings cuda_flags;
+  std::optional<Archs> archs;
+  std::optional<Version> cuda_minver;
+  Value origin;  // for messages
+};
+
+struct KernelDependency {
+  std::string repo_id;
+  std::optional<int64_t> version;
+  std::string revision;
+};
+
+struct Dependencies {
+  Strings python;
+  std::vector<KernelDependency> kernels;
+};
+
+// The axes of a matrix, from flags or from `[tool.kernmill.matrix]`. An empty one is not set.
+struct Axes {
+  std::vector<Version> torch;
+  std::vector<Version> cuda;
+  Strings backends;
+  Strings cpus;
+  Archs archs;
+};
+
+struct Project {
+  fs::path root;
+  int edition = 5;
+  std::string name;
+  int64_t version = 1;
+  std::string license;
+  Strings backends;
+  std::string upstream;
+  std::string source;
+  std::string repo_id;
+  std::map<std::string, Dependencies> dependencies;  // by backend; "" for all
+  Bounds cuda;
+  Bounds torch;
+
+  Framework framework = Framework::torch;  // never torch_stable, which is decided by backend
+  std::map<std::string, Version> stable_abi;
+  Strings pyext{"py", "pyi"};
+  std::map<std::string, Strings> noarch_archs;  // by backend
+  SourceTable binding;
+  std::vector<SourceTable> kernels;
+
+  Axes matrix;
+  fs::path toolchain_table;  // the project's additions, if any
+
+  // The name as Python spells it.
+  std::string module() const { return replace_all(name, "-", "_"); }
+  // Relative to the root.
+  std::string python_dir() const;
+  Dependencies dependencies_of(const std::string& backend) const;
+  std::vector<const SourceTable*> kernels_of(const std::string& backend) const;
+};
+
+// Reads and checks the project in `dir`. Throws InputError.
+Project load_project(const fs::path& dir);
+
+// The files under `python_dir()` that a variant ships, relative to it.
+Strings python_files(const Project& project, bool compiled);
+
+// False for hidden folders, virtual environments and build output.
+bool may_hold_sources(const fs::path& dir);
+
+}  // namespace km

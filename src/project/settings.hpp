@@ -1,0 +1,10 @@
+#pragma once
+
+#include "project/project.hpp"
+
+namespace km {
+
+// Adds `[tool.kernmill]` of a pyproject.toml to `project`.
+void apply_settings(const Value& pyproject, Project& project);
+
+}  // namespace km

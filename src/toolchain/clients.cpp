@@ -1,0 +1,168 @@
+#include "toolchain/clients.hpp"
+
+#include <chrono>
+
+#include "base/console.hpp"
+#include "base/embedded.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+#include "base/process.hpp"
+
+namespace km {
+namespace {
+
+// A wheel's headers are the same for every Python; this one has a wheel of every Torch.
+constexpr const char* kWheelPython = "3.12";
+constexpr const char* kRattler = "py-rattler==0.30.0";
+
+std::string channel() {
+  const std::string named = get_env("KERNMILL_CONDA_CHANNEL");
+  return named.empty() ? "conda-forge" : named;
+}
+
+// Returns the client's stdout.
+std::string run_client(Strings argv, Environment env, const fs::path& work,
+                       const std::string& title) {
+  using Clock = std::chrono::steady_clock;
+  env["TMPDIR"] = work;
+  env.merge(current_environment());
+  std::string errors;
+  const uint64_t before = tree_size(work);
+  const std::chrono::seconds interval(console::is_terminal() ? 1 : 10);
+  const auto show_progress = [&, next = Clock::now() + interval](pid_t) mutable {
+    if (Clock::now() < next) return true;
+    const std::string row = fmt::format("fetching {}: {} so far", title,
+                                        format_size(std::max(tree_size(work), before) - before));
+    if (console::is_terminal()) {
+      console::status({row});
+    } else {
+      console::print(row);
+    }
+    next = Clock::now() + interval;
+    return true;
+  };
+  const Exit exit = run({.argv = std::move(argv),
+                         .env = env,
+                         .on_stderr = [&](std::string_view piece) { errors += piece; },
+                         .on_tick = show_progress});
+  console::status({});
+  if (exit.ok()) return exit.output;
+  const auto rows = lines(errors += exit.output);
+  const Strings tail(rows.end() - std::min<std::ptrdiff_t>(std::ssize(rows), 12), rows.end());
+  throw Error(fmt::format("cannot fetch {}\n  {}", title, hide_secrets(join(tail, "\n  "))),
+              "check the network and your pip and conda settings, or use `--toolchain host`");
+}
+
+Strings pip() {
+  for (const Strings& argv : {Strings{"python3", "-m", "pip"},
+                              {"pip3"},
+                              {"pip"},
+                              {"/usr/bin/python3", "-m", "pip"},
+                              {"uv", "tool", "run", "pip"}}) {
+    Strings probe = argv;
+    probe.emplace_back("--version");
+    if (output_of(probe)) return argv;
+  }
+  throw Error("pinned toolchains are fetched with pip, which is not installed",
+              "install it, for example with `apt install python3-pip`");
+}
+
+void run_pip(const Strings& args, const fs::path& work, const std::string& title) {
+  Strings argv = pip();
+  append(argv, args);
+  append(argv, {"--quiet", "--no-deps", "--only-binary=:all:", "--no-input", "--no-cache-dir",
+                "--disable-pip-version-check"});
+  run_client(argv, {{"PIP_REQUIRE_VIRTUALENV", "0"}, {"PIP_USER", "0"}}, work, title);
+}
+
+Package package_of(const Value& record, const char* build_key) {
+  return {record.find("name").string(), record.find("version").string(),
+          record.find(build_key).string(), record.find("sha256").string_or("")};
+}
+
+}  // namespace
+
+std::string conda_subdir() { return host_cpu() == "x86_64" ? "linux-64" : "linux-" + host_cpu(); }
+
+CondaClient::CondaClient(fs::path work, const fs::path& home, std::string title)
+    : work_(std::move(work)), title_(std::move(title)) {
+  for (const std::string& name : Strings{"micromamba", get_env("MAMBA_EXE"), "mamba", "conda"}) {
+    if (program_.empty() && !name.empty()) program_ = find_program(name);
+  }
+  if (!program_.empty()) return;
+  rattler_ = home / fmt::format(".{}", kRattler);
+  if (is_dir(rattler_)) return;
+  run_pip({"install", "--target", work_ / "rattler", kRattler}, work_, "a conda client");
+  swap_in(work_ / "rattler", rattler_);
+}
+
+std::string CondaClient::call(Strings argv, const Strings& specs) const {
+  Environment env{{"CONDA_PKGS_DIRS", work_ / "packages"},
+                  {"CONDA_REGISTER_ENVS", "false"},
+                  {"MAMBA_REGISTER_ENVS", "false"},
+                  {"CONDA_SUBDIR", conda_subdir()},
+                  // Only headers and compilers are wanted, so a driver's version is no concern.
+                  {"CONDA_OVERRIDE_CUDA", ""}};
+  if (program_.empty()) {
+    write_file(work_ / "client.py", embedded("rattler_client.py"));
+    argv.insert(argv.begin(), {"python3", work_ / "client.py", channel(), conda_subdir()});
+    env["PYTHONPATH"] = rattler_;
+  } else {
+    argv.insert(argv.begin(), {program_, "create", "--yes", "--quiet", "--json",
+                               "--override-channels", "--channel", channel()});
+  }
+  append(argv, specs);
+  return run_client(argv, env, work_, title_);
+}
+
+std::vector<Package> CondaClient::solve(const Strings& specs) const {
+  const Value plan = parse_json(
+      call(program_.empty() ? Strings{"solve"} : Strings{"--dry-run", "--prefix", work_ / "none"},
+           specs),
+      "the conda client's answer");
+  std::vector<Package> packages;
+  for (const Value& record : plan.find("actions").find("LINK").items()) {
+    packages.push_back(package_of(record, "build_string"));
+  }
+  return packages;
+}
+
+std::vector<Package> CondaClient::install(const std::vector<Package>& packages,
+                                          const fs::path& prefix) const {
+  Strings specs;
+  specs.reserve(packages.size());
+  for (const Package& p : packages) specs.push_back(join({p.name, p.version, p.build}, "="));
+  call(program_.empty() ? Strings{"install", prefix} : Strings{"--no-deps", "--prefix", prefix},
+       specs);
+  std::vector<Package> installed;
+  for (const Package& p : packages) {
+    const fs::path record =
+        prefix / "conda-meta" / (join({p.name, p.version, p.build}, "-") + ".json");
+    installed.push_back(package_of(parse_json(read_file(record), record), "build"));
+  }
+  fs::remove_all(prefix / "conda-meta");
+  return installed;
+}
+
+fs::path download_wheel(const std::string& requirement, const std::string& cpu,
+                        const std::string& tags, const fs::path& work, const std::string& title) {
+  // Tags are "[build-]python-abi-platforms".
+  const Strings parts = split(tags, "-");
+  const bool pinned = parts.size() >= 3 && parts[parts.size() - 3].starts_with("cp");
+  const fs::path dir = work / "wheel";
+  fs::remove_all(dir);
+  Strings args{"download", "--dest", dir, "--python-version",
+               pinned ? parts[parts.size() - 3].substr(2) : kWheelPython};
+  for (const std::string& platform :
+       pinned ? split(parts.back(), ".")
+              : Strings{"manylinux_2_28_" + cpu, "manylinux2014_" + cpu, "linux_" + cpu}) {
+    append(args, {"--platform", platform});
+  }
+  args.push_back(requirement);
+  run_pip(args, work, title);
+  const Strings files = list_files(dir);
+  if (files.size() != 1) throw Error(fmt::format("pip saved no wheel for {}", requirement));
+  return dir / files[0];
+}
+
+}  // namespace km

@@ -1,0 +1,36 @@
+// The registries' own clients, so that users' mirrors, proxies and certificates just work.
+#pragma once
+
+#include "formats/lockfile.hpp"
+
+namespace km {
+
+// Both download into `work`, whose growth is the progress that they show under `title`.
+
+// Runs micromamba, mamba or conda; with none of them, py-rattler, which it installs in `home`.
+class CondaClient {
+ public:
+  CondaClient(fs::path work, const fs::path& home, std::string title);
+
+  // The packages that `specs` need, without hashes.
+  std::vector<Package> solve(const Strings& specs) const;
+  // Installs exactly these, and returns them with the hashes of the files that were used.
+  std::vector<Package> install(const std::vector<Package>& packages, const fs::path& prefix) const;
+
+ private:
+  std::string call(Strings argv, const Strings& specs) const;
+
+  fs::path work_;
+  std::string title_;
+  std::string program_;  // empty for py-rattler
+  fs::path rattler_;
+};
+
+// Fetches one wheel without its dependencies. `tags` picks a pinned build, if not empty.
+fs::path download_wheel(const std::string& requirement, const std::string& cpu,
+                        const std::string& tags, const fs::path& work, const std::string& title);
+
+// conda's name for this machine's platform.
+std::string conda_subdir();
+
+}  // namespace km

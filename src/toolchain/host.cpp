@@ -1,0 +1,158 @@
+#include "toolchain/host.hpp"
+
+#include "base/embedded.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+#include "formats/document.hpp"
+#include "formats/nvcc_plan.hpp"
+
+namespace km {
+namespace {
+
+constexpr const char* kUsePinned = "install it, or drop `--toolchain host` to use a pinned one";
+
+// Passes over compiler caches that pose as the compiler: they would hide its identity.
+fs::path find_compiler(const char* variable, const char* fallback) {
+  const Strings words = split(get_env(variable), " ");
+  const std::string name = words.empty() ? fallback : words.back();
+  for (const std::string& dir : split(get_env("PATH"), ":")) {
+    fs::path path = find_program(name, dir);
+    if (!path.empty() && !has(fs::canonical(path).filename().native(), "ccache")) return path;
+  }
+  throw Error(fmt::format("there is no {} on PATH", name), kUsePinned);
+}
+
+std::string ask(const std::string& compiler, const std::string& question, const Environment& env) {
+  const Exit exit = run({.argv = {compiler, question}, .env = env});
+  if (!exit.ok())
+    throw Error(fmt::format("{} does not run\n{}", compiler, exit.output), kUsePinned);
+  return std::string(trim(exit.output));
+}
+
+Compiler host_gcc(Environment& env, FileDigests& digests) {
+  Compiler gcc{
+      .tree = {"host"}, .cxx = find_compiler("CXX", "g++"), .cc = find_compiler("CC", "gcc")};
+  // Not all of PATH, which differs from shell to shell and would spoil every key.
+  Strings path;
+  for (const fs::path& tool : {fs::path(gcc.cxx), find_program("as"), find_program("ld")}) {
+    if (!tool.empty()) append_new(path, {tool.parent_path()});
+  }
+  append_new(path, {"/usr/bin", "/bin"});
+  env["PATH"] = join(path, ":");
+  Strings parts{digests.of(gcc.cxx), digests.of(gcc.cc), ask(gcc.cxx, "--version", env)};
+  for (const char* program : {"cc1plus", "cc1", "as", "ld"}) {
+    const std::string name = ask(gcc.cxx, fmt::format("-print-prog-name={}", program), env);
+    parts.push_back(digests.of(find_program(name, env["PATH"])));
+  }
+  for (const char* file : {"libstdc++.so", "libc.so.6", "libgcc.a", "crtbeginS.o", "specs"}) {
+    const std::string name = ask(gcc.cxx, fmt::format("-print-file-name={}", file), env);
+    parts.push_back(name.starts_with('/') ? digests.of(name) : "");
+  }
+  gcc.id = sha256_parts(parts);
+  return gcc;
+}
+
+fs::path first_file(const Strings& dirs, const char* name) {
+  for (const std::string& dir : dirs) {
+    if (fs::path path = fs::path(dir) / name; is_file(path)) return path;
+  }
+  return {};
+}
+
+// nvcc's own plan says where its parts are, whatever the distribution's layout.
+Toolkit host_cuda(const Compiler& gcc, const Environment& env, FileDigests& digests) {
+  const std::string nvcc = fs::canonical(find_compiler("CUDACXX", "nvcc"));
+  Environment probe_env = env;
+  probe_env.erase("TMPDIR");
+  const Exit exit =
+      run({.argv = {nvcc, "--dryrun", "-ccbin", gcc.cxx, "-c", "probe.cu"}, .env = probe_env});
+  if (!exit.ok()) throw Error(fmt::format("{} does not run\n{}", nvcc, exit.output), kUsePinned);
+  Environment vars = parse_nvcc_plan(exit.output).variables;
+
+  Strings programs = split(vars["PATH"], ":");
+  programs.insert(programs.begin(), vars["CICC_PATH"]);
+  Strings parts{digests.of(nvcc), digests.of(vars["_HERE_"] + "/nvcc"),
+                digests.of(vars["_HERE_"] + "/nvcc.profile"),
+                digests.of(vars["NVVMIR_LIBRARY_DIR"] + "/libdevice.10.bc")};
+  for (const char* name : {"cudafe++", "cicc", "ptxas", "fatbinary"}) {
+    parts.push_back(digests.of(first_file(programs, name)));
+  }
+  Strings dirs;
+  for (const std::string& word : split(vars["INCLUDES"] + vars["LIBRARIES"], "\"")) {
+    if (starts_with_any(word, {"-I", "-L"})) dirs.push_back(word.substr(2));
+  }
+  append(dirs, {"/usr/include", fmt::format("/usr/lib/{}-linux-gnu", host_cpu())});
+  Toolkit toolkit{.tree = {"host"},
+                  .nvcc = nvcc,
+                  .include = first_file(dirs, "cuda_runtime.h").parent_path(),
+                  .cudart = first_file(dirs, "libcudart.so"),
+                  .static_cudart = first_file(dirs, "libcudart_static.a")};
+  if (toolkit.include.empty() || toolkit.cudart.empty()) {
+    throw Error(fmt::format("the toolkit of {} lacks cuda_runtime.h or libcudart.so", nvcc),
+                kUsePinned);
+  }
+  parts.push_back(digests.of(toolkit.static_cudart));
+  toolkit.id = sha256_parts(parts);
+  return toolkit;
+}
+
+std::optional<Version> nvcc_version() {
+  const std::string named = get_env("CUDACXX");
+  const std::string text = output_of({named.empty() ? "nvcc" : named, "--version"}).value_or("");
+  const size_t at = text.find("release ");
+  if (at == std::string::npos) return std::nullopt;
+  return Version::parse(text.substr(at + 8, text.find(',', at) - at - 8));
+}
+
+}  // namespace
+
+HostFacts probe_host(bool with_nvcc) {
+  HostFacts host;
+  if (const auto text = output_of({"python3", "-c", std::string(embedded("probe_python.py"))})) {
+    // Start-up hooks may print first.
+    const Value facts = parse_json(text->substr(text->rfind('\n') + 1), "python3's answer");
+    host = {.torch = facts.find("torch").optional_version(),
+            .torch_cuda = facts.find("torch-cuda").optional_version(),
+            .tvm_ffi = facts.find("tvm-ffi").optional_version(),
+            .torch_dir = facts.find("torch-dir").string_or(""),
+            .tvm_ffi_dir = facts.find("tvm-ffi-dir").string_or(""),
+            .python_include = facts.find("include").string()};
+  }
+  if (with_nvcc) host.nvcc = nvcc_version();
+  return host;
+}
+
+Archs local_gpu_archs() {
+  const auto text = output_of({"nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"});
+  Archs archs;
+  for (const std::string& word : split(text.value_or(""), " \r\n")) {
+    if (const auto arch = Arch::parse(word)) archs.push_back(*arch);
+  }
+  return merge_archs(archs);
+}
+
+Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests& digests) {
+  Toolchain toolchain{.env = base_environment("/usr/bin:/bin")};
+  // Environment modules set up a compiler through these. LIBRARY_PATH is left out: what a link
+  // found there would not be part of its key.
+  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LD_LIBRARY_PATH"}) {
+    Strings dirs = split(get_env(name), ":");
+    for (std::string& dir : dirs) dir = fs::absolute(dir);
+    if (!dirs.empty()) toolchain.env[name] = join(dirs, ":");
+  }
+  toolchain.gcc = host_gcc(toolchain.env, digests);
+  if (needs.cuda) toolchain.cuda = host_cuda(toolchain.gcc, toolchain.env, digests);
+  if (needs.tvm_ffi)
+    toolchain.framework = tvm_ffi_sdk({"host", host.tvm_ffi_dir}, *needs.tvm_ffi, "");
+  if (needs.torch) {
+    if (!is_file(host.python_include / "Python.h")) {
+      throw Error(fmt::format("there is no Python.h in {}", host.python_include.string()),
+                  "install Python's headers, for example with `apt install python3-dev`");
+    }
+    toolchain.framework = torch_sdk({"host", host.torch_dir}, *needs.torch, "");
+    toolchain.python = Sdk{{"host", host.python_include}, "Python", {"."}};
+  }
+  return toolchain;
+}
+
+}  // namespace km

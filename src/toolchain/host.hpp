@@ -1,0 +1,28 @@
+// What is installed on this machine: the compilers on PATH, and the active python3's framework.
+#pragma once
+
+#include "base/hash.hpp"
+#include "formats/arch.hpp"
+#include "toolchain/toolchain.hpp"
+
+namespace km {
+
+struct HostFacts {
+  std::optional<Version> torch;
+  std::optional<Version> torch_cuda;  // that it was built for
+  std::optional<Version> tvm_ffi;
+  std::optional<Version> nvcc;
+  fs::path torch_dir;
+  fs::path tvm_ffi_dir;
+  fs::path python_include;
+};
+
+// `nvcc` is only looked for if asked, and is absent if it does not run.
+HostFacts probe_host(bool with_nvcc);
+// Of the GPUs in this machine; empty if there is none.
+Archs local_gpu_archs();
+
+// Without CUTLASS. Throws if something that `needs` asks for is missing.
+Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests& digests);
+
+}  // namespace km

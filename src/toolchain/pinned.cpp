@@ -1,0 +1,240 @@
+#include "toolchain/pinned.hpp"
+
+#include <set>
+
+#include "base/console.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+#include "toolchain/clients.hpp"
+
+namespace km {
+namespace {
+
+Sdk cutlass_sdk(const Tree& tree, const std::string& version) {
+  return {tree, "CUTLASS " + version, {"include", "tools/util/include"}};
+}
+
+// Keeps a framework's headers, and of its libraries only the lists of what they export.
+Recipe framework_recipe(const std::string& package, const Version& version, const std::string& cpu,
+                        const std::string& folder, const Sdk& layout) {
+  Strings libraries;
+  for (const SdkLibrary& library : layout.libraries) libraries.push_back("lib/" + library.soname);
+  return {
+      .name = join({package, version.str(), cpu}, "-"),
+      .source = "pypi",
+      .specs = {package + "==" + version.str()},
+      .cpu = cpu,
+      .place =
+          [=](std::string_view member) {
+            const std::string path(member.starts_with(folder) ? member.substr(folder.size()) : "");
+            return path.starts_with("include/") || contains(libraries, path) ? path : "";
+          },
+      .finish =
+          [=](const fs::path& dir) {
+            for (const std::string& library : libraries) {
+              if (!is_file(dir / library)) continue;
+              write_file(dir / (library + ".txt"), join(exported_symbols(dir / library), "\n"));
+              fs::remove(dir / library);
+            }
+          }};
+}
+
+Recipe python_recipe(const Version& version) {
+  return {.name = fmt::format("python-{}-{}", version.str(), conda_subdir()),
+          .source = "conda",
+          .specs = {fmt::format("python={}.*=*_cpython", version.str())},
+          .wanted = [](const std::string& name) { return name == "python"; },
+          .finish =
+              [](const fs::path& dir) {
+                for (const char* unused : {"bin", "lib", "share"}) fs::remove_all(dir / unused);
+              }};
+}
+
+// CUTLASS 2 has no version.h.
+std::string cutlass_version_in(const fs::path& dir) {
+  const Strings words = split(try_read_file(dir / "include/cutlass/version.h").value_or("") +
+                                  try_read_file(dir / "CMakeLists.txt").value_or(""),
+                              " \t\r\n()");
+  const auto after = [&](const Strings& marker) -> std::string {
+    const auto found = std::ranges::search(words, marker);
+    return found.empty() || found.end() == words.end() ? "" : *found.end();
+  };
+  if (after({"#define", "CUTLASS_MAJOR"}).empty()) return after({"project", "CUTLASS", "VERSION"});
+  return join({after({"#define", "CUTLASS_MAJOR"}), after({"#define", "CUTLASS_MINOR"}),
+               after({"#define", "CUTLASS_PATCH"})},
+              ".");
+}
+
+fs::path find_runtime(const Tree& tree, const std::string& triple, const char* name) {
+  std::error_code ignored;
+  for (const auto& entry :
+       fs::directory_iterator(fs::path(tree.dir) / "lib/gcc" / triple, ignored)) {
+    if (is_file(entry.path() / name)) return entry.path() / name;
+  }
+  for (const char* dir : {"lib", "lib64", "sysroot/lib64"}) {
+    if (fs::path path = fs::path(tree.dir) / triple / dir / name; is_file(path)) return path;
+  }
+  throw Error(fmt::format("{} has no {}", tree.dir, name),
+              fmt::format("run `kernmill toolchain remove {}`, and build again", tree.name));
+}
+
+}  // namespace
+
+std::optional<Sdk> local_cutlass(const CutlassRelease& wanted) {
+  const fs::path dir = get_env("CUTLASS_SRC_DIR");
+  if (dir.empty()) return std::nullopt;
+  if (!is_file(dir / "include/cutlass/cutlass.h")) {
+    throw InputError(
+        fmt::format("CUTLASS_SRC_DIR is {}, which has no include/cutlass/cutlass.h", dir.string()),
+        "point it at the top of a CUTLASS checkout, or unset it");
+  }
+  std::string found = cutlass_version_in(dir);
+  if (found.empty()) found = "of an unknown version";
+  static std::set<Version> warned;
+  if (Version::parse(found) != wanted.version && warned.insert(wanted.version).second) {
+    console::warning(
+        fmt::format("the project asks for CUTLASS {}, but CUTLASS_SRC_DIR holds "
+                    "CUTLASS {}, which is used instead",
+                    wanted.version.str(), found));
+  }
+  return cutlass_sdk({"cutlass-" + found, fs::canonical(dir)}, found);
+}
+
+PinnedToolchains::PinnedToolchains(Store& store, Table table, const fs::path& project_dir,
+                                   bool frozen)
+    : store_(store),
+      table_(std::move(table)),
+      lock_path_(project_dir / "kernmill.lock"),
+      frozen_(frozen),
+      lock_(read_lock(lock_path_)) {}
+
+Tree PinnedToolchains::ensure(const Recipe& recipe) {
+  if (trees_.contains(recipe.name)) return trees_[recipe.name];
+  const auto locked = lock_.find(recipe.name);
+  if (frozen_ && locked == lock_.end()) {
+    throw InputError(fmt::format("{} does not pin {}", display_path(lock_path_), recipe.name),
+                     "run `kernmill lock` with the same matrix flags, or drop --locked");
+  }
+  const Installed installed =
+      store_.ensure(recipe, locked == lock_.end() ? nullptr : &locked->second);
+  used_[recipe.name] = installed.pin;
+  return trees_[recipe.name] = installed.tree;
+}
+
+Compiler PinnedToolchains::gcc(const std::string& cpu) {
+  const std::string version = table_.gcc_for(cpu).str();
+  const std::string target = cpu == "x86_64" ? "linux-64" : "linux-" + cpu;
+  const std::string triple = cpu + "-conda-linux-gnu";
+  const Tree tree = ensure(
+      {.name = fmt::format("gcc-{}-{}-{}", version, cpu, conda_subdir()),
+       .source = "conda",
+       .specs = {fmt::format("gxx_impl_{}={}", target, version),
+                 fmt::format("sysroot_{}=2.28", target)},
+       .wanted = [&](const std::string& name) { return !contains(table_.unused_packages, name); },
+       .finish =
+           [&](const fs::path& dir) {
+             // conda's specs give every library an RPATH into the toolchain.
+             for (const auto& entry : fs::directory_iterator(dir / "lib/gcc" / triple)) {
+               fs::remove(entry.path() / "specs");
+             }
+           }});
+  return {.tree = tree,
+          .id = tree.seal,
+          .cxx = "bin/" + triple + "-g++",
+          .cc = "bin/" + triple + "-gcc",
+          .libstdcxx = find_runtime(tree, triple, "libstdc++.so"),
+          .libgcc = find_runtime(tree, triple, "libgcc_s.so.1")};
+}
+
+Toolkit PinnedToolchains::cuda(const Version& version, const std::string& cpu) {
+  const CudaSeries& series = table_.cuda_series(version);
+  Strings specs = series.packages.empty() ? table_.cuda_packages : series.packages;
+  specs.push_back("cuda-version=" + version.str());
+  const Tree tree =
+      ensure({.name = fmt::format("cuda-{}-{}", version.str(), conda_subdir()),
+              .source = "conda",
+              .specs = specs,
+              .wanted = [&](const auto& name) { return !contains(table_.unused_packages, name); }});
+  const std::string target = host_cpu() == "x86_64" ? "x86_64-linux" : "sbsa-linux";
+  Toolkit toolkit{.tree = tree,
+                  .id = tree.seal,
+                  .nvcc = "bin/nvcc",
+                  .include = fmt::format("targets/{}/include", target),
+                  .cudart = fmt::format("{}/targets/{}/lib/libcudart.so", tree.dir, target)};
+  if (cpu == host_cpu()) {
+    toolkit.static_cudart = fmt::format("targets/{}/lib/libcudart_static.a", target);
+  } else {
+    // The headers are the same for every CPU.
+    toolkit.flags = {"-target-dir", target};
+  }
+  return toolkit;
+}
+
+Sdk PinnedToolchains::cutlass(const std::string& name) {
+  const CutlassRelease& release = table_.cutlass.at(name);
+  const bool wheel = !release.wheel.empty();
+  const bool local = !get_env("CUTLASS_SRC_DIR").empty();
+  const std::string version = release.version.str();
+  const Recipe recipe{
+      .name = "cutlass-" + version,
+      .source = wheel ? "pypi" : "archive",
+      .specs =
+          wheel ? Strings{"nvidia-cutlass==" + release.wheel} : Strings{release.archive, version},
+      .cpu = host_cpu(),
+      .place = [wheel](std::string_view member) {
+        constexpr std::string_view kInWheel = "cutlass_library/source/";
+        if (wheel && !member.starts_with(kInWheel)) return std::string();
+        member.remove_prefix(wheel ? kInWheel.size() : member.find('/') + 1);
+        return std::string(starts_with_any(member, {"include/", "tools/util/include/"}) ? member
+                                                                                        : "");
+      }};
+  if (wheel || !local) {
+    try {
+      return cutlass_sdk(ensure(recipe), version);
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      if (!local) {
+        throw Error(error.what(),
+                    fmt::format("{}set CUTLASS_SRC_DIR to a checkout of CUTLASS {}",
+                                error.hint().empty() ? "" : error.hint() + "; or ", version));
+      }
+      console::warning(fmt::format("{}\nusing CUTLASS_SRC_DIR instead", error.what()));
+    }
+  }
+  return *local_cutlass(release);
+}
+
+Toolchain PinnedToolchains::provide(const Needs& needs) {
+  Toolchain toolchain{.env = base_environment("/usr/bin:/bin"), .gcc = gcc(needs.cpu)};
+  if (needs.cuda) toolchain.cuda = cuda(*needs.cuda, needs.cpu);
+  if (needs.torch) {
+    const Recipe recipe = framework_recipe("torch", *needs.torch, needs.cpu, "torch/",
+                                           torch_sdk({}, *needs.torch, ""));
+    toolchain.framework = torch_sdk(ensure(recipe), *needs.torch, ".txt");
+    toolchain.python = Sdk{ensure(python_recipe(table_.python)),
+                           "Python",
+                           {"include/python" + table_.python.series().str()}};
+  } else if (needs.tvm_ffi) {
+    const Recipe recipe = framework_recipe("apache-tvm-ffi", *needs.tvm_ffi, needs.cpu, "tvm_ffi/",
+                                           tvm_ffi_sdk({}, *needs.tvm_ffi, ""));
+    toolchain.framework = tvm_ffi_sdk(ensure(recipe), *needs.tvm_ffi, ".txt");
+  }
+  if (!needs.cutlass.empty()) toolchain.cutlass = cutlass(needs.cutlass);
+  return toolchain;
+}
+
+bool PinnedToolchains::save(bool prune) const {
+  const auto merged = [&](const Lock& stored) {
+    Lock lock = used_;
+    if (!prune) lock.insert(stored.begin(), stored.end());
+    return lock;
+  };
+  if (merged(lock_) == lock_) return false;
+  // Another build of this project may have added pins meanwhile.
+  const FolderLock guard(lock_path_.parent_path());
+  write_file(lock_path_, format_lock(merged(read_lock(lock_path_))));
+  return true;
+}
+
+}  // namespace km

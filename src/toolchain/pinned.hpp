@@ -1,0 +1,40 @@
+#pragma once
+
+#include "toolchain/store.hpp"
+#include "toolchain/table.hpp"
+
+namespace km {
+
+// One project's pinned toolchains: installs what its cells need and keeps its kernmill.lock.
+class PinnedToolchains {
+ public:
+  // With `frozen`, a toolchain that the lock lacks is an error.
+  PinnedToolchains(Store& store, Table table, const fs::path& project_dir, bool frozen);
+
+  Toolchain provide(const Needs& needs);
+  // From the registry, else from CUTLASS_SRC_DIR if that is set, else from the upstream archive.
+  Sdk cutlass(const std::string& name);
+
+  // What `provide` has used.
+  const Lock& used() const { return used_; }
+  // Adds those to kernmill.lock. With `prune`, drops every other entry. True if it changed.
+  bool save(bool prune = false) const;
+
+ private:
+  Tree ensure(const Recipe& recipe);
+  Compiler gcc(const std::string& cpu);
+  Toolkit cuda(const Version& version, const std::string& cpu);
+
+  Store& store_;
+  Table table_;
+  fs::path lock_path_;
+  bool frozen_;
+  Lock lock_;
+  Lock used_;
+  std::map<std::string, Tree> trees_;
+};
+
+// The checkout that CUTLASS_SRC_DIR names. Warns if it is not the release `wanted`.
+std::optional<Sdk> local_cutlass(const CutlassRelease& wanted);
+
+}  // namespace km

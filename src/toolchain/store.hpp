@@ -1,0 +1,58 @@
+// KERNMILL_HOME: one folder for each pinned toolchain, named by what is in it. A folder is made
+// elsewhere and renamed into place, so one that exists is whole, and it never changes.
+#pragma once
+
+#include "base/locks.hpp"
+#include "formats/lockfile.hpp"
+#include "toolchain/toolchain.hpp"
+
+namespace km {
+
+// How to make one toolchain.
+struct Recipe {
+  std::string name;    // in the lock file
+  std::string source;  // as in Pin
+  // conda: specs. pypi: one requirement. archive: a URL and a version.
+  Strings specs;
+  std::string cpu;  // of a wheel
+  // conda: which of the solved packages to install.
+  std::function<bool(const std::string&)> wanted;
+  // Others: where a member of the archive goes, or "".
+  std::function<std::string(std::string_view)> place;
+  // Last changes to the new folder.
+  std::function<void(const fs::path&)> finish;
+};
+
+struct StoreOptions {
+  bool offline = false;
+  bool update = false;  // resolve again, whatever is locked or installed
+};
+
+struct Installed {
+  Tree tree;
+  Pin pin;
+};
+
+class Store {
+ public:
+  Store(fs::path home, const StoreOptions& options) : home_(std::move(home)), options_(options) {}
+
+  // What `locked` pins; with no pin, what this recipe gave here before; else the newest.
+  Installed ensure(const Recipe& recipe, const Pin* locked);
+  std::vector<Installed> list() const;
+  void remove(const Installed& installed);
+
+ private:
+  Installed locate(const std::string& name, const Pin& pin) const;
+  Installed install(const Recipe& recipe, const Pin* pin);
+  const fs::path& work();
+
+  fs::path home_;
+  StoreOptions options_;
+  std::optional<ScratchDir> work_;
+  std::map<fs::path, Pin> resolved_;  // in this run
+};
+
+fs::path toolchain_home();
+
+}  // namespace km

@@ -1,0 +1,133 @@
+#include "toolchain/table.hpp"
+
+#include "base/embedded.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+#include "base/process.hpp"
+#include "formats/variant.hpp"
+
+namespace km {
+namespace {
+
+fs::path user_table() {
+  const std::string named = get_env("KERNMILL_TOOLCHAINS");
+  return named.empty() ? config_path("toolchains.toml") : fs::path(named);
+}
+
+Version series_of(const Value& entry) {
+  const auto version = Version::parse(entry.key());
+  if (!version || version->size() != 2) {
+    entry.fail("is not named by a major and a minor version",
+               R"(write the key in quotes, as "2.16")");
+  }
+  return *version;
+}
+
+template <class Series>
+const Series& find_series(const std::map<Version, Series>& known, const Version& version,
+                          std::string_view name) {
+  if (const auto found = known.find(version.series()); found != known.end()) return found->second;
+  Strings versions;
+  for (const auto& entry : known) versions.push_back(entry.first.str());
+  throw InputError(
+      fmt::format("{} {} is not in the version table", name, version.str()),
+      fmt::format("choose from {}, or add a [{}.\"{}\"] entry to {}", join(versions, ", "),
+                  lower(name), version.series().str(), user_table().string()));
+}
+
+TorchSeries read_torch(const Value& entry) {
+  entry.allow_only({"release", "standard", "cuda", "cuda-cpus"});
+  const Value cpus = entry.find("cuda-cpus");
+  TorchSeries series{.release = entry.find("release").optional_version().value_or(
+                         *Version::parse(entry.key() + ".0")),
+                     .cuda = entry.require("cuda", "[\"13.0\"]").versions(),
+                     .cuda_cpus = cpus ? cpus.choices(known_cpus()) : known_cpus()};
+  if (const Value standard = entry.find("standard"))
+    series.standard = static_cast<int>(standard.integer());
+  return series;
+}
+
+CudaSeries read_cuda(const Value& entry) {
+  entry.allow_only({"max-gcc", "archs", "other-archs", "packages"});
+  return {.max_gcc = static_cast<int>(entry.require("max-gcc", "15").integer()),
+          .archs = merge_archs(entry.require("archs", R"(["8.0", "9.0+PTX"])").archs()),
+          .other_archs = entry.find("other-archs").archs(),
+          .packages = entry.find("packages").strings()};
+}
+
+CutlassRelease read_cutlass(const Value& entry) {
+  entry.allow_only({"version", "wheel", "archive"});
+  if (!entry.find("wheel")) entry.require("archive", "\"https://...\"");
+  return {entry.require("version", "\"4.0.0\"").version(), entry.find("wheel").string_or(""),
+          entry.find("archive").string_or("")};
+}
+
+}  // namespace
+
+bool CudaSeries::supports(const Arch& arch) const {
+  const auto same = [&](const Arch& known) { return known.number == arch.number; };
+  return std::ranges::any_of(archs, same) || std::ranges::any_of(other_archs, same);
+}
+
+void Table::merge(const Value& document) {
+  if (const Value version = document.find("version"); version && version.integer() != 1) {
+    version.fail("is not 1, the format that this kernmill reads", "upgrade kernmill");
+  }
+  document.allow_only({"version", "defaults", "torch", "cuda", "cutlass"});
+  const Value defaults = document.find("defaults");
+  defaults.allow_only({"torch", "gcc", "cross-gcc", "tvm-ffi", "tvm-ffi-cuda", "python",
+                       "cuda-packages", "unused-packages"});
+  if (const Value v = defaults.find("torch")) default_torch = v.versions();
+  if (const Value v = defaults.find("gcc")) gcc = v.version();
+  if (const Value v = defaults.find("cross-gcc")) cross_gcc = v.version();
+  if (const Value v = defaults.find("tvm-ffi")) tvm_ffi = v.version();
+  if (const Value v = defaults.find("tvm-ffi-cuda")) tvm_ffi_cuda = v.versions();
+  if (const Value v = defaults.find("python")) python = v.version();
+  if (const Value v = defaults.find("cuda-packages")) cuda_packages = v.strings();
+  if (const Value v = defaults.find("unused-packages")) unused_packages = v.strings();
+  for (const Value& entry : document.find("torch").entries()) {
+    const Version series = series_of(entry);
+    torch[series] = read_torch(entry);
+  }
+  for (const Value& entry : document.find("cuda").entries()) {
+    const Version series = series_of(entry);
+    cuda[series] = read_cuda(entry);
+  }
+  for (const Value& entry : document.find("cutlass").entries()) {
+    cutlass[entry.key()] = read_cutlass(entry);
+  }
+}
+
+const TorchSeries& Table::torch_series(const Version& version) const {
+  return find_series(torch, version, "Torch");
+}
+
+const CudaSeries& Table::cuda_series(const Version& version) const {
+  return find_series(cuda, version, "CUDA");
+}
+
+Version Table::torch_release(const Version& version) const {
+  const TorchSeries& series = torch_series(version);
+  return version.size() > 2 ? version : series.release;
+}
+
+const Version& Table::gcc_for(const std::string& cpu) const {
+  return cpu == host_cpu() ? gcc : cross_gcc;
+}
+
+Table builtin_table() {
+  Table table;
+  table.merge(parse_toml(embedded("toolchains.toml"), "data/toolchains.toml"));
+  return table;
+}
+
+Table load_table(const fs::path& project_file) {
+  Table table = builtin_table();
+  if (is_file(user_table()) || !get_env("KERNMILL_TOOLCHAINS").empty()) {
+    table.merge(read_toml(user_table()));
+  }
+  if (!project_file.empty()) table.merge(read_toml(project_file));
+  return table;
+}
+
+}  // namespace km

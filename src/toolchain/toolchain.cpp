@@ -1,0 +1,54 @@
+#include "toolchain/toolchain.hpp"
+
+#include "formats/elf.hpp"
+
+namespace km {
+namespace {
+
+SdkLibrary library_in(const Tree& tree, const std::string& soname, std::string_view symbols) {
+  return {soname, fmt::format("{}/lib/{}{}", tree.dir, soname, symbols), has(soname, "cuda")};
+}
+
+}  // namespace
+
+std::vector<Tree> Toolchain::trees() const {
+  std::vector<Tree> all{gcc.tree, framework.tree};
+  if (cuda) all.push_back(cuda->tree);
+  if (python) all.push_back(python->tree);
+  if (cutlass) all.push_back(cutlass->tree);
+  return all;
+}
+
+Sdk torch_sdk(const Tree& tree, const Version& version, std::string_view symbols) {
+  Sdk sdk{tree, "Torch " + version.str(), {"include", "include/torch/csrc/api/include"}};
+  for (const char* soname :
+       {"libtorch.so", "libtorch_cpu.so", "libc10.so", "libtorch_cuda.so", "libc10_cuda.so"}) {
+    sdk.libraries.push_back(library_in(tree, soname, symbols));
+  }
+  return sdk;
+}
+
+Sdk tvm_ffi_sdk(const Tree& tree, const Version& version, std::string_view symbols) {
+  return {
+      tree, "TVM-FFI " + version.str(), {"include"}, {library_in(tree, "libtvm_ffi.so", symbols)}};
+}
+
+Strings exported_symbols(const fs::path& library_or_list) {
+  if (library_or_list.extension() == ".txt") return split(read_file(library_or_list), "\n");
+  Strings names;
+  for (ElfSymbol& symbol : read_elf(library_or_list).exports)
+    names.push_back(std::move(symbol.name));
+  return names;
+}
+
+Environment base_environment(const std::string& path) {
+  const std::string epoch = get_env("SOURCE_DATE_EPOCH");
+  return {{"PATH", path},
+          {"LC_ALL", "C"},
+          {"TMPDIR", "."},
+          // GCC trusts PWD where it writes the working folder into debug information.
+          {"PWD", "/proc/self/cwd"},
+          {"SOURCE_DATE_EPOCH", epoch.empty() ? "315532800" : epoch}};
+}
+
+}  // namespace km

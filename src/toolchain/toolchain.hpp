@@ -1,0 +1,81 @@
+// The compilers and SDKs of one cell, wherever they come from.
+#pragma once
+
+#include "base/process.hpp"
+#include "formats/variant.hpp"
+
+namespace km {
+
+// What a cell needs.
+struct Needs {
+  std::string cpu;
+  std::optional<Version> cuda;
+  std::optional<Version> torch;
+  std::optional<Version> tvm_ffi;
+  std::string cutlass;  // a `depends` value, or empty
+};
+
+// An installed folder. `seal` identifies the content of a pinned one, and is empty otherwise.
+struct Tree {
+  std::string name;
+  std::string dir;
+  std::string seal;
+};
+
+// A program's path is relative to its tree, or absolute if there is no tree.
+struct Compiler {
+  Tree tree;
+  std::string id;  // by content
+  std::string cxx;
+  std::string cc;
+  // Only for a pinned compiler, whose C++ runtime is newer than users' machines have.
+  fs::path libstdcxx;
+  fs::path libgcc;
+};
+
+struct Toolkit {
+  Tree tree;
+  std::string id;
+  std::string nvcc;
+  std::string include;
+  Strings flags;  // for nvcc
+  fs::path cudart;
+  std::string static_cudart;  // empty if there is none for the cell's CPU
+};
+
+// A library that is present when the kernel is loaded.
+struct SdkLibrary {
+  std::string soname;
+  fs::path symbols;  // the library, or a ".txt" list of its exports
+  bool cuda = false;
+};
+
+struct Sdk {
+  Tree tree;
+  std::string title;  // "Torch 2.13.0"
+  Strings includes;
+  std::vector<SdkLibrary> libraries;
+};
+
+struct Toolchain {
+  Environment env;  // all that the tools get to see
+  Compiler gcc;
+  std::optional<Toolkit> cuda;
+  Sdk framework;
+  std::optional<Sdk> python;
+  std::optional<Sdk> cutlass;
+
+  bool pinned() const { return !gcc.tree.seal.empty(); }
+  // Every folder above.
+  std::vector<Tree> trees() const;
+};
+
+// The layouts of the frameworks' packages. `symbols` ends each library's file name.
+Sdk torch_sdk(const Tree& tree, const Version& version, std::string_view symbols);
+Sdk tvm_ffi_sdk(const Tree& tree, const Version& version, std::string_view symbols);
+Strings exported_symbols(const fs::path& library_or_list);
+
+// The locale, date and folders that would otherwise reach a tool's output, fixed.
+Environment base_environment(const std::string& path);
+
+}  // namespace km
