@@ -1,0 +1,72 @@
+"""Fixtures that drive the real binary. Toolchains come from the usual KERNMILL_HOME."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("KERNMILL_BINARY", ROOT / "build/bin/kernmill"))
+
+# What a developer's shell may hold, and that would change a build.
+AMBIENT = (
+    "CUTLASS_SRC_DIR",
+    "KERNMILL_CACHE_SIZE",
+    "KERNMILL_TOOLCHAINS",
+    "MAX_JOBS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_PREPEND_FLAGS",
+    "SOURCE_DATE_EPOCH",
+)
+
+
+@dataclass
+class Kernmill:
+    """Runs kernmill with one step cache, and with this interpreter as the active python3."""
+
+    cache: Path
+
+    def env(self, extra=None):
+        env = {name: value for name, value in os.environ.items() if name not in AMBIENT}
+        env["KERNMILL_CACHE"] = str(self.cache)
+        env["XDG_CONFIG_HOME"] = str(self.cache.parent / "config")
+        env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+        return env | {name: str(value) for name, value in (extra or {}).items()}
+
+    def start(self, *args, env=None, **popen):
+        popen = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | popen
+        return subprocess.Popen([BINARY, *map(str, args)], env=self.env(env), **popen)
+
+    def run(self, *args, status=0, env=None, cwd=None):
+        process = self.start(*args, env=env, cwd=cwd)
+        out, err = process.communicate()
+        assert process.returncode == status, err
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+
+def write_files(root, files):
+    """Writes {relative path: text}, dedented, and returns `root`."""
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(textwrap.dedent(text).lstrip("\n"))
+    return root
+
+
+@pytest.fixture
+def kernmill(tmp_path):
+    """With an empty step cache."""
+    return Kernmill(tmp_path / "cache")
+
+
+@pytest.fixture(scope="session")
+def warm_kernmill(tmp_path_factory):
+    """With a step cache that tests share, for those that only want the output."""
+    return Kernmill(tmp_path_factory.mktemp("warm") / "cache")
