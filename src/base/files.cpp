@@ -129,7 +129,7 @@ Strings list_files(const fs::path& root, const std::function<bool(const fs::path
 uint64_t tree_size(const fs::path& root) {
   uint64_t total = 0;
   for (const auto& name : list_files(root, [](const auto& dir) { return !fs::is_symlink(dir); })) {
-    struct stat info {};
+    struct stat info{};
     if (lstat((root / name).c_str(), &info) == 0) total += info.st_size;
   }
   return total;
@@ -153,7 +153,7 @@ std::string display_path(const fs::path& path) {
 
 MappedFile::MappedFile(const fs::path& path) {
   const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat info {};
+  struct stat info{};
   if (!fd || fstat(fd.get(), &info) != 0) throw_errno("read", path);
   if (info.st_size == 0) return;
   data_ = mmap(nullptr, info.st_size, PROT_READ, MAP_PRIVATE, fd.get(), 0);

@@ -82,7 +82,7 @@ std::string random_name() {
 }
 
 std::string FileDigests::of(const std::string& path) {
-  struct stat info {};
+  struct stat info{};
   if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) return {};
   if (info.st_ctim.tv_sec + 2 >= std::time(nullptr)) return sha256_file(path);
   const std::string stamp = stamp_of(info);

@@ -35,7 +35,7 @@ NamedLock::NamedLock(const fs::path& file, std::string_view name,
   make_dirs(file.parent_path());
   fd_ = Fd(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!fd_) throw_errno("open", file);
-  struct flock range {};
+  struct flock range{};
   range.l_type = F_WRLCK;
   range.l_start = std::stoll(sha256(name).substr(0, 15), nullptr, 16);
   range.l_len = 1;

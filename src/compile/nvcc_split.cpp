@@ -174,8 +174,7 @@ NvccSplit split_nvcc_plan(const NvccPlan& plan, const std::string& host_compiler
 
 std::string module_id(const std::string& source) {
   std::string name = fs::path(source).filename();
-  std::ranges::replace_if(
-      name, [](char c) { return !is_word_char(c); }, '_');
+  std::ranges::replace_if(name, [](char c) { return !is_word_char(c); }, '_');
   const std::string digest = sha256(source);
   return fmt::format("_{}_{}_{}_{}", digest.substr(0, 8), name.size(), name, digest.substr(8, 8));
 }

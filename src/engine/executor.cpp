@@ -48,7 +48,7 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   make_dirs(job.dir);
   if (!prepare(job, cache.blobs())) return {End::lost_input};
   // The file system's clock, which lags the system's, is the one that stamps edits.
-  struct stat made {};
+  struct stat made{};
   stat(job.dir.c_str(), &made);
 
   Exit exit;

@@ -9,7 +9,7 @@ namespace {
 
 bool changed_since(const std::string& path, const timespec& time) {
   const auto newer = [&](auto* query) {
-    struct stat info {};
+    struct stat info{};
     return query(path.c_str(), &info) == 0 &&
            std::pair(info.st_ctim.tv_sec, info.st_ctim.tv_nsec) >=
                std::pair(time.tv_sec, time.tv_nsec);

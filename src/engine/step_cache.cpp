@@ -63,7 +63,7 @@ std::vector<StoredFile> stored_files(const fs::path& dir) {
   std::vector<StoredFile> files;
   for (const std::string& name : list_files(dir)) {
     const std::string path = dir / name;
-    struct stat info {};
+    struct stat info{};
     if (stat(path.c_str(), &info) != 0) continue;
     // A young temporary file has a writer; an old one is litter, and goes first.
     if (has(name, ".tmp-") && info.st_mtim.tv_sec + 3600 > std::time(nullptr)) continue;

@@ -9,9 +9,8 @@ namespace {
 
 // These are pasted into TOML, Python and Markdown, where they must stay text.
 bool is_plain(std::string_view text, std::string_view extra) {
-  return !text.empty() && std::ranges::all_of(text, [&](char c) {
-    return is_word_char(c) || has(extra, {&c, 1});
-  });
+  return !text.empty() &&
+         std::ranges::all_of(text, [&](char c) { return is_word_char(c) || has(extra, {&c, 1}); });
 }
 
 }  // namespace

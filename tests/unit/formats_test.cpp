@@ -1,0 +1,199 @@
+#include <random>
+
+#include "formats/card_template.hpp"
+#include "formats/elf.hpp"
+#include "formats/includes.hpp"
+#include "formats/lockfile.hpp"
+#include "formats/tool_output.hpp"
+#include "formats/variant.hpp"
+#include "package/card.hpp"
+#include "support.hpp"
+
+namespace km {
+namespace {
+
+Archs archs(std::string_view text) {
+  Archs list;
+  for (const std::string& word : split(text, " ")) list.push_back(Arch::parse(word).value());
+  return list;
+}
+std::string text(const Archs& list) { return join(to_strings(list), " "); }
+
+constexpr const char* kCuda126 = "7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0+PTX";
+constexpr const char* kCuda128 = "7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 10.0 10.1 12.0+PTX";
+constexpr const char* kCuda130 = "7.5 8.0 8.6 8.7 8.9 9.0 10.0 11.0 12.0 12.1+PTX";
+
+TEST(Versions, CompareByNumberAndKeepTheirSpelling) {
+  EXPECT_LT(Version::parse("2.9"), Version::parse("2.10"));
+  EXPECT_EQ(Version::parse("2.10.0"), Version::parse("2.10"));
+  EXPECT_EQ(Version::parse("2.10.0")->str(), "2.10.0");
+  EXPECT_EQ(parse_cuda_version("cu128"), Version(12, 8));
+  for (const char* bad : {"", "2.", ".2", "2..1", "2.x", "-1", "1.2.3.4.5"})
+    EXPECT_FALSE(Version::parse(bad)) << bad;
+}
+
+TEST(Archs, ParseInEverySpelling) {
+  EXPECT_EQ(text(archs("9.0a sm_90a 90 100f 12.0+ptx")), "9.0a 9.0a 9.0 10.0f 12.0+PTX");
+  for (const char* bad : {"", "9", "9.", "9.00", "gfx90a", "9.0b"})
+    EXPECT_FALSE(Arch::parse(bad)) << bad;
+}
+
+TEST(Archs, AreSelectedAsKernelBuilderDoes) {
+  const auto select = [](const char* requests, const char* targets) {
+    return text(select_archs(archs(requests), archs(targets)));
+  };
+  EXPECT_EQ(select("8.0 9.0 10.0 12.0", kCuda126), "8.0 9.0");
+  EXPECT_EQ(select("9.0 9.0a", kCuda126), "9.0a");
+  EXPECT_EQ(select("10.0 10.0a", kCuda128), "10.0 10.0a");
+  EXPECT_EQ(select("10.0 10.0a", kCuda130), "10.0a");
+  EXPECT_EQ(select("10.3a", kCuda130), "");
+  EXPECT_EQ(select("8.0 11.8", kCuda130), "8.0");
+  EXPECT_EQ(select("7.0+PTX", kCuda130), "7.0+PTX");
+}
+
+TEST(Archs, NarrowToWhatServesTheGpu) {
+  const auto narrow = [](const char* own, const char* wanted) {
+    return text(narrow_archs(archs(own), archs(wanted)));
+  };
+  EXPECT_EQ(narrow("8.0 8.9 9.0a", "9.0"), "9.0a");
+  EXPECT_EQ(narrow("8.0 8.9 9.0a", "8.6"), "8.0");
+  EXPECT_EQ(narrow("9.0 10.0f", "10.3"), "10.0f");
+  EXPECT_EQ(narrow("10.0a 12.0a", "9.0"), "10.0a");
+}
+
+TEST(Variants, RoundTrip) {
+  for (const char* name :
+       {"torch213-cxx11-cu130-x86_64-linux", "torch28-cxx11-cpu-aarch64-linux",
+        "torch-stable-abi210-cu126-x86_64-linux", "tvm-ffi01-cu130-x86_64-linux"}) {
+    EXPECT_EQ(Variant::parse(name).value().name(), name);
+  }
+  EXPECT_EQ(Variant::parse("torch210-cxx11-cpu-x86_64-linux")->version, Version(2, 10));
+  EXPECT_FALSE(Variant::parse("torch213-metal-aarch64-darwin"));
+  EXPECT_EQ((Variant{.framework = Framework::noarch, .backend = "cann"}.name()), "torch-npu");
+}
+
+TEST(Documents, ANumberIsNeverTakenForAVersion) {
+  const Value document = parse_toml("\n[t]\nv = [\"é\", 2.10]\n", "f.toml");
+  EXPECT_EQ(error_of([&] { document.find("t").find("v").items()[1].version(); }),
+            "f.toml:3: `t.v` must be a string | write \"2.10\", in quotes");
+}
+
+TEST(Documents, SyntaxErrorsShowTheLine) {
+  EXPECT_THAT(error_of([] { parse_toml("a = 1\nb = oops\n", "f.toml"); }),
+              testing::AllOf(HasSubstr("f.toml:2: not valid TOML"), HasSubstr("b = oops")));
+}
+
+TEST(Documents, JsonKeepsTextAsText) {
+  const std::string tricky = "quote \" slash \\ line \n é";
+  EXPECT_EQ(parse_json(to_json(Value::table().set("k", tricky)), "j").find("k").string(), tricky);
+}
+
+TEST(LockFile, FormatOneOpensWhole) {
+  const std::string stored = read_file(FIXTURES "/lock/format-1.toml");
+  const Lock lock = parse_lock(parse_toml(stored, "kernmill.lock"));
+  EXPECT_EQ(lock.at("torch-2.11.0-x86_64").packages.at(0).build,
+            "cp312-cp312-manylinux_2_28_x86_64");
+  EXPECT_EQ(format_lock(lock), stored);
+}
+
+TEST(LockFile, RefusesWhatWouldBecomeAFlagOrAPath) {
+  const std::string stored = read_file(FIXTURES "/lock/format-1.toml");
+  for (const char* name : {"\"--index-url\"", "\"../x\""}) {
+    const std::string edited = replace_all(stored, "\"torch\"", name);
+    EXPECT_THAT(error_of([&] { parse_lock(parse_toml(edited, "l")); }), HasSubstr("cannot be"));
+  }
+}
+
+TEST(ToolOutput, DepfilesUnescape) {
+  EXPECT_THAT(parse_depfile("t: a\\ b.h c$$d.h \\\n e\\#f.h\nother: g.h\n"),
+              ElementsAre("a b.h", "c$d.h", "e#f.h"));
+}
+
+TEST(ToolOutput, TheSearchListLeavesTheLog) {
+  std::string log =
+      "ignoring nonexistent directory \"later\"\n#include \"...\" search starts here:\n q\n"
+      "#include <...> search starts here:\n a b\nEnd of search list.\nx.c:1: warning: w\n 1 | x\n";
+  EXPECT_THAT(take_search_list(log).value(), ElementsAre("later", "q", "a b"));
+  EXPECT_EQ(log, "x.c:1: warning: w\n 1 | x\n");
+  EXPECT_FALSE(take_search_list(log));
+}
+
+TEST(ToolOutput, LinkMapsNameMembersAndTheirCause) {
+  const auto members = parse_link_map(
+      "Archive member included to satisfy reference by file (symbol)\n\n"
+      "d/libstdc++.a(fs_path.o)\n                              obj/a.o (path::f(int) const)\n"
+      "libgcc.a(x.o)                 obj/b.o (__x)\n\nDiscarded input sections\n");
+  ASSERT_EQ(members.size(), 2U);
+  EXPECT_EQ(
+      join({members[0].archive, members[0].member, members[0].wanted_by, members[0].symbol}, "|"),
+      "libstdc++.a|fs_path.o|obj/a.o|path::f(int) const");
+  EXPECT_EQ(members[1].archive, "libgcc.a");
+}
+
+TEST(Includes, FindsDirectivesAndTests) {
+  const Includes found = scan_includes(
+      "#include <a>\n#  include_next /* c */ \"b\"\n#if LIB_HAS_INCLUDE( <c> )\n// we include "
+      "it\n");
+  EXPECT_THAT(found.angled, ElementsAre("c", "a"));
+  EXPECT_THAT(found.quoted, ElementsAre("b"));
+  EXPECT_FALSE(found.computed || found.computed_test);
+  EXPECT_TRUE(scan_includes("#include NAME\n").computed);
+  EXPECT_TRUE(scan_includes("#if __has_include(NAME)\n").computed_test);
+}
+
+TEST(Elf, ReadsVersionedImportsAndSurvivesDamage) {
+  const std::string self = read_file("/proc/self/exe");
+  const auto imports = parse_elf(self, "self").imports;
+  const auto found = std::ranges::find(imports, "__cxa_throw", &ElfSymbol::name);
+  ASSERT_NE(found, imports.end());
+  EXPECT_EQ(found->version, "CXXABI_1.3");
+  EXPECT_THAT(error_of([&] { parse_elf(self.substr(0, 5000), "cut"); }),
+              HasSubstr("cut is damaged"));
+
+  // The section table is at the end.
+  std::mt19937 random(1);
+  int refused = 0;
+  std::string bytes = self;
+  for (int round = 0; round < 200; ++round) {
+    bytes.replace(bytes.size() - 2000, 2000, self, self.size() - 2000);
+    for (int i = 0; i < 20; ++i)
+      bytes[bytes.size() - 1 - random() % 2000] = static_cast<char>(random());
+    refused += error_of([&] { parse_elf(bytes, "x"); }) == "no error" ? 0 : 1;
+  }
+  EXPECT_GT(refused, 0);
+}
+
+TEST(Elf, KnowsTheManylinuxCeilings) {
+  for (const char* version :
+       {"GLIBC_2.28", "GLIBCXX_3.4.24", "CXXABI_1.3.11", "GCC_7.0.0", "libcudart.so.13"}) {
+    EXPECT_TRUE(within_manylinux_2_28(version)) << version;
+  }
+  for (const char* version :
+       {"GLIBC_2.29", "GLIBC_PRIVATE", "GLIBCXX_3.4.25", "CXXABI_1.3.13", "GCC_12.0.0"}) {
+    EXPECT_FALSE(within_manylinux_2_28(version)) << version;
+  }
+}
+
+TEST(Cards, RenderLoopsBranchesAndIndexes) {
+  const Value values =
+      Value::table().set("fs", Strings{"a", "{{ b }}"}).set("none", Strings{}).set("v", 2);
+  EXPECT_EQ(render_template("## {{ fs[0] }} v{{v}}\r\n{% for f in fs %}\n- {{ f }}\n{% endfor %}\n"
+                            "{% if none %}x{% elif not none %}y{% else %}z{% endif %}{# note #}",
+                            values, "CARD.md"),
+            "## a v2\n- a\n- {{ b }}\ny");
+  EXPECT_THAT(error_of([&] { render_template("\n{{ v | upper }}", values, "CARD.md"); }),
+              HasSubstr("CARD.md:2: cannot evaluate `v | upper`"));
+  EXPECT_THAT(error_of([&] { render_template("{% if v %}", values, "CARD.md"); }),
+              HasSubstr("no `endif`"));
+}
+
+TEST(Cards, ReadNamesFromPython) {
+  EXPECT_THAT(
+      exported_names("x = ['no']\n__all__: list = [\n  \"a\",  # \"b\"\n  'c']\ny = ['no']"),
+      ElementsAre("a", "c"));
+  EXPECT_THAT(top_level_classes("class A(nn.Module):\n    class B:\nclass C:\n"),
+              ElementsAre("A", "C"));
+}
+
+}  // namespace
+}  // namespace km
