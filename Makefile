@@ -1,0 +1,62 @@
+# make        builds build/bin/kernmill
+# make demo   builds an example kernel, loads it and checks its result
+# make test   runs every test
+# make lint   runs the formatters, linters and the type checker
+# Each installs what it needs.
+
+VENV := build/venv
+TOOLS := build/tools
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+# The Torch of tests/requirements.txt.
+DEMO_TORCH := 2.11
+
+.PHONY: all demo test unit-test integration-test lint format bench clean
+.NOTPARALLEL:
+
+all: build/build.ninja
+	cmake --build build
+
+build/build.ninja: scripts/install-packages.sh
+	scripts/install-packages.sh build
+	cmake -S . -B build -G Ninja $(CMAKE_FLAGS)
+	@touch $@
+
+$(TOOLS)/.ready: scripts/requirements.txt | build/build.ninja
+	python3 -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet -r scripts/requirements.txt
+	@touch $@
+
+$(VENV)/.ready: tests/requirements.txt | build/build.ninja
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --no-compile -r tests/requirements.txt | grep -E '^(Collecting|Successfully)'
+	$(VENV)/bin/pip check
+	$(VENV)/bin/python -c 'import kernels, torch'
+	@touch $@
+
+demo: all $(VENV)/.ready
+	build/bin/kernmill build examples/relu --backends cpu --torch $(DEMO_TORCH)
+	$(VENV)/bin/python examples/demo.py
+
+test: unit-test integration-test
+
+unit-test: all
+	cmake --build build --target unit_tests
+	build/bin/unit_tests --gtest_brief=1
+
+integration-test: all $(VENV)/.ready
+	scripts/install-packages.sh test
+	$(VENV)/bin/python -m pytest tests/integration $(PYTEST_FLAGS)
+
+lint: build/build.ninja $(TOOLS)/.ready $(VENV)/.ready
+	$(TOOLS)/bin/python scripts/lint.py
+
+format: $(TOOLS)/.ready
+	$(TOOLS)/bin/python scripts/lint.py --fix
+
+bench: all
+	scripts/install-packages.sh bench
+	python3 bench/matrix.py
+
+clean:
+	rm -rf build examples/*/build

@@ -1,0 +1,31 @@
+#!/bin/sh
+# Installs the Debian or Ubuntu packages of one group that are still missing.
+set -eu
+
+case "$1" in
+  build)
+    packages="g++ cmake ninja-build pkg-config git ca-certificates python3 python3-dev python3-pip
+      python3-venv libarchive-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libgmock-dev
+      libgtest-dev libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev" ;;
+  test) packages="binutils procps" ;;
+  bench) packages="ccache time" ;;
+  *) echo "usage: $0 build|test|bench" >&2; exit 2 ;;
+esac
+
+if ! command -v dpkg-query >/dev/null; then
+  echo "This is not Debian or Ubuntu. Install your system's equivalents of:" $packages >&2
+  exit 0
+fi
+
+missing=
+for package in $packages; do
+  status=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null || true)
+  [ "$status" = installed ] || missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+echo "Installing:$missing" >&2
+$sudo apt-get update -qq
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
