@@ -1,0 +1,91 @@
+"""Cross builds. Nothing here can run them, so the files are examined."""
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from hub_project import (
+    ANSWER,
+    CPU,
+    CUDA,
+    DEVICE_CODE,
+    MATRIX,
+    assert_manylinux_2_28,
+    calling,
+    dynamic_tags,
+    imports,
+    left_out,
+    library,
+    modern_project,
+    torch_project,
+)
+
+ARM_CPU, ARM_CUDA = (name.replace("x86_64", "aarch64") for name in (CPU, CUDA))
+
+
+def assert_portable_aarch64(path):
+    with path.open("rb") as file:
+        elf = ELFFile(file)
+        assert elf["e_machine"] == "EM_AARCH64"
+        # Grace machines run with 64 KiB pages.
+        assert {segment["p_align"] for segment in elf.iter_segments("PT_LOAD")} == {1 << 16}
+    return assert_manylinux_2_28(path)
+
+
+def test_both_cpus_and_backends_in_one_build(warm_kernmill, tmp_path):
+    # Device code must agree with its host, where char is unsigned on aarch64 alone.
+    checks = """
+#ifdef __aarch64__
+static_assert(char(-1) > 0);
+#else
+static_assert(char(-1) < 0);
+#endif
+"""
+    launch = 'extern "C" void launch(int* out) { fill<<<1, 1>>>(out); }\n'
+    files = {"csrc/cpu.cpp": checks + ANSWER, "csrc/cuda.cu": checks + DEVICE_CODE + launch}
+    project = torch_project(tmp_path / "tiny", files, backends=["cpu", "cuda"])
+    report = warm_kernmill.json("build", project, *MATRIX, "--cpu", "x86_64,aarch64")
+    assert report["variants"] == [CPU, ARM_CPU, CUDA, ARM_CUDA]
+    assert report["fallbacks"] == []
+    for variant in (ARM_CPU, ARM_CUDA):
+        assert_portable_aarch64(library(project / "build" / variant))
+    path = library(project / "build" / ARM_CUDA)
+    assert {"libcudart.so.13", "libtorch_cuda.so"} <= set(dynamic_tags(path, "needed"))
+    assert "__cudaRegisterFatBinary" in imports(path)
+    assert b"-arch sm_80" in path.read_bytes()
+
+
+def test_modern_cxx_stays_below_the_ceilings(warm_kernmill, tmp_path):
+    project = modern_project(tmp_path / "tiny", "-O1")
+    assert "warning" not in warm_kernmill.run("build", project, *MATRIX, "--cpu", "aarch64").stderr
+    assert "GLIBCXX" in assert_portable_aarch64(library(project / "build" / ARM_CPU))
+
+
+@pytest.mark.parametrize(
+    "symbol, built, failed",
+    [
+        ("_ZN5torch8profiler16itt_is_availableEv", CPU, ARM_CPU),
+        ("_ZN2at6native16DispatchStubImpl15choose_cpu_implEPvS2_", ARM_CPU, CPU),
+    ],
+    ids=["x86_64 only", "aarch64 only"],
+)
+def test_imports_are_checked_against_each_cpus_own_torch(
+    warm_kernmill, tmp_path, symbol, built, failed
+):
+    project = torch_project(tmp_path / "tiny", {"csrc/cpu.cpp": calling(symbol)})
+    flags = [*MATRIX, "--cpu", "x86_64,aarch64", "--keep-going"]
+    report = warm_kernmill.json("build", project, *flags, status=1)
+    assert (report["variants"], report["failed"]) == ([built], [failed])
+    assert report["steps"]["link-check"]["failed"] == 1
+
+
+def test_a_toolkit_that_refuses_the_cross_compiler_is_listed(kernmill, tmp_path):
+    project = torch_project(tmp_path / "tiny", backends=["cuda"])
+    flags = ["--torch", "2.11", "--cuda", "12.6,13.0", "--cpu", "aarch64"]
+    plan = kernmill.json("plan", project, *flags)
+    assert plan["variants"] == [ARM_CUDA]
+    assert "GCC" in left_out(plan)[ARM_CUDA.replace("cu130", "cu126")]
+
+
+def test_the_host_toolchain_does_not_cross_compile(kernmill, tmp_path):
+    project = torch_project(tmp_path / "tiny")
+    done = kernmill.run("build", project, "--toolchain", "host", "--cpu", "aarch64", status=2)
+    assert "cross-compile" in done.stderr

@@ -1,0 +1,159 @@
+"""Where CUTLASS comes from. Every archive here is served on the loopback interface."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from conftest import write_files
+from hub_project import (
+    CPU,
+    MATRIX,
+    borrow_toolchains,
+    contents,
+    metadata,
+    pins,
+    serve,
+    table,
+    torch_project,
+)
+
+
+def project_wanting(root, name, number):
+    # In a table that does not name CUTLASS: a dependency is visible to the whole variant.
+    source = f"""
+        #include <cutlass/version.h>
+        static_assert(CUTLASS_MAJOR * 100 + CUTLASS_MINOR * 10 + CUTLASS_PATCH == {number});
+        #if !__has_include(<cutlass/util/host_tensor.h>)
+        #error the headers of tools/util are missing
+        #endif
+    """
+    tables = [
+        table("gemm", "cpu", ["csrc/cpu.cpp"], depends=["torch", name]),
+        table("other", "cpu", ["check.cpp"]),
+    ]
+    return torch_project(root, {"check.cpp": source}, tables=tables)
+
+
+def checkout(root, version):
+    parts = zip(("MAJOR", "MINOR", "PATCH"), version.split("."), strict=True)
+    files = {
+        "include/cutlass/version.h": "".join(f"#define CUTLASS_{k} {v}\n" for k, v in parts),
+        "include/cutlass/cutlass.h": "",
+        "tools/util/include/cutlass/util/host_tensor.h": "",
+    }
+    return write_files(root, files)
+
+
+@dataclass
+class Upstream:
+    """Stands in for the address of CUTLASS 4.0.0, which no registry has."""
+
+    server: object
+    scratch: Path
+    env: dict
+
+    def publish(self, version):
+        checkout(self.scratch / "cutlass-4.0.0", version)
+        name = self.server.folder / "v4.0.0"
+        archive = shutil.make_archive(str(name), "gztar", self.scratch, "cutlass-4.0.0")
+        return hashlib.sha256(Path(archive).read_bytes()).hexdigest()
+
+
+@pytest.fixture
+def upstream(warm_kernmill, tmp_path):
+    home = tmp_path / "home"
+    borrow_toolchains(warm_kernmill, home, [torch_project(tmp_path / "tiny")], *MATRIX)
+    with serve(tmp_path / "www") as server:
+        url = server.url.replace("//", "//user:hunter2@") + "/v4.0.0.tar.gz"
+        entry = f'[cutlass.cutlass_4_0]\nversion = "4.0.0"\narchive = "{url}"\n'
+        write_files(tmp_path, {"table.toml": entry})
+        env = {"KERNMILL_HOME": home, "KERNMILL_TOOLCHAINS": tmp_path / "table.toml"}
+        yield Upstream(server, tmp_path / "scratch", env | {"no_proxy": "127.0.0.1"})
+
+
+@pytest.fixture
+def project(upstream, tmp_path):
+    """Has the pins of the borrowed toolchains."""
+    return project_wanting(tmp_path / "tiny", "cutlass_4_0", 400)
+
+
+def test_the_named_version_comes_from_its_package(warm_kernmill, tmp_path):
+    project = project_wanting(tmp_path / "tiny", "cutlass_3_8", 380)
+    env = {"CUTLASS_SRC_DIR": checkout(tmp_path / "other", "3.5.1")}
+    warm_kernmill.run("build", project, *MATRIX, env=env)
+    assert pins(project)["cutlass-3.8.0"][0]["version"] == "3.8.0.0"
+
+
+def test_an_archive_is_fetched_once_and_locked_by_hash(warm_kernmill, upstream, project):
+    digest = upstream.publish("4.0.0")
+    for _ in range(2):
+        warm_kernmill.run("build", project, *MATRIX, env=upstream.env)
+    assert upstream.server.requests == ["/v4.0.0.tar.gz"]
+    assert pins(project)["cutlass-4.0.0"][0]["sha256"] == digest
+    assert "127.0.0.1" not in (project / "kernmill.lock").read_text()
+
+    warm_kernmill.run("toolchain", "remove", "cutlass-4.0.0", env=upstream.env)
+    moved = upstream.publish("4.0.1")
+    done = warm_kernmill.run("build", project, *MATRIX, status=1, env=upstream.env)
+    assert digest in done.stderr and moved in done.stderr
+    assert list(upstream.env["KERNMILL_HOME"].glob("cutlass*")) == []
+
+
+def test_an_unreachable_archive_points_to_cutlass_src_dir(warm_kernmill, upstream, project):
+    done = warm_kernmill.run("build", project, *MATRIX, status=1, env=upstream.env)
+    assert "CUTLASS_SRC_DIR" in done.stderr and "4.0.0" in done.stderr
+    assert "hunter2" not in done.stderr
+
+
+def test_an_error_page_is_not_taken_for_the_archive(warm_kernmill, upstream, project):
+    write_files(upstream.server.folder, {"v4.0.0.tar.gz": "<html>Please sign in</html>"})
+    warm_kernmill.run("build", project, *MATRIX, status=1, env=upstream.env)
+    assert list(upstream.env["KERNMILL_HOME"].glob("cutlass*")) == []
+    upstream.publish("4.0.0")
+    warm_kernmill.run("build", project, *MATRIX, env=upstream.env)
+
+
+def test_cutlass_src_dir_serves_where_there_is_no_archive(
+    warm_kernmill, upstream, project, tmp_path
+):
+    env = upstream.env | {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.0.0")}
+    assert "asks for" not in warm_kernmill.run("build", project, *MATRIX, env=env).stderr
+    # A checkout is not sealed like a download: edits count.
+    write_files(tmp_path / "mine", {"include/cutlass/version.h": "#error edited\n"})
+    assert "edited" in warm_kernmill.run("build", project, *MATRIX, status=1, env=env).stderr
+
+
+def test_another_version_is_never_used_in_silence(warm_kernmill, upstream, tmp_path):
+    project = project_wanting(tmp_path / "tiny", "cutlass_4_0", 421)
+    env = upstream.env | {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.2.1")}
+    for _ in range(2):
+        lines = warm_kernmill.run("build", project, *MATRIX, env=env).stderr.splitlines()
+        assert any(all(word in line for word in ("warning", "4.0.0", "4.2.1")) for line in lines)
+    assert (
+        "cutlass-4.2.1" in metadata(project / "build" / CPU)["provenance"]["kernmill"]["toolchains"]
+    )
+
+
+def test_a_pinned_archive_comes_before_cutlass_src_dir(warm_kernmill, upstream, project, tmp_path):
+    upstream.publish("4.0.0")
+    warm_kernmill.run("lock", project, *MATRIX, env=upstream.env)
+    env = upstream.env | {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.2.1")}
+    warm_kernmill.run("build", project, *MATRIX, "--locked", env=env)
+
+
+def test_a_wrong_cutlass_src_dir_is_refused(warm_kernmill, upstream, project):
+    env = upstream.env | {"CUTLASS_SRC_DIR": project}
+    done = warm_kernmill.run("build", project, *MATRIX, status=2, env=env)
+    assert "include/cutlass/cutlass.h" in done.stderr
+    assert contents(project / "build") == {}
+
+
+def test_one_variant_cannot_have_two_versions(kernmill, tmp_path):
+    tables = [
+        table(name, "cpu", ["csrc/cpu.cpp"], depends=[name])
+        for name in ("cutlass_3_6", "cutlass_3_8")
+    ]
+    done = kernmill.run("plan", torch_project(tmp_path / "tiny", tables=tables), status=2)
+    assert "cutlass_3_6" in done.stderr and "cutlass_3_8" in done.stderr
