@@ -147,6 +147,29 @@ def test_auditwheel_agrees(modern, tmp_path):
     assert kind == "manylinux" and (int(major), int(minor)) <= (2, 28)
 
 
+def test_standard_exceptions_can_be_moved(warm_kernmill, tmp_path):
+    # Plain C++11, but libstdc++ exports these moves only since GCC 9.
+    source = """
+        #include <stdexcept>
+        #include <utility>
+        template <class Error> int round_trip(const char* text) {
+          try {
+            Error first(text), second(std::move(first));
+            first = std::move(second);
+            throw first;
+          } catch (const Error& error) {
+            return std::stoi(error.what());
+          }
+        }
+        extern "C" int answer() {
+          return round_trip<std::runtime_error>("40") + round_trip<std::invalid_argument>("2");
+        }
+    """
+    project = torch_project(tmp_path / "tiny", {"csrc/cpu.cpp": source})
+    warm_kernmill.run("build", project, *MATRIX)
+    assert evaluate(project / "build", "kernel.library.answer()") == 42
+
+
 def test_a_private_copy_of_shared_state_is_refused(warm_kernmill, tmp_path):
     source = """
         #include <memory_resource>
