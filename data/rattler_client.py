@@ -20,20 +20,22 @@ async def main(channel: str, subdir: str, verb: str, *args: str) -> None:
     if verb == "solve":
         solved = await rattler.solve(
             [channel],
-            list(args),
+            [rattler.MatchSpec(spec) for spec in args],
             gateway=gateway,
             platforms=platforms,
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         link = [
-            {"name": r.name.normalized, "version": str(r.version), "build_string": r.build}
+            {"name": r.name.normalized, "version": str(r.version), "build_string": str(r.build)}
             for r in solved
         ]
         print(json.dumps({"actions": {"LINK": link}}))
         return
 
     prefix, *specs = args
-    found = await gateway.query([channel], platforms, specs, recursive=False)
+    found = await gateway.query(
+        [channel], platforms, [rattler.MatchSpec(s) for s in specs], recursive=False
+    )
     # Sorted so that a .conda file wins over a .tar.bz2 of the same build, as in other clients.
     records = sorted((r for group in found for r in group), key=lambda r: r.file_name, reverse=True)
     by_name = {r.name.normalized: r for r in records}
@@ -46,7 +48,10 @@ async def main(channel: str, subdir: str, verb: str, *args: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    try:
+        asyncio.run(main(*sys.argv[1:]))
+    except Exception as error:
+        sys.exit(str(error))
     # The library's worker threads can crash the interpreter as it shuts down.
     sys.stdout.flush()
     os._exit(0)

@@ -43,5 +43,34 @@ void __cxa_call_terminate(void* exception) noexcept {
   start_streams(&init);
 }
 
+// Moving a standard exception, by copying it. Weak, so that a use of something else in the same
+// member of libstdc++.a is refused by name, and not as a duplicate symbol.
+#define MOVE_BY_COPY(member)                                        \
+  [[gnu::visibility("default")]] void* member##ERKS_(void*, void*); \
+  [[gnu::weak]] void* member##EOS_(void* self, void* other) { return member##ERKS_(self, other); }
+MOVE_BY_COPY(_ZNSt11logic_errorC1)
+MOVE_BY_COPY(_ZNSt11logic_errorC2)
+MOVE_BY_COPY(_ZNSt11logic_erroraS)
+MOVE_BY_COPY(_ZNSt13runtime_errorC1)
+MOVE_BY_COPY(_ZNSt13runtime_errorC2)
+MOVE_BY_COPY(_ZNSt13runtime_erroraS)
+
+// std::_Sp_make_shared_tag::_S_eq, for make_shared without RTTI. A type_info's name follows its
+// vtable pointer.
+[[gnu::weak]] bool _ZNSt19_Sp_make_shared_tag5_S_eqERKSt9type_info(const char** type) noexcept {
+  return __builtin_strcmp(type[1], "St19_Sp_make_shared_tag") == 0;
+}
+
 #pragma GCC visibility pop
 }
+
+// from_chars derives a buffer from this class, whose member also holds the default resource.
+namespace std::pmr {
+class [[gnu::visibility("hidden")]] memory_resource {
+  virtual ~memory_resource();
+  virtual void do_allocate() = 0;
+  virtual void do_deallocate() = 0;
+  virtual void do_is_equal() = 0;
+};
+[[gnu::weak]] memory_resource::~memory_resource() {}
+}  // namespace std::pmr

@@ -61,8 +61,6 @@ std::map<const Project*, Destination> destinations(const std::list<PlannedProjec
   return all;
 }
 
-struct LostLibrary {};
-
 class Build {
  public:
   Build(const MatrixOptions& matrix, const BuildOptions& options)
@@ -86,12 +84,8 @@ class Build {
     Scheduler scheduler(graph_.steps, cache_, run_, progress_);
     while (true) {
       const bool complete = scheduler.run();
-      try {
-        write_variants(scheduler, complete || run_.keep_going);
-        return complete;
-      } catch (const LostLibrary&) {
-        // Damaged in the cache, which has now dropped it. The scheduler bounds the retries.
-      }
+      // The scheduler bounds the retries.
+      if (write_variants(scheduler, complete || run_.keep_going)) return complete;
     }
   }
 
@@ -112,8 +106,8 @@ class Build {
     if (const auto& linked = graph_.libraries[index]) {
       const Output library = linked->library;
       files[target.library_name()] = {scheduler.outcome(library.step).result.outputs[library.index],
-                                      [&scheduler, library](const fs::path& to) {
-                                        if (!scheduler.restore(library, to)) throw LostLibrary();
+                                      [this, &scheduler, library](const fs::path& to) {
+                                        if (!scheduler.restore(library, to)) lost_library_ = true;
                                       }};
       for (const Tree& tree : target.toolchain.trees()) {
         append_new(spec.toolchains, {tree.seal.empty() ? tree.name : tree.name + "@" + tree.seal});
@@ -122,7 +116,9 @@ class Build {
     return variant_files(spec, std::move(files), cache_.digests());
   }
 
-  void write_variants(const Scheduler& scheduler, bool wanted) {
+  // False, with nothing written, if a library was damaged in the cache, which has now dropped it.
+  bool write_variants(const Scheduler& scheduler, bool wanted) {
+    lost_library_ = false;
     variants_.clear();
     std::map<const Project*, OutputFolder> folders;
     for (size_t i = 0; i < targets_.all.size(); ++i) {
@@ -136,11 +132,13 @@ class Build {
           .first->second.stage(cell.variant.name(), files_of(i, scheduler), cache_.digests());
       throw_if_interrupted();
     }
+    if (lost_library_) return false;
     for (auto& [project, folder] : folders) {
       folder.commit();
       const auto& [dir, card] = destinations_.at(project);
       if (card && try_read_file(dir / "CARD.md") != card) write_file(dir / "CARD.md", *card);
     }
+    return true;
   }
 
   std::list<PlannedProject> projects_;
@@ -151,6 +149,7 @@ class Build {
   Targets targets_;
   BuildGraph graph_;
   std::vector<BuiltVariant> variants_;
+  bool lost_library_ = false;
 };
 
 }  // namespace

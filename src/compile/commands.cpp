@@ -141,6 +141,7 @@ Step new_step(const Target& target, std::string kind, std::string unit) {
   const Toolchain& toolchain = target.toolchain;
   Step step{.kind = std::move(kind),
             .scope = target.cell.project->name,
+            .origin = target.cell.project->root,
             .cell = target.cell.variant.name(),
             .unit = std::move(unit),
             .tool = toolchain.gcc.id,

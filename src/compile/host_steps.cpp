@@ -6,7 +6,7 @@ namespace km {
 
 Output add_host_steps(Graph& graph, const Target& target, const Unit& unit) {
   const bool c = unit.language == Language::c;
-  const CompileCommand command = host_command(target, unit);
+  CompileCommand command = host_command(target, unit);
   Step compile = new_step(target, c ? "cc" : "cxx", unit.path);
   compile.outputs = {"unit.o"};
   compile.seconds = 15;
@@ -42,8 +42,10 @@ Output add_host_steps(Graph& graph, const Target& target, const Unit& unit) {
   preprocess.seconds = 0.5;
   track_headers(preprocess);
 
-  set_command(compile, CompileCommand{command.driver, {}, command.options}.with(
-                           {"-c", text, "-o", "unit.o"}));
+  // The assembler searches the project's include folders too.
+  std::erase_if(command.preprocessor,
+                [](const std::string& flag) { return !flag.starts_with("-I"); });
+  set_command(compile, command.with({"-c", text, "-o", "unit.o"}));
   compile.inputs = {{text, Output{add_step(graph, std::move(preprocess))}}};
   track_assembler(compile);
   return {add_step(graph, std::move(compile))};

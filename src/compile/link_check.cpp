@@ -51,7 +51,8 @@ bool is_stateless(std::string member) {
                             "fs_ops.o",
                             "assert_fail.o",
                             "snprintf_lite.o",
-                            "random.o"});
+                            "random.o",
+                            "futex.o"});
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace km {
 namespace {
 
 // Raise it when `stub_source` or the checks change: their steps are cached like any other.
-constexpr const char* kRulesVersion = "1";
+constexpr const char* kRulesVersion = "2";
 
 Strings driver(const Target& target, const std::string& program, const Strings& args) {
   Strings argv{program};
@@ -57,6 +57,16 @@ Input add_glue(Graph& graph, const Target& target) {
   return {"glue.o", Output{add_step(graph, std::move(step))}};
 }
 
+bool wants_debug_information(const Target& target) {
+  Strings flags = target.nvcc_before;
+  append(flags, target.nvcc_after);
+  for (const Unit& unit : target.cell.units) append(flags, unit.flags);
+  return std::ranges::any_of(split(join(flags, ","), "=,"), [](const std::string& flag) {
+    return is_one_of(flag, {"-g", "-g1", "-g2", "-g3", "-G", "--debug", "--device-debug"}) ||
+           starts_with_any(flag, {"-ggdb", "-gdwarf"});
+  });
+}
+
 std::vector<SdkLibrary> framework_libraries(const Target& target) {
   std::vector<SdkLibrary> libraries = target.toolchain.framework.libraries;
   std::erase_if(libraries,
@@ -98,6 +108,8 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   link.argv = driver(target, toolchain.pinned() ? target.cc() : target.cxx(),
                      {"-shared", "-o", "library.so", "-Wl,-Map=link.map", "-Wl,-z,noexecstack",
                       "-Wl,--exclude-libs,ALL", "-Wl,--gc-sections"});
+  // libstdc++.a brings megabytes of its own.
+  if (!wants_debug_information(target)) link.argv.emplace_back("-Wl,--strip-debug");
   link.outputs = {"library.so", "link.map"};
   link.seconds = 1;
   link.memory = uint64_t{512} << 20;

@@ -45,6 +45,8 @@ class Planner {
              first_set(first_set(asked_.cpus, host_ ? Strings{} : own.cpus), {host_cpu()}),
              merge_archs(first_set(asked_.archs, own.archs))};
     if (host_) return;
+    check_versions(project.matrix_origin.find("torch"), &Table::torch_series);
+    check_versions(project.matrix_origin.find("cuda"), &Table::cuda_series);
     for (Version& version : axes_.torch) version = table.torch_release(version);
     for (const Version& version : axes_.cuda) table.cuda_series(version);
     std::ranges::sort(axes_.torch);
@@ -63,6 +65,17 @@ class Planner {
   }
 
  private:
+  template <class Lookup>
+  void check_versions(const Value& axis, Lookup lookup) const {
+    for (const Value& item : axis.items()) {
+      try {
+        (table_.*lookup)(item.version());
+      } catch (const InputError& error) {
+        item.fail(fmt::format("cannot be built: {}", error.what()), error.hint());
+      }
+    }
+  }
+
   void leave_out(const std::string& name, const std::string& reason) {
     append_new(matrix_.left_out, {{name, reason}});
   }
@@ -197,16 +210,7 @@ class Planner {
     if (obstacle.empty() && cell.needs.cuda) obstacle = cuda_obstacle(cell, series);
     if (!obstacle.empty()) return leave_out(cell.variant.name(), obstacle);
 
-    Archs wanted;
-    for (const Arch& arch : cell.needs.cuda ? axes_.archs : Archs{}) {
-      if (series.supports(arch)) {
-        wanted.push_back(arch);
-      } else {
-        cell.notes.push_back(fmt::format("arch {} is left out: CUDA {} cannot compile for it",
-                                         arch.str(), cell.needs.cuda->str()));
-      }
-    }
-    add_units(cell, series.archs, wanted);
+    add_units(cell, series, axes_.archs);
     // Torch versions rise, so the newest one builds a variant that several could.
     if (Cell* earlier = find(cell.variant.name())) {
       *earlier = std::move(cell);

@@ -32,14 +32,22 @@ std::string resolve_program(const Step& step, const std::string& name) {
   return name;
 }
 
-// With line information, cicc writes the folder that it ran in into the PTX.
-Reads drop_working_folder(const Step& step, const fs::path& dir, Exit& exit) {
+// With line information, cicc notes each file as `.file 1 "<its folder>/name", <time>, <size>`.
+Reads drop_file_stamps(const Step& step, const fs::path& dir, Exit& exit) {
   if (!exit.ok()) return {};
-  const fs::path ptx = dir / step.outputs[0];
-  if (has(MappedFile(ptx).bytes(), dir.native())) {
-    write_file(ptx,
-               replace_all(replace_all(read_file(ptx), dir.string() + "/", ""), dir.string(), "."));
+  const fs::path path = dir / step.outputs[0];
+  const MappedFile ptx(path);
+  if (!has(ptx.bytes(), "\t.file\t")) return {};
+  AtomicFile clean(path);
+  std::string_view rest = ptx.bytes();
+  for (size_t at = 0; (at = rest.find("\t.file\t")) != std::string_view::npos;) {
+    const std::string_view line = rest.substr(at, rest.find('\n', at) - at);
+    clean.write(rest.substr(0, at));
+    clean.write(replace_all(line.substr(0, line.rfind('"') + 1), dir.string() + "/", ""));
+    rest.remove_prefix(at + line.size());
   }
+  clean.write(rest);
+  clean.commit();
   return {};
 }
 
@@ -53,8 +61,7 @@ Step make_step(const Target& target, const Unit& unit, const NvccPlan& plan, con
     track_headers(step);
   } else {
     // NVIDIA's tools read nothing but their inputs, and so get to see nothing else.
-    std::erase_if(step.mounts,
-                  [&](const Mount& mount) { return mount.name != target.cuda_path("."); });
+    for (Mount& mount : step.mounts) mount.hidden = mount.name != target.cuda_path(".");
     step.tool = target.toolchain.cuda->id;
     for (const auto& [name, value] : plan.variables) step.env[name] = value;
     step.argv = sub.argv;
@@ -63,7 +70,7 @@ Step make_step(const Target& target, const Unit& unit, const NvccPlan& plan, con
   if (contains(sub.argv, kModuleIdFile)) {
     step.inputs.push_back({.name = kModuleIdFile, .text = module_id(unit.path)});
   }
-  if (sub.kind == "cicc") step.inspect = drop_working_folder;
+  if (sub.kind == "cicc") step.inspect = drop_file_stamps;
   if (sub.kind != "preprocess" && sub.kind != "fatbinary") {
     step.seconds = sub.kind == "ptxas" ? 5 : 15;
     step.memory = sub.kind == "cicc" ? 3 * kGiB : 2 * kGiB;
@@ -86,6 +93,12 @@ std::string reason_to_run_whole(const Target& target, const Unit& unit) {
 Step nvcc_plan_step(const Target& target, const Unit& unit) {
   Step step = new_step(target, "nvcc-plan", unit.path);
   step.tool += target.toolchain.cuda->id;
+  // The plan names the source by its real path, unquoted. That must not reach other checkouts.
+  step.inputs = {{source_path(unit)}};
+  step.inspect = [](const Step&, const fs::path& dir, Exit& exit) {
+    exit.output = replace_all(exit.output, dir.native(), ".");
+    return Reads{};
+  };
   // --keep gives the intermediate files fixed names.
   step.argv =
       without_threads(nvcc_command(target, unit)
@@ -112,8 +125,14 @@ Output add_split_nvcc(Graph& graph, const Target& target, const Unit& unit, cons
 Output add_whole_nvcc(Graph& graph, const Target& target, const Unit& unit,
                       const std::string& why) {
   Step step = new_step(target, "nvcc", unit.path);
-  step.argv = nvcc_command(target, unit).with({"-c", source_path(unit), "-o", "unit.o"});
+  const std::string source = source_path(unit);
+  // Fixed names in place of the process id and the absolute path, which reach symbol names.
+  const std::string path = "--orig_src_path_name=_src/" + module_id(unit.path);
+  step.argv = nvcc_command(target, unit)
+                  .with({"--keep", "-Xcudafe", path, "-Xcicc", path, "-c", source, "-o", "unit.o"});
   step.inputs = generated_headers(target);
+  // A copy, because nvcc pastes the source's real path into shell commands.
+  step.inputs.push_back({.name = source, .text = read_file(target.cell.project->root / unit.path)});
   step.outputs = {"unit.o"};
   step.uncached = why;
   step.seconds = 30 + 20 * static_cast<double>(unit.archs.size());

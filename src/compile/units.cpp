@@ -11,12 +11,24 @@ std::optional<Language> language_of(const fs::path& path, bool cuda) {
   return std::nullopt;
 }
 
-Archs archs_of(const SourceTable& table, const Cell& cell, const Archs& defaults,
+Archs supported_archs(Archs archs, const CudaSeries& toolkit, Cell& cell) {
+  std::erase_if(archs, [&](const Arch& arch) {
+    if (toolkit.supports(arch)) return false;
+    append_new(cell.notes, {fmt::format("arch {} is left out: CUDA {} cannot compile for it",
+                                        arch.str(), cell.needs.cuda->str())});
+    return true;
+  });
+  return archs;
+}
+
+Archs archs_of(const SourceTable& table, Cell& cell, const CudaSeries& toolkit,
                const Archs& wanted) {
+  const Archs& defaults = toolkit.archs;
   if (!table.archs) return wanted.empty() ? defaults : wanted;
   Archs own = select_archs(*table.archs, defaults);
   // The user may want an arch that the toolkit has but its default list lacks.
   append(own, select_archs(*table.archs, wanted));
+  own = supported_archs(own, toolkit, cell);
   if (own.empty()) {
     table.origin.find("cuda-capabilities")
         .fail(fmt::format("has no arch that is built with CUDA {} ({})", cell.needs.cuda->str(),
@@ -50,7 +62,8 @@ void add_cutlass(Cell& cell, const SourceTable& table) {
 
 }  // namespace
 
-void add_units(Cell& cell, const Archs& defaults, const Archs& wanted) {
+void add_units(Cell& cell, const CudaSeries& toolkit, const Archs& wanted) {
+  const Archs usable = cell.needs.cuda ? supported_archs(wanted, toolkit, cell) : Archs{};
   std::vector<const SourceTable*> tables = cell.project->kernels_of(cell.variant.backend);
   tables.insert(tables.begin(), &cell.project->binding);
   std::map<std::string, size_t> by_path;
@@ -61,7 +74,7 @@ void add_units(Cell& cell, const Archs& defaults, const Archs& wanted) {
       continue;
     }
     add_cutlass(cell, *table);
-    const Archs archs = cell.needs.cuda ? archs_of(*table, cell, defaults, wanted) : Archs{};
+    const Archs archs = cell.needs.cuda ? archs_of(*table, cell, toolkit, usable) : Archs{};
     for (const std::string& path : table->src) {
       const auto language = language_of(path, cell.needs.cuda.has_value());
       if (!language && path.ends_with(".cu")) {

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/locks.hpp"
 #include "base/machine.hpp"
@@ -15,33 +16,56 @@ using End = Attempt::End;
 
 // Drivers such as gcc and nvcc outlive the process that was killed, and say so in their own words.
 bool ran_out_of_memory(const Exit& exit) {
-  return exit.status == 128 + SIGKILL ||
-         has_any(exit.output, {"Killed signal terminated program", "died due to signal 9",
-                               "virtual memory exhausted", "out of memory allocating",
-                               "Catastrophic error: out of memory", "LLVM ERROR: out of memory",
-                               "Memory allocation failure", "what():  std::bad_alloc"});
+  const auto says_so = [](std::string_view line) {
+    const bool about_source =
+        line.starts_with(' ') || has_any(line, {": error", ": warning", ": note"});
+    return !about_source &&
+           has_any(line, {"Killed signal terminated program", "died due to signal 9",
+                          "virtual memory exhausted", "out of memory", "Memory allocation failure",
+                          "instance of 'std::bad_alloc'"});
+  };
+  return exit.status == 128 + SIGKILL || std::ranges::any_of(lines(exit.output), says_so);
 }
 
+// Turns each link on the way to `file` into a folder of links, so that writing the file cannot
+// reach through a mount.
+void detach(fs::path dir, const fs::path& file) {
+  for (const fs::path& part : file.parent_path()) {
+    dir /= part;
+    if (!fs::is_symlink(dir)) continue;
+    const fs::path real = fs::canonical(dir);
+    fs::remove(dir);
+    make_dirs(dir);
+    for (const auto& entry : fs::directory_iterator(real)) {
+      fs::create_symlink(entry.path(), dir / entry.path().filename());
+    }
+  }
+}
+
+// Tries every input, so that one pass finds all the damaged ones.
 bool prepare(const Job& job, const BlobStore& blobs) {
   for (const Mount& mount : job.step.mounts) {
-    fs::create_directory_symlink(mount.dir, job.dir / mount.name);
+    if (!mount.hidden) fs::create_directory_symlink(mount.dir, job.dir / mount.name);
   }
+  bool complete = true;
   for (size_t i = 0; i < job.inputs.size(); ++i) {
     const Input& input = job.step.inputs[i];
+    detach(job.dir, input.name);
     if (!input.from) {
       write_file(job.dir / input.name, input.text);
     } else if (!blobs.restore(job.inputs[i], job.dir / input.name)) {
-      return false;
+      complete = false;
     }
   }
-  return true;
+  return complete;
 }
 
 Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   const Step& step = job.step;
   std::optional<NamedLock> lock;
   if (step.uncached.empty()) {
-    lock.emplace(cache.lock_file(), job.key.digest);
+    lock.emplace(cache.lock_file(), job.key.digest,
+                 [&] { console::print("waiting for another build to finish " + step.label()); });
     FootprintChecker checker(cache.blobs(), cache.digests());
     if (auto hit = cache.find(step, job.key, checker).hit) return {End::cached, std::move(*hit)};
   }

@@ -26,6 +26,26 @@ std::string in_dir(const std::string& dir, const std::string& name) {
   return fmt::format("{}{}{}", dir, dir.ends_with('/') ? "" : "/", name);
 }
 
+// The files, and the folders whose stamp shows that a file was deleted or a folder swapped.
+// Folders far above an absolute path change all the time, and are left out.
+std::set<std::string> paths_to_watch(const Step& step, const Footprint& footprint) {
+  std::set<std::string> paths;
+  const auto add = [&](fs::path path) {
+    while (paths.insert(path).second && path.is_relative() &&
+           path.parent_path().has_parent_path()) {
+      path = path.parent_path();
+    }
+  };
+  for (const auto& [path, digest] : footprint.files) {
+    add(path);
+    if (digest.empty()) add(fs::path(path).parent_path());
+  }
+  for (const std::string& dir : footprint.dirs) {
+    if (seal_of(step, dir).empty()) add(dir);
+  }
+  return paths;
+}
+
 }  // namespace
 
 const Strings* FootprintChecker::load_names(const std::string& blob) {
@@ -92,7 +112,7 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
     }
   }
   // Checked after hashing, so that the digests are of what the tool saw.
-  for (const auto& [path, digest] : footprint.files) {
+  for (const std::string& path : paths_to_watch(step, footprint)) {
     if (changed_since(step.real_path(path), started)) return std::nullopt;
   }
   return footprint;
@@ -100,7 +120,7 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
 
 std::string FootprintChecker::difference(const Step& step, const Footprint& footprint) {
   for (const auto& [name, seal] : footprint.used_seals) {
-    if (seal_of(step, name) != seal) return fmt::format("it reads from another {}/", name);
+    if (seal_of(step, name) != seal) return fmt::format("{} {}/", kOtherMount, name);
   }
   for (const auto& [path, digest] : footprint.files) {
     const std::string now = digests_.of(step.real_path(path));

@@ -27,6 +27,9 @@ struct Footprint {
   std::string names;  // a blob, one name to a line
 };
 
+// Begins the difference for a sealed mount that has been replaced.
+inline constexpr std::string_view kOtherMount = "it reads from another";
+
 // Remembers folder listings, so it serves one look at the disk. Not thread-safe.
 class FootprintChecker {
  public:

@@ -9,7 +9,7 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
   const std::string& log = outcome.result.log;
   if (outcome.state == Outcome::State::failed) {
     ++tally.failed;
-    if (const std::string text = errors_.fresh(log); !text.empty()) {
+    if (const std::string text = errors_[step.origin].fresh(log); !text.empty()) {
       console::error(fmt::format("{} failed for {}\n{}", step.label(), step.cell,
                                  with_real_paths(step, text)));
     }
@@ -27,7 +27,7 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
                                  explain_ ? ": " + with_real_paths(step, outcome.why) : ""));
     }
   }
-  if (const std::string text = warnings_.fresh(log); !text.empty()) {
+  if (const std::string text = warnings_[step.origin].fresh(log); !text.empty()) {
     console::print(with_real_paths(step, text));
   }
 }

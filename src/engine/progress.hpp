@@ -28,8 +28,9 @@ class Progress : public Observer {
 
  private:
   bool explain_;
-  DiagnosticFilter warnings_;
-  DiagnosticFilter errors_;
+  // By origin: two projects may have the same fault in files of the same name.
+  std::map<std::string, DiagnosticFilter> warnings_;
+  std::map<std::string, DiagnosticFilter> errors_;
   std::map<std::string, Tally> tallies_;
   std::string counter_;
 };

@@ -50,7 +50,7 @@ std::vector<StepId> dependencies(const Step& step) {
   return ids;
 }
 
-std::string unit_of(const Step& step) { return join({step.scope, step.cell, step.unit}, "\n"); }
+std::string unit_of(const Step& step) { return join({step.origin, step.cell, step.unit}, "\n"); }
 
 }  // namespace
 
@@ -143,7 +143,7 @@ class Scheduler::Impl {
   // Equal for steps that would fail alike.
   std::string failure_key(StepId id) const {
     std::string key = nodes_[id].key;
-    for (const Mount& mount : graph_[id].mounts) key += mount.dir;
+    for (const Mount& mount : graph_[id].mounts) key += mount.hidden ? "" : mount.dir;
     return key;
   }
 
@@ -173,9 +173,7 @@ class Scheduler::Impl {
   std::string explain(const Step& step, const StepKey& key) {
     const std::string last = history_.last_key(step);
     if (last.empty()) return "it has not run before";
-    const Fields before = cache_.key_fields(last);
-    return before.empty() ? "its last result is not in the cache"
-                          : describe_change(before, key.fields);
+    return cache_.change_since(last, step, key, *checker_);
   }
 
   void settle(StepId id, State state, StepResult result) {

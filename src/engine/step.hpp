@@ -14,6 +14,7 @@ struct Output {
   size_t index = 0;
 };
 
+// One whose name lies in a mount stands in for the file there.
 struct Input {
   std::string name;
   std::optional<Output> from;
@@ -27,6 +28,8 @@ struct Mount {
   std::string dir;
   // Identifies the content of a folder that never changes. Empty for one that may.
   std::string seal;
+  // Not there for the step, though its messages may name files in it.
+  bool hidden = false;
 };
 
 // What a finished step looked at besides its inputs, by the paths that it used.
@@ -43,7 +46,8 @@ struct Reads {
 struct Step {
   // Where it belongs, for people and for its history. None of these is in the key.
   std::string kind;    // "ptxas"
-  std::string scope;   // the project
+  std::string scope;   // the project's name
+  std::string origin;  // its folder
   std::string cell;    // the variant
   std::string unit;    // the source; one failure stops the unit's other steps in this cell
   std::string detail;  // "sm_90"

@@ -97,7 +97,7 @@ Lookup StepCache::find(const Step& step, const StepKey& key, FootprintChecker& c
       return {std::move(entry.result)};
     }
     // A result for another SDK explains less than one for this.
-    if (reason.empty() || reason.starts_with("it reads from another")) reason = miss;
+    if (reason.empty() || reason.starts_with(kOtherMount)) reason = miss;
   }
   return {.miss = reason};
 }
@@ -119,10 +119,16 @@ void StepCache::store(const StepKey& key, const StepResult& result,
   write_fields(path, record);
 }
 
-Fields StepCache::key_fields(const std::string& digest) const {
-  Fields record = read_fields(sharded(dir_ / "records", digest));
-  record.erase(std::find_if(record.begin(), record.end(), is_result), record.end());
-  return record;
+std::string StepCache::change_since(const std::string& digest, const Step& step, const StepKey& key,
+                                    FootprintChecker& checker) const {
+  const Fields record = read_fields(sharded(dir_ / "records", digest));
+  const auto first = std::find_if(record.begin(), record.end(), is_result);
+  if (first == record.end()) return "its last result is not in the cache";
+  const Entry newest = parse_entry(first, std::find_if(first + 1, record.end(), is_result));
+  // An edit also changes arguments, such as a version stamp, but the edit is the cause.
+  const std::string edit = checker.difference(step, newest.footprint);
+  const std::string change = describe_change({record.begin(), first}, key.fields);
+  return edit.empty() || edit.starts_with(kOtherMount) ? change : edit + "; " + change;
 }
 
 CacheUsage StepCache::usage() const {

@@ -41,8 +41,9 @@ class StepCache {
 
   Lookup find(const Step& step, const StepKey& key, FootprintChecker& checker) const;
   void store(const StepKey& key, const StepResult& result, const Footprint& footprint) const;
-  // The fields of a key that has a record; else empty.
-  Fields key_fields(const std::string& digest) const;
+  // In words, how a step differs from when it had the key `digest`.
+  std::string change_since(const std::string& digest, const Step& step, const StepKey& key,
+                           FootprintChecker& checker) const;
 
   CacheUsage usage() const;
   // If over `limit`, deletes the least recently used files. Returns the bytes freed.

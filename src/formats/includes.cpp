@@ -43,8 +43,9 @@ Includes scan_includes(std::string_view text, bool tests_only) {
   Includes found;
   // Libraries wrap the test in macros such as _CCCL_HAS_INCLUDE.
   for (const std::string_view word : {"has_include", "HAS_INCLUDE"}) {
-    after_each(text, word, [&](std::string_view, std::string_view rest) {
-      if (rest.starts_with('(') && !take_name(skip_space(rest.substr(1)), found)) {
+    after_each(text, word, [&](std::string_view before, std::string_view rest) {
+      const bool alias = has(before.substr(before.rfind('\n') + 1), "define ");
+      if (rest.starts_with('(') ? !take_name(skip_space(rest.substr(1)), found) : alias) {
         found.computed_test = true;
       }
     });

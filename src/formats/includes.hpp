@@ -10,7 +10,7 @@ struct Includes {
   Strings quoted;
   Strings angled;
   bool computed = false;       // `#include MACRO`
-  bool computed_test = false;  // `__has_include(MACRO)`
+  bool computed_test = false;  // `__has_include(MACRO)`, or a macro that stands for the test
 };
 
 // `tests_only` looks at `__has_include` alone, which is far quicker.

@@ -18,16 +18,22 @@ std::set<std::string> listed_sources(const Project& project) {
   return files;
 }
 
-std::string content_digest(const Project& project, std::set<std::string> files,
-                           FileDigests& digests) {
-  // A compiler also sees headers that the manifest does not list.
+// A compiler also sees files that the manifest does not list.
+std::set<std::string> includable_files(const Project& project) {
+  std::set<std::string> files;
   for (const std::string& file : list_files(project.root, may_hold_sources)) {
     if (is_one_of(fs::path(file).extension().native(),
-                  {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def"}) &&
-        !file.starts_with(project.python_dir())) {
+                  {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def",
+                   ".c", ".cc", ".cpp", ".cxx", ".cu"})) {
       files.insert(file);
     }
   }
+  return files;
+}
+
+std::string content_digest(const Project& project, std::set<std::string> files,
+                           FileDigests& digests) {
+  files.merge(includable_files(project));
   Strings parts;
   for (const std::string& file : files) append(parts, {file, digests.of(project.root / file)});
   return sha256_parts(parts);
@@ -39,14 +45,25 @@ std::optional<std::string> git(const Project& project, const Strings& args) {
   return output_of(argv);
 }
 
+std::set<std::string> git_files(const Project& project, const Strings& which) {
+  Strings args{"ls-files", "-z"};
+  append(args, which);
+  const Strings files = split(git(project, args).value_or(""), std::string_view("\0", 1));
+  return {files.begin(), files.end()};
+}
+
+bool has_untracked_code(const Project& project) {
+  const auto untracked = git_files(project, {"--others", "--exclude-standard"});
+  return !untracked.empty() &&
+         std::ranges::any_of(includable_files(project),
+                             [&](const auto& file) { return untracked.contains(file); });
+}
+
 }  // namespace
 
 Identity identify(const Project& project, const Strings& overrides, FileDigests& digests) {
   const std::set<std::string> sources = listed_sources(project);
-  const Strings listing =
-      split(git(project, {"ls-files", "-z", "--recurse-submodules"}).value_or(""),
-            std::string_view("\0", 1));
-  const std::set<std::string> tracked(listing.begin(), listing.end());
+  const std::set<std::string> tracked = git_files(project, {"--recurse-submodules"});
   Identity identity;
   // A project may lie, untracked, inside some other repository.
   if (tracked.contains("build.toml")) {
@@ -58,7 +75,8 @@ Identity identify(const Project& project, const Strings& overrides, FileDigests&
     // A new pin in the lock file is written by the build itself, and changes no source.
     const auto changes = git(
         project, {"status", "--porcelain", "--untracked-files=no", "--", ".", ":!kernmill.lock"});
-    identity.dirty = changes != "" || !std::ranges::includes(tracked, sources);
+    identity.dirty =
+        changes != "" || !std::ranges::includes(tracked, sources) || has_untracked_code(project);
     identity.unique = identity.commit.substr(0, 7);
     if (identity.dirty) {
       identity.unique += "_dirty_" + content_digest(project, sources, digests).substr(0, 7);

@@ -101,7 +101,8 @@ bool may_hold_sources(const fs::path& dir) {
   return !name.starts_with('.') &&
          !is_one_of(name, {"build", "dist", "result", "__pycache__", "node_modules"}) &&
          !is_file(dir / "pyvenv.cfg") && !is_file(dir / "CACHEDIR.TAG") &&
-         !is_dir(dir / "conda-meta");
+         !is_dir(dir / "conda-meta") && !is_file(dir / "metadata.json") &&
+         !is_file(dir / "kernmill.lock");
 }
 
 }  // namespace km

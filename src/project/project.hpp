@@ -64,6 +64,7 @@ struct Project {
   std::vector<SourceTable> kernels;
 
   Axes matrix;
+  Value matrix_origin;       // for messages
   fs::path toolchain_table;  // the project's additions, if any
 
   // The name as Python spells it.
@@ -80,7 +81,7 @@ Project load_project(const fs::path& dir);
 // The files under `python_dir()` that a variant ships, relative to it.
 Strings python_files(const Project& project, bool compiled);
 
-// False for hidden folders, virtual environments and build output.
+// False for hidden folders, virtual environments, toolchains and build output.
 bool may_hold_sources(const fs::path& dir);
 
 }  // namespace km

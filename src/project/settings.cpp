@@ -7,6 +7,7 @@ void apply_settings(const Value& pyproject, Project& project) {
   settings.allow_only({"matrix", "toolchains"});
   const Value matrix = settings.find("matrix");
   matrix.allow_only({"torch", "cuda", "backends", "cpu", "archs"});
+  project.matrix_origin = matrix;
   project.matrix = {.torch = matrix.find("torch").versions(),
                     .cuda = matrix.find("cuda").versions(),
                     .backends = matrix.find("backends").choices(project.backends),

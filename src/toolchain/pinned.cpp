@@ -188,9 +188,11 @@ Sdk PinnedToolchains::cutlass(const std::string& name) {
         return std::string(starts_with_any(member, {"include/", "tools/util/include/"}) ? member
                                                                                         : "");
       }};
-  if (wheel || !local) {
+  if (wheel || !local || lock_.contains(recipe.name)) {
     try {
       return cutlass_sdk(ensure(recipe), version);
+    } catch (const PinMismatch&) {
+      throw;
     } catch (const InputError&) {
       throw;
     } catch (const Error& error) {

@@ -12,7 +12,7 @@ class PinnedToolchains {
   PinnedToolchains(Store& store, Table table, const fs::path& project_dir, bool frozen);
 
   Toolchain provide(const Needs& needs);
-  // From the registry, else from CUTLASS_SRC_DIR if that is set, else from the upstream archive.
+  // From the registry or the lock, else from CUTLASS_SRC_DIR, else from the upstream archive.
   Sdk cutlass(const std::string& name);
 
   // What `provide` has used.

@@ -21,7 +21,7 @@ void verify(const std::string& toolchain, const Package& got, const Package* pin
                 "use a mirror whose index has hashes");
   }
   if (pinned == nullptr || got.sha256 == pinned->sha256) return;
-  throw Error(
+  throw PinMismatch(
       fmt::format("{} {} of {} is not the file that is pinned\n  pinned:  {}\n  fetched: {}",
                   got.name, got.version, toolchain, pinned->sha256, got.sha256),
       "check your mirror; if the change is expected, run `kernmill lock --update`");

@@ -2,6 +2,7 @@
 // elsewhere and renamed into place, so one that exists is whole, and it never changes.
 #pragma once
 
+#include "base/error.hpp"
 #include "base/locks.hpp"
 #include "formats/lockfile.hpp"
 #include "toolchain/toolchain.hpp"
@@ -21,6 +22,12 @@ struct Recipe {
   std::function<std::string(std::string_view)> place;
   // Last changes to the new folder.
   std::function<void(const fs::path&)> finish;
+};
+
+// A download is not the file that is pinned. Nothing may be used in its place.
+class PinMismatch : public Error {
+ public:
+  using Error::Error;
 };
 
 struct StoreOptions {
