@@ -63,14 +63,3 @@ MOVE_BY_COPY(_ZNSt13runtime_erroraS)
 
 #pragma GCC visibility pop
 }
-
-// from_chars derives a buffer from this class, whose member also holds the default resource.
-namespace std::pmr {
-class [[gnu::visibility("hidden")]] memory_resource {
-  virtual ~memory_resource();
-  virtual void do_allocate() = 0;
-  virtual void do_deallocate() = 0;
-  virtual void do_is_equal() = 0;
-};
-[[gnu::weak]] memory_resource::~memory_resource() {}
-}  // namespace std::pmr

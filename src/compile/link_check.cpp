@@ -98,14 +98,22 @@ std::string check_imports(const std::vector<ElfSymbol>& imports, const ImportRul
          listed(unknown);
 }
 
-void check_archive_members(const std::vector<ArchiveMember>& members) {
-  for (const ArchiveMember& taken : members) {
-    if (taken.archive != "libstdc++.a" || is_stateless(taken.member)) continue;
+void check_archive_members(const std::vector<ArchiveUse>& uses) {
+  const ArchiveUse* fault = nullptr;
+  for (const ArchiveUse& use : uses) {
+    if (use.archive != "libstdc++.a" || is_stateless(use.member)) continue;
+    // It uses the default memory resource only for a temporary of its own.
+    if (use.member == "memory_resource.o" && use.wanted_by == "libstdc++.a(floating_from_chars.o)")
+      continue;
+    // The project's own use says more than what that drags in.
+    if (fault == nullptr || fault->wanted_by.starts_with("libstdc++.a")) fault = &use;
+  }
+  if (fault != nullptr) {
     throw Error(
         fmt::format("`{}` is newer than the libstdc++ of manylinux_2_28\n"
                     "  used by {}\n"
                     "  it cannot be linked statically: {} has state that a process must share",
-                    taken.symbol, taken.wanted_by, taken.member),
+                    demangle(fault->symbol), fault->wanted_by, fault->member),
         "do without it, or build for this machine alone with `--toolchain host`");
   }
 }

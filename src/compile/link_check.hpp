@@ -21,6 +21,6 @@ std::string check_imports(const std::vector<ElfSymbol>& imports, const ImportRul
 
 // Throws if the library took a member of libstdc++.a that has state: a private copy would
 // disagree with the one that the rest of the process uses.
-void check_archive_members(const std::vector<ArchiveMember>& members);
+void check_archive_members(const std::vector<ArchiveUse>& uses);
 
 }  // namespace km

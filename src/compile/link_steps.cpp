@@ -106,8 +106,8 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   const Toolchain& toolchain = target.toolchain;
   Step link = new_step(target, "link", "library");
   link.argv = driver(target, toolchain.pinned() ? target.cc() : target.cxx(),
-                     {"-shared", "-o", "library.so", "-Wl,-Map=link.map", "-Wl,-z,noexecstack",
-                      "-Wl,--exclude-libs,ALL", "-Wl,--gc-sections"});
+                     {"-shared", "-o", "library.so", "-Wl,-Map=link.map,--cref,--no-demangle",
+                      "-Wl,-z,noexecstack", "-Wl,--exclude-libs,ALL", "-Wl,--gc-sections"});
   // libstdc++.a brings megabytes of its own.
   if (!wants_debug_information(target)) link.argv.emplace_back("-Wl,--strip-debug");
   link.outputs = {"library.so", "link.map"};

@@ -46,26 +46,32 @@ std::optional<Strings> take_search_list(std::string& log) {
   return complete ? std::optional(dirs) : std::nullopt;
 }
 
-std::vector<ArchiveMember> parse_link_map(std::string_view text) {
-  std::vector<ArchiveMember> members;
-  const size_t title = text.find("Archive member included");
-  if (title == std::string_view::npos) return members;
-  const size_t start = text.find("\n\n", title) + 2;
-  // An entry is "archive(member)" and then "file (symbol)", on one line or two.
-  const std::string block =
-      replace_all(text.substr(start, text.find("\n\n", start) - start), "\n ", " ");
-  for (const std::string_view line : lines(block)) {
-    const size_t open = line.find(".a(");
-    const size_t close = line.find(") ", open);
-    const size_t symbol = line.find(" (", close);
-    if (symbol == std::string_view::npos) continue;
-    const size_t name = line.rfind('/', open) + 1;
-    members.push_back({std::string(line.substr(name, open + 2 - name)),
-                       std::string(line.substr(open + 3, close - open - 3)),
-                       std::string(trim(line.substr(close + 1, symbol - close))),
-                       std::string(line.substr(symbol + 2, line.size() - symbol - 3))});
+std::vector<ArchiveUse> parse_link_map(std::string_view text) {
+  std::vector<ArchiveUse> uses;
+  ArchiveUse definition;
+  // A symbol's line names the file that defines it; indented lines below, those that use it.
+  for (const std::string_view line :
+       lines(text.substr(std::min(text.find("\nCross Reference Table"), text.size())))) {
+    const size_t space = std::min(line.find(' '), line.size());
+    const std::string_view file = trim(line.substr(space));
+    const size_t open = file.ends_with(')') ? file.rfind(".a(") : std::string_view::npos;
+    const std::string name(open == std::string_view::npos ? file
+                                                          : file.substr(file.rfind('/', open) + 1));
+    if (space == 0) {
+      if (definition.archive.empty() || name.empty()) continue;
+      uses.push_back(definition);
+      uses.back().wanted_by = name;
+    } else if (open == std::string_view::npos) {
+      definition = {};
+    } else {
+      const size_t member = name.rfind('(');
+      definition = {name.substr(0, member),
+                    name.substr(member + 1, name.size() - member - 2),
+                    {},
+                    std::string(line.substr(0, space))};
+    }
   }
-  return members;
+  return uses;
 }
 
 }  // namespace km

@@ -12,13 +12,14 @@ Strings parse_depfile(std::string_view text);
 // kept, since they may later. Nothing if the log has no complete list.
 std::optional<Strings> take_search_list(std::string& log);
 
-// A member that the linker took from a static library, and why.
-struct ArchiveMember {
+// One file's use of a symbol from a static library.
+struct ArchiveUse {
   std::string archive;  // its file name
   std::string member;
   std::string wanted_by;
   std::string symbol;
 };
-std::vector<ArchiveMember> parse_link_map(std::string_view text);
+// Reads a map written with `--cref --no-demangle`.
+std::vector<ArchiveUse> parse_link_map(std::string_view text);
 
 }  // namespace km

@@ -69,7 +69,7 @@ def make_project(root, files, name="tiny", flags=(), include=()):
 
 
 def freeze_id(root):
-    """Commits the listed sources and leaves the headers untracked.
+    """Commits the listed sources and has git ignore the headers.
 
     The extension's id then survives an edit to a header. Otherwise the new id alone would rerun
     every preprocessor, and hide a cache that had missed the edit.
@@ -79,6 +79,7 @@ def freeze_id(root):
     listed = [path for path in root.rglob("*") if path.suffix in (".toml", ".py", ".cpp", ".cu")]
     for args in (["init"], ["add", *listed], ["commit", "-m", "Start"]):
         subprocess.run([*git, *args], check=True, capture_output=True, env=env)
+    write_files(root, {".git/info/exclude": "*"})
     return root
 
 

@@ -119,15 +119,14 @@ TEST(ToolOutput, TheSearchListLeavesTheLog) {
 }
 
 TEST(ToolOutput, LinkMapsNameMembersAndTheirCause) {
-  const auto members = parse_link_map(
-      "Archive member included to satisfy reference by file (symbol)\n\n"
-      "d/libstdc++.a(fs_path.o)\n                              obj/a.o (path::f(int) const)\n"
-      "libgcc.a(x.o)                 obj/b.o (__x)\n\nDiscarded input sections\n");
-  ASSERT_EQ(members.size(), 2U);
-  EXPECT_EQ(
-      join({members[0].archive, members[0].member, members[0].wanted_by, members[0].symbol}, "|"),
-      "libstdc++.a|fs_path.o|obj/a.o|path::f(int) const");
-  EXPECT_EQ(members[1].archive, "libgcc.a");
+  const auto uses = parse_link_map(
+      "d/other.a(x.o)\n\nCross Reference Table\n\nSymbol    File\n"
+      "_Z1fv     d/libstdc++.a(fs_path.o)\n          obj/a b.o\n          d/libstdc++.a(fs_ops.o)\n"
+      "_Z1gv     obj/a b.o\n          obj/c.o\n");
+  ASSERT_EQ(uses.size(), 2U);
+  EXPECT_EQ(join({uses[0].archive, uses[0].member, uses[0].wanted_by, uses[0].symbol}, "|"),
+            "libstdc++.a|fs_path.o|obj/a b.o|_Z1fv");
+  EXPECT_EQ(uses[1].wanted_by, "libstdc++.a(fs_ops.o)");
 }
 
 TEST(Includes, FindsDirectivesAndTests) {
