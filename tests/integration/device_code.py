@@ -17,10 +17,10 @@ MODULE = re.compile(rb"(\d\d)(?=(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_\d+_)")
 NAME_SECTIONS = (".strtab", ".shstrtab", ".debug_str", ".nv_debug_ptx_txt")
 
 
-def find_cuobjdump(kernmill):
-    """That of the pinned CUDA 13.0, which a build must have installed."""
+def find_cuobjdump(kernmill, cuda="13.0"):
+    """That of a pinned toolkit, which a build must have installed."""
     toolchains = kernmill.json("toolchain", "list")["toolchains"]
-    toolkit = next(entry for entry in toolchains if entry["name"].startswith("cuda-13.0"))
+    toolkit = next(entry for entry in toolchains if entry["name"].startswith(f"cuda-{cuda}"))
     return Path(toolkit["path"]) / "bin/cuobjdump"
 
 

@@ -1,5 +1,6 @@
 """Equal steps run once, and splitting nvcc changes no device code."""
 
+import os
 import shutil
 
 import pytest
@@ -44,21 +45,22 @@ VARIED = """
 """
 
 
-def code_of(kernmill, project, archs, *args):
-    built = build(kernmill, project, *CPU, "--cuda", "13.0", "--archs", archs, *args)
+def code_of(kernmill, project, archs, *args, cuda="13.0"):
+    built = build(kernmill, project, *CPU, "--cuda", cuda, "--archs", archs, *args)
     # Or the comparison might be of nvcc with itself.
     assert ("nvcc" in built.ran) == ("--plain" in args)
-    return device_code(find_cuobjdump(kernmill), built.library)
+    return device_code(find_cuobjdump(kernmill, cuda), built.library)
 
 
-def test_split_gives_the_device_code_of_plain(kernmill, tmp_path):
+@pytest.mark.parametrize("cuda", os.environ.get("KERNMILL_TEST_CUDA", "12.6,13.0").split(","))
+def test_split_gives_the_device_code_of_plain(kernmill, tmp_path, cuda):
     # nvcc's module id ends in this short name, and so differs from ours even in length.
     project = make_project(tmp_path / "p", {"csrc/k.cu": VARIED.replace("TABLE", "table")})
     archs = "7.5,8.0+PTX,9.0a"
-    split = code_of(kernmill, project, archs)
+    split = code_of(kernmill, project, archs, cuda=cuda)
     assert images(split) == ["sm_75.cubin", "sm_80.cubin", "sm_80.ptx", "sm_90a.cubin"]
     assert sum(part.startswith(".text.") for _, part in split) == 9
-    assert differences(split, code_of(kernmill, project, archs, "--plain")) == []
+    assert differences(split, code_of(kernmill, project, archs, "--plain", cuda=cuda)) == []
 
 
 def test_split_gives_the_line_tables_of_plain(kernmill, tmp_path):

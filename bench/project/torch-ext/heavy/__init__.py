@@ -1,0 +1,3 @@
+from ._ops import ops
+
+sort_tiles = ops.sort_tiles
