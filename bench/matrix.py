@@ -123,9 +123,12 @@ def main() -> None:
         project = Path(shutil.copytree(ROOT / "bench/project", work / "kernmill"))
         env = peer_environment(project, flags, options.archs)
         ccache_env = with_ccache(env, work / "ccache")
+        # By default ccache keys a .cu file by `nvcc -E`, which misses host-only edits.
+        depend_env = with_ccache(env, work / "depend") | {"CCACHE_DEPEND": "1"}
         peers = {
             "cpp_extension + ninja": Peer(work / "ninja", torches, env),
-            "cpp_extension + ninja + ccache": Peer(work / "ccache", torches, ccache_env),
+            "  + ccache, depend mode": Peer(work / "depend", torches, depend_env),
+            "  + ccache, default mode": Peer(work / "ccache", torches, ccache_env),
         }
         report = work / "report.json"
         build = [KERNMILL, "build", str(project), *flags, "-j", JOBS, "--report", str(report)]
@@ -146,7 +149,6 @@ def main() -> None:
         for kind, step in steps.items():
             if step["ran"]:
                 print("  {0:11}{ran:3} ran{cached:4} shared{seconds:7.1f} s".format(kind, **step))
-        print(run(["ccache", "--show-stats"], work, ccache_env))
 
 
 if __name__ == "__main__":

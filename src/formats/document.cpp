@@ -64,13 +64,13 @@ void Value::expect(Type type, std::string_view description, std::string hint) co
   if (type_ != type) fail(fmt::format("must be {}", description), std::move(hint));
 }
 
-const std::vector<Value>& Value::entries() const {
+const std::vector<Value>& Value::entries() const& {
   static const std::vector<Value> none;
   if (*this) expect(Type::table, "a table", fmt::format("write it as a `[{}]` section", path_));
   return children_ ? *children_ : none;
 }
 
-const std::vector<Value>& Value::items() const {
+const std::vector<Value>& Value::items() const& {
   static const std::vector<Value> none;
   if (*this && type_ != Type::list) {
     fail("must be a list",

@@ -39,8 +39,11 @@ class Value {
   // `example` completes the hint "add `key = ...`".
   Value require(std::string_view key, std::string_view example) const;
   void allow_only(const Strings& keys) const;
-  const std::vector<Value>& entries() const;
-  const std::vector<Value>& items() const;
+  const std::vector<Value>& entries() const&;
+  const std::vector<Value>& items() const&;
+  // Copies, so that a loop over `find(...).items()` holds nothing of a temporary.
+  std::vector<Value> entries() const&& { return entries(); }
+  std::vector<Value> items() const&& { return items(); }
   std::string string() const;
   std::string string_or(std::string fallback) const;
   std::string choice(const Strings& choices) const;
