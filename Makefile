@@ -29,9 +29,7 @@ $(TOOLS)/.ready: scripts/requirements.txt | build/build.ninja
 
 $(VENV)/.ready: tests/requirements.txt | build/build.ninja
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install -r tests/requirements.txt | grep -E '^(Collecting|Successfully)'
-	$(VENV)/bin/pip check
-	$(VENV)/bin/python -c 'import kernels, torch'
+	$(VENV)/bin/pip install -r tests/requirements.txt
 	@touch $@
 
 demo: all $(VENV)/.ready
