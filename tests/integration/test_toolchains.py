@@ -4,7 +4,9 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
+import subprocess
 import sys
 import tarfile
 import zipfile
@@ -12,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from conftest import write_files
+from conftest import ROOT, write_files
 from hub_project import (
     CPU,
     CUDA,
@@ -39,7 +41,7 @@ def sha256(data):
 class Registry:
     """A wheel index and a conda channel, and the environment of an empty home that uses them."""
 
-    def __init__(self, server, home):
+    def __init__(self, server, home, client_wheels):
         self.server, self.home, self.records = server, home, {}
         self.conda_env = {
             "KERNMILL_HOME": home,
@@ -50,7 +52,7 @@ class Registry:
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_INDEX_URL": f"{server.url}/simple",
             "PIP_EXTRA_INDEX_URL": "",
-            "PIP_FIND_LINKS": "",
+            "PIP_FIND_LINKS": client_wheels,
         }
         self.wheel = self.add_torch("2.11.99")
         runtime = {f"{RUNTIME}/{name}": "-" for name in ("libstdc++.so", "libgcc_s.so.1")}
@@ -112,10 +114,20 @@ class Registry:
         return sorted(path.name.rsplit("-", 1)[0] for path in self.home.glob("[!.]*"))
 
 
+@pytest.fixture(scope="session")
+def client_wheels(tmp_path_factory):
+    """The conda client that kernmill installs on a machine with none."""
+    folder = tmp_path_factory.mktemp("wheels")
+    wanted = re.search(r"py-rattler==[\d.]+", (ROOT / "src/toolchain/clients.cpp").read_text())[0]
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder]
+    subprocess.run([*pip, wanted], check=True)
+    return folder
+
+
 @pytest.fixture
-def registry(tmp_path):
+def registry(tmp_path, client_wheels):
     with serve(tmp_path / "www") as server:
-        yield Registry(server, tmp_path / "home")
+        yield Registry(server, tmp_path / "home", client_wheels)
 
 
 @pytest.fixture
