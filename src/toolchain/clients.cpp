@@ -47,6 +47,13 @@ std::string run_client(Strings argv, Environment env, const fs::path& work,
                          .on_tick = show_progress});
   console::status({});
   if (exit.ok()) return exit.output;
+  if (has(exit.output, "\"solver_problems\"")) {
+    const Strings problems =
+        parse_json(exit.output, "the conda client's answer").find("solver_problems").strings();
+    throw Error(fmt::format("the channel has no packages that make up {}\n  {}", title,
+                            hide_secrets(join(problems, "\n  "))),
+                "choose another version, or list other packages in the version table");
+  }
   const auto rows = lines(errors += exit.output);
   const Strings tail(rows.end() - std::min<std::ptrdiff_t>(std::ssize(rows), 12), rows.end());
   throw Error(fmt::format("cannot fetch {}\n  {}", title, hide_secrets(join(tail, "\n  "))),

@@ -407,3 +407,11 @@ def test_the_host_toolchain_says_what_it_lacks(kernmill, broken_tools, tmp_path)
     assert "g++" in kernmill.run("build", project, "--toolchain", "host", status=1, env=env).stderr
     done = kernmill.run("plan", project, "--toolchain", "host", "--torch", "2.9", status=2)
     assert "2.11" in done.stderr
+
+
+def test_a_toolkit_that_the_channel_lacks_is_named(kernmill, registry, tmp_path):
+    project = torch_project(tmp_path / "tiny", backends=["cuda"])
+    done = kernmill.run("lock", project, *TORCH, "--cuda", "13.0", status=1, env=registry.env)
+    assert "cuda-13.0-linux-64" in done.stderr
+    assert "solver_problems" not in done.stderr
+    assert not (project / "kernmill.lock").exists()
