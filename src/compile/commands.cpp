@@ -9,6 +9,7 @@ namespace {
 constexpr const char* kSource = "_src";
 constexpr const char* kGcc = "_gcc";
 constexpr const char* kCuda = "_cuda";
+constexpr const char* kPlain = "--plain shares nothing";
 
 std::string under(const std::string& mount, const std::string& path) {
   if (path.starts_with('/')) return path;
@@ -147,7 +148,7 @@ Step new_step(const Target& target, std::string kind, std::string unit) {
             .tool = toolchain.gcc.id,
             .env = toolchain.env,
             .mounts = {{kSource, target.cell.project->root}},
-            .uncached = target.plain ? "--plain shares nothing" : ""};
+            .uncached = target.plain ? kPlain : ""};
   const auto mount = [&](const std::string& name, const Tree& tree) {
     if (!tree.dir.empty()) step.mounts.push_back({name, tree.dir, tree.seal});
   };
@@ -186,6 +187,17 @@ std::string untrackable_flag(const Strings& args) {
     if (arg.ends_with("-arch=native") || arg.ends_with("-architecture=native")) return arg;
   }
   return {};
+}
+
+std::string reason_to_run_whole(const Target& target, const Unit& unit) {
+  if (target.plain) return kPlain;
+  Strings flags = unit.flags;
+  if (unit.language == Language::cuda) {
+    append(flags, target.nvcc_before);
+    append(flags, target.nvcc_after);
+  }
+  const std::string flag = untrackable_flag(flags);
+  return flag.empty() ? "" : fmt::format("`{}` may read files that are not tracked", flag);
 }
 
 }  // namespace km

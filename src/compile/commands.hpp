@@ -44,5 +44,7 @@ std::vector<Input> generated_headers(const Target& target);
 
 // The first of `args` that makes a compiler read or write something that a key would miss.
 std::string untrackable_flag(const Strings& args);
+// Why a unit's compiler must run whole and uncached, or empty.
+std::string reason_to_run_whole(const Target& target, const Unit& unit);
 
 }  // namespace km

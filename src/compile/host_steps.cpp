@@ -11,9 +11,7 @@ Output add_host_steps(Graph& graph, const Target& target, const Unit& unit) {
   compile.outputs = {"unit.o"};
   compile.seconds = 15;
   compile.memory = uint64_t{1} << 30;
-  if (const std::string flag = untrackable_flag(unit.flags); !flag.empty() && !target.plain) {
-    compile.uncached = fmt::format("`{}` may read files that are not tracked", flag);
-  }
+  compile.uncached = reason_to_run_whole(target, unit);
 
   // Preprocessed text has lost its comments and macros. That changes some warnings, which matters
   // where they are errors, and the debug information of -g3.

@@ -80,16 +80,6 @@ Step make_step(const Target& target, const Unit& unit, const NvccPlan& plan, con
 
 }  // namespace
 
-std::string reason_to_run_whole(const Target& target, const Unit& unit) {
-  if (target.plain) return "--plain shares nothing";
-  for (const Strings* flags : {&unit.flags, &target.nvcc_before, &target.nvcc_after}) {
-    if (const std::string flag = untrackable_flag(*flags); !flag.empty()) {
-      return fmt::format("`{}` may read files that are not tracked", flag);
-    }
-  }
-  return {};
-}
-
 Step nvcc_plan_step(const Target& target, const Unit& unit) {
   Step step = new_step(target, "nvcc-plan", unit.path);
   step.tool += target.toolchain.cuda->id;

@@ -5,8 +5,6 @@
 
 namespace km {
 
-// Why a unit is not even worth asking nvcc about, or empty.
-std::string reason_to_run_whole(const Target& target, const Unit& unit);
 // A step whose log is nvcc's plan for the unit.
 Step nvcc_plan_step(const Target& target, const Unit& unit);
 

@@ -29,7 +29,10 @@ std::string BlobStore::put(const fs::path& file) const {
   return digest;
 }
 
-bool BlobStore::contains(const std::string& digest) const { return touch(sharded(dir_, digest)); }
+bool BlobStore::contains_all(const Strings& digests) const {
+  return std::ranges::all_of(digests,
+                             [&](const auto& digest) { return touch(sharded(dir_, digest)); });
+}
 
 bool BlobStore::stream(const std::string& digest, const Sink& sink) const {
   const fs::path path = sharded(dir_, digest);

@@ -12,8 +12,8 @@ class BlobStore {
 
   // Returns the digest.
   std::string put(const fs::path& file) const;
-  // Also marks it as recently used. Does not check its content.
-  bool contains(const std::string& digest) const;
+  // Also marks them as recently used. Does not check their content.
+  bool contains_all(const Strings& digests) const;
   // These check the content, and delete a damaged blob.
   bool restore(const std::string& digest, const fs::path& to) const;
   std::optional<std::string> read(const std::string& digest) const;

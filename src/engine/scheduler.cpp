@@ -116,11 +116,10 @@ class Scheduler::Impl {
     lost_input_ = false;
     done_ = 0;
     checker_.emplace(cache_.blobs(), cache_.digests());
-    const auto stored = [&](const std::string& blob) { return blobs().contains(blob); };
     for (StepId id = 0; id < nodes_.size(); ++id) {
       Node& node = nodes_[id];
       if (node.outcome.state == State::failed ||
-          (node.outcome.ok() && std::ranges::all_of(node.outcome.result.outputs, stored))) {
+          (node.outcome.ok() && blobs().contains_all(node.outcome.result.outputs))) {
         ++done_;
         continue;
       }

@@ -88,8 +88,7 @@ Lookup StepCache::find(const Step& step, const StepKey& key, FootprintChecker& c
     const auto end = std::find_if(start + 1, record.end(), is_result);
     Entry entry = parse_entry(std::exchange(start, end), end);
     std::string miss = checker.difference(step, entry.footprint);
-    const auto stored = [&](const std::string& blob) { return blobs_.contains(blob); };
-    if (miss.empty() && !std::ranges::all_of(entry.result.outputs, stored)) {
+    if (miss.empty() && !blobs_.contains_all(entry.result.outputs)) {
       miss = "its output was evicted or damaged";
     }
     if (miss.empty()) {

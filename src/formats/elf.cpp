@@ -28,11 +28,6 @@ class Reader {
 
   ElfLibrary read() const {
     ElfLibrary library;
-    const Section dynamic = section(SHT_DYNAMIC);
-    for (size_t offset = 0; offset < dynamic.data.size(); offset += sizeof(Elf64_Dyn)) {
-      const auto entry = at<Elf64_Dyn>(dynamic.data, offset);
-      if (entry.d_tag == DT_SONAME) library.soname = string(dynamic, entry.d_un.d_val);
-    }
     const Section symbols = section(SHT_DYNSYM);
     if (symbols.data.empty()) fail();
     const Section indexes = section(SHT_GNU_versym);

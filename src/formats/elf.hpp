@@ -15,7 +15,6 @@ struct ElfSymbol {
 };
 
 struct ElfLibrary {
-  std::string soname;
   std::vector<ElfSymbol> imports;
   std::vector<ElfSymbol> exports;
 };

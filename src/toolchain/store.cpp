@@ -94,18 +94,17 @@ Installed Store::locate(const std::string& name, const Pin& pin) const {
 Installed Store::ensure(const Recipe& recipe, const Pin* locked) {
   const fs::path note =
       home_ / ".resolved" / (recipe.name + "-" + sha256_parts(recipe.specs).substr(0, 12));
-  std::optional<Pin> pin;
+  const bool binding = locked != nullptr && !options_.update;
   const auto find_installed = [&]() -> std::optional<Installed> {
-    if (locked != nullptr && !options_.update) {
-      pin = *locked;
+    std::optional<Installed> wanted;
+    if (binding) {
+      wanted = locate(recipe.name, *locked);
     } else if (resolved_.contains(note)) {
-      pin = resolved_[note];
+      wanted = locate(recipe.name, resolved_[note]);
     } else if (const auto earlier = options_.update ? std::nullopt : read_pin(note)) {
-      pin = earlier->pin;
+      wanted = locate(recipe.name, earlier->pin);
     }
-    if (!pin || !is_file(fs::path(locate(recipe.name, *pin).tree.dir) / kPinFile))
-      return std::nullopt;
-    return locate(recipe.name, *pin);
+    return wanted && is_file(fs::path(wanted->tree.dir) / kPinFile) ? wanted : std::nullopt;
   };
   if (auto installed = find_installed()) return *installed;
   if (options_.offline) {
@@ -117,7 +116,6 @@ Installed Store::ensure(const Recipe& recipe, const Pin* locked) {
   });
   if (auto installed = find_installed()) return *installed;
   // What was installed here once is only a preference; the registry may have dropped it.
-  const bool binding = locked != nullptr && !options_.update;
   Installed installed = install(recipe, binding ? locked : nullptr);
   if (!binding || !read_pin(note)) write_file(note, format_lock({{recipe.name, installed.pin}}));
   if (!binding) resolved_[note] = installed.pin;
