@@ -33,8 +33,13 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
                         .set("peak_memory", tally.peak_memory));
   }
   Value fallbacks = Value::list();
-  for (const auto& [cell, unit, reason] : build.fallbacks) {
-    fallbacks.push(Value::table().set("variant", cell).set("source", unit).set("reason", reason));
+  for (const Fallback& fallback : build.fallbacks) {
+    fallbacks.push(Value::table()
+                       .set("variant", fallback.cell)
+                       .set("source", fallback.unit)
+                       .set("shortcut", fallback.shortcut)
+                       .set("arch", fallback.arch)
+                       .set("reason", fallback.reason));
   }
   return Value::table()
       .set("format", 1)

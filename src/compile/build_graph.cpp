@@ -50,7 +50,7 @@ BuildGraph make_build_graph(const std::vector<Target>& targets, StepCache& cache
   std::map<const Unit*, Outcome> answers = ask_nvcc(targets, cache, options);
   BuildGraph build;
   for (const Target& target : targets) {
-    std::vector<Output> objects;
+    std::vector<Output>& objects = build.objects.emplace_back();
     for (const Unit& unit : target.cell.units) {
       objects.push_back(unit.language == Language::cuda
                             ? add_cuda_unit(build, target, unit, answers[&unit])

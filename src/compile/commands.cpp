@@ -59,6 +59,8 @@ Strings preprocessor_flags(const Target& target, const Unit& unit) {
 Strings gcc_flags(const Target& target) {
   // Unique symbols would tie two builds of one kernel together in a process.
   Strings flags{"-fPIC", "-fno-gnu-unique", "-fno-canonical-system-headers"};
+  // The linker drops what is unused, and every call between functions names its target.
+  append(flags, {"-ffunction-sections", "-fdata-sections"});
   // Keeps the compiler's own headers under its mount, wherever it is installed.
   if (target.toolchain.pinned()) flags.emplace_back("-no-canonical-prefixes");
   return flags;
