@@ -26,6 +26,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 
 # One library for each folder of src/, linked only to the folders that it may use.
 function(kernmill_layer name)
@@ -37,7 +38,8 @@ function(kernmill_layer name)
 endfunction()
 
 kernmill_layer(base USES fmt::fmt Threads::Threads
-               PRIVATE OpenSSL::Crypto CURL::libcurl LibArchive::LibArchive PkgConfig::zstd)
+               PRIVATE OpenSSL::Crypto CURL::libcurl LibArchive::LibArchive PkgConfig::zstd
+                       PkgConfig::lz4)
 kernmill_layer(formats USES km_base
                PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
 kernmill_layer(project USES km_formats)

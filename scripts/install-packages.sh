@@ -6,7 +6,7 @@ case "$1" in
   build)
     packages="g++ cmake ninja-build pkg-config git ca-certificates python3 python3-dev python3-pip
       python3-venv libarchive-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libgmock-dev
-      libgtest-dev libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev" ;;
+      libgtest-dev liblz4-dev libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev" ;;
   test) packages="binutils procps" ;;
   bench) packages="ccache time" ;;
   *) echo "usage: $0 build|test|bench" >&2; exit 2 ;;

@@ -1,5 +1,6 @@
 #include "base/compress.hpp"
 
+#include <lz4.h>
 #include <zstd.h>
 
 #include <memory>
@@ -43,6 +44,39 @@ bool decompress_file(const fs::path& path, const Sink& sink) {
     }
   });
   return opened && valid;
+}
+
+std::optional<std::string> unpack_zstd(std::string_view packed, uint64_t size) {
+  // Streamed, so that a damaged `size` allocates nothing.
+  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                     ZSTD_freeDCtx);
+  std::string bytes;
+  std::string buffer(ZSTD_DStreamOutSize(), '\0');
+  ZSTD_inBuffer in{packed.data(), packed.size(), 0};
+  for (size_t left = 1; left != 0;) {
+    ZSTD_outBuffer out{buffer.data(), buffer.size(), 0};
+    left = ZSTD_decompressStream(context.get(), &out, &in);
+    const bool cut = left != 0 && in.pos == in.size && out.pos < out.size;
+    if (ZSTD_isError(left) != 0 || cut || out.pos > size - bytes.size()) return std::nullopt;
+    bytes.append(buffer, 0, out.pos);
+  }
+  if (bytes.size() != size) return std::nullopt;
+  return bytes;
+}
+
+std::optional<std::string> unpack_lz4(std::string_view packed, uint64_t size) {
+  constexpr uint64_t kBestRatio = 255;
+  if (std::max<uint64_t>(size, packed.size()) > LZ4_MAX_INPUT_SIZE ||
+      size > packed.size() * kBestRatio) {
+    return std::nullopt;
+  }
+  std::string bytes(size, '\0');
+  const int length = static_cast<int>(size);
+  if (LZ4_decompress_safe(packed.data(), bytes.data(), static_cast<int>(packed.size()), length) !=
+      length) {
+    return std::nullopt;
+  }
+  return bytes;
 }
 
 }  // namespace km

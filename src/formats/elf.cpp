@@ -3,125 +3,69 @@
 #include <cxxabi.h>
 #include <elf.h>
 
-#include <cstring>
 #include <map>
 #include <memory>
 
-#include "base/error.hpp"
+#include "formats/elf_file.hpp"
 #include "formats/version.hpp"
 
 namespace km {
 namespace {
 
-class Reader {
- public:
-  Reader(std::string_view bytes, std::string name) : bytes_(bytes), name_(std::move(name)) {
-    const auto header = at<Elf64_Ehdr>(bytes_, 0);
-    if (!bytes_.starts_with(ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_ident[EI_DATA] != ELFDATA2LSB) {
-      fail();
+// Each chain moves forwards, so the bounds check ends it.
+std::map<unsigned, std::string> version_names(const ElfFile& elf) {
+  const ByteReader& read = elf.reader();
+  std::map<unsigned, std::string> names;
+  const ElfFile::Section* defined = elf.find_type(SHT_GNU_verdef);
+  for (uint64_t offset = 0; defined != nullptr && !defined->data.empty();) {
+    const auto entry = read.at<Elf64_Verdef>(defined->data, offset);
+    const auto aux = read.at<Elf64_Verdaux>(defined->data, offset + entry.vd_aux);
+    if ((entry.vd_flags & VER_FLG_BASE) == 0) {
+      names[entry.vd_ndx] = read.string(elf.section(defined->link).data, aux.vda_name);
     }
-    for (uint64_t i = 0; i < header.e_shnum; ++i) {
-      sections_.push_back(at<Elf64_Shdr>(bytes_, header.e_shoff + i * sizeof(Elf64_Shdr)));
+    if (entry.vd_next == 0) break;
+    offset += entry.vd_next;
+  }
+  const ElfFile::Section* needed = elf.find_type(SHT_GNU_verneed);
+  for (uint64_t offset = 0; needed != nullptr && !needed->data.empty();) {
+    const auto entry = read.at<Elf64_Verneed>(needed->data, offset);
+    for (uint64_t next = offset + entry.vn_aux;;) {
+      const auto aux = read.at<Elf64_Vernaux>(needed->data, next);
+      names[aux.vna_other] = read.string(elf.section(needed->link).data, aux.vna_name);
+      if (aux.vna_next == 0) break;
+      next += aux.vna_next;
     }
+    if (entry.vn_next == 0) break;
+    offset += entry.vn_next;
   }
-
-  ElfLibrary read() const {
-    ElfLibrary library;
-    const Section symbols = section(SHT_DYNSYM);
-    if (symbols.data.empty()) fail();
-    const Section indexes = section(SHT_GNU_versym);
-    const auto names = version_names();
-    for (size_t i = 1; i < symbols.data.size() / sizeof(Elf64_Sym); ++i) {
-      const auto raw = at<Elf64_Sym>(symbols.data, i * sizeof(Elf64_Sym));
-      if (ELF64_ST_BIND(raw.st_info) == STB_LOCAL || raw.st_shndx == SHN_ABS) continue;
-      const unsigned index = indexes.data.empty() ? 0 : at<Elf64_Half>(indexes.data, i * 2);
-      const auto version = names.find(index & 0x7fff);
-      (raw.st_shndx == SHN_UNDEF ? library.imports : library.exports)
-          .push_back({.name = string(symbols, raw.st_name),
-                      .version = version == names.end() ? "" : version->second,
-                      .weak = ELF64_ST_BIND(raw.st_info) == STB_WEAK,
-                      .hidden_version = (index & 0x8000) != 0,
-                      .type = ELF64_ST_TYPE(unsigned{raw.st_info}),
-                      .size = raw.st_size});
-    }
-    return library;
-  }
-
- private:
-  struct Section {
-    std::string_view data;
-    std::string_view strings;
-  };
-
-  [[noreturn]] void fail() const {
-    throw Error(name_ + " is damaged, or is not a 64-bit ELF shared library");
-  }
-
-  std::string_view slice(std::string_view data, uint64_t offset, uint64_t size) const {
-    if (offset > data.size() || size > data.size() - offset) fail();
-    return data.substr(offset, size);
-  }
-
-  template <class T>
-  T at(std::string_view data, uint64_t offset) const {
-    T value;
-    std::memcpy(&value, slice(data, offset, sizeof(T)).data(), sizeof(T));
-    return value;
-  }
-
-  Section section(unsigned type) const {
-    for (const Elf64_Shdr& header : sections_) {
-      if (header.sh_type != type) continue;
-      if (header.sh_link >= sections_.size()) fail();
-      const Elf64_Shdr& link = sections_[header.sh_link];
-      return {slice(bytes_, header.sh_offset, header.sh_size),
-              slice(bytes_, link.sh_offset, link.sh_size)};
-    }
-    return {};
-  }
-
-  std::string string(const Section& section, uint64_t offset) const {
-    const size_t end = section.strings.find('\0', offset);
-    if (end == std::string_view::npos) fail();
-    return std::string(section.strings.substr(offset, end - offset));
-  }
-
-  // Each chain moves forwards, so the bounds check ends it.
-  std::map<unsigned, std::string> version_names() const {
-    std::map<unsigned, std::string> names;
-    const Section defined = section(SHT_GNU_verdef);
-    for (uint64_t offset = 0; !defined.data.empty();) {
-      const auto entry = at<Elf64_Verdef>(defined.data, offset);
-      const auto aux = at<Elf64_Verdaux>(defined.data, offset + entry.vd_aux);
-      if ((entry.vd_flags & VER_FLG_BASE) == 0) names[entry.vd_ndx] = string(defined, aux.vda_name);
-      if (entry.vd_next == 0) break;
-      offset += entry.vd_next;
-    }
-    const Section needed = section(SHT_GNU_verneed);
-    for (uint64_t offset = 0; !needed.data.empty();) {
-      const auto entry = at<Elf64_Verneed>(needed.data, offset);
-      for (uint64_t next = offset + entry.vn_aux;;) {
-        const auto aux = at<Elf64_Vernaux>(needed.data, next);
-        names[aux.vna_other] = string(needed, aux.vna_name);
-        if (aux.vna_next == 0) break;
-        next += aux.vna_next;
-      }
-      if (entry.vn_next == 0) break;
-      offset += entry.vn_next;
-    }
-    return names;
-  }
-
-  std::string_view bytes_;
-  std::string name_;
-  std::vector<Elf64_Shdr> sections_;
-};
+  return names;
+}
 
 }  // namespace
 
 ElfLibrary parse_elf(std::string_view bytes, const std::string& name) {
-  return Reader(bytes, name).read();
+  const ElfFile elf(bytes, name, "shared library");
+  const ElfFile::Section* table = elf.find_type(SHT_DYNSYM);
+  if (table == nullptr || table->data.empty()) elf.reader().fail();
+  const ElfFile::Section* indexes = elf.find_type(SHT_GNU_versym);
+  const auto names = version_names(elf);
+  const std::vector<ElfFile::Symbol> symbols = elf.symbols(*table);
+  ElfLibrary library;
+  for (size_t i = 1; i < symbols.size(); ++i) {
+    const ElfFile::Symbol& symbol = symbols[i];
+    if (symbol.binding == STB_LOCAL || symbol.special == SHN_ABS) continue;
+    const unsigned index =
+        indexes == nullptr ? 0 : elf.reader().at<Elf64_Half>(indexes->data, i * 2);
+    const auto version = names.find(index & 0x7fff);
+    (symbol.section == 0 && symbol.special == SHN_UNDEF ? library.imports : library.exports)
+        .push_back({.name = std::string(symbol.name),
+                    .version = version == names.end() ? "" : version->second,
+                    .weak = symbol.binding == STB_WEAK,
+                    .hidden_version = (index & 0x8000) != 0,
+                    .type = symbol.type,
+                    .size = symbol.size});
+  }
+  return library;
 }
 
 ElfLibrary read_elf(const fs::path& path) {
