@@ -1,0 +1,93 @@
+#include "compile/verify_steps.hpp"
+
+#include "base/error.hpp"
+#include "compile/host_steps.hpp"
+#include "compile/nvcc_steps.hpp"
+
+namespace km {
+namespace {
+
+constexpr const char* kWhy = "--verify builds and compares every time";
+constexpr const char* kArchList = "_generated/arch_list.h";
+
+// nvcc's lead is the last arch on its command line. Flags that add archs hide which that is.
+std::optional<Arch> lead_arch(const Target& target, const Unit& unit) {
+  Strings flags = unit.flags;
+  append(flags, target.nvcc_before);
+  append(flags, target.nvcc_after);
+  const bool own_archs = std::ranges::any_of(flags, [](const std::string& flag) {
+    return starts_with_any(flag, {"-gencode", "--generate-code", "-arch", "-code", "--gpu-",
+                                  "--options-file", "-optf"});
+  });
+  if (own_archs || unit.archs.empty()) return std::nullopt;
+  return unit.archs.back();
+}
+
+// CUB and Thrust name their namespaces after the list, so it must stay that of the whole build.
+std::string arch_list_header(const Archs& archs) {
+  Strings numbers;
+  for (const Arch& arch : merge_archs(archs))
+    append_new(numbers, {std::to_string(arch.number * 10)});
+  return fmt::format("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {}\n",
+                     join(numbers, ","));
+}
+
+Output add_reference(Graph& graph, Target target, const Unit& unit,
+                     const std::optional<Arch>& lead) {
+  target.plain = true;
+  const StepId first = graph.size();
+  Output object;
+  if (unit.language != Language::cuda) {
+    object = add_host_steps(graph, target, unit);
+  } else if (!lead || unit.archs.size() == 1) {
+    object = add_whole_nvcc(graph, target, unit, kWhy);
+  } else {
+    Unit alone = unit;
+    alone.archs = {*lead};
+    // Unlike -include, this is read before the cuda_runtime.h that nvcc forces in.
+    alone.flags.push_back(fmt::format("-Xcompiler=-imacros,{}", kArchList));
+    object = add_whole_nvcc(graph, target, alone, kWhy);
+    graph[object.step].inputs.push_back({.name = kArchList, .text = arch_list_header(unit.archs)});
+    graph[object.step].detail = "sm_" + lead->code();
+  }
+  for (StepId id = first; id < graph.size(); ++id) {
+    graph[id].kind = "reference";
+    graph[id].uncached = kWhy;
+  }
+  return object;
+}
+
+[[noreturn]] void report(const std::string& source, const std::vector<Difference>& differences) {
+  constexpr size_t kShown = 12;
+  std::string message = fmt::format("{} is not compiled to what --plain gives:", source);
+  for (size_t i = 0; i < std::min(differences.size(), kShown); ++i) {
+    message += fmt::format("\n  {}: {}", differences[i].where, differences[i].what);
+  }
+  if (differences.size() > kShown) {
+    message += fmt::format("\n  and {} more, which --report lists", differences.size() - kShown);
+  }
+  throw Error(message,
+              "build with `--no-shortcuts narrowing,slicing`, or failing that with `--plain`");
+}
+
+}  // namespace
+
+UnitCheck add_verify_steps(Graph& graph, const Target& target, const Unit& unit, Output object,
+                           VerifyMode mode) {
+  CompareOptions options{.device_code = unit.language == Language::cuda};
+  if (options.device_code && mode == VerifyMode::lead) options.only = lead_arch(target, unit);
+  const auto result = std::make_shared<std::optional<Comparison>>();
+
+  Step step = new_step(target, "verify", unit.path);
+  step.inputs = {{"built.o", object},
+                 {"reference.o", add_reference(graph, target, unit, options.only)}};
+  step.uncached = kWhy;
+  step.action = [result, options, source = unit.path](const fs::path& dir) {
+    *result = compare_objects(read_file(dir / "built.o"), read_file(dir / "reference.o"), options);
+    if (!(*result)->differences.empty()) report(source, (*result)->differences);
+    return std::string();
+  };
+  return {add_step(graph, std::move(step)), result};
+}
+
+}  // namespace km

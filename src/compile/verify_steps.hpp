@@ -1,0 +1,26 @@
+// `--verify`: builds each unit again as `--plain` does, and compares the two objects.
+#pragma once
+
+#include <memory>
+
+#include "compile/commands.hpp"
+#include "compile/compare_objects.hpp"
+
+namespace km {
+
+enum class VerifyMode {
+  all,
+  lead,  // the host code, and the arch whose stub it includes
+};
+
+struct UnitCheck {
+  StepId step = 0;  // fails if there is a difference
+  // Set once the step has compared the objects.
+  std::shared_ptr<const std::optional<Comparison>> result;
+};
+
+// Adds steps of the kinds "reference" and "verify". Neither is cached.
+UnitCheck add_verify_steps(Graph& graph, const Target& target, const Unit& unit, Output object,
+                           VerifyMode mode);
+
+}  // namespace km
