@@ -114,6 +114,10 @@ class Parser {
                    "For all running steps (default: 85% of what is free)")
         ->type_name("SIZE");
     app.add_flag("--explain", build_.explain, "Say why each step ran");
+    app.add_flag("--verify{all}", build_.verify,
+                 "Compare with what --plain builds; --verify=lead takes one arch only")
+        ->check(CLI::IsMember({"all", "lead"}))
+        ->excludes("--plain");
   }
 
   void add_lock() {

@@ -6,6 +6,7 @@
 #include "cli/build_report.hpp"
 #include "cli/settings.hpp"
 #include "cli/targets.hpp"
+#include "cli/verification.hpp"
 #include "package/card.hpp"
 #include "package/output_folder.hpp"
 
@@ -72,6 +73,7 @@ class Build {
     require_cells(projects_);
     targets_ = prepare_targets(projects_, matrix, options.plain, cache_.digests());
     graph_ = make_build_graph(targets_.all, cache_, run_);
+    if (!options.verify.empty()) verification_.emplace(options.verify, targets_.all, graph_);
     Strings messages = graph_.messages;
     for (const Fallback& fallback : graph_.fallbacks) {
       append_new(messages, {fmt::format("{} is compiled whole, and not cached: {}", fallback.unit,
@@ -84,6 +86,7 @@ class Build {
     Scheduler scheduler(graph_.steps, cache_, run_, progress_);
     while (true) {
       const bool complete = scheduler.run();
+      if (complete && verification_) verification_->require_code();
       // The scheduler bounds the retries.
       if (write_variants(scheduler, complete || run_.keep_going)) return complete;
     }
@@ -91,9 +94,13 @@ class Build {
 
   const std::vector<BuiltVariant>& variants() const { return variants_; }
   Tally total() const { return progress_.total(); }
+  const std::optional<Verification>& verification() const { return verification_; }
   StepCache& cache() { return cache_; }
   Value report() const {
-    return build_report(variants_, graph_, progress_).set("left_out", left_out_json(projects_));
+    Value report = build_report(variants_, graph_, progress_);
+    report.set("left_out", left_out_json(projects_));
+    if (verification_) report.set("verify", verification_->report());
+    return report;
   }
 
  private:
@@ -125,7 +132,8 @@ class Build {
       const Cell& cell = targets_.all[i].cell;
       const fs::path& dir = destinations_.at(cell.project).dir;
       const auto& linked = graph_.libraries[i];
-      const bool ready = wanted && (!linked || scheduler.outcome(linked->check).ok());
+      const bool ready = wanted && (!linked || scheduler.outcome(linked->check).ok()) &&
+                         (!verification_ || verification_->passed(i, scheduler));
       variants_.push_back({&targets_.all[i], dir / cell.variant.name(), ready});
       if (!ready) continue;
       folders.try_emplace(cell.project, dir)
@@ -148,6 +156,7 @@ class Build {
   Progress progress_;
   Targets targets_;
   BuildGraph graph_;
+  std::optional<Verification> verification_;
   std::vector<BuiltVariant> variants_;
   bool lost_library_ = false;
 };
@@ -175,6 +184,7 @@ int build(const MatrixOptions& matrix, const BuildOptions& options) {
   const std::string work =
       fmt::format("{} ran, {} cached or shared", count_of(total.ran, "step"), total.cached);
   if (complete) {
+    if (build.verification()) console::print(build.verification()->summary());
     console::print(fmt::format("built {} in {:.1f} s: {}", count_of(written, "variant"),
                                elapsed.count(), work));
     return 0;

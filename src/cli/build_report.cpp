@@ -20,7 +20,7 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   // Every kind is always there, so that a reader need not guess at a missing one.
   std::map<std::string, Tally> tallies = progress.tallies();
   for (const char* kind : {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary",
-                           "host", "nvcc", "stub", "link", "link-check"}) {
+                           "host", "nvcc", "stub", "link", "link-check", "reference", "verify"}) {
     tallies.try_emplace(kind);
   }
   Value steps = Value::table();

@@ -29,6 +29,7 @@ struct BuildOptions {
   bool keep_going = false;
   bool plain = false;
   bool explain = false;
+  std::string verify;  // "all", "lead" or empty
 };
 
 struct InitOptions {
