@@ -114,6 +114,9 @@ class Parser {
                    "For all running steps (default: 85% of what is free)")
         ->type_name("SIZE");
     app.add_flag("--explain", build_.explain, "Say why each step ran");
+    // A flag takes a value only after `=`, so that a folder after it is not swallowed.
+    app.add_flag("--timings", build_.timings,
+                 "Show where the time went, as a page and a trace; or --timings=FILE.html");
     app.add_flag("--verify{all}", build_.verify,
                  "Compare with what --plain builds; --verify=lead takes one arch only")
         ->check(CLI::IsMember({"all", "lead"}))

@@ -6,6 +6,7 @@
 #include "cli/build_report.hpp"
 #include "cli/settings.hpp"
 #include "cli/targets.hpp"
+#include "cli/timings.hpp"
 #include "cli/verification.hpp"
 #include "package/card.hpp"
 #include "package/output_folder.hpp"
@@ -64,13 +65,14 @@ std::map<const Project*, Destination> destinations(const std::list<PlannedProjec
 
 class Build {
  public:
-  Build(const MatrixOptions& matrix, const BuildOptions& options)
+  Build(const MatrixOptions& matrix, const BuildOptions& options, Timings::Start start)
       : projects_(plan_projects(matrix)),
         run_(run_options(options)),
         cache_(cache_dir()),
         destinations_(destinations(projects_, options.out)),
         progress_(options.explain) {
     require_cells(projects_);
+    if (!options.timings.empty()) timings_.emplace(options, projects_, progress_, start);
     targets_ = prepare_targets(projects_, matrix, options.plain, cache_.digests());
     graph_ = make_build_graph(targets_.all, cache_, run_);
     if (!options.verify.empty()) verification_.emplace(options.verify, targets_.all, graph_);
@@ -83,7 +85,7 @@ class Build {
   }
 
   bool run() {
-    Scheduler scheduler(graph_.steps, cache_, run_, progress_);
+    Scheduler scheduler(graph_.steps, cache_, run_, timings_ ? timings_->observer() : progress_);
     while (true) {
       const bool complete = scheduler.run();
       if (complete && verification_) verification_->require_code();
@@ -96,10 +98,14 @@ class Build {
   Tally total() const { return progress_.total(); }
   const std::optional<Verification>& verification() const { return verification_; }
   StepCache& cache() { return cache_; }
+  void write_timings(const char* result) const {
+    if (timings_) timings_->write(graph_, run_, result);
+  }
   Value report() const {
     Value report = build_report(variants_, graph_, progress_);
     report.set("left_out", left_out_json(projects_));
     if (verification_) report.set("verify", verification_->report());
+    if (timings_) report.set("timings", timings_->paths());
     return report;
   }
 
@@ -154,6 +160,7 @@ class Build {
   StepCache cache_;
   std::map<const Project*, Destination> destinations_;
   Progress progress_;
+  std::optional<Timings> timings_;
   Targets targets_;
   BuildGraph graph_;
   std::optional<Verification> verification_;
@@ -167,10 +174,18 @@ int build(const MatrixOptions& matrix, const BuildOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   const uint64_t limit = cache_limit();
   if (is_dir(options.report)) throw InputError("--report names a folder", "name a file");
-  Build build(matrix, options);
-  const bool complete = build.run();
+  check_timings_usage(matrix, options);
+  Build build(matrix, options, start);
+  bool complete = false;
+  try {
+    complete = build.run();
+  } catch (const std::exception&) {
+    build.write_timings(interrupted() != 0 ? "interrupted" : "failed");
+    throw;
+  }
   const Tally total = build.total();
   if (total.ran > 0 || !get_env("KERNMILL_CACHE_SIZE").empty()) build.cache().trim(limit);
+  build.write_timings(complete ? "built" : "failed");
 
   const std::string report = to_json(build.report());
   if (!options.report.empty()) write_file(options.report, report);

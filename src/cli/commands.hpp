@@ -24,6 +24,7 @@ struct MatrixOptions {
 struct BuildOptions {
   std::string out;
   std::string report;
+  std::string timings;
   unsigned jobs = 0;
   std::string memory;
   bool keep_going = false;
