@@ -96,16 +96,14 @@ Strings part_differences(const CodeParts& built, const CodeParts& reference) {
     std::set<std::string_view> other_symbols;
     for (const auto& [label, part] : others) other_symbols.insert(part.symbol);
     for (auto it = these.begin(); it != these.end();) {
-      const auto [first, end] = these.equal_range(it->first);
-      const auto theirs = contents(others, first->first);
-      for (; it != end; ++it) {
+      const auto ours = contents(these, it->first);
+      const auto theirs = contents(others, it->first);
+      for (size_t i = 0; i < ours.size(); ++i, ++it) {
         const CodePart& part = it->second;
         const auto count = [&](const auto& all) {
           return std::ranges::equal_range(all, std::string_view(part.content)).size();
         };
-        if (theirs.empty() && part.optional) continue;
-        const bool sole = it == first && std::next(it) == end;
-        if (count(theirs) >= (sole ? 1 : count(contents(these, it->first)))) continue;
+        if ((theirs.empty() && part.optional) || count(theirs) >= count(ours)) continue;
         found.try_emplace({part.noun, part.symbol},
                           other_symbols.contains(part.symbol) ? "differs" : alone);
       }

@@ -37,7 +37,8 @@ size_t symbols_in_attribute(uint8_t attribute, size_t words) {
   constexpr uint8_t kExterns = 0x0f;
   // Parameter bank, frame size, least and most stack, and registers.
   static const std::vector<uint8_t> kOfOneSymbol{0x0a, 0x11, 0x12, 0x23, 0x2f};
-  return attribute == kExterns ? words : contains(kOfOneSymbol, attribute) ? 1 : 0;
+  if (attribute == kExterns) return words;
+  return words > 0 && contains(kOfOneSymbol, attribute) ? 1 : 0;
 }
 
 class CubinReader {
@@ -170,8 +171,9 @@ class CubinReader {
     if (role == ".debug_frame") return add_frames(section);
     if (role == ".debug_line" || has(role, "nv_debug_line_sass")) return add_lines(section);
     if (has(role, "nv_debug_ptx_txt")) return add_ptx(section);
+    if (role == ".note.nv.tkinfo") return add_tool_note(section);
     // Line tables spell out the names that they use.
-    if (role == ".debug_str" && elf_.find(".debug_info") == nullptr) return;
+    if (role == ".debug_str" || describes_source(role)) return;
     add(section, fmt::format("{} {} {}", traits(section), section.size, section.data));
   }
 
@@ -185,6 +187,16 @@ class CubinReader {
     return without_module_id(
                fmt::format("{} {} {} {}", section.type, section.flags, section.alignment, info)) +
            references(section, 0, UINT64_MAX);
+  }
+
+  // ptxas's version and options. With -G, also the names of its files, which are ours to choose.
+  void add_tool_note(const Section& section) {
+    const size_t start = section.data.find("ptxas");
+    if (start == std::string_view::npos) return add(section, std::string(section.data));
+    Strings words = split(section.data.substr(start), {" \0", 2});
+    std::erase_if(
+        words, [](const auto& word) { return word.ends_with(".ptx") || word.ends_with(".cubin"); });
+    add(section, join(words, " "));
   }
 
   // Whatever no variable covers should be padding.

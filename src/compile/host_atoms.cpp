@@ -109,7 +109,7 @@ class Cutter {
         add_atom(index, it->first, traits,
                  without_padding(read_.slice(section.data, it->first, end - it->first)));
       }
-    } else if (is_fatbin_section(section.name)) {
+    } else if (is_fatbin_section(section.name) || section.name == "__nv_module_id") {
       add_atom(index, 0, traits, {});
     } else if (section.size != 0 || !place.symbols.empty()) {
       const uint64_t zeros = section.size - section.data.size();

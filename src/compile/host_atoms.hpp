@@ -28,7 +28,7 @@ struct HostAtom {
   std::vector<HostReference> references;
 };
 
-// All that is loaded at run time, less the bytes of the fatbin.
+// All that is loaded at run time, less the bytes of the fatbin and of the module id.
 std::vector<HostAtom> host_atoms(const ElfFile& object);
 
 }  // namespace km

@@ -98,7 +98,7 @@ class Speller {
   void digest(size_t index) {
     const HostAtom& atom = atoms_[index];
     // Text, such as a type's name, may hold the module id and so have another length.
-    const bool text = !atom.code && atom.references.empty() && !atom.bytes.empty();
+    const bool text = !atom.code && atom.references.empty() && !atom.section.empty();
     Strings fields;
     for (const ElfFile::Symbol& symbol : atom.symbols) {
       fields.push_back(fmt::format("{} {} {} {} {} {}", label_of(symbol), symbol.type,
@@ -115,12 +115,13 @@ class Speller {
       bytes = without_digits(bytes);
     }
     append(fields, {atom.traits, bytes});
+    const bool registers = registers_device_code(atom);
     for (const HostReference& reference : atom.references) {
       fields.push_back(fmt::format("{} {} {} {}", reference.offset, reference.type,
                                    reference.addend, target_of(reference)));
       if (!reference.atom) continue;
       Node& target = nodes_[*reference.atom];
-      (registers_device_code(atom) ? target.registered : target.used) = true;
+      (registers ? target.registered : target.used) = true;
     }
     nodes_[index].digest = sha256_parts(fields);
   }
@@ -178,8 +179,15 @@ class Speller {
       targets.insert(is_spelled_out(*argument) ? spell(*argument->atom) : target_of(*argument));
       if (argument->literal) name = without_module_id(*argument->literal);
       if (!argument->atom) continue;
+      const HostAtom& atom = atoms_[*argument->atom];
+      if (atom.symbols.empty()) {
+        // Without optimisation, strings lie in a pool.
+        if (!atom.bytes.empty()) name = without_module_id(atom.bytes);
+        continue;
+      }
       stand_in = &nodes_[*argument->atom];
-      external = !argument->symbol.empty();
+      // A weak one is an inline variable, which any other unit that uses it defines too.
+      external = atom.symbols[0].binding == STB_GLOBAL;
     }
     // Host code names a device variable by the address of its stand-in.
     const bool variable = has(callee, "Var") && stand_in != nullptr;

@@ -97,7 +97,7 @@ class Ptx {
       const std::string noun(noun_of(statement));
       if (noun.empty()) {
         const std::string name(statement[statement[0] == ".section" && statement.size() > 1]);
-        all.insert({name, {"directive", name, spell(statement)}});
+        if (!describes_source(name)) all.insert({name, {"directive", name, spell(statement)}});
         continue;
       }
       const std::string name(declared_name(statement));
@@ -161,6 +161,11 @@ CodeParts ptx_parts(std::string_view ptx, const std::set<std::string>& used_by_h
 
 bool is_numbered_literal(std::string_view name) {
   return is_one_of(without_digits(name), {"$str", "$str$", "__unnamed_"});
+}
+
+bool describes_source(std::string_view section) {
+  return has_any(section, {"debug_info", "debug_abbrev", "debug_pub", "debug_loc", "debug_ranges",
+                           "debug_macinfo"});
 }
 
 }  // namespace km

@@ -93,7 +93,7 @@ std::vector<ElfFile::Symbol> ElfFile::symbols(const Section& table) const {
                   .value = raw.st_value,
                   .size = raw.st_size,
                   .type = ELF64_ST_TYPE(unsigned{raw.st_info}),
-                  .binding = ELF64_ST_BIND(unsigned{raw.st_info}),
+                  .binding = static_cast<unsigned>(ELF64_ST_BIND(raw.st_info)),
                   .other = raw.st_other};
     if (raw.st_shndx == SHN_XINDEX) {
       symbol.section = reader_.at<uint32_t>(wide_indexes, i * sizeof(uint32_t));
