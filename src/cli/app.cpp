@@ -120,6 +120,7 @@ class Parser {
     app.add_flag("--verify{all}", build_.verify,
                  "Compare with what --plain builds; --verify=lead takes one arch only")
         ->check(CLI::IsMember({"all", "lead"}))
+        ->option_text("[=lead]")
         ->excludes("--plain");
   }
 
