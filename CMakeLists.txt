@@ -48,6 +48,10 @@ kernmill_layer(engine USES km_base)
 kernmill_layer(compile USES km_project km_toolchain km_engine)
 kernmill_layer(package USES km_project)
 kernmill_layer(cli USES km_compile km_package PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# These go over millions of tokens for every pass of every unit.
+file(GLOB hot_sources CONFIGURE_DEPENDS src/formats/cxx_*.cpp src/compile/reach*.cpp
+     src/compile/unit_text.cpp)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(src/base/embedded.cpp PROPERTIES
                             COMPILE_DEFINITIONS KERNMILL_VERSION="${PROJECT_VERSION}")
 

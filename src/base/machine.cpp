@@ -2,6 +2,7 @@
 
 #include <pwd.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -102,5 +103,11 @@ fs::path storage_dir(const char* variable, std::string_view leaf) {
 }
 
 fs::path config_path(std::string_view leaf) { return xdg_dir("XDG_CONFIG_HOME", ".config") / leaf; }
+
+fs::path own_program() {
+  // Started through the dynamic loader, /proc/self/exe would be the loader.
+  const char* started = reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT
+  return getauxval(AT_BASE) == 0 && started != nullptr ? started : "/proc/self/exe";
+}
 
 }  // namespace km

@@ -24,4 +24,7 @@ fs::path storage_dir(const char* variable, std::string_view leaf);
 // `leaf` in our part of the user's configuration folder.
 fs::path config_path(std::string_view leaf);
 
+// The file that this code was loaded from.
+fs::path own_program();
+
 }  // namespace km

@@ -113,6 +113,10 @@ class Parser {
     app.add_option("--memory", build_.memory,
                    "For all running steps (default: 85% of what is free)")
         ->type_name("SIZE");
+    app.add_option("--no-shortcuts", build_.no_shortcuts, "Do without narrowing, slicing or both")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::IsMember({"narrowing", "slicing"}));
     app.add_flag("--explain", build_.explain, "Say why each step ran");
     // A flag takes a value only after `=`, so that a folder after it is not swallowed.
     app.add_flag("--timings", build_.timings,

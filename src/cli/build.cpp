@@ -73,11 +73,12 @@ class Build {
         progress_(options.explain) {
     require_cells(projects_);
     if (!options.timings.empty()) timings_.emplace(options, projects_, progress_, start);
-    targets_ = prepare_targets(projects_, matrix, options.plain, cache_.digests());
-    graph_ = make_build_graph(targets_.all, cache_, run_);
+    targets_ = prepare_targets(projects_, matrix, options, cache_.digests());
+    make_build_graph(graph_, targets_.all, cache_, run_);
     if (!options.verify.empty()) verification_.emplace(options.verify, targets_.all, graph_);
     Strings messages = graph_.messages;
     for (const Fallback& fallback : graph_.fallbacks) {
+      if (fallback.shortcut != "sharing") continue;
       append_new(messages, {fmt::format("{} is compiled whole, and not cached: {}", fallback.unit,
                                         fallback.reason)});
     }
@@ -97,6 +98,7 @@ class Build {
   const std::vector<BuiltVariant>& variants() const { return variants_; }
   Tally total() const { return progress_.total(); }
   const std::optional<Verification>& verification() const { return verification_; }
+  const std::vector<Fallback>& fallbacks() const { return graph_.fallbacks; }
   StepCache& cache() { return cache_; }
   void write_timings(const char* result) const {
     if (timings_) timings_->write(graph_, run_, result);
@@ -199,6 +201,7 @@ int build(const MatrixOptions& matrix, const BuildOptions& options) {
   const std::string work =
       fmt::format("{} ran, {} cached or shared", count_of(total.ran, "step"), total.cached);
   if (complete) {
+    if (total.ran > 0 || options.explain) print_fallbacks(build.fallbacks(), options.explain);
     if (build.verification()) console::print(build.verification()->summary());
     console::print(fmt::format("built {} in {:.1f} s: {}", count_of(written, "variant"),
                                elapsed.count(), work));

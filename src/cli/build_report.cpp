@@ -1,6 +1,25 @@
 #include "cli/build_report.hpp"
 
+#include <set>
+
+#include "base/console.hpp"
+
 namespace km::cli {
+
+void print_fallbacks(const std::vector<Fallback>& fallbacks, bool explain) {
+  std::set<std::pair<std::string, std::string>> units;
+  Strings reasons;
+  for (const Fallback& fallback : fallbacks) {
+    if (fallback.shortcut == "sharing") continue;
+    units.emplace(fallback.project, fallback.unit);
+    append_new(reasons, {fmt::format("no {} for {}{}: {}", fallback.shortcut, fallback.unit,
+                                     fallback.arch.empty() ? "" : " " + fallback.arch, fallback.reason)});
+  }
+  if (units.empty()) return;
+  console::print(explain ? join(reasons, "\n")
+                         : fmt::format("{} missed a shortcut; --explain or --timings says why",
+                                       count_of(units.size(), "source")));
+}
 
 Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& build,
                    const Progress& progress) {
@@ -20,7 +39,7 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   // Every kind is always there, so that a reader need not guess at a missing one.
   std::map<std::string, Tally> tallies = progress.tallies();
   for (const char* kind : {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary",
-                           "host", "nvcc", "stub", "link", "link-check", "reference", "verify"}) {
+                           "host", "nvcc", "narrow", "slice", "slice-check", "stub", "link", "link-check", "reference", "verify"}) {
     tallies.try_emplace(kind);
   }
   Value steps = Value::table();
@@ -28,14 +47,14 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
     steps.set(kind, Value::table()
                         .set("ran", tally.ran)
                         .set("cached", tally.cached)
-                        .set("failed", tally.failed)
+                        .set("failed", tally.failed).set("declined", tally.declined)
                         .set("seconds", tally.seconds)
                         .set("peak_memory", tally.peak_memory));
   }
   Value fallbacks = Value::list();
   for (const Fallback& fallback : build.fallbacks) {
     fallbacks.push(Value::table()
-                       .set("variant", fallback.cell)
+                       .set("project", fallback.project).set("variant", fallback.cell)
                        .set("source", fallback.unit)
                        .set("shortcut", fallback.shortcut)
                        .set("arch", fallback.arch)

@@ -11,6 +11,9 @@ struct BuiltVariant {
   bool written = false;
 };
 
+// Tells which units were not narrowed or not sliced, and with `explain` why.
+void print_fallbacks(const std::vector<Fallback>& fallbacks, bool explain);
+
 // The document of `--report` and `--json`.
 Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& build,
                    const Progress& progress);

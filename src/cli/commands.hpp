@@ -29,6 +29,7 @@ struct BuildOptions {
   std::string memory;
   bool keep_going = false;
   bool plain = false;
+  Strings no_shortcuts;
   bool explain = false;
   std::string verify;  // "all", "lead" or empty
 };

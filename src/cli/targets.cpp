@@ -2,6 +2,7 @@
 
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/machine.hpp"
 
 namespace km::cli {
 namespace {
@@ -18,14 +19,24 @@ Toolchain toolchain_for(const Cell& cell, const PlannedProject& planned, PinnedT
   return toolchain;
 }
 
+size_t torch_versions(const std::vector<Cell>& cells, const Cell& like) {
+  return std::ranges::count_if(cells, [&](const Cell& cell) {
+    return cell.needs.cuda == like.needs.cuda && cell.needs.cpu == like.needs.cpu;
+  });
+}
+
 }  // namespace
 
 Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixOptions& options,
-                        bool plain, FileDigests& digests) {
+                        const BuildOptions& build, FileDigests& digests) {
   const Strings before = split(get_env("NVCC_PREPEND_FLAGS"), " \t");
   const Strings after = split(get_env("NVCC_APPEND_FLAGS"), " \t");
   Strings overrides = before;
   append(overrides, after);
+
+  const Shortcuts shortcuts{.narrowing = !contains(build.no_shortcuts, "narrowing"),
+                            .slicing = !contains(build.no_shortcuts, "slicing")};
+  const std::string program = digests.of(own_program());
 
   Store store(toolchain_home(), {.offline = options.offline});
   Targets targets;
@@ -35,8 +46,8 @@ Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixO
     const Identity& identity = targets.identities[&project] = identify(project, overrides, digests);
     for (const Cell& cell : planned.matrix.cells) {
       targets.all.push_back({cell, toolchain_for(cell, planned, pinned, digests),
-                             identity.extension_id(project, cell.variant.backend), plain, before,
-                             after});
+                             identity.extension_id(project, cell.variant.backend), build.plain, before,
+                             after, shortcuts, program, torch_versions(planned.matrix.cells, cell)});
     }
     try {
       if (pinned.save())

@@ -14,6 +14,6 @@ struct Targets {
 
 // Fetches what is missing, and records new pins.
 Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixOptions& options,
-                        bool plain, FileDigests& digests);
+                        const BuildOptions& build, FileDigests& digests);
 
 }  // namespace km::cli

@@ -32,38 +32,36 @@ Output add_cuda_unit(BuildGraph& build, const Target& target, const Unit& unit,
   std::string why = reason_to_run_whole(target, unit);
   if (why.empty() && !answer.ok()) why = "nvcc gave no plan";
   if (why.empty()) {
-    const NvccPlan plan = parse_nvcc_plan(answer.result.log);
-    const NvccSplit split = split_nvcc_plan(plan, target.cxx(), source_path(unit));
-    if (split.obstacle.empty()) {
-      append_new(build.messages, plan.messages);
-      return add_split_nvcc(build.steps, target, unit, plan, split);
+    const auto nvcc = std::make_shared<SplitPlan>(SplitPlan{parse_nvcc_plan(answer.result.log)});
+    nvcc->split = split_nvcc_plan(nvcc->plan, target.cxx(), source_path(unit));
+    why = nvcc->split.obstacle;
+    if (why.empty()) {
+      append_new(build.messages, nvcc->plan.messages);
+      return add_split_nvcc(build.steps, plan_unit_build(target, unit, build.fallbacks), nvcc);
     }
-    why = split.obstacle;
   }
   return add_whole_nvcc(build.steps, target, unit, why);
 }
 
 }  // namespace
 
-BuildGraph make_build_graph(const std::vector<Target>& targets, StepCache& cache,
+void make_build_graph(BuildGraph& build, const std::vector<Target>& targets, StepCache& cache,
                             const RunOptions& options) {
   std::map<const Unit*, Outcome> answers = ask_nvcc(targets, cache, options);
-  BuildGraph build;
   for (const Target& target : targets) {
     std::vector<Output>& objects = build.objects.emplace_back();
     for (const Unit& unit : target.cell.units) {
       objects.push_back(unit.language == Language::cuda
                             ? add_cuda_unit(build, target, unit, answers[&unit])
-                            : add_host_steps(build.steps, target, unit));
+                            : add_host_steps(build.steps, plan_unit_build(target, unit, build.fallbacks)));
       if (const Step& last = build.steps.back(); !last.uncached.empty() && !target.plain) {
-        build.fallbacks.push_back({last.cell, unit.path, last.uncached});
+        UnitBuild{target, unit, build.fallbacks}.fall_back("sharing", last.uncached);
       }
     }
     build.libraries.emplace_back();
     if (objects.empty()) continue;
     build.libraries.back() = add_link_steps(build.steps, target, objects, cache.digests());
   }
-  return build;
 }
 
 }  // namespace km

@@ -1,29 +1,22 @@
 #pragma once
 
 #include "compile/link_steps.hpp"
+#include "compile/shortcuts.hpp"
 #include "engine/scheduler.hpp"
 
 namespace km {
-
-// A unit that could not take the usual way.
-struct Fallback {
-  std::string cell;
-  std::string unit;
-  std::string reason;
-  std::string shortcut = "sharing";  // or "narrowing", "slicing"
-  std::string arch;                  // "compute_90", if it concerns only one
-};
 
 struct BuildGraph {
   Graph steps;
   std::vector<std::optional<Linked>> libraries;  // for each target; none for a noarch one
   std::vector<std::vector<Output>> objects;      // for each target, one for each unit
-  std::vector<Fallback> fallbacks;
+  std::vector<Fallback> fallbacks;  // grows while the steps run
   Strings messages;  // nvcc's warnings about its options
 };
 
 // One graph for all targets. Asks nvcc for its plans first, through the cache.
-BuildGraph make_build_graph(const std::vector<Target>& targets, StepCache& cache,
+// The steps refer to `build` and to `targets`, which must stay where they are.
+void make_build_graph(BuildGraph& build, const std::vector<Target>& targets, StepCache& cache,
                             const RunOptions& options);
 
 }  // namespace km

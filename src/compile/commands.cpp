@@ -22,7 +22,7 @@ std::vector<std::pair<std::string, const Sdk*>> sdks(const Target& target) {
   std::vector<std::pair<std::string, const Sdk*>> all;
   if (toolchain.cutlass) all.emplace_back("_cutlass", &*toolchain.cutlass);
   if (toolchain.python) all.emplace_back("_python", &*toolchain.python);
-  all.emplace_back(target.cell.needs.torch ? "_torch" : "_tvm_ffi", &toolchain.framework);
+  all.emplace_back(target.framework_path("."), &toolchain.framework);
   return all;
 }
 
@@ -86,6 +86,19 @@ std::string Target::library_name() const { return id + (cell.needs.torch ? ".abi
 std::string Target::cxx() const { return under(kGcc, toolchain.gcc.cxx); }
 std::string Target::cc() const { return under(kGcc, toolchain.gcc.cc); }
 std::string Target::cuda_path(const std::string& path) const { return under(kCuda, path); }
+
+std::string Target::framework_path(const std::string& path) const {
+  return under(cell.needs.torch ? "_torch" : "_tvm_ffi", path);
+}
+
+Strings Target::own_flags(const Unit& unit) const {
+  Strings flags = unit.flags;
+  if (unit.language == Language::cuda) {
+    append(flags, nvcc_before);
+    append(flags, nvcc_after);
+  }
+  return flags;
+}
 
 Strings CompileCommand::with(const Strings& mode) const {
   Strings argv = driver;
@@ -193,12 +206,7 @@ std::string untrackable_flag(const Strings& args) {
 
 std::string reason_to_run_whole(const Target& target, const Unit& unit) {
   if (target.plain) return kPlain;
-  Strings flags = unit.flags;
-  if (unit.language == Language::cuda) {
-    append(flags, target.nvcc_before);
-    append(flags, target.nvcc_after);
-  }
-  const std::string flag = untrackable_flag(flags);
+  const std::string flag = untrackable_flag(target.own_flags(unit));
   return flag.empty() ? "" : fmt::format("`{}` may read files that are not tracked", flag);
 }
 

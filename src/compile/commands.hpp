@@ -6,6 +6,11 @@
 
 namespace km {
 
+struct Shortcuts {
+  bool narrowing = true;
+  bool slicing = true;
+};
+
 // A cell, ready to be turned into steps.
 struct Target {
   Cell cell;
@@ -14,12 +19,18 @@ struct Target {
   bool plain = false;
   Strings nvcc_before;  // NVCC_PREPEND_FLAGS
   Strings nvcc_after;   // NVCC_APPEND_FLAGS
+  Shortcuts shortcuts;
+  std::string program;  // identifies kernmill itself, by content
+  size_t torch_versions = 1;  // that the project is built for with this toolkit
 
   std::string library_name() const;
   std::string cxx() const;
   std::string cc() const;
   // A file of the CUDA toolkit, as a step sees it.
   std::string cuda_path(const std::string& path) const;
+  std::string framework_path(const std::string& path) const;
+  // The flags that the user gave for the unit, in its table or the environment.
+  Strings own_flags(const Unit& unit) const;
 };
 
 struct CompileCommand {

@@ -57,7 +57,8 @@ std::string inputs_read_by_assembler(const Step& step, const fs::path& dir) {
 
 Reads header_reads(const Step& step, const fs::path& dir, Exit& exit) {
   const auto searched = take_search_list(exit.output);
-  if (!exit.ok()) return {};
+  // It has listed nothing, and its source is not in its key.
+  if (!exit.ok()) return {.untracked = contains(step.argv, "-E") ? "it failed" : ""};
   const Strings files = parse_depfile(try_read_file(dir / kDepfile).value_or(""));
   if (!searched || files.empty()) return {.untracked = "the compiler did not list its headers"};
   const bool assembles = contains(step.argv, "-c");

@@ -132,9 +132,9 @@ class Cutter {
   // A frame's first reference is to its function.
   void attach_frame(size_t frame, size_t common) {
     std::vector<HostReference>& references = atoms_[frame].references;
-    const auto function = references.empty() ? std::nullopt : references[0].atom;
+    const size_t function = references.empty() ? frame : references[0].atom.value_or(frame);
     references.push_back({.atom = common});
-    if (function) atoms_[*function].references.push_back({.atom = frame});
+    if (function != frame) atoms_[function].references.push_back({.atom = frame});
   }
 
   std::string literal_at(const Section& section, uint64_t offset) const {

@@ -4,7 +4,9 @@
 
 namespace km {
 
-Output add_host_steps(Graph& graph, const Target& target, const Unit& unit) {
+Output add_host_steps(Graph& graph, const UnitBuild& build) {
+  const Target& target = build.target;
+  const Unit& unit = build.unit;
   const bool c = unit.language == Language::c;
   CompileCommand command = host_command(target, unit);
   Step compile = new_step(target, c ? "cc" : "cxx", unit.path);
@@ -15,11 +17,12 @@ Output add_host_steps(Graph& graph, const Target& target, const Unit& unit) {
 
   // Preprocessed text has lost its comments and macros. That changes some warnings, which matters
   // where they are errors, and the debug information of -g3.
-  const bool needs_source = std::ranges::any_of(unit.flags, [](const std::string& flag) {
+  const auto needs_source = std::ranges::find_if(unit.flags, [](const std::string& flag) {
     return starts_with_any(flag, {"-Werror", "-pedantic-errors", "-g3", "-ggdb3", "-x", "-frecord",
                                   "-finput-charset", "-fdirectives-only"});
   });
-  if (!compile.uncached.empty() || needs_source) {
+  if (!compile.uncached.empty() || needs_source != unit.flags.end()) {
+    if (build.narrow) build.fall_back("narrowing", fmt::format("`{}` needs the source as it is written", *needs_source));
     set_command(compile, command.with({"-c", source_path(unit), "-o", "unit.o"}));
     compile.inputs = generated_headers(target);
     if (compile.uncached.empty()) {
@@ -44,8 +47,14 @@ Output add_host_steps(Graph& graph, const Target& target, const Unit& unit) {
   std::erase_if(command.preprocessor,
                 [](const std::string& flag) { return !flag.starts_with("-I"); });
   set_command(compile, command.with({"-c", text, "-o", "unit.o"}));
-  compile.inputs = {{text, Output{add_step(graph, std::move(preprocess))}}};
+  compile.inputs = {{text, add_narrowing(graph, build, {add_step(graph, std::move(preprocess))}, "")}};
   track_assembler(compile);
+  if (build.narrow) {
+    compile.trial = true;
+    compile.fallback = [build](Graph& steps, const Step& cause, const std::string& log) {
+      return add_host_steps(steps, build.without_narrowing(cause, log)).step;
+    };
+  }
   return {add_step(graph, std::move(compile))};
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "compile/commands.hpp"
+#include "compile/shortcuts.hpp"
 
 namespace km {
 
 // The steps that compile a C or C++ unit. Returns its object.
-Output add_host_steps(Graph& graph, const Target& target, const Unit& unit);
+Output add_host_steps(Graph& graph, const UnitBuild& build);
 
 }  // namespace km

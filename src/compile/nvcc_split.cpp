@@ -27,7 +27,7 @@ class Splitter {
   Splitter(const std::string& host_compiler, const std::string& source)
       : host_compiler_(host_compiler), source_(source) {}
 
-  std::vector<SubStep> split(const NvccPlan& plan) {
+  NvccSplit split(const NvccPlan& plan) {
     if (!plan.unparsed.empty())
       throw Error("it has the line `" + plan.unparsed.substr(0, 100) + "`");
     for (const Strings& argv : plan.commands) {
@@ -42,7 +42,7 @@ class Splitter {
       steps_.push_back(std::move(step_));
     }
     if (steps_.empty() || steps_.back().kind != "host") throw Error("it makes no object");
-    return std::move(steps_);
+    return {.steps = std::move(steps_), .stub = stub_};
   }
 
  private:
@@ -95,10 +95,12 @@ class Splitter {
                        ? "compute_" + arch.substr(0, arch.size() - 1)
                        : output.substr(named + 1, output.find('.', named + 1) - named - 1);
     writes(output);
+    preprocessed_.insert(output);
   }
 
   void front_end() {
-    sole_input();
+    if (!preprocessed_.contains(sole_input()))
+      throw Error(fmt::format("its {} does not read the preprocessor's output", step_.kind));
     std::erase(step_.argv, "--gen_module_id_file");
     required("--module_id_file_name") = kModuleIdFile;
     required("--orig_src_path_name") = source_;
@@ -157,16 +159,23 @@ class Splitter {
   SubStep step_;
   std::vector<SubStep> steps_;
   std::set<std::string> made_;
+  std::set<std::string> preprocessed_;
   std::string stub_;
   std::map<std::string, std::string> fatbin_include_;  // by stub
 };
 
 }  // namespace
 
+const SubStep& NvccSplit::maker(const std::string& file) const {
+  return *std::ranges::find_if(steps, [&](const SubStep& step) {
+    return std::ranges::any_of(step.outputs, [&](const auto& names) { return names.first == file; });
+  });
+}
+
 NvccSplit split_nvcc_plan(const NvccPlan& plan, const std::string& host_compiler,
                           const std::string& source) {
   try {
-    return {Splitter(host_compiler, source).split(plan)};
+    return Splitter(host_compiler, source).split(plan);
   } catch (const Error& error) {
     return {.obstacle = fmt::format("nvcc's plan is not understood: {}", error.what())};
   }

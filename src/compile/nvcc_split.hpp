@@ -23,6 +23,10 @@ struct SubStep {
 struct NvccSplit {
   std::vector<SubStep> steps;  // the last makes the object
   std::string obstacle;        // if set, there are no steps
+  std::string stub;            // the lead arch's, which the host compile includes
+
+  // The step that writes a file of the plan.
+  const SubStep& maker(const std::string& file) const;
 };
 
 // The name under which cudafe++ and cicc must be given the module id.

@@ -1,6 +1,7 @@
 #include "compile/nvcc_steps.hpp"
 
 #include "compile/header_reads.hpp"
+#include "compile/slice_steps.hpp"
 
 namespace km {
 namespace {
@@ -51,9 +52,12 @@ Reads drop_file_stamps(const Step& step, const fs::path& dir, Exit& exit) {
   return {};
 }
 
-Step make_step(const Target& target, const Unit& unit, const NvccPlan& plan, const SubStep& sub) {
+Step make_step(const UnitBuild& build, const NvccPlan& plan, const SubStep& sub) {
+  const Target& target = build.target;
+  const Unit& unit = build.unit;
   Step step = new_step(target, sub.kind, unit.path);
   step.detail = sub.detail;
+  step.trial = build.narrow && sub.kind != "preprocess";
   for (const auto& [name, local] : sub.outputs) step.outputs.push_back(local);
   if (sub.kind == "preprocess" || sub.kind == "host") {
     set_command(step, sub.argv);
@@ -78,6 +82,33 @@ Step make_step(const Target& target, const Unit& unit, const NvccPlan& plan, con
   return step;
 }
 
+// Returns each arch's PTX and the lead's stub, by their names in the plan.
+std::map<std::string, Output> add_device_passes(Graph& graph, const UnitBuild& build,
+                                                const SplitPlan& nvcc) {
+  const auto pass_of = [&](const SubStep& cicc) {
+    const auto& [name, local] = cicc.inputs[0];
+    DevicePass pass{make_step(build, nvcc.plan, nvcc.split.maker(name)),
+                    make_step(build, nvcc.plan, cicc)};
+    pass.cicc.inputs.push_back({local});
+    return pass;
+  };
+  const SubStep& first = nvcc.split.maker(nvcc.split.stub);
+  const LeadPass lead = add_full_pass(graph, build, pass_of(first));
+  std::map<std::string, Output> made{{first.outputs[0].first, {lead.cicc, 0}},
+                                     {nvcc.split.stub, {lead.cicc, 1}}};
+  std::vector<DevicePass> others;
+  for (const SubStep& sub : nvcc.split.steps) {
+    if (sub.kind == "cicc" && &sub != &first) others.push_back(pass_of(sub));
+  }
+  std::vector<Output> ptx;
+  if (build.slice) ptx = add_sliced_passes(graph, build, lead, others);
+  for (size_t i = 0; i < others.size(); ++i) {
+    made[others[i].cicc.outputs[0]] =
+        build.slice ? ptx[i] : Output{add_full_pass(graph, build, others[i]).cicc};
+  }
+  return made;
+}
+
 }  // namespace
 
 Step nvcc_plan_step(const Target& target, const Unit& unit) {
@@ -96,18 +127,32 @@ Step nvcc_plan_step(const Target& target, const Unit& unit) {
   return step;
 }
 
-Output add_split_nvcc(Graph& graph, const Target& target, const Unit& unit, const NvccPlan& plan,
-                      const NvccSplit& split) {
-  std::map<std::string, Output> made;
+Output add_split_nvcc(Graph& graph, const UnitBuild& build,
+                      const std::shared_ptr<const SplitPlan>& nvcc) {
+  const std::vector<SubStep>& subs = nvcc->split.steps;
+  std::map<std::string, Output> made = add_device_passes(graph, build, *nvcc);
   std::vector<StepId> checks;
-  for (const SubStep& sub : split.steps) {
-    Step step = make_step(target, unit, plan, sub);
-    for (const auto& [name, local] : sub.inputs) step.inputs.push_back({local, made.at(name)});
-    if (&sub == &split.steps.back()) step.after = checks;
+  for (const SubStep& sub : subs) {
+    if (sub.kind == "preprocess" || sub.kind == "cicc") continue;
+    Step step = make_step(build, nvcc->plan, sub);
+    for (const auto& [name, local] : sub.inputs) {
+      if (sub.kind == "cudafe++") {
+        const Output whole{add_step(graph, make_step(build, nvcc->plan, nvcc->split.maker(name)))};
+        made[name] = add_narrowing(graph, build, whole, "host");
+      }
+      step.inputs.push_back({local, made.at(name)});
+    }
+    if (&sub == &subs.back()) step.after = checks;
     const StepId id = add_step(graph, std::move(step));
     for (size_t i = 0; i < sub.outputs.size(); ++i) made[sub.outputs[i].first] = {id, i};
     // For a PTX-only target, ptxas runs just to find errors.
     if (sub.outputs.empty()) checks.push_back(id);
+  }
+  if (build.narrow) {
+    // The host object and the lead's stub must come from equal texts, so all starts again.
+    graph.back().fallback = [build, nvcc](Graph& steps, const Step& cause, const std::string& log) {
+      return add_split_nvcc(steps, build.without_narrowing(cause, log), nvcc).step;
+    };
   }
   return {graph.size() - 1};
 }

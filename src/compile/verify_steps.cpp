@@ -12,10 +12,7 @@ constexpr const char* kArchList = "_generated/arch_list.h";
 
 // nvcc's lead is the last arch on its command line. Flags that add archs hide which that is.
 std::optional<Arch> lead_arch(const Target& target, const Unit& unit) {
-  Strings flags = unit.flags;
-  append(flags, target.nvcc_before);
-  append(flags, target.nvcc_after);
-  const bool own_archs = std::ranges::any_of(flags, [](const std::string& flag) {
+  const bool own_archs = std::ranges::any_of(target.own_flags(unit), [](const std::string& flag) {
     return starts_with_any(flag, {"-gencode", "--generate-code", "-arch", "-code", "--gpu-",
                                   "--options-file", "-optf"});
   });
@@ -38,7 +35,8 @@ Output add_reference(Graph& graph, Target target, const Unit& unit,
   const StepId first = graph.size();
   Output object;
   if (unit.language != Language::cuda) {
-    object = add_host_steps(graph, target, unit);
+    std::vector<Fallback> none;
+    object = add_host_steps(graph, {target, unit, none});
   } else if (!lead || unit.archs.size() == 1) {
     object = add_whole_nvcc(graph, target, unit, kWhy);
   } else {

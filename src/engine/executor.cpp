@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <chrono>
 #include <csignal>
 
 #include "base/console.hpp"
@@ -60,6 +61,28 @@ bool prepare(const Job& job, const BlobStore& blobs) {
   return complete;
 }
 
+std::string explanation(const Error& error) {
+  return error.what() + (error.hint().empty() ? "" : "\nhint: " + error.hint());
+}
+
+Exit act(const Step& step, const fs::path& dir) {
+  const auto start = std::chrono::steady_clock::now();
+  Exit exit;
+  try {
+    exit.output = step.action(dir);
+  } catch (const Error& error) {
+    exit = {.status = 1, .output = explanation(error)};
+  }
+  exit.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return exit;
+}
+
+// Unlike a fault in its input, these may be over by the next build.
+bool blames_machine(const Exit& exit) {
+  return exit.status >= 126 || has_any(exit.output, {"No space left", "quota exceeded",
+                                                     "Input/output error", "Too many open files"});
+}
+
 Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   const Step& step = job.step;
   std::optional<NamedLock> lock;
@@ -77,7 +100,7 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
 
   Exit exit;
   if (step.action) {
-    exit.output = step.action(job.dir);
+    exit = act(step, job.dir);
   } else {
     exit = run({.argv = step.argv, .env = step.env, .cwd = job.dir, .on_tick = [&](pid_t pid) {
                   control.memory = tree_memory(pid);
@@ -88,21 +111,26 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   if (!exit.ok() && control.stop) return {End::stopped, {}, cost};
   const Reads reads = step.inspect ? step.inspect(step, job.dir, exit) : Reads{};
   StepResult result{.log = exit.output};
+  const auto store = [&] {
+    if (!step.uncached.empty() || !reads.untracked.empty()) return;
+    FootprintChecker checker(cache.blobs(), cache.digests());
+    if (const auto footprint = checker.capture(step, reads, job.dir, made.st_ctim)) {
+      cache.store(job.key, result, *footprint);
+    }
+  };
   if (!exit.ok()) {
     if (result.log.empty()) result.log = fmt::format("it ended with status {}", exit.status);
-    return {ran_out_of_memory(exit) ? End::out_of_memory : End::failed, result, cost};
+    if (ran_out_of_memory(exit)) return {End::out_of_memory, result, cost};
+    result.declined = step.trial;
+    if (step.trial && !blames_machine(exit)) store();
+    return {End::failed, result, cost};
   }
   for (const std::string& name : step.outputs) {
     if (!is_file(job.dir / name))
       throw Error(fmt::format("{}it did not write {}", result.log, name));
     result.outputs.push_back(cache.blobs().put(job.dir / name));
   }
-  if (step.uncached.empty() && reads.untracked.empty()) {
-    FootprintChecker checker(cache.blobs(), cache.digests());
-    if (const auto footprint = checker.capture(step, reads, job.dir, made.st_ctim)) {
-      cache.store(job.key, result, *footprint);
-    }
-  }
+  store();
   return {End::ran, result, cost, reads.untracked};
 }
 
@@ -115,7 +143,7 @@ Attempt execute(const Job& job, StepCache& cache, Control& control) {
   } catch (const Interrupted&) {
     result.end = End::stopped;
   } catch (const Error& error) {
-    result.result.log = error.what() + (error.hint().empty() ? "" : "\nhint: " + error.hint());
+    result.result.log = explanation(error);
   } catch (const std::exception& error) {
     result.result.log = error.what();
   }

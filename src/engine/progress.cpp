@@ -7,6 +7,12 @@ namespace km {
 void Progress::finished(const Step& step, const Outcome& outcome) {
   Tally& tally = tallies_[step.kind];
   const std::string& log = outcome.result.log;
+  if (outcome.state == Outcome::State::declined) {
+    // One that was only remembered has cost nothing.
+    ++(outcome.cost.seconds > 0 ? tally.declined : tally.cached);
+    tally.seconds += outcome.cost.seconds;
+    return;
+  }
   if (outcome.state == Outcome::State::failed) {
     ++tally.failed;
     if (const std::string text = errors_[step.origin].fresh(log); !text.empty()) {

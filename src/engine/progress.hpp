@@ -10,6 +10,7 @@ struct Tally {
   size_t ran = 0;
   size_t cached = 0;  // from an earlier build, or from an equal step of this one
   size_t failed = 0;
+  size_t declined = 0;
   double seconds = 0;
   uint64_t peak_memory = 0;
 };

@@ -32,6 +32,7 @@ struct Node {
   double priority = 0;
   std::optional<uint64_t> memory;  // as measured
   bool alone = false;
+  bool running = false;
 };
 
 struct Running {
@@ -43,6 +44,7 @@ struct Running {
 };
 
 std::vector<StepId> dependencies(const Step& step) {
+  if (step.replaced_by) return {*step.replaced_by};
   std::vector<StepId> ids = step.after;
   for (const Input& input : step.inputs) {
     if (input.from) ids.push_back(input.from->step);
@@ -56,22 +58,13 @@ std::string unit_of(const Step& step) { return join({step.origin, step.cell, ste
 
 class Scheduler::Impl {
  public:
-  Impl(const Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer)
+  Impl(Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer)
       : graph_(graph),
         cache_(cache),
         options_(options),
         observer_(observer),
-        history_(cache.history_dir()),
-        nodes_(graph.size()) {
-    for (StepId id = graph.size(); id-- > 0;) {
-      const auto cost = history_.cost(graph[id]);
-      if (cost) nodes_[id].memory = cost->memory;
-      nodes_[id].priority += cost ? cost->seconds : graph[id].seconds;
-      for (const StepId needed : dependencies(graph[id])) {
-        nodes_[needed].dependents.push_back(id);
-        nodes_[needed].priority = std::max(nodes_[needed].priority, nodes_[id].priority);
-      }
-    }
+        history_(cache.history_dir()) {
+    add_nodes(0);
   }
 
   ~Impl() {
@@ -89,13 +82,31 @@ class Scheduler::Impl {
     observer_.progress(done_, nodes_.size(), {});
     history_.save();
     throw_if_interrupted();
-    return std::ranges::all_of(nodes_, [](const Node& node) { return node.outcome.ok(); });
+    return std::ranges::all_of(nodes_, [](const Node& node) {
+      return node.outcome.ok() || node.outcome.state == State::declined;
+    });
   }
 
   const Outcome& outcome(StepId id) const { return nodes_.at(id).outcome; }
   const BlobStore& blobs() const { return cache_.blobs(); }
 
  private:
+  // For the steps that the graph has gained. `following` is the work that waits for them.
+  void add_nodes(double following) {
+    const StepId first = nodes_.size();
+    nodes_.resize(graph_.size());
+    for (StepId id = graph_.size(); id-- > first;) {
+      Node& node = nodes_[id];
+      const auto cost = history_.cost(graph_[id]);
+      if (cost) node.memory = cost->memory;
+      node.priority = std::max(node.priority, following) + (cost ? cost->seconds : graph_[id].seconds);
+      for (const StepId needed : dependencies(graph_[id])) {
+        nodes_[needed].dependents.push_back(id);
+        nodes_[needed].priority = std::max(nodes_[needed].priority, node.priority);
+      }
+    }
+  }
+
   bool halted() const {
     return interrupted() != 0 || (!failed_units_.empty() && !options_.keep_going);
   }
@@ -116,17 +127,25 @@ class Scheduler::Impl {
     lost_input_ = false;
     done_ = 0;
     checker_.emplace(cache_.blobs(), cache_.digests());
-    for (StepId id = 0; id < nodes_.size(); ++id) {
-      Node& node = nodes_[id];
-      if (node.outcome.state == State::failed ||
+    for (Node& node : nodes_) {
+      if (node.outcome.state == State::failed || node.outcome.state == State::declined ||
           (node.outcome.ok() && blobs().contains_all(node.outcome.result.outputs))) {
         ++done_;
-        continue;
+      } else {
+        node.outcome = {};
       }
-      node.outcome = {};
-      node.unmet = std::ranges::count_if(dependencies(graph_[id]),
-                                         [&](StepId needed) { return !outcome(needed).ok(); });
-      if (node.unmet == 0) unblocked_.push_back(id);
+    }
+    // A trial that succeeded may have lost its output after what needed it was declined.
+    for (StepId id = nodes_.size(); id-- > 0;) drop_if_unneeded(id);
+    await_dependencies(0);
+  }
+
+  void await_dependencies(StepId first) {
+    for (StepId id = first; id < nodes_.size(); ++id) {
+      if (outcome(id).state != State::pending) continue;
+      nodes_[id].unmet = std::ranges::count_if(
+          dependencies(graph_[id]), [&](StepId needed) { return !outcome(needed).ok(); });
+      if (nodes_[id].unmet == 0) unblocked_.push_back(id);
     }
   }
 
@@ -150,6 +169,12 @@ class Scheduler::Impl {
   void examine(StepId id) {
     const Step& step = graph_[id];
     Node& node = nodes_[id];
+    if (node.outcome.state != State::pending) return;
+    if (step.replaced_by) {
+      node.outcome = outcome(*step.replaced_by);
+      ++done_;
+      return release_dependents(id);
+    }
     const StepKey key = make_key(step, input_digests(step));
     node.key = key.digest;
     node.outcome.why = step.uncached;
@@ -177,21 +202,66 @@ class Scheduler::Impl {
 
   void settle(StepId id, State state, StepResult result) {
     Node& node = nodes_[id];
+    const Step& step = graph_[id];
+    if (state == State::failed) failures_[failure_key(id)] = result.log;
+    if (step.trial && (state == State::failed || result.declined)) {
+      const Outcome declined{State::declined, std::move(result), node.outcome.cost};
+      observer_.finished(step, declined);
+      return decline(id, step, declined.result.log);
+    }
     node.outcome.state = state;
     node.outcome.result = std::move(result);
     ++done_;
-    if (state != State::skipped) observer_.finished(graph_[id], node.outcome);
-    if (state == State::failed) {
-      failures_[failure_key(id)] = node.outcome.result.log;
-      failed_units_.insert(unit_of(graph_[id]));
-    }
+    if (state != State::skipped) observer_.finished(step, node.outcome);
+    if (state == State::failed) failed_units_.insert(unit_of(step));
     if (!node.outcome.ok()) return;
-    if (graph_[id].uncached.empty()) history_.set_last_key(graph_[id], node.key);
-    for (const StepId next : node.dependents) {
-      if (outcome(next).state == State::pending && --nodes_[next].unmet == 0) {
-        unblocked_.push_back(next);
+    if (step.uncached.empty()) history_.set_last_key(step, node.key);
+    release_dependents(id);
+  }
+
+  bool waits_for(StepId id, StepId needed) const {
+    return outcome(id).state == State::pending && graph_[id].replaced_by.value_or(needed) == needed;
+  }
+
+  void release_dependents(StepId id) {
+    for (const StepId next : nodes_[id].dependents) {
+      if (waits_for(next, id) && --nodes_[next].unmet == 0) unblocked_.push_back(next);
+    }
+  }
+
+  void decline(StepId id, const Step& cause, const std::string& log) {
+    Step& step = graph_[id];
+    const std::vector<StepId> needed = dependencies(step);
+    if (step.fallback && !step.replaced_by) {
+      const StepId first = graph_.size();
+      step.replaced_by = step.fallback(graph_, cause, log);
+      add_nodes(nodes_[id].priority);
+      await_dependencies(first);
+      nodes_[*step.replaced_by].dependents.push_back(id);
+      nodes_[id].unmet = 1;
+    } else {
+      nodes_[id].outcome.state = State::declined;
+      ++done_;
+      // The last first: a unit that gives up as a whole need not replace its parts.
+      std::vector<StepId> dependents = nodes_[id].dependents;
+      std::ranges::sort(dependents, std::greater());
+      for (const StepId next : dependents) {
+        if (waits_for(next, id)) decline(next, cause, log);
       }
     }
+    for (const StepId earlier : needed) drop_if_unneeded(earlier);
+  }
+
+  void drop_if_unneeded(StepId id) {
+    Node& node = nodes_[id];
+    if (node.outcome.state != State::pending || node.running || node.dependents.empty() ||
+        std::ranges::any_of(node.dependents, [&](StepId next) { return waits_for(next, id); })) {
+      return;
+    }
+    node.outcome.state = State::declined;
+    ++done_;
+    if (ready_.erase({-node.priority, id}) > 0) release_twins(id);
+    for (const StepId needed : dependencies(graph_[id])) drop_if_unneeded(needed);
   }
 
   // Steps that waited for an equal one look in the cache again.
@@ -242,6 +312,7 @@ class Scheduler::Impl {
             scratch_->path() / std::to_string(id)};
     Running& slot = running_.emplace_back();
     slot.id = id;
+    nodes_[id].running = true;
     slot.thread = std::jthread([this, &slot, job = std::move(job)] {
       Attempt attempt = execute(job, cache_, slot.control);
       const std::lock_guard lock(mutex_);
@@ -293,6 +364,7 @@ class Scheduler::Impl {
 
   void conclude(StepId id, Attempt attempt) {
     Node& node = nodes_[id];
+    node.running = false;
     node.outcome.cost = attempt.cost;
     if (interrupted() != 0 && attempt.end != End::ran) return;
     if (attempt.end == End::stopped || (attempt.end == End::out_of_memory && !node.alone)) {
@@ -324,12 +396,12 @@ class Scheduler::Impl {
            std::move(attempt.result));
   }
 
-  const Graph& graph_;
+  Graph& graph_;
   StepCache& cache_;
   RunOptions options_;
   Observer& observer_;
   History history_;
-  std::vector<Node> nodes_;
+  std::deque<Node> nodes_;
   std::optional<FootprintChecker> checker_;
   std::optional<ScratchDir> scratch_;
 
@@ -349,7 +421,7 @@ class Scheduler::Impl {
   std::list<Running> running_;  // last, so that its threads end before what they use
 };
 
-Scheduler::Scheduler(const Graph& graph, StepCache& cache, const RunOptions& options,
+Scheduler::Scheduler(Graph& graph, StepCache& cache, const RunOptions& options,
                      Observer& observer)
     : impl_(std::make_unique<Impl>(graph, cache, options, observer)) {}
 

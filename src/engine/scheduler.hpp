@@ -10,7 +10,14 @@
 namespace km {
 
 struct Outcome {
-  enum class State { pending, ran, cached, failed, skipped };
+  enum class State {
+    pending,
+    ran,
+    cached,
+    failed,
+    skipped,   // after a failure in its unit
+    declined,  // a trial that failed, or a step that was of use only with one
+  };
   State state = State::pending;
   StepResult result;
   Cost cost;
@@ -26,7 +33,7 @@ struct Activity {
 class Observer {
  public:
   virtual ~Observer() = default;
-  // For steps that ran, were cached or failed.
+  // For steps that ran, were cached or failed, trials included.
   virtual void finished(const Step& /*step*/, const Outcome& /*outcome*/) {}
   virtual void retrying(const Step& /*step*/, std::string_view /*reason*/) {}
   // Called on every change, and several times a second.
@@ -41,10 +48,11 @@ struct RunOptions {
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer);
+  // Fallbacks add to `graph`.
+  Scheduler(Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer);
   ~Scheduler();
 
-  // True if every step succeeded. Throws Interrupted once its children have ended.
+  // True if every step succeeded or was replaced. Throws Interrupted once its children have ended.
   bool run();
   const Outcome& outcome(StepId step) const;
   // Copies an output out of the cache. False if its blob was lost: `run` again to remake it.

@@ -3,11 +3,16 @@
 // a toolchain lives.
 #pragma once
 
+#include <deque>
+
 #include "base/process.hpp"
 
 namespace km {
 
 using StepId = size_t;
+struct Step;
+// A step depends only on earlier ones. References stay valid as it grows.
+using Graph = std::deque<Step>;
 
 struct Output {
   StepId step = 0;
@@ -69,6 +74,14 @@ struct Step {
   // If set, why it is never cached or shared.
   std::string uncached;
 
+  // Part of a shortcut. If it fails it is declined: silently, for good, and with every step that
+  // needs it, up to those that have a fallback.
+  bool trial = false;
+  // Adds the steps to take its place, which need no earlier ones, and returns the one that has its
+  // outputs. `cause` is the trial that failed.
+  std::function<StepId(Graph&, const Step& cause, const std::string& log)> fallback;
+  std::optional<StepId> replaced_by;  // set by the scheduler
+
   // Guesses, until it has been measured.
   double seconds = 0.1;
   uint64_t memory = uint64_t{64} << 20;
@@ -80,8 +93,7 @@ struct Step {
   std::string real_path(std::string_view path) const;
 };
 
-// A step depends only on earlier ones.
-using Graph = std::vector<Step>;
+
 
 inline StepId add_step(Graph& graph, Step step) {
   graph.push_back(std::move(step));

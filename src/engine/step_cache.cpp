@@ -24,6 +24,7 @@ void add_pairs(Fields& fields, const char* label, const std::map<std::string, st
 
 void add_entry(Fields& fields, const StepResult& result, const Footprint& footprint) {
   fields.push_back({"result", result.log});
+  if (result.declined) fields.push_back({"declined", ""});
   for (const std::string& blob : result.outputs) fields.push_back({"blob", blob});
   add_pairs(fields, "file", footprint.files);
   add_pairs(fields, "used", footprint.used_seals);
@@ -42,6 +43,7 @@ Entry parse_entry(Fields::const_iterator field, Fields::const_iterator end) {
     const auto add_pair = [&, &text = value](auto& pairs) {
       pairs.emplace_hint(pairs.end(), text.substr(space + 1), text.substr(0, space));
     };
+    if (label == "declined") entry.result.declined = true;
     if (label == "blob") entry.result.outputs.push_back(value);
     if (label == "file") add_pair(entry.footprint.files);
     if (label == "used") add_pair(entry.footprint.used_seals);
@@ -87,6 +89,7 @@ Lookup StepCache::find(const Step& step, const StepKey& key, FootprintChecker& c
   while (start != record.end()) {
     const auto end = std::find_if(start + 1, record.end(), is_result);
     Entry entry = parse_entry(std::exchange(start, end), end);
+    if (entry.result.declined && !step.trial) continue;
     std::string miss = checker.difference(step, entry.footprint);
     if (miss.empty() && !blobs_.contains_all(entry.result.outputs)) {
       miss = "its output was evicted or damaged";

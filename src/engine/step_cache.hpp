@@ -14,6 +14,7 @@ namespace km {
 struct StepResult {
   Strings outputs;  // blobs
   std::string log;
+  bool declined = false;  // only a trial finds such a result
 };
 
 struct Lookup {

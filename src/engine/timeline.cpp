@@ -10,8 +10,9 @@ namespace {
 // By step: the turn that settled it last, among those visited.
 using Settled = std::unordered_map<const Step*, size_t>;
 
-std::optional<size_t> turn_of(const Settled& settled, const Step& step) {
-  const auto found = settled.find(&step);
+std::optional<size_t> turn_of(const Settled& settled, const Graph& graph, StepId id) {
+  while (graph[id].replaced_by) id = *graph[id].replaced_by;
+  const auto found = settled.find(&graph[id]);
   return found == settled.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -21,7 +22,7 @@ std::string identity(const Turn& turn, const std::vector<Turn>& turns, const Gra
                      const Settled& settled) {
   Strings inputs;
   for (const Input& input : turn.step->inputs) {
-    const auto from = input.from ? turn_of(settled, graph[input.from->step]) : std::nullopt;
+    const auto from = input.from ? turn_of(settled, graph, input.from->step) : std::nullopt;
     const bool made = from && input.from->index < turns[*from].outputs.size();
     inputs.push_back(made ? turns[*from].outputs[input.from->index] : input.text);
   }
@@ -53,6 +54,7 @@ std::vector<size_t> critical_path(const std::vector<Turn>& turns, const Graph& g
   };
   std::vector<Chain> chains(turns.size());
   Settled settled;
+  std::unordered_map<std::string, size_t> declined;  // by unit
   std::optional<size_t> longest;
   for (size_t i = 0; i < turns.size(); ++i) {
     const Turn& turn = turns[i];
@@ -62,9 +64,14 @@ std::vector<size_t> critical_path(const std::vector<Turn>& turns, const Graph& g
       }
     };
     follow(turn.source);
-    for (const StepId id : turn.step->after) follow(turn_of(settled, graph[id]));
+    // A fallback starts once a trial of its unit has failed.
+    const std::string unit = join({turn.step->origin, turn.step->cell, turn.step->unit}, "\n");
+    if (const auto failed = declined.find(unit); failed != declined.end() && turns[failed->second].end <= turn.start)
+      follow(failed->second);
+    if (turn.fate == Fate::declined) declined[unit] = i;
+    for (const StepId id : turn.step->after) follow(turn_of(settled, graph, id));
     for (const Input& input : turn.step->inputs) {
-      if (input.from) follow(turn_of(settled, graph[input.from->step]));
+      if (input.from) follow(turn_of(settled, graph, input.from->step));
     }
     chains[i].seconds += turn.seconds();
     if (!longest || chains[i].seconds > chains[*longest].seconds) longest = i;

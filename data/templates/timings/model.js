@@ -65,18 +65,16 @@ function coloursOf(kinds) {
 // Gives each unit its blocked shortcuts, one for each reason.
 function attachFallbacks(units, fallbacks) {
   const byUnit = groupBy(fallbacks, (fallback) => fallback.unit);
-  const namesakes = groupBy(units, (unit) => unit.first.unit);
   for (const unit of units) {
     const variants = new Set(unit.turns.map((turn) => turn.variant));
-    const own = (byUnit.get(unit.first.unit) ?? []).filter(({ variant }) => variants.has(variant));
+    const own = (byUnit.get(unit.first.unit) ?? [])
+      .filter(({ project }) => project === unit.first.project);
     const reasons = groupBy(own, ({ shortcut, reason }) => `${shortcut}\0${reason}`);
     unit.variants = variants.size;
     unit.blocked = [...reasons.values()].map((same) => ({
       ...same[0],
       archs: [...new Set(same.map(({ arch }) => arch))].filter(Boolean),
       variants: new Set(same.map(({ variant }) => variant)).size,
-      // A fallback does not name its project.
-      unsure: namesakes.get(unit.first.unit).length > 1,
     }));
   }
 }

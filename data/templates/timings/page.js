@@ -151,10 +151,9 @@ function showFailures() {
   ], 3));
 }
 
-function blockedNote({ shortcut, reason, archs, variants, unsure }, unit) {
+function blockedNote({ shortcut, reason, archs, variants }, unit) {
   const scope = dotted(archs.join(", "),
-                       variants < unit.variants && `in ${variants} of ${unit.variants} variants`,
-                       unsure && "here or in another project's file of this name");
+                       variants < unit.variants && `in ${variants} of ${unit.variants} variants`);
   return element("div.blocked", element("b", `no ${shortcut}`), element("code", reason),
                  scope && element("small", scope));
 }

@@ -1,0 +1,18 @@
+// Stands in for a unit's host code: functions that refer to the kernels and device variables that
+// it instantiates, and do nothing else.
+#pragma once
+
+#include "compile/unit_text.hpp"
+#include "formats/nvcc_stub.hpp"
+
+namespace km {
+
+// Begins the name of each such function.
+inline constexpr std::string_view kUsesPrefix = "__kernmill_uses_";
+
+// The unit's text with those functions, placed so that cicc emits the kernels in the stub's order.
+// Throws an Error for a kernel that cannot be named outside its launch.
+std::string with_kernel_uses(std::string_view preprocessed, const HeaderRoots& roots,
+                             const NvccStub& stub);
+
+}  // namespace km

@@ -1,0 +1,26 @@
+// Slicing: one arch's pass over a unit, cut down to the device code and what that needs. Host code
+// gives way to the list of what it instantiates. The toolkit's headers are never cut.
+#pragma once
+
+#include "compile/unit_text.hpp"
+#include "formats/nvcc_stub.hpp"
+
+namespace km {
+
+struct Slice {
+  std::string text;
+  std::string places;  // as in PackedExcerpt; empty if lines keep their places
+  // A line for each declaration that may decide what the host code instantiates: a digest of it,
+  // and where it is. The list holds for another arch only if that has the same digests.
+  std::string launches;
+};
+
+// With `in_place`, every token keeps its file, line and column. Throws an Error that says what
+// stands in the way.
+Slice slice(std::string_view preprocessed, const HeaderRoots& roots, const NvccStub& stub,
+            bool in_place);
+
+// Throws an Error that names a declaration that only one of them has.
+void require_same_launches(std::string_view lead, std::string_view other);
+
+}  // namespace km

@@ -1,0 +1,111 @@
+#include "compile/slice_check.hpp"
+
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+#include "formats/cxx_excerpt.hpp"
+#include "formats/elf.hpp"
+
+namespace km {
+namespace {
+
+bool is_declaration(std::string_view line) {
+  return line.starts_with('.') && has_any(line, {".entry ", ".func ", ".global ", ".const "});
+}
+
+// The name in `.visible .entry name(`, `.func (.param .b32 result) name` or `.global .b8 name[4];`.
+std::string_view declared_name(std::string_view line) {
+  line = line.substr(0, line.find_first_of("=[;", line.rfind(')') + 1));
+  line = trim(line.ends_with('(') ? line.substr(0, line.size() - 1) : line);
+  if (line.ends_with("()")) line.remove_suffix(2);
+  return line.substr(line.rfind(' ') + 1);
+}
+
+std::string readable(std::string_view symbol) {
+  constexpr size_t kLongest = 160;
+  const std::string name = demangle(std::string(symbol));
+  return name.size() <= kLongest ? name : name.substr(0, kLongest) + "...";
+}
+
+// The compiler separates its messages by empty lines.
+std::vector<std::string_view> messages(std::string_view log) {
+  std::vector<std::string_view> all;
+  while (!log.empty()) {
+    const size_t end = std::min(log.find("\n\n"), log.size());
+    all.push_back(log.substr(0, end));
+    log.remove_prefix(std::min(end + 2, log.size()));
+  }
+  return all;
+}
+
+}  // namespace
+
+void require_same_ptx(std::string_view full, std::string_view sliced) {
+  if (full == sliced) return;
+  const size_t differs = std::ranges::mismatch(full, sliced).in1 - full.begin();
+  std::string_view subject;
+  for (const std::string_view line : lines(full.substr(0, full.find('\n', differs)))) {
+    if (is_declaration(line)) subject = declared_name(line);
+  }
+  throw Error(fmt::format("the lead arch's slice gives other PTX than its full pass{}",
+                          subject.empty() ? "" : ", first at `" + readable(subject) + "`"));
+}
+
+void require_complete_ptx(std::string_view ptx, const NvccStub& stub) {
+  std::set<std::string_view> defined;
+  for (const std::string_view line : lines(ptx)) {
+    if (!is_declaration(line)) continue;
+    const std::string_view name = declared_name(line);
+    if (!line.starts_with(".extern")) {
+      defined.insert(name);
+    } else if (name.starts_with("_Z") && has(line, ".func")) {
+      throw Error(fmt::format("its slice calls `{}` but does not define it", readable(name)));
+    }
+  }
+  for (const auto* list : {&stub.kernels, &stub.variables}) {
+    for (const Registered& entity : *list) {
+      if (!defined.contains(entity.symbol))
+        throw Error(fmt::format("its slice lacks `{}`", readable(entity.symbol)));
+    }
+  }
+}
+
+std::string with_source_places(std::string_view log, std::string_view places) {
+  const std::string marker = fmt::format("{}(", kPackedName);
+  if (!has(log, marker)) return std::string(log);
+  std::map<std::string_view, std::string_view> place_of;
+  for (const std::string_view line : lines(places)) {
+    place_of[line.substr(0, line.find(' '))] = line.substr(line.find(' ') + 1);
+  }
+  std::string result;
+  for (std::string_view line : lines(log)) {
+    const size_t close = line.find(')');
+    if (line.starts_with(marker) && close != std::string_view::npos) {
+      const auto found = place_of.find(line.substr(marker.size(), close - marker.size()));
+      if (found != place_of.end()) {
+        const size_t colon = found->second.rfind(':');
+        result += fmt::format("{}({}", found->second.substr(0, colon), found->second.substr(colon + 1));
+        line.remove_prefix(close);
+      }
+    }
+    result.append(line).push_back('\n');
+  }
+  return result;
+}
+
+std::string further_warnings(std::string_view log, std::string_view lead_log) {
+  const auto headline = [](std::string_view text) { return text.substr(0, text.find('\n')); };
+  std::set<std::string_view> known;
+  for (const std::string_view message : messages(lead_log)) known.insert(headline(message));
+  std::string result;
+  for (const std::string_view message : messages(log)) {
+    if (!known.contains(headline(message)) && !message.starts_with(kPackedName) &&
+        has(headline(message), "): warning")) {
+      result.append(message).append("\n\n");
+    }
+  }
+  return result;
+}
+
+}  // namespace km

@@ -1,0 +1,163 @@
+#include "compile/unit_text.hpp"
+
+namespace km {
+namespace {
+
+using Kind = Declaration::Kind;
+
+bool lies_under(std::string_view path, const Strings& roots) {
+  while (path.starts_with("./")) path.remove_prefix(2);
+  return std::ranges::any_of(roots, [&](const auto& root) { return path.starts_with(root); });
+}
+
+}  // namespace
+
+UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
+    : tokens_(text), declarations_(outline(tokens_)), tree_(1), named_(tokens_.word_count()) {
+  classify_files(roots);
+  tree_[kGlobal].within = tree_[kGlobal].around = {kGlobal};
+  classes_.resize(size());
+  for (uint32_t i = 0; i < size(); ++i) {
+    const Declaration& d = declarations_[i];
+    const Space outer = d.scope == Declaration::kNone ? kGlobal : spaces_[d.scope];
+    origins_.push_back(d.owner != Declaration::kNone
+                           ? origins_[d.owner]
+                           : file_origins_[tokens_.stretch_of(d.span.begin).file]);
+    spaces_.push_back(d.kind == Kind::scope             ? open(outer, d)
+                      : d.owner != Declaration::kNone ? spaces_[d.owner]
+                                                      : outer);
+    if (d.kind == Kind::directive) add_directive(outer, d);
+    if (d.kind == Kind::scope || d.kind == Kind::directive || d.owner != Declaration::kNone)
+      continue;
+    if (!d.qualifier.empty() && d.kind != Kind::using_name) place_qualified(i);
+    if (classes_[i] != 0) continue;
+    for (const uint32_t name : d.names) named_[tokens_[name]].push_back(i);
+  }
+}
+
+void UnitText::classify_files(const HeaderRoots& roots) {
+  // A project's file has the system flag too, wherever a system header's macro expands in it.
+  std::vector<bool> system(tokens_.files().size());
+  for (const Stretch& stretch : tokens_.stretches()) {
+    if (stretch.move == Stretch::Move::enters && !stretch.system.empty())
+      system[stretch.file] = true;
+  }
+  for (const std::string_view path : tokens_.files()) {
+    file_origins_.push_back(lies_under(path, roots.project)     ? Origin::project
+                            : lies_under(path, roots.framework) ? Origin::framework
+                            : lies_under(path, roots.toolkit)   ? Origin::toolkit
+                            : system[file_origins_.size()]      ? Origin::system
+                                                                : Origin::project);
+  }
+  // A library that is built on the framework is as good as the project's own code.
+  const std::array<Word, 5> frameworks{tokens_.find("at"), tokens_.find("c10"),
+                                       tokens_.find("torch"), tokens_.find("pybind11"),
+                                       tokens_.find("tvm")};
+  for (const Stretch& stretch : tokens_.stretches()) {
+    if (file_origins_[stretch.file] >= Origin::framework) continue;
+    const Span span = tokens_.tokens_of(stretch);
+    for (uint32_t at = span.begin; at < span.end; ++at) {
+      if ((tokens_[at + 1] == "::"_w || tokens_[at - 1] == "namespace"_w) &&
+          std::ranges::count(frameworks, tokens_[at]) > 0) {
+        file_origins_[stretch.file] = Origin::project;
+      }
+    }
+  }
+}
+
+Space UnitText::open(Space parent, const Declaration& scope) {
+  for (const uint32_t name : scope.names) {
+    auto& children = tree_[parent].children;
+    if (const auto known = children.find(tokens_[name]); known != children.end()) {
+      parent = known->second;
+    } else if (scope.is_inline && name == scope.names.back()) {
+      children.emplace(tokens_[name], parent);
+    } else {
+      const auto child = static_cast<Space>(tree_.size());
+      children.emplace(tokens_[name], child);
+      Node node{.parent = parent, .within = {child}, .around = tree_[parent].around};
+      node.around.push_back(child);
+      tree_.push_back(std::move(node));
+      parent = child;
+    }
+  }
+  return parent;
+}
+
+void UnitText::add_directive(Space space, const Declaration& directive) {
+  uint32_t path = directive.span.begin;
+  while (tokens_[path] != "namespace"_w) ++path;
+  const bool alias = !directive.names.empty();
+  const Spaces targets = enter_path(around(space), path + (alias ? 3 : 1));
+  if (alias) {
+    for (const Space target : targets) tree_[space].children.emplace(tokens_[path + 1], target);
+    return;
+  }
+  const size_t before = tree_[space].used.size();
+  append_new(tree_[space].used, targets);
+  if (tree_[space].used.size() != before) close_over_directives();
+}
+
+void UnitText::close_over_directives() {
+  for (Space space = 0; space < tree_.size(); ++space) {
+    Node& node = tree_[space];
+    for (size_t i = 0; i < node.within.size(); ++i) {
+      append_new(node.within, tree_[node.within[i]].used);
+    }
+    append_new(node.around, node.within);
+    if (space != kGlobal) append_new(node.around, tree_[node.parent].around);
+  }
+}
+
+// `a::B::f` is a member of `B`, in the namespace `a`.
+void UnitText::place_qualified(uint32_t index) {
+  const Span qualifier = declarations_[index].qualifier;
+  uint32_t at = qualifier.begin;
+  Spaces spaces = around(spaces_[index]);
+  if (tokens_[at] == "::"_w) {
+    spaces = within(spaces_[index] = kGlobal);
+    ++at;
+  }
+  for (; at < qualifier.end; at += 2) {
+    const Spaces inner = enter(spaces, tokens_[at]);
+    const auto is_class = [&](uint32_t other) {
+      return declarations_[other].kind != Kind::function && contains(spaces, spaces_[other]);
+    };
+    const auto& candidates = named_[tokens_[at]];
+    const auto found = std::ranges::find_if(candidates, is_class);
+    if (found != candidates.end() || inner.empty()) {
+      if (found != candidates.end() && declarations_[*found].kind == Kind::type)
+        spaces_[index] = spaces_[*found];
+      classes_[index] = tokens_[at];
+      return;
+    }
+    // With two namespaces of that name in sight, it stays visible from where it is written.
+    if (inner == within(inner[0])) spaces_[index] = inner[0];
+    spaces = inner;
+  }
+}
+
+Spaces UnitText::enter(const Spaces& spaces, Word word) const {
+  Spaces inner;
+  for (const Space space : spaces) {
+    const auto [first, last] = tree_[space].children.equal_range(word);
+    for (auto child = first; child != last; ++child) append_new(inner, within(child->second));
+  }
+  return inner;
+}
+
+Spaces UnitText::enter_path(const Spaces& spaces, uint32_t at) const {
+  Spaces found = tokens_[at] == "::"_w ? within(kGlobal) : spaces;
+  for (; is_identifier(tokens_[at]) || tokens_[at] == "::"_w; ++at) {
+    if (tokens_[at] != "::"_w) found = enter(found, tokens_[at]);
+  }
+  return found;
+}
+
+std::string UnitText::describe(uint32_t declaration) const {
+  const Declaration& d = declarations_[declaration];
+  if (d.names.empty()) return "the declaration at " + tokens_.place(d.span.begin);
+  return fmt::format("`{}` ({})", tokens_.spelling(d.names[0]), tokens_.place(d.names[0]));
+}
+
+}  // namespace km
