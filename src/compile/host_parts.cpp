@@ -4,6 +4,7 @@
 
 #include "base/hash.hpp"
 #include "compile/host_atoms.hpp"
+#include "formats/elf.hpp"
 
 namespace km {
 namespace {
@@ -84,6 +85,13 @@ class Speller {
     if (node.label.empty()) node.label = atoms_[index].section;
   }
 
+  // A constructor has two symbols. GCC may define the second as an alias, or leave it out if unused.
+  bool is_twin(std::string_view symbol, size_t index) const {
+    const std::string name = without_module_id(symbol);
+    const std::string& label = nodes_[index].label;
+    return name != label && name.size() == label.size() && demangle(name) == demangle(label);
+  }
+
   bool is_spelled_out(const HostReference& reference) const {
     return reference.symbol.empty() && reference.atom && !nodes_[*reference.atom].named;
   }
@@ -91,7 +99,8 @@ class Speller {
   std::string target_of(const HostReference& reference) const {
     if (reference.literal) return "literal " + without_module_id(*reference.literal);
     if (is_spelled_out(reference)) return "unnamed";
-    if (reference.symbol.empty() && reference.atom) return nodes_[*reference.atom].label;
+    if (reference.atom && (reference.symbol.empty() || is_twin(reference.symbol, *reference.atom)))
+      return nodes_[*reference.atom].label;
     return without_module_id(reference.symbol);
   }
 
@@ -101,6 +110,7 @@ class Speller {
     const bool text = !atom.code && atom.references.empty() && !atom.section.empty();
     Strings fields;
     for (const ElfFile::Symbol& symbol : atom.symbols) {
+      if (is_twin(symbol.name, index)) continue;
       fields.push_back(fmt::format("{} {} {} {} {} {}", label_of(symbol), symbol.type,
                                    symbol.binding, symbol.other, symbol.value,
                                    text ? 0 : symbol.size));

@@ -87,10 +87,16 @@ class TypeReader {
 
   std::optional<uint32_t> sole_alias(Word word, const Spaces& spaces) const {
     std::optional<uint32_t> found;
-    for (const uint32_t other : text_.named(word)) {
-      if (!contains(spaces, text_.space(other))) continue;
-      if (found || text_.declarations()[other].kind != Kind::alias) return {};
-      found = other;
+    const auto& all = text_.named(word);
+    const auto in_sight = [&](uint32_t other) { return contains(spaces, text_.space(other)); };
+    const bool renamed = std::ranges::any_of(all, [&](uint32_t other) {
+      return in_sight(other) && text_.declarations()[other].kind == Kind::using_name;
+    });
+    for (const uint32_t other : all) {
+      if ((!renamed && !in_sight(other)) || text_.declarations()[other].kind == Kind::using_name) continue;
+      // Repeated in one namespace, it must mean the same.
+      if ((found && text_.space(*found) != text_.space(other)) || text_.declarations()[other].kind != Kind::alias) return {};
+      if (!found) found = other;
     }
     return found;
   }

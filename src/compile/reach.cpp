@@ -137,6 +137,7 @@ struct Reach::Scan {
   std::vector<uint32_t> groups;     // the open brackets
   std::map<Word, uint32_t> locals;  // variables, each with a token up to which it hides functions
   Spaces qualified;  // where the name after the last `::` is looked for
+  std::vector<uint32_t> classes;  // if not empty, that name is a member of one of these
   bool maybe_class = false;  // whether that name may also be a member
 };
 
@@ -163,11 +164,12 @@ Reach::Reach(const UnitText& text, Purpose purpose)
   }
   // And it knows these classes.
   const Scan language{.index = kNone, .origin = Origin::project};
-  const Spaces standard = text.enter({kGlobal}, tokens_.find("std"));
+  standard_ = text.enter({kGlobal}, tokens_.find("std"));
+  standard_.push_back(kGlobal);
   for (const char* name : {"initializer_list", "type_info", "tuple_size", "tuple_element",
                            "strong_ordering", "weak_ordering", "partial_ordering", "align_val_t",
                            "nothrow_t", "destroying_delete_t", "coroutine_traits"}) {
-    look_up(language, standard, tokens_.find(name));
+    look_up(language, standard_, tokens_.find(name));
   }
 }
 
@@ -339,6 +341,7 @@ void Reach::scan_tokens(Scan& scan, Span span) {
       if (!enumerator && (own_name_counts || at != d.names[0])) scan_name(scan, at);
     } else if (word == "::"_w && !is_identifier(tokens_[at - 1])) {
       scan.qualified = text_.within(kGlobal);
+      scan.classes.clear();
       scan.maybe_class = tokens_[at - 1] == ">"_w || tokens_[at - 1] == ")"_w;
     } else if (word == "__attribute__"_w && d.is_kernel && purpose_ == Purpose::launches) {
       at = tokens_.after(at + 1) - 1;  // launch bounds
@@ -439,6 +442,35 @@ bool Reach::is_local(Scan& scan, uint32_t at) const {
   return local != scan.locals.end() && at < local->second;
 }
 
+// A member hides the functions around its class, and those of its arguments' namespaces.
+bool Reach::is_own_member(const Scan& scan, Word word) const {
+  const auto& all = text_.declarations();
+  const Declaration& d = all[scan.index];
+  // `using std::swap;` in the body would hide the member in turn.
+  return d.owner != kNone && std::ranges::any_of(names_[word].members, [&](uint32_t other) {
+    return all[other].home == d.home;
+  }) && !tokens_.holds(d.body, "using"_w);
+}
+
+// The declarations of a name, if it is that of a class whose members are all its own.
+std::vector<uint32_t> Reach::plain_classes(const Spaces& spaces, Word word) const {
+  std::vector<uint32_t> classes;
+  for (const uint32_t other : text_.named(word)) {
+    const Declaration& d = text_.declarations()[other];
+    if (!contains(spaces, text_.space(other)) || d.kind == Kind::function) continue;
+    if (d.kind != Kind::type || d.is_template || d.has_bases || d.opaque_members) return {};
+    classes.push_back(other);
+  }
+  return classes;
+}
+
+// Every operator of Torch has a class with a member `call`, as have many larger things.
+void Reach::use_own_member(const std::vector<uint32_t>& classes, Word word) {
+  for (const uint32_t member : names_[word].members) {
+    if (contains(classes, text_.declarations()[member].owner)) keep(member);
+  }
+}
+
 void Reach::scan_name(Scan& scan, uint32_t at) {
   const Word word = tokens_[at];
   const Word next = tokens_[at + 1];
@@ -447,7 +479,9 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
   const bool qualified = tokens_[lead] == "::"_w;
   const bool declared = is_identifier(tokens_[lead]) || is_builtin_type(tokens_[lead]);
   if (!selected && !qualified && next != "::"_w && is_local(scan, at)) return;
+  if (qualified && !scan.classes.empty() && next != "::"_w) return use_own_member(scan.classes, word);
   if (!scan.outline_only) scan_member(scan, at, lead);
+  if (!selected && !qualified && next == "("_w && is_own_member(scan, word)) return;
   if (!selected && !qualified && (next == "("_w || next == "<"_w) && !declared &&
       names_[word].called_from < static_cast<int>(scan.origin)) {
     names_[word].called_from = static_cast<int>(scan.origin);
@@ -455,7 +489,7 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
   }
   // `->` may also begin a return type, which follows a `)` or its qualifiers.
   const bool after_value = tokens_[lead] == "."_w || is_identifier(tokens_[lead - 1]);
-  if (selected && after_value && next != "::"_w && lead + 1 == at) return;
+  if (selected && (after_value || next == "("_w) && next != "::"_w && lead + 1 == at) return;
 
   
 
@@ -485,11 +519,14 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
   }
   if (next != "::"_w && !std::exchange(scan.in_directive, scan.in_directive && next != ";"_w)) return;
   use_as_scope(spaces, word);
+  const bool in_class_path = scan.maybe_class;
   scan.maybe_class = std::ranges::any_of(text_.named(word), [&](uint32_t other) {
     return text_.declarations()[other].kind != Kind::function &&
            contains(spaces, text_.space(other));
   });
   Spaces inner = text_.enter(spaces, word);
+  // Only in a qualified path is the name sure not to be a template parameter or a member.
+  scan.classes = qualified && inner.empty() && !in_class_path ? plain_classes(spaces, word) : std::vector<uint32_t>{};
   if (const auto alias = scan.local_aliases.find(word); alias != scan.local_aliases.end())
     append_new(inner, alias->second);
   for (const Space space : inner) use_space(space);
@@ -690,7 +727,10 @@ bool Reach::has_parameter_from_home(uint32_t index) {
       any = any || text_.origin(declaration) >= Origin::framework;
     }
   }
-  return !any && std::ranges::all_of(needs(index, Part::result), [&](const auto& type) { return exists(type); });
+  if (text_.origin(index) == Origin::project) return !any;
+  // A call that is meant for any type has something to fall back on.
+  const auto has_default = [&](uint32_t other) { return contains(standard_, text_.space(other)) && other != index; };
+  return !any && std::ranges::any_of(text_.named(tokens_[text_.declarations()[index].names[0]]), has_default) && std::ranges::all_of(needs(index, Part::result), [&](const auto& type) { return exists(type); });
 }
 
 // No argument has a class that is not kept. Where a call names the function, such a parameter may

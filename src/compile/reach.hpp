@@ -82,6 +82,9 @@ class Reach {
   void scan_directive(Scan& scan, uint32_t at);
   void scan_pragma(const Scan& scan, uint32_t at);
   bool is_local(Scan& scan, uint32_t at) const;
+  bool is_own_member(const Scan& scan, Word word) const;
+  std::vector<uint32_t> plain_classes(const Spaces& spaces, Word word) const;
+  void use_own_member(const std::vector<uint32_t>& classes, Word word);
   void scan_name(Scan& scan, uint32_t at);
   void look_up(const Scan& scan, const Spaces& spaces, Word word, Found how = Found::named, bool as_scope = false);
   void scan_member(const Scan& scan, uint32_t at, uint32_t lead);
@@ -105,6 +108,7 @@ class Reach {
   const UnitText& text_;
   const Tokens& tokens_;
   Purpose purpose_;
+  Spaces standard_;  // `std` and the global namespace
   std::vector<State> states_;
   std::vector<Name> names_;
   std::vector<bool> spaces_in_use_;

@@ -493,6 +493,7 @@ class Outliner {
     }
     if (named) declare(d, *named);
     if (d.kind != Kind::alias) d.kind = Kind::type;
+    d.has_bases = t_[at] == ":"_w;
     while (t_[at] != "{"_w && t_[at] != ";"_w) {
       if (closes(t_[at])) throw Lost{};
       at = t_[at] == "<"_w ? angles(at) : t_.after(at);
@@ -519,7 +520,7 @@ class Outliner {
     if (++depth_ > kDeepestNesting) throw Lost{};
     for (uint32_t at = d.body.begin + 1; at + 1 < d.body.end;) {
       const bool access = t_[at] >= "private"_w && t_[at] <= "public"_w;
-      at = access ? at + 2 : read({.scope = d.scope, .owner = context.outermost}, at, context);
+      at = access ? at + 2 : read({.scope = d.scope, .owner = context.outermost, .home = d.body.begin}, at, context);
     }
     --depth_;
   }

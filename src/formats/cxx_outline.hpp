@@ -28,6 +28,7 @@ struct Declaration {
   Span span;
   uint32_t scope = kNone;  // the index of the enclosing scope
   uint32_t owner = kNone;  // for a member function, that of the outermost class
+  uint32_t home = kNone;  // and the opening brace of the innermost
   // The tokens that it declares; for a scope, the namespaces that it opens.
   std::vector<uint32_t> names;
   Span heads;  // `template <...>`
@@ -48,6 +49,7 @@ struct Declaration {
   bool is_specialisation : 1 = false;
   bool is_special : 1 = false;  // an operator, a constructor or a destructor: used without its name
   bool is_enumeration : 1 = false;
+  bool has_bases : 1 = false;
   bool is_virtual : 1 = false;
   bool is_friend : 1 = false;
   bool is_inline : 1 = false;
