@@ -46,6 +46,7 @@ Output add_host_steps(Graph& graph, const UnitBuild& build) {
   // The assembler searches the project's include folders too.
   std::erase_if(command.preprocessor,
                 [](const std::string& flag) { return !flag.starts_with("-I"); });
+  append(command.options, narrowed_compile_flags(build));
   set_command(compile, command.with({"-c", text, "-o", "unit.o"}));
   compile.inputs = {{text, add_narrowing(graph, build, {add_step(graph, std::move(preprocess))}, "")}};
   track_assembler(compile);

@@ -61,6 +61,7 @@ Step make_step(const UnitBuild& build, const NvccPlan& plan, const SubStep& sub)
   for (const auto& [name, local] : sub.outputs) step.outputs.push_back(local);
   if (sub.kind == "preprocess" || sub.kind == "host") {
     set_command(step, sub.argv);
+    if (sub.kind == "host") append(step.argv, narrowed_compile_flags(build));
     step.inputs = generated_headers(target);
     track_headers(step);
   } else {

@@ -730,7 +730,7 @@ bool Reach::has_parameter_from_home(uint32_t index) {
   if (text_.origin(index) == Origin::project) return !any;
   // A call that is meant for any type has something to fall back on.
   const auto has_default = [&](uint32_t other) { return contains(standard_, text_.space(other)) && other != index; };
-  return !any && std::ranges::any_of(text_.named(tokens_[text_.declarations()[index].names[0]]), has_default) && std::ranges::all_of(needs(index, Part::result), [&](const auto& type) { return exists(type); });
+  return !any && text_.declarations()[index].is_template && std::ranges::any_of(text_.named(tokens_[text_.declarations()[index].names[0]]), has_default) && std::ranges::all_of(needs(index, Part::result), [&](const auto& type) { return exists(type); });
 }
 
 // No argument has a class that is not kept. Where a call names the function, such a parameter may

@@ -96,6 +96,12 @@ Step new_cutting_step(const UnitBuild& build, const std::string& kind, const std
   return step;
 }
 
+// Such a text needs about this much in all, so GCC need never collect garbage: a fifth less time.
+Strings narrowed_compile_flags(const UnitBuild& build) {
+  if (!build.narrow || !build.target.toolchain.pinned()) return {};
+  return {"--param=ggc-min-heapsize=786432"};
+}
+
 Output add_narrowing(Graph& graph, const UnitBuild& build, Output preprocessed,
                      const std::string& detail) {
   if (!build.narrow) return preprocessed;

@@ -44,6 +44,8 @@ std::string flag_like(const Target& target, const Unit& unit,
 HeaderRoots header_roots(const Target& target);
 // A trial that runs in kernmill itself, and is keyed by this very program and by `header_roots`.
 Step new_cutting_step(const UnitBuild& build, const std::string& kind, const std::string& detail);
+// For the step that compiles a unit's narrowed host code.
+Strings narrowed_compile_flags(const UnitBuild& build);
 // Returns `preprocessed` itself if the unit is not to be narrowed.
 Output add_narrowing(Graph& graph, const UnitBuild& build, Output preprocessed,
                      const std::string& detail);
