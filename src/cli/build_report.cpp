@@ -12,8 +12,9 @@ void print_fallbacks(const std::vector<Fallback>& fallbacks, bool explain) {
   for (const Fallback& fallback : fallbacks) {
     if (fallback.shortcut == "sharing") continue;
     units.emplace(fallback.project, fallback.unit);
-    append_new(reasons, {fmt::format("no {} for {}{}: {}", fallback.shortcut, fallback.unit,
-                                     fallback.arch.empty() ? "" : " " + fallback.arch, fallback.reason)});
+    append_new(reasons,
+               {fmt::format("no {} for {}{}: {}", fallback.shortcut, fallback.unit,
+                            fallback.arch.empty() ? "" : " " + fallback.arch, fallback.reason)});
   }
   if (units.empty()) return;
   console::print(explain ? join(reasons, "\n")
@@ -38,8 +39,9 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   }
   // Every kind is always there, so that a reader need not guess at a missing one.
   std::map<std::string, Tally> tallies = progress.tallies();
-  for (const char* kind : {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary",
-                           "host", "nvcc", "narrow", "slice", "slice-check", "stub", "link", "link-check", "reference", "verify"}) {
+  for (const char* kind :
+       {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary", "host", "nvcc",
+        "narrow", "slice", "slice-check", "stub", "link", "link-check", "reference", "verify"}) {
     tallies.try_emplace(kind);
   }
   Value steps = Value::table();
@@ -47,14 +49,16 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
     steps.set(kind, Value::table()
                         .set("ran", tally.ran)
                         .set("cached", tally.cached)
-                        .set("failed", tally.failed).set("declined", tally.declined)
+                        .set("failed", tally.failed)
+                        .set("declined", tally.declined)
                         .set("seconds", tally.seconds)
                         .set("peak_memory", tally.peak_memory));
   }
   Value fallbacks = Value::list();
   for (const Fallback& fallback : build.fallbacks) {
     fallbacks.push(Value::table()
-                       .set("project", fallback.project).set("variant", fallback.cell)
+                       .set("project", fallback.project)
+                       .set("variant", fallback.cell)
                        .set("source", fallback.unit)
                        .set("shortcut", fallback.shortcut)
                        .set("arch", fallback.arch)

@@ -46,8 +46,9 @@ Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixO
     const Identity& identity = targets.identities[&project] = identify(project, overrides, digests);
     for (const Cell& cell : planned.matrix.cells) {
       targets.all.push_back({cell, toolchain_for(cell, planned, pinned, digests),
-                             identity.extension_id(project, cell.variant.backend), build.plain, before,
-                             after, shortcuts, program, torch_versions(planned.matrix.cells, cell)});
+                             identity.extension_id(project, cell.variant.backend), build.plain,
+                             before, after, shortcuts, program,
+                             torch_versions(planned.matrix.cells, cell)});
     }
     try {
       if (pinned.save())

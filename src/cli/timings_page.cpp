@@ -38,7 +38,8 @@ Value summary(const Timeline& timeline, const BuildFacts& facts) {
   Value fallbacks = Value::list();
   for (const Fallback& fallback : facts.fallbacks) {
     fallbacks.push(Value::table()
-                       .set("project", fallback.project).set("variant", fallback.cell)
+                       .set("project", fallback.project)
+                       .set("variant", fallback.cell)
                        .set("unit", fallback.unit)
                        .set("shortcut", fallback.shortcut)
                        .set("arch", fallback.arch)

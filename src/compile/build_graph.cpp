@@ -46,14 +46,15 @@ Output add_cuda_unit(BuildGraph& build, const Target& target, const Unit& unit,
 }  // namespace
 
 void make_build_graph(BuildGraph& build, const std::vector<Target>& targets, StepCache& cache,
-                            const RunOptions& options) {
+                      const RunOptions& options) {
   std::map<const Unit*, Outcome> answers = ask_nvcc(targets, cache, options);
   for (const Target& target : targets) {
     std::vector<Output>& objects = build.objects.emplace_back();
     for (const Unit& unit : target.cell.units) {
-      objects.push_back(unit.language == Language::cuda
-                            ? add_cuda_unit(build, target, unit, answers[&unit])
-                            : add_host_steps(build.steps, plan_unit_build(target, unit, build.fallbacks)));
+      objects.push_back(
+          unit.language == Language::cuda
+              ? add_cuda_unit(build, target, unit, answers[&unit])
+              : add_host_steps(build.steps, plan_unit_build(target, unit, build.fallbacks)));
       if (const Step& last = build.steps.back(); !last.uncached.empty() && !target.plain) {
         UnitBuild{target, unit, build.fallbacks}.fall_back("sharing", last.uncached);
       }

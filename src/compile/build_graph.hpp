@@ -10,13 +10,13 @@ struct BuildGraph {
   Graph steps;
   std::vector<std::optional<Linked>> libraries;  // for each target; none for a noarch one
   std::vector<std::vector<Output>> objects;      // for each target, one for each unit
-  std::vector<Fallback> fallbacks;  // grows while the steps run
-  Strings messages;  // nvcc's warnings about its options
+  std::vector<Fallback> fallbacks;               // grows while the steps run
+  Strings messages;                              // nvcc's warnings about its options
 };
 
 // One graph for all targets. Asks nvcc for its plans first, through the cache.
 // The steps refer to `build` and to `targets`, which must stay where they are.
 void make_build_graph(BuildGraph& build, const std::vector<Target>& targets, StepCache& cache,
-                            const RunOptions& options);
+                      const RunOptions& options);
 
 }  // namespace km

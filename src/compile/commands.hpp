@@ -20,7 +20,7 @@ struct Target {
   Strings nvcc_before;  // NVCC_PREPEND_FLAGS
   Strings nvcc_after;   // NVCC_APPEND_FLAGS
   Shortcuts shortcuts;
-  std::string program;  // identifies kernmill itself, by content
+  std::string program;        // identifies kernmill itself, by content
   size_t torch_versions = 1;  // that the project is built for with this toolkit
 
   std::string library_name() const;

@@ -76,8 +76,8 @@ Strings compare_images(const FatbinEntry& built, const FatbinEntry& reference, c
 
 }  // namespace
 
-Comparison compare_objects(std::string_view built, std::string_view built_host, std::string_view reference,
-                           const CompareOptions& options) {
+Comparison compare_objects(std::string_view built, std::string_view built_host,
+                           std::string_view reference, const CompareOptions& options) {
   Comparison result;
   const auto add = [&](const std::string& where, const Strings& differences) {
     for (const std::string& what : differences) result.differences.push_back({where, what});

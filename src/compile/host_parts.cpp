@@ -85,7 +85,8 @@ class Speller {
     if (node.label.empty()) node.label = atoms_[index].section;
   }
 
-  // A constructor has two symbols. GCC may define the second as an alias, or leave it out if unused.
+  // A constructor has two symbols. GCC may define the second as an alias, or leave it out if
+  // unused.
   bool is_twin(std::string_view symbol, size_t index) const {
     const std::string name = without_module_id(symbol);
     const std::string& label = nodes_[index].label;

@@ -22,7 +22,9 @@ Output add_host_steps(Graph& graph, const UnitBuild& build) {
                                   "-finput-charset", "-fdirectives-only"});
   });
   if (!compile.uncached.empty() || needs_source != unit.flags.end()) {
-    if (build.narrow) build.fall_back("narrowing", fmt::format("`{}` needs the source as it is written", *needs_source));
+    if (build.narrow)
+      build.fall_back("narrowing",
+                      fmt::format("`{}` needs the source as it is written", *needs_source));
     set_command(compile, command.with({"-c", source_path(unit), "-o", "unit.o"}));
     compile.inputs = generated_headers(target);
     if (compile.uncached.empty()) {
@@ -48,7 +50,8 @@ Output add_host_steps(Graph& graph, const UnitBuild& build) {
                 [](const std::string& flag) { return !flag.starts_with("-I"); });
   append(command.options, narrowed_compile_flags(build));
   set_command(compile, command.with({"-c", text, "-o", "unit.o"}));
-  compile.inputs = {{text, add_narrowing(graph, build, {add_step(graph, std::move(preprocess))}, "")}};
+  compile.inputs = {
+      {text, add_narrowing(graph, build, {add_step(graph, std::move(preprocess))}, "")}};
   track_assembler(compile);
   if (build.narrow) {
     compile.trial = true;

@@ -19,7 +19,8 @@ std::vector<bool> fixed_spaces(const UnitText& text, const Reach& reach) {
   }
   for (uint32_t i = 0; i < text.size(); ++i) {
     const Declaration& d = text.declarations()[i];
-    const bool inlined = d.kind == Kind::function && !d.is_kernel && text.origin(i) != Origin::project;
+    const bool inlined =
+        d.kind == Kind::function && !d.is_kernel && text.origin(i) != Origin::project;
     if (reach.kept(i) && d.on_device && !inlined) fix(text.space(i));
   }
   return fixed;
@@ -54,8 +55,9 @@ std::vector<bool> kept_tokens(const UnitText& text, const Reach& reach, Tidiness
         keep_scopes(i);
       }
     } else if (d.kind == Kind::pragma) {
-      set(d.span, !tidy || !starts_with_any(tokens.spelling(d.span.begin),
-                                            {"#pragma GCC diagnostic", "#pragma clang diagnostic"}));
+      set(d.span,
+          !tidy || !starts_with_any(tokens.spelling(d.span.begin),
+                                    {"#pragma GCC diagnostic", "#pragma clang diagnostic"}));
     } else {
       const bool needed = reach.kept(i) || reach.outlined(i);
       set(d.span, needed);

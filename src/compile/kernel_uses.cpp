@@ -106,8 +106,10 @@ class Uses {
       if (!known->first.empty() && has(body, known->first)) body.insert(0, known->second + " ");
     }
     // The demangler shows a function's own types as `f()::Local`.
-    const std::string readable = replace_all(demangle(entity.symbol), "(anonymous namespace)::", "");
-    if (has_any(body, {"__nv_dl_", "__nv_hdl_"}) || has_any(readable, {"{lambda", ")::", " const::"})) {
+    const std::string readable =
+        replace_all(demangle(entity.symbol), "(anonymous namespace)::", "");
+    if (has_any(body, {"__nv_dl_", "__nv_hdl_"}) ||
+        has_any(readable, {"{lambda", ")::", " const::"})) {
       throw Error(fmt::format("kernel `{}` is given a lambda or a type that is local to a function",
                               split_name(entity).second));
     }
@@ -124,7 +126,8 @@ class Uses {
       out += tokens.text().substr(written, offset - written);
       written = offset;
       out += "\n# 1 \"<kernmill>\"\n";
-      for (const std::string& use : uses) out += fmt::format("void {}{}() {}", kUsesPrefix, count++, use);
+      for (const std::string& use : uses)
+        out += fmt::format("void {}{}() {}", kUsesPrefix, count++, use);
       if (token == tokens.size()) break;
       // Back to the kernel's own line and column.
       const Stretch& stretch = tokens.stretch_of(token);

@@ -1,6 +1,5 @@
 #include "compile/needed_types.hpp"
 
-
 namespace km {
 namespace {
 
@@ -54,7 +53,8 @@ class TypeReader {
       Use use = name(at, span.end);
       // Otherwise it is part of an expression.
       const bool is_type = t_[at] != "("_w && t_[at] != "{"_w && t_[at] != "<operator>"_w;
-      if ((!use.declarations.empty() || use.alias) && !declarator && is_type) found.push_back(std::move(use));
+      if ((!use.declarations.empty() || use.alias) && !declarator && is_type)
+        found.push_back(std::move(use));
     }
     return found;
   }
@@ -93,9 +93,12 @@ class TypeReader {
       return in_sight(other) && text_.declarations()[other].kind == Kind::using_name;
     });
     for (const uint32_t other : all) {
-      if ((!renamed && !in_sight(other)) || text_.declarations()[other].kind == Kind::using_name) continue;
+      if ((!renamed && !in_sight(other)) || text_.declarations()[other].kind == Kind::using_name)
+        continue;
       // Repeated in one namespace, it must mean the same.
-      if ((found && text_.space(*found) != text_.space(other)) || text_.declarations()[other].kind != Kind::alias) return {};
+      if ((found && text_.space(*found) != text_.space(other)) ||
+          text_.declarations()[other].kind != Kind::alias)
+        return {};
       if (!found) found = other;
     }
     return found;
@@ -120,7 +123,8 @@ class TypeReader {
     if (d_.owner == Declaration::kNone) return false;
     const Declaration& owner = text_.declarations()[d_.owner];
     return heads_have(t_, owner.heads, word) ||
-           std::ranges::any_of(owner.member_types, [&](const auto& type) { return type.name == word; });
+           std::ranges::any_of(owner.member_types,
+                               [&](const auto& type) { return type.name == word; });
   }
 
   // Moves `at` past a qualified name. Finds nothing unless that is surely a class.
@@ -189,8 +193,9 @@ class TypeReader {
 
   // `using a::B;` or `using B = a::B;`.
   bool renames(const Declaration& d, Word word) const {
-    return d.kind == Kind::using_name || (d.kind == Kind::alias && !d.is_template &&
-                                          t_[d.span.end - 2] == word && t_[d.span.end - 3] == "::"_w);
+    return d.kind == Kind::using_name ||
+           (d.kind == Kind::alias && !d.is_template && t_[d.span.end - 2] == word &&
+            t_[d.span.end - 3] == "::"_w);
   }
 
   const UnitText& text_;
@@ -248,8 +253,7 @@ std::vector<NeededType> types_of_parameters(const UnitText& text, uint32_t funct
   const Tokens& tokens = text.tokens();
   std::vector<NeededType> needed;
   Origin highest = Origin::system;
-  for (const Span parameter :
-       required_parameters(tokens, text.declarations()[function])) {
+  for (const Span parameter : required_parameters(tokens, text.declarations()[function])) {
     std::vector<TypeReader::Use> uses;
     reader.collect(parameter, 0, uses);
     if (uses.empty()) continue;

@@ -168,7 +168,8 @@ class Splitter {
 
 const SubStep& NvccSplit::maker(const std::string& file) const {
   return *std::ranges::find_if(steps, [&](const SubStep& step) {
-    return std::ranges::any_of(step.outputs, [&](const auto& names) { return names.first == file; });
+    return std::ranges::any_of(step.outputs,
+                               [&](const auto& names) { return names.first == file; });
   });
 }
 

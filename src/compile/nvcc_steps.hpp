@@ -16,7 +16,8 @@ struct SplitPlan {
 };
 
 // Both return the unit's object.
-Output add_split_nvcc(Graph& graph, const UnitBuild& build, const std::shared_ptr<const SplitPlan>& nvcc);
+Output add_split_nvcc(Graph& graph, const UnitBuild& build,
+                      const std::shared_ptr<const SplitPlan>& nvcc);
 // Never cached: what is not understood cannot be keyed.
 Output add_whole_nvcc(Graph& graph, const Target& target, const Unit& unit, const std::string& why);
 

@@ -2,15 +2,11 @@
 
 #include <utility>
 
-
-
 namespace km {
 namespace {
 
 using Kind = Declaration::Kind;
 constexpr uint32_t kNone = Declaration::kNone;
-
-
 
 // Whether every type in it may be incomplete.
 bool only_names_types(const Tokens& tokens, const Declaration& d) {
@@ -28,9 +24,12 @@ bool only_names_types(const Tokens& tokens, const Declaration& d) {
 // `f(a, b)`, with no argument in braces.
 bool is_plain_call(const Tokens& tokens, uint32_t name, Origin origin) {
   // `using std::swap;` in a function, for the call that follows.
-  if (origin != Origin::project && tokens[name + 1] == ";"_w && (tokens[name - 3] == "using"_w || tokens[name - 4] == "using"_w)) return true;
+  if (origin != Origin::project && tokens[name + 1] == ";"_w &&
+      (tokens[name - 3] == "using"_w || tokens[name - 4] == "using"_w))
+    return true;
   // Template arguments can make a parameter convertible, though not in `get<0>(x)`.
-  if (tokens[name + 1] == "<"_w && tokens.spelling(name) == "get") name = after_item(tokens, name + 1) - 1;
+  if (tokens[name + 1] == "<"_w && tokens.spelling(name) == "get")
+    name = after_item(tokens, name + 1) - 1;
   if (tokens[name + 1] != "("_w) return false;
   for (uint32_t at = name + 2; at < tokens.after(name + 1); at = tokens.after(at)) {
     if (tokens[at] == "{"_w && (tokens[at - 1] == "("_w || tokens[at - 1] == ","_w)) return false;
@@ -77,7 +76,8 @@ std::string_view literal_suffix(const Tokens& tokens, uint32_t at) {
   if (text.back() == '"' || text.back() == '\'')
     return is_identifier(tokens[at + 1]) ? tokens.spelling(at + 1) : "";
   const bool hex = starts_with_any(text, {"0x", "0X"});
-  const size_t end = text.find_first_not_of(hex ? "0123456789abcdefABCDEFxXpP.'" : "0123456789eEbB.'");
+  const size_t end =
+      text.find_first_not_of(hex ? "0123456789abcdefABCDEFxXpP.'" : "0123456789eEbB.'");
   return end == std::string_view::npos ? "" : text.substr(end);
 }
 
@@ -136,9 +136,9 @@ struct Reach::Scan {
   std::map<Word, Spaces> local_aliases;
   std::vector<uint32_t> groups;     // the open brackets
   std::map<Word, uint32_t> locals;  // variables, each with a token up to which it hides functions
-  Spaces qualified;  // where the name after the last `::` is looked for
-  std::vector<uint32_t> classes;  // if not empty, that name is a member of one of these
-  bool maybe_class = false;  // whether that name may also be a member
+  Spaces qualified;                 // where the name after the last `::` is looked for
+  std::vector<uint32_t> classes;    // if not empty, that name is a member of one of these
+  bool maybe_class = false;         // whether that name may also be a member
 };
 
 Reach::Reach(const UnitText& text, Purpose purpose)
@@ -147,7 +147,8 @@ Reach::Reach(const UnitText& text, Purpose purpose)
       purpose_(purpose),
       states_(text.size()),
       names_(tokens_.word_count()),
-      spaces_in_use_(text.space_count()), spaces_in_directives_(text.space_count()),
+      spaces_in_use_(text.space_count()),
+      spaces_in_directives_(text.space_count()),
       spaces_with_types_(text.space_count()),
       waiting_for_space_(text.space_count()) {
   for (uint32_t i = 0; i < text.size(); ++i) register_triggers(i);
@@ -176,7 +177,8 @@ Reach::Reach(const UnitText& text, Purpose purpose)
 void Reach::register_triggers(uint32_t index) {
   const Declaration& d = text_.declarations()[index];
   if (d.kind == Kind::scope) return;
-  if (d.kind == Kind::directive && !d.names.empty()) names_[tokens_[d.names[0]]].aliases.push_back(index);
+  if (d.kind == Kind::directive && !d.names.empty())
+    names_[tokens_[d.names[0]]].aliases.push_back(index);
   for (const uint32_t name : d.names) {
     // A special member waits for its class alone.
     if (d.owner == kNone || !d.is_special) names_[tokens_[name]].waiting.push_back(index);
@@ -265,7 +267,8 @@ void Reach::note_names(uint32_t index) {
   const Declaration& d = all[index];
   const bool member = d.owner != kNone || text_.class_of(index) != 0;
   if (const Space space = text_.space(index);
-      d.kind != Kind::function && (!d.body.empty() || d.kind == Kind::type || d.kind == Kind::unknown) &&
+      d.kind != Kind::function &&
+      (!d.body.empty() || d.kind == Kind::type || d.kind == Kind::unknown) &&
       !spaces_with_types_[space]) {
     spaces_with_types_[space] = true;
     for (const uint32_t waiting : waiting_for_space_[space]) consider(waiting);
@@ -306,7 +309,7 @@ void Reach::scan(uint32_t index) {
             .in_class = member || d.kind == Kind::unknown,
             .on_device = purpose_ == Purpose::device_code && d.on_device,
             .outline_only = !kept(index),
- .around = text_.around(text_.space(index))};
+            .around = text_.around(text_.space(index))};
   if (d.scope != kNone && text_.space(d.scope) != text_.space(index)) {
     append_new(scan.around, text_.around(text_.space(d.scope)));
     scan.local_directives = true;
@@ -317,7 +320,8 @@ void Reach::scan(uint32_t index) {
     from = all[inner].span.end;
     consider(inner);
   }
-  if (const Span ignored = purpose_ == Purpose::launches ? device_body(tokens_, d) : Span{}; !ignored.empty()) {
+  if (const Span ignored = purpose_ == Purpose::launches ? device_body(tokens_, d) : Span{};
+      !ignored.empty()) {
     scan_tokens(scan, {from, ignored.begin});
     from = ignored.end;
   }
@@ -335,9 +339,10 @@ void Reach::scan_tokens(Scan& scan, Span span) {
     } else if (opens_group(word - 1)) {
       if (!scan.groups.empty()) scan.groups.pop_back();
     } else if (is_identifier(word)) {
-      const bool enumerator = d.is_enumeration && at > d.body.begin &&
-                              (tokens_[at - 1] == ","_w || at == d.body.begin + 1) &&
-                              (tokens_[at + 1] == ","_w || tokens_[at + 1] == "="_w || tokens_[at + 1] == "}"_w);
+      const bool enumerator =
+          d.is_enumeration && at > d.body.begin &&
+          (tokens_[at - 1] == ","_w || at == d.body.begin + 1) &&
+          (tokens_[at + 1] == ","_w || tokens_[at + 1] == "="_w || tokens_[at + 1] == "}"_w);
       if (!enumerator && (own_name_counts || at != d.names[0])) scan_name(scan, at);
     } else if (word == "::"_w && !is_identifier(tokens_[at - 1])) {
       scan.qualified = text_.within(kGlobal);
@@ -346,7 +351,8 @@ void Reach::scan_tokens(Scan& scan, Span span) {
     } else if (word == "__attribute__"_w && d.is_kernel && purpose_ == Purpose::launches) {
       at = tokens_.after(at + 1) - 1;  // launch bounds
     } else if (word == "<literal>"_w) {
-      if (const auto suffix = literal_suffix(tokens_, at); !suffix.empty()) suffixes_.insert(suffix);
+      if (const auto suffix = literal_suffix(tokens_, at); !suffix.empty())
+        suffixes_.insert(suffix);
     } else if (word == "namespace"_w) {
       scan_directive(scan, at);
     } else if (word == "class"_w || word == "struct"_w) {
@@ -406,7 +412,8 @@ void Reach::scan_member(const Scan& scan, uint32_t at, uint32_t lead) {
   const bool qualified = tokens_[lead] == "::"_w;
   const bool selected = tokens_[lead] == "."_w || tokens_[lead] == "->"_w;
   const bool called = next == "("_w || next == "<"_w || (next == ")"_w && tokens_[at + 2] == "("_w);
-  if (qualified ? !scan.qualified.empty() && !scan.maybe_class : !selected && !scan.in_class) return;
+  if (qualified ? !scan.qualified.empty() && !scan.maybe_class : !selected && !scan.in_class)
+    return;
   if (!called && !qualified) {
     if (name.static_up_to >= static_cast<int>(scan.origin)) return;
     name.static_up_to = static_cast<int>(scan.origin);
@@ -434,9 +441,10 @@ bool Reach::is_local(Scan& scan, uint32_t at) const {
   if (!scan.groups.empty() && declares_variable(tokens_, d, at)) {
     const uint32_t group = scan.groups.back();
     const uint32_t end = tokens_.after(group);
-    scan.locals[word] = std::max(scan.locals[word], group + 1 == d.parameters.begin ? d.span.end
-                        : tokens_[group] == "("_w && tokens_[end] == "{"_w ? tokens_.after(end)
-                                                                           : end);
+    scan.locals[word] = std::max(
+        scan.locals[word], group + 1 == d.parameters.begin                    ? d.span.end
+                           : tokens_[group] == "("_w && tokens_[end] == "{"_w ? tokens_.after(end)
+                                                                              : end);
   }
   const auto local = scan.locals.find(word);
   return local != scan.locals.end() && at < local->second;
@@ -447,9 +455,10 @@ bool Reach::is_own_member(const Scan& scan, Word word) const {
   const auto& all = text_.declarations();
   const Declaration& d = all[scan.index];
   // `using std::swap;` in the body would hide the member in turn.
-  return d.owner != kNone && std::ranges::any_of(names_[word].members, [&](uint32_t other) {
-    return all[other].home == d.home;
-  }) && !tokens_.holds(d.body, "using"_w);
+  return d.owner != kNone &&
+         std::ranges::any_of(names_[word].members,
+                             [&](uint32_t other) { return all[other].home == d.home; }) &&
+         !tokens_.holds(d.body, "using"_w);
 }
 
 // The declarations of a name, if it is that of a class whose members are all its own.
@@ -479,7 +488,8 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
   const bool qualified = tokens_[lead] == "::"_w;
   const bool declared = is_identifier(tokens_[lead]) || is_builtin_type(tokens_[lead]);
   if (!selected && !qualified && next != "::"_w && is_local(scan, at)) return;
-  if (qualified && !scan.classes.empty() && next != "::"_w) return use_own_member(scan.classes, word);
+  if (qualified && !scan.classes.empty() && next != "::"_w)
+    return use_own_member(scan.classes, word);
   if (!scan.outline_only) scan_member(scan, at, lead);
   if (!selected && !qualified && next == "("_w && is_own_member(scan, word)) return;
   if (!selected && !qualified && (next == "("_w || next == "<"_w) && !declared &&
@@ -491,11 +501,10 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
   const bool after_value = tokens_[lead] == "."_w || is_identifier(tokens_[lead - 1]);
   if (selected && (after_value || next == "("_w) && next != "::"_w && lead + 1 == at) return;
 
-  
-
   const Declaration& d = text_.declarations()[scan.index];
   // Its own name needs only its other declarations.
-  if (!qualified && d.kind != Kind::instantiation && d.kind != Kind::directive && d.kind != Kind::unknown && !d.names.empty() && at == d.names[0])
+  if (!qualified && d.kind != Kind::instantiation && d.kind != Kind::directive &&
+      d.kind != Kind::unknown && !d.names.empty() && at == d.names[0])
     return look_up(scan, {text_.space(scan.index)}, word, Found::called);
 
   const Spaces& spaces = qualified ? scan.qualified : scan.around;
@@ -503,11 +512,13 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
     // A using-declaration passes on the manner in which it was found.
     const bool passes_on = d.kind == Kind::using_name && at == d.names[0];
     const Found own = states_[scan.index].found;
-    const bool called = passes_on ? own == Found::called || own == Found::by_chance : is_plain_call(tokens_, at, scan.origin);
+    const bool called = passes_on ? own == Found::called || own == Found::by_chance
+                                  : is_plain_call(tokens_, at, scan.origin);
     const Found how = called ? Found::called : Found::named;
     const bool as_scope = next == "::"_w;
-    const unsigned manner = static_cast<unsigned>(scan.origin) << 3U | unsigned{scan.on_device} << 2U |
-                            unsigned{how == Found::called} << 1U | unsigned{as_scope};
+    const unsigned manner = static_cast<unsigned>(scan.origin) << 3U |
+                            unsigned{scan.on_device} << 2U | unsigned{how == Found::called} << 1U |
+                            unsigned{as_scope};
     const uint64_t key = uint64_t{word} << 32U | text_.space(scan.index) << 5U | manner;
     if (qualified || scan.local_directives || scan.outline_only || looked_up_.insert(key).second)
       look_up(scan, spaces, word, how, as_scope);
@@ -517,7 +528,8 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
       }
     }
   }
-  if (next != "::"_w && !std::exchange(scan.in_directive, scan.in_directive && next != ";"_w)) return;
+  if (next != "::"_w && !std::exchange(scan.in_directive, scan.in_directive && next != ";"_w))
+    return;
   use_as_scope(spaces, word);
   const bool in_class_path = scan.maybe_class;
   scan.maybe_class = std::ranges::any_of(text_.named(word), [&](uint32_t other) {
@@ -526,7 +538,8 @@ void Reach::scan_name(Scan& scan, uint32_t at) {
   });
   Spaces inner = text_.enter(spaces, word);
   // Only in a qualified path is the name sure not to be a template parameter or a member.
-  scan.classes = qualified && inner.empty() && !in_class_path ? plain_classes(spaces, word) : std::vector<uint32_t>{};
+  scan.classes = qualified && inner.empty() && !in_class_path ? plain_classes(spaces, word)
+                                                              : std::vector<uint32_t>{};
   if (const auto alias = scan.local_aliases.find(word); alias != scan.local_aliases.end())
     append_new(inner, alias->second);
   for (const Space space : inner) use_space(space);
@@ -552,13 +565,14 @@ void Reach::look_up(const Scan& scan, const Spaces& spaces, Word word, Found how
       continue;
     }
     const bool callable = d.kind == Kind::function || d.kind == Kind::using_name;
-    const bool above = text_.origin(other) >= Origin::framework && text_.origin(other) > scan.origin;
+    const bool above =
+        text_.origin(other) >= Origin::framework && text_.origin(other) > scan.origin;
     // Only an overload can matter to a library that was written without knowing of it.
     if (above && !callable && scan.origin < Origin::framework) continue;
     const bool host_only = d.kind == Kind::function && !d.on_device && !d.is_constexpr &&
                            text_.origin(other) >= Origin::framework;
     const Found found = (above && callable) || (scan.on_device && host_only) ? Found::by_chance
-                        : callable ? how
+                        : callable                                           ? how
                                                                              : Found::named;
     if (found <= state.found) continue;
     state.found = found;
@@ -583,7 +597,8 @@ bool Reach::names_kept_operator(uint32_t index) const {
   });
 }
 
-// A qualified call needs some declaration of its name, even in a template that is never instantiated.
+// A qualified call needs some declaration of its name, even in a template that is never
+// instantiated.
 bool Reach::keep_a_candidate() {
   for (uint32_t index = 0; index < text_.size(); ++index) {
     const Declaration& d = text_.declarations()[index];
@@ -595,7 +610,9 @@ bool Reach::keep_a_candidate() {
         suffixes_.contains(literal_suffix(tokens_, d.names[0] + 1))) {
       keep(index);
     }
-    if (kept(index) || states_[index].found != Found::called || !states_[index].name_needed || specialises(d)) continue;
+    if (kept(index) || states_[index].found != Found::called || !states_[index].name_needed ||
+        specialises(d))
+      continue;
     if (std::ranges::none_of(text_.named(tokens_[d.names[0]]), [&](uint32_t other) {
           return kept(other) && text_.space(other) == text_.space(index);
         })) {
@@ -609,8 +626,7 @@ bool Reach::wanted(uint32_t index) {
   const Declaration& d = text_.declarations()[index];
   if (d.owner != kNone) {
     const Declaration& owner = text_.declarations()[d.owner];
-    return kept(d.owner) &&
-           member_wanted(index, owner.names.empty() ? 0 : tokens_[owner.names[0]]);
+    return kept(d.owner) && member_wanted(index, owner.names.empty() ? 0 : tokens_[owner.names[0]]);
   }
   if (const Word name = text_.class_of(index); name != 0) {
     return template_kept(index, name) && arguments_exist(index) &&
@@ -622,7 +638,8 @@ bool Reach::wanted(uint32_t index) {
   const Name& name = names_[tokens_[d.names[0]]];
   if (specialises(d)) {
     if (d.kind == Kind::function || !d.parameters.empty()) {
-      return (d.is_special || name.declared) && arguments_exist(index) && may_be_viable(index, Found::called);
+      return (d.is_special || name.declared) && arguments_exist(index) &&
+             may_be_viable(index, Found::called);
     }
     return name.declared && template_kept(index, tokens_[d.names[0]]) && arguments_exist(index);
   }
@@ -632,15 +649,20 @@ bool Reach::wanted(uint32_t index) {
     return !d.is_special && found == Found::by_chance && name.framework_function;
   }
   if (d.kind != Kind::function) return false;
-  if (purpose_ == Purpose::device_code && !d.on_device && tokens_.holds(d.body, "<<<"_w)) return false;
+  if (purpose_ == Purpose::device_code && !d.on_device && tokens_.holds(d.body, "<<<"_w))
+    return false;
   const Space space = text_.space(index);
-  if (d.is_special) return !is_literal_operator(tokens_, d) && in_use(space) &&
-       may_be_viable(index, text_.origin(index) == Origin::system ? Found::no : Found::by_chance);
+  if (d.is_special)
+    return !is_literal_operator(tokens_, d) && in_use(space) &&
+           may_be_viable(index,
+                         text_.origin(index) == Origin::system ? Found::no : Found::by_chance);
   const bool by_arguments = name.called_from >= 0 && spaces_with_types_[space];
-  const int user = static_cast<int>(text_.origin(index) >= Origin::framework ? Origin::project : Origin::system);
+  const int user =
+      static_cast<int>(text_.origin(index) >= Origin::framework ? Origin::project : Origin::system);
   if (by_arguments && name.called_from >= user) return may_be_viable(index, Found::by_chance);
   // A library's call that is meant for any type, such as `swap(a, b)`.
-  if (by_arguments && has_parameter_from_home(index) && may_be_viable(index, Found::no)) return true;
+  if (by_arguments && has_parameter_from_home(index) && may_be_viable(index, Found::no))
+    return true;
   return found == Found::by_chance && may_be_viable(index, Found::by_chance);
 }
 
@@ -692,13 +714,15 @@ bool Reach::member_wanted(uint32_t index, Word class_name) {
            twin.owner == d.owner && parameter_count(tokens_, twin) == parameter_count(tokens_, d);
   };
   if (!d.is_special && d.body.empty() && std::ranges::any_of(name.members, is_twin)) return true;
-  return d.is_special || d.is_forced || names_[class_name].whole || name.member_arguments[origin] >= required ||
+  return d.is_special || d.is_forced || names_[class_name].whole ||
+         name.member_arguments[origin] >= required ||
          (d.is_static && name.static_up_to >= origin) ||
          (name.arguments_by_chance >= required && may_be_viable(index, Found::no));
 }
 
 const std::vector<NeededType>& Reach::needs(uint32_t index, Part part) {
-  const auto [entry, fresh] = needs_.try_emplace(uint64_t{index} << 2U | static_cast<unsigned>(part));
+  const auto [entry, fresh] =
+      needs_.try_emplace(uint64_t{index} << 2U | static_cast<unsigned>(part));
   if (!fresh) return entry->second;
   entry->second = needed_types(text_, index, part);
   for (const NeededType& type : entry->second) {
@@ -715,7 +739,8 @@ bool Reach::exists(const NeededType& type) const {
 }
 
 bool Reach::arguments_exist(uint32_t index) {
-  return std::ranges::all_of(needs(index, Part::arguments), [&](const auto& type) { return exists(type); });
+  return std::ranges::all_of(needs(index, Part::arguments),
+                             [&](const auto& type) { return exists(type); });
 }
 
 // Whether it takes a class of its own namespace, or takes anything and gives what is known.
@@ -729,8 +754,14 @@ bool Reach::has_parameter_from_home(uint32_t index) {
   }
   if (text_.origin(index) == Origin::project) return !any;
   // A call that is meant for any type has something to fall back on.
-  const auto has_default = [&](uint32_t other) { return contains(standard_, text_.space(other)) && other != index; };
-  return !any && text_.declarations()[index].is_template && std::ranges::any_of(text_.named(tokens_[text_.declarations()[index].names[0]]), has_default) && std::ranges::all_of(needs(index, Part::result), [&](const auto& type) { return exists(type); });
+  const auto has_default = [&](uint32_t other) {
+    return contains(standard_, text_.space(other)) && other != index;
+  };
+  return !any && text_.declarations()[index].is_template &&
+         std::ranges::any_of(text_.named(tokens_[text_.declarations()[index].names[0]]),
+                             has_default) &&
+         std::ranges::all_of(needs(index, Part::result),
+                             [&](const auto& type) { return exists(type); });
 }
 
 // No argument has a class that is not kept. Where a call names the function, such a parameter may

@@ -53,22 +53,22 @@ class Reach {
   struct State {
     bool kept = false;
     bool outlined = false;
- bool name_needed = false;  // see `keep_a_candidate`
+    bool name_needed = false;  // see `keep_a_candidate`
     Found found = Found::no;
     uint32_t cause = 0;
   };
   struct Name {
-    int called_from = -1;  // the highest origin that calls it without a qualifier
-    bool declared = false;        // by something kept that is no specialisation
+    int called_from = -1;             // the highest origin that calls it without a qualifier
+    bool declared = false;            // by something kept that is no specialisation
     bool framework_function = false;  // likewise, by one of these
-    bool is_virtual = false;  // in some kept class
- std::vector<uint32_t> members;  // the member functions of this name
- std::vector<uint32_t> aliases;  // of namespaces
- bool whole = false;           // an explicit instantiation emits all members
+    bool is_virtual = false;          // in some kept class
+    std::vector<uint32_t> members;    // the member functions of this name
+    std::vector<uint32_t> aliases;    // of namespaces
+    bool whole = false;               // an explicit instantiation emits all members
     // The most arguments that a member of this name is called with, by the member's origin.
     std::array<int, 4> member_arguments{-1, -1, -1, -1};
     int arguments_by_chance = -1;
-    int static_up_to = -1;  // the highest origin whose static members it may name
+    int static_up_to = -1;          // the highest origin whose static members it may name
     std::vector<uint32_t> waiting;  // declarations to look at again when any of this changes
   };
   struct Scan;
@@ -86,7 +86,8 @@ class Reach {
   std::vector<uint32_t> plain_classes(const Spaces& spaces, Word word) const;
   void use_own_member(const std::vector<uint32_t>& classes, Word word);
   void scan_name(Scan& scan, uint32_t at);
-  void look_up(const Scan& scan, const Spaces& spaces, Word word, Found how = Found::named, bool as_scope = false);
+  void look_up(const Scan& scan, const Spaces& spaces, Word word, Found how = Found::named,
+               bool as_scope = false);
   void scan_member(const Scan& scan, uint32_t at, uint32_t lead);
   void use_space(Space space);
   void use_as_scope(const Spaces& spaces, Word word);

@@ -24,7 +24,8 @@ void UnitBuild::fall_back(const std::string& shortcut, const std::string& reason
 void UnitBuild::fall_back(const std::string& shortcut, const Step& cause, const std::string& log,
                           const std::string& arch) const {
   const std::string reason =
-      cause.action ? log : fmt::format("{} failed on the cut text: {}", cause.kind, first_error(log));
+      cause.action ? log
+                   : fmt::format("{} failed on the cut text: {}", cause.kind, first_error(log));
   fall_back(shortcut, with_real_paths(cause, reason), arch);
 }
 

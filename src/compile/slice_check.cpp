@@ -85,7 +85,8 @@ std::string with_source_places(std::string_view log, std::string_view places) {
       const auto found = place_of.find(line.substr(marker.size(), close - marker.size()));
       if (found != place_of.end()) {
         const size_t colon = found->second.rfind(':');
-        result += fmt::format("{}({}", found->second.substr(0, colon), found->second.substr(colon + 1));
+        result +=
+            fmt::format("{}({}", found->second.substr(0, colon), found->second.substr(colon + 1));
         line.remove_prefix(close);
       }
     }

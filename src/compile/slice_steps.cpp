@@ -53,9 +53,12 @@ class SlicedPasses {
     const StepId cicc = add_cicc(pass, sliced);
     Step step = new_cutting_step(build_, "slice-check", pass.cicc.detail);
     step.after = {lead_check_};
-    step.inputs = {{"unit.ptx", Output{cicc, 0}},       {"stub.c", Output{lead_.cicc, 1}},
-                   {"log", Output{cicc, 1}},            {"places", Output{sliced, kPlaces}},
-                   {"lead.log", Output{lead_cicc_, 1}}, {"lead.places", Output{lead_slice_, kPlaces}}};
+    step.inputs = {{"unit.ptx", Output{cicc, 0}},
+                   {"stub.c", Output{lead_.cicc, 1}},
+                   {"log", Output{cicc, 1}},
+                   {"places", Output{sliced, kPlaces}},
+                   {"lead.log", Output{lead_cicc_, 1}},
+                   {"lead.places", Output{lead_slice_, kPlaces}}};
     step.outputs = {"unit.ptx"};
     step.action = [](const fs::path& dir) {
       require_complete_ptx(MappedFile(dir / "unit.ptx").bytes(), read_stub(dir));
@@ -65,7 +68,8 @@ class SlicedPasses {
     };
     step.fallback = [build = build_, pass, lead = lead_.steps.cicc.detail](
                         Graph& graph, const Step& cause, const std::string& log) {
-      const bool own = cause.detail.starts_with(pass.cicc.detail) && !cause.detail.starts_with(lead);
+      const bool own =
+          cause.detail.starts_with(pass.cicc.detail) && !cause.detail.starts_with(lead);
       if (log != kNothingToCut) build.fall_back("slicing", cause, log, own ? pass.cicc.detail : "");
       return add_full_pass(graph, build, pass).cicc;
     };
@@ -117,7 +121,8 @@ class SlicedPasses {
     if (lead) step.inputs.push_back({"lead.launches", Output{*lead, kLaunches}});
     step.outputs = {"slice.ii", "places", "launches"};
     step.action = [roots = roots_, in_place, lead](const fs::path& dir) {
-      const Slice cut = slice(MappedFile(dir / "whole.ii").bytes(), roots, read_stub(dir), in_place);
+      const Slice cut =
+          slice(MappedFile(dir / "whole.ii").bytes(), roots, read_stub(dir), in_place);
       if (lead) require_same_launches(read_file(dir / "lead.launches"), cut.launches);
       write_file(dir / "slice.ii", cut.text);
       write_file(dir / "places", cut.places);
@@ -134,7 +139,8 @@ class SlicedPasses {
     step.trial = true;
     step.inputs.back().from = Output{sliced, kText};
     step.outputs = {pass.cicc.outputs[0], "log"};
-    step.inspect = [inspect = pass.cicc.inspect](const Step& self, const fs::path& dir, Exit& exit) {
+    step.inspect = [inspect = pass.cicc.inspect](const Step& self, const fs::path& dir,
+                                                 Exit& exit) {
       if (exit.ok()) write_file(dir / "log", std::exchange(exit.output, {}));
       return inspect(self, dir, exit);
     };
@@ -145,7 +151,8 @@ class SlicedPasses {
     Step step = new_cutting_step(build_, "slice-check", lead_.steps.cicc.detail);
     step.inputs = {{"full.ptx", Output{lead_.cicc, 0}}, {"sliced.ptx", Output{lead_cicc_, 0}}};
     step.action = [](const fs::path& dir) {
-      require_same_ptx(MappedFile(dir / "full.ptx").bytes(), MappedFile(dir / "sliced.ptx").bytes());
+      require_same_ptx(MappedFile(dir / "full.ptx").bytes(),
+                       MappedFile(dir / "sliced.ptx").bytes());
       return std::string();
     };
     return add_step(graph_, std::move(step));

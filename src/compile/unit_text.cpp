@@ -23,7 +23,7 @@ UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
     origins_.push_back(d.owner != Declaration::kNone
                            ? origins_[d.owner]
                            : file_origins_[tokens_.stretch_of(d.span.begin).file]);
-    spaces_.push_back(d.kind == Kind::scope             ? open(outer, d)
+    spaces_.push_back(d.kind == Kind::scope           ? open(outer, d)
                       : d.owner != Declaration::kNone ? spaces_[d.owner]
                                                       : outer);
     if (d.kind == Kind::directive) add_directive(outer, d);

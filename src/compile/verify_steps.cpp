@@ -12,15 +12,18 @@ constexpr const char* kArchList = "_generated/arch_list.h";
 
 // What GCC inlines or clones depends on the unused code around a function, and changes no
 // behaviour. Without that, equal source gives equal instructions, and each call shows its overload.
-const Strings kEachFunctionAlone{"-fno-inline", "-U__NO_INLINE__", "-fno-devirtualize", "-fno-partial-inlining",
-    "-fno-ipa-cp", "-fno-ipa-cp-clone", "-fno-ipa-sra", "-fno-ipa-icf", "-fno-ipa-ra", "-fno-ipa-modref", "-fno-ipa-pure-const"};
+const Strings kEachFunctionAlone{"-fno-inline",           "-U__NO_INLINE__",    "-fno-devirtualize",
+                                 "-fno-partial-inlining", "-fno-ipa-cp",        "-fno-ipa-cp-clone",
+                                 "-fno-ipa-sra",          "-fno-ipa-icf",       "-fno-ipa-ra",
+                                 "-fno-ipa-modref",       "-fno-ipa-pure-const"};
 
 // Makes a step that compiles host code do so in that way, and whatever may replace it too.
 void compile_alone(Step& step) {
   step.kind = "verify-host";
   append(step.argv, kEachFunctionAlone);
   if (!step.fallback) return;
-  step.fallback = [fallback = step.fallback](Graph& graph, const Step& cause, const std::string& log) {
+  step.fallback = [fallback = step.fallback](Graph& graph, const Step& cause,
+                                             const std::string& log) {
     const StepId id = fallback(graph, cause, log);
     compile_alone(graph[id]);
     return id;
@@ -97,16 +100,20 @@ UnitCheck add_verify_steps(Graph& graph, const Target& target, const Unit& unit,
   Output host = object;
   Unit reference = unit;
   // A compiler that runs whole has taken no shortcut.
-  if (graph[object.step].uncached.empty() ) {
+  if (graph[object.step].uncached.empty()) {
     host.step = add_step(graph, graph[object.step]);
     compile_alone(graph[host.step]);
-    append(reference.flags, options.device_code ? Strings{"-Xcompiler=" + join(kEachFunctionAlone, ",")} : kEachFunctionAlone);
+    append(reference.flags, options.device_code
+                                ? Strings{"-Xcompiler=" + join(kEachFunctionAlone, ",")}
+                                : kEachFunctionAlone);
   }
-  step.inputs = {{"built.o", object}, {"host.o", host},
+  step.inputs = {{"built.o", object},
+                 {"host.o", host},
                  {"reference.o", add_reference(graph, target, reference, options.only)}};
   step.uncached = kWhy;
   step.action = [result, options, source = unit.path](const fs::path& dir) {
-    *result = compare_objects(read_file(dir / "built.o"), read_file(dir / "host.o"), read_file(dir / "reference.o"), options);
+    *result = compare_objects(read_file(dir / "built.o"), read_file(dir / "host.o"),
+                              read_file(dir / "reference.o"), options);
     if (!(*result)->differences.empty()) report(source, (*result)->differences);
     return std::string();
   };

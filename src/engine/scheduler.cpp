@@ -99,7 +99,8 @@ class Scheduler::Impl {
       Node& node = nodes_[id];
       const auto cost = history_.cost(graph_[id]);
       if (cost) node.memory = cost->memory;
-      node.priority = std::max(node.priority, following) + (cost ? cost->seconds : graph_[id].seconds);
+      node.priority =
+          std::max(node.priority, following) + (cost ? cost->seconds : graph_[id].seconds);
       for (const StepId needed : dependencies(graph_[id])) {
         nodes_[needed].dependents.push_back(id);
         nodes_[needed].priority = std::max(nodes_[needed].priority, node.priority);
@@ -421,8 +422,7 @@ class Scheduler::Impl {
   std::list<Running> running_;  // last, so that its threads end before what they use
 };
 
-Scheduler::Scheduler(Graph& graph, StepCache& cache, const RunOptions& options,
-                     Observer& observer)
+Scheduler::Scheduler(Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer)
     : impl_(std::make_unique<Impl>(graph, cache, options, observer)) {}
 
 Scheduler::~Scheduler() = default;

@@ -93,8 +93,6 @@ struct Step {
   std::string real_path(std::string_view path) const;
 };
 
-
-
 inline StepId add_step(Graph& graph, Step step) {
   graph.push_back(std::move(step));
   return graph.size() - 1;

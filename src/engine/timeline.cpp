@@ -66,7 +66,8 @@ std::vector<size_t> critical_path(const std::vector<Turn>& turns, const Graph& g
     follow(turn.source);
     // A fallback starts once a trial of its unit has failed.
     const std::string unit = join({turn.step->origin, turn.step->cell, turn.step->unit}, "\n");
-    if (const auto failed = declined.find(unit); failed != declined.end() && turns[failed->second].end <= turn.start)
+    if (const auto failed = declined.find(unit);
+        failed != declined.end() && turns[failed->second].end <= turn.start)
       follow(failed->second);
     if (turn.fate == Fate::declined) declined[unit] = i;
     for (const StepId id : turn.step->after) follow(turn_of(settled, graph, id));

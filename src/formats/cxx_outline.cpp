@@ -1,7 +1,5 @@
 #include "formats/cxx_outline.hpp"
 
-
-
 namespace km {
 namespace {
 
@@ -16,14 +14,14 @@ bool closes(Word word) { return word == "<end>"_w || opens_group(word - 1); }
 
 bool is_typeof(Word word) { return word >= "decltype"_w && word <= "__underlying_type"_w; }
 
-
-
 // With `literals`, a `<` before a number opens a list as well; without, it compares.
 std::optional<uint32_t> match_angles(const Tokens& tokens, uint32_t at, bool literals) {
   int depth = 1;
   for (++at; depth > 0; at = tokens.after(at)) {
     const Word word = tokens[at];
-    if (word == ";"_w || closes(word) || (word == "{"_w && tokens.holds({at, tokens.after(at)}, ";"_w))) return {};
+    if (word == ";"_w || closes(word) ||
+        (word == "{"_w && tokens.holds({at, tokens.after(at)}, ";"_w)))
+      return {};
     if (word == ">"_w) --depth;
     if (word == "<"_w && (is_identifier(tokens[at - 1]) || tokens[at - 1] == "template"_w) &&
         (literals || tokens[at + 1] != "<literal>"_w)) {
@@ -140,7 +138,8 @@ class Outliner {
     const bool inherits = d.kind == Kind::using_name && d.is_special;
     owner.opaque_members = owner.opaque_members || inherits || d.kind == Kind::unknown;
     if ((d.kind == Kind::type || d.kind == Kind::alias) && !d.is_friend && !d.names.empty())
-      owner.member_types.push_back({t_[d.kind == Kind::alias ? d.names.back() : d.names[0]], d.kind == Kind::alias});
+      owner.member_types.push_back(
+          {t_[d.kind == Kind::alias ? d.names.back() : d.names[0]], d.kind == Kind::alias});
   }
 
   // `static Registrar r(name);` reads like a function's declaration.
@@ -344,7 +343,8 @@ class Outliner {
     d.kind = t_[at] == "="_w ? Kind::alias : Kind::using_name;
     d.names = {found.last};
     if (d.kind == Kind::using_name) d.qualifier = found.qualifier;
-    d.is_special = found.special || (d.owner != kNone && !found.qualifier.empty() && constructor(found, {}));
+    d.is_special =
+        found.special || (d.owner != kNone && !found.qualifier.empty() && constructor(found, {}));
     return after_semicolon(at);
   }
 
@@ -410,7 +410,8 @@ class Outliner {
   // `(*name)(int)`. Anything but a typedef or a plain pointer may be a function in disguise.
   uint32_t nested_declarator(Declaration& d, uint32_t at) const {
     const uint32_t inner = t_.after(at) - 2;
-    if (!is_identifier(t_[inner]) || (d.kind != Kind::alias && t_[inner - 1] != "*"_w)) throw Lost{};
+    if (!is_identifier(t_[inner]) || (d.kind != Kind::alias && t_[inner - 1] != "*"_w))
+      throw Lost{};
     if (d.kind != Kind::alias) d.kind = Kind::variable;
     d.names.push_back(inner);
     return further_declarators(d, at);
@@ -520,17 +521,18 @@ class Outliner {
     if (++depth_ > kDeepestNesting) throw Lost{};
     for (uint32_t at = d.body.begin + 1; at + 1 < d.body.end;) {
       const bool access = t_[at] >= "private"_w && t_[at] <= "public"_w;
-      at = access ? at + 2 : read({.scope = d.scope, .owner = context.outermost, .home = d.body.begin}, at, context);
+      at = access ? at + 2
+                  : read({.scope = d.scope, .owner = context.outermost, .home = d.body.begin}, at,
+                         context);
     }
     --depth_;
   }
 
   const Tokens& t_;
-  
+
   std::vector<Declaration> all_;
   std::vector<bool> types_;  // by word
   int depth_ = 0;
-  
 };
 
 }  // namespace
@@ -568,8 +570,6 @@ size_t parameter_count(const Tokens& tokens, const Declaration& function) {
   return count;
 }
 
-std::vector<Declaration> outline(const Tokens& tokens) {
-  return Outliner(tokens).run();
-}
+std::vector<Declaration> outline(const Tokens& tokens) { return Outliner(tokens).run(); }
 
 }  // namespace km

@@ -2,8 +2,6 @@
 // This is no parser. What it cannot tell for sure is `unknown`, which users must keep.
 #pragma once
 
-
-
 #include "formats/cxx_tokens.hpp"
 
 namespace km {
@@ -28,10 +26,10 @@ struct Declaration {
   Span span;
   uint32_t scope = kNone;  // the index of the enclosing scope
   uint32_t owner = kNone;  // for a member function, that of the outermost class
-  uint32_t home = kNone;  // and the opening brace of the innermost
+  uint32_t home = kNone;   // and the opening brace of the innermost
   // The tokens that it declares; for a scope, the namespaces that it opens.
   std::vector<uint32_t> names;
-  Span heads;  // `template <...>`
+  Span heads;       // `template <...>`
   Span qualifier;   // `a::b<c>::` before the name
   Span arguments;   // those of a specialisation, without the brackets
   Span parameters;  // likewise
@@ -57,11 +55,11 @@ struct Declaration {
   bool is_extern : 1 = false;
   bool is_const : 1 = false;
   bool is_constexpr : 1 = false;
-  bool is_deduced : 1 = false;  // `auto`
-  bool is_forced : 1 = false;   // it, or a member, is emitted or initialised even if unused
+  bool is_deduced : 1 = false;      // `auto`
+  bool is_forced : 1 = false;       // it, or a member, is emitted or initialised even if unused
   bool opaque_members : 1 = false;  // it inherits constructors, or a member is `unknown`
   bool is_kernel : 1 = false;
-  bool on_host : 1 = false;  // says so, with `__host__`
+  bool on_host : 1 = false;    // says so, with `__host__`
   bool on_device : 1 = false;  // a kernel, or a function or variable that device code can use
 };
 

@@ -149,10 +149,11 @@ class Tokens::Lexer {
     const size_t open = marker.find('"');
     const size_t close = marker.rfind('"');
     if (open == close) return add("<pragma>"_w, end);
-    Stretch stretch{.begin = static_cast<uint32_t>(std::min(end + 1, text_.size())),
-                    .first_token = out_.size(),
-                    .line = static_cast<uint32_t>(parse_number(marker.substr(2, open - 3)).value_or(1)),
-                    .system = marker.substr(close + 1)};
+    Stretch stretch{
+        .begin = static_cast<uint32_t>(std::min(end + 1, text_.size())),
+        .first_token = out_.size(),
+        .line = static_cast<uint32_t>(parse_number(marker.substr(2, open - 3)).value_or(1)),
+        .system = marker.substr(close + 1)};
     if (starts_with_any(stretch.system, {" 1", " 2"})) {
       stretch.move = stretch.system[1] == '1' ? Stretch::Move::enters : Stretch::Move::returns;
       stretch.system.remove_prefix(2);

@@ -14,8 +14,8 @@ std::string spell(const Tokens& tokens, Span span) {
       ++at;
       continue;
     }
-    const bool joined = at > span.begin && tokens.offset(at - 1) + tokens.spelling(at - 1).size() ==
-                                               tokens.offset(at);
+    const bool joined = at > span.begin &&
+                        tokens.offset(at - 1) + tokens.spelling(at - 1).size() == tokens.offset(at);
     if (!joined && !text.empty()) text += ' ';
     text += tokens.spelling(at);
   }

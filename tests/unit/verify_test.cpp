@@ -252,7 +252,8 @@ TEST(CompareObjects, SurvivesDamageToAnyByte) {
   for (size_t at = 0; at < whole.size(); ++at) {
     std::string damaged = whole;
     damaged[at] = '\xff';
-    refused += error_of([&] { compare_objects(damaged, damaged, whole, {}); }) == "no error" ? 0 : 1;
+    refused +=
+        error_of([&] { compare_objects(damaged, damaged, whole, {}); }) == "no error" ? 0 : 1;
   }
   EXPECT_GT(refused, 100);
 }
