@@ -18,7 +18,7 @@ std::vector<bool> fixed_spaces(const UnitText& text, const Reach& reach) {
     if (reach.in_directive(space)) fix(space);
   }
   for (uint32_t i = 0; i < text.size(); ++i) {
-    const Declaration& d = text.declarations()[i];
+    const Declaration& d = text[i];
     const bool inlined =
         d.kind == Kind::function && !d.is_kernel && text.origin(i) != Origin::project;
     if (reach.kept(i) && d.on_device && !inlined) fix(text.space(i));
@@ -29,29 +29,28 @@ std::vector<bool> fixed_spaces(const UnitText& text, const Reach& reach) {
 }  // namespace
 
 std::vector<bool> kept_tokens(const UnitText& text, const Reach& reach, Tidiness tidiness) {
-  const auto& all = text.declarations();
   const Tokens& tokens = text.tokens();
   std::vector<bool> kept(tokens.size());
   const auto set = [&](Span span, bool value) {
     std::fill(kept.begin() + span.begin, kept.begin() + span.end, value);
   };
   const auto keep_scopes = [&](uint32_t scope) {
-    for (; scope != Declaration::kNone && !kept[all[scope].span.begin]; scope = all[scope].scope) {
-      set(all[scope].span, true);
-      set(all[scope].body, true);
+    for (; scope != Declaration::kNone && !kept[text[scope].span.begin]; scope = text[scope].scope) {
+      set(text[scope].span, true);
+      set(text[scope].body, true);
     }
   };
   const bool tidy = tidiness == Tidiness::tidy;
   const std::vector<bool> fixed = tidy ? fixed_spaces(text, reach) : std::vector<bool>();
   std::set<std::pair<Space, Word>> opened;
   for (uint32_t i = 0; i < text.size(); ++i) {
-    const Declaration& d = all[i];
+    const Declaration& d = text[i];
     if (d.kind == Kind::scope) {
       // The first opening creates a namespace, and says whether it is inline.
       const Word name = d.names.empty() ? 0 : tokens[d.names.back()];
       const Space space = text.space(i);
-      if ((name != 0 || d.is_static) && reach.in_use(space) && opened.emplace(space, name).second &&
-          (!tidy || d.is_inline || fixed[space])) {
+      if ((name != 0 || d.is_static) && opened.emplace(space, name).second &&
+          (!tidy || (reach.in_use(space) && (d.is_inline || fixed[space])))) {
         keep_scopes(i);
       }
     } else if (d.kind == Kind::pragma) {

@@ -26,21 +26,22 @@ class Uses {
   // first used. So a use goes before the next kernel that has a definition of its own.
   std::string write() {
     std::map<uint32_t, Strings> before;  // by token
-    std::optional<uint32_t> anchor;
+    const uint32_t end = text_.tokens().size();
+ uint32_t anchor = end;
     for (size_t i = stub_.kernels.size(); i-- > 0;) {
       const Registered& kernel = stub_.kernels[i];
       if (i + 1 < stub_.kernels.size() && !same_namespace(kernel, stub_.kernels[i + 1]))
-        anchor.reset();
+        anchor = end;
       if (const auto own = definition(kernel)) {
-        anchor = own;
+        anchor = *own;
       } else if (is_instance(kernel)) {
-        Strings& uses = before[anchor.value_or(text_.tokens().size())];
+        Strings& uses = before[anchor];
         uses.insert(uses.begin(), use_of(kernel));
       }
     }
     for (const Registered& variable : stub_.variables) {
       if (is_instance(variable))
-        before[text_.tokens().size()].push_back(with_typedefs("&" + variable.name, variable));
+        before[end].push_back(with_typedefs("&" + variable.name, variable));
     }
     return splice(before);
   }
@@ -59,7 +60,7 @@ class Uses {
       spaces = text_.enter(spaces, text_.tokens().find(part));
     std::vector<const Declaration*> found;
     for (const uint32_t index : text_.named(text_.tokens().find(name))) {
-      const Declaration& d = text_.declarations()[index];
+      const Declaration& d = text_[index];
       if (d.kind == Kind::function && contains(spaces, text_.space(index))) found.push_back(&d);
     }
     return found;

@@ -1,24 +1,10 @@
 #include "compile/narrow.hpp"
 
 #include "compile/kept_tokens.hpp"
+#include "compile/side_effects.hpp"
 #include "formats/cxx_excerpt.hpp"
 
 namespace km {
-namespace {
-
-using Kind = Declaration::Kind;
-
-// Even if it is never called, a launch in it puts a kernel into the binary.
-std::vector<bool> files_that_may_launch(const Tokens& tokens) {
-  std::vector<bool> may;
-  for (const std::string_view file : tokens.files()) may.push_back(!file.ends_with(".h"));
-  for (const Stretch& stretch : tokens.stretches()) {
-    if (tokens.holds(tokens.tokens_of(stretch), "<<<"_w)) may[stretch.file] = true;
-  }
-  return may;
-}
-
-}  // namespace
 
 bool includes_framework(std::string_view preprocessed, const HeaderRoots& roots) {
   return std::ranges::any_of(roots.framework, [&](const std::string& root) {
@@ -30,14 +16,13 @@ std::string narrow(std::string_view preprocessed, const HeaderRoots& roots) {
   if (!includes_framework(preprocessed, roots)) return std::string(preprocessed);
   const UnitText text(preprocessed, roots);
   const Tokens& tokens = text.tokens();
-  const std::vector<bool> may_launch = files_that_may_launch(tokens);
+  
   Reach reach(text, Reach::Purpose::whole_unit);
   for (uint32_t i = 0; i < text.size(); ++i) {
-    const Declaration& d = text.declarations()[i];
-    if (d.kind == Kind::scope) continue;
-    const bool launches = !d.is_template && may_launch[tokens.stretch_of(d.span.begin).file];
-    if (text.origin(i) != Origin::framework || acts_unused(text, d) || launches) reach.keep(i);
+    if (text[i].kind == Declaration::Kind::scope) continue;
+    if (text.origin(i) != Origin::framework || text.acts_unused(i)) reach.keep(i);
   }
+  for (const uint32_t index : may_instantiate_with_effect(text)) reach.keep(index);
   reach.finish();
   return excerpt_in_place(tokens, kept_tokens(text, reach, Tidiness::as_written));
 }

@@ -1,5 +1,7 @@
 #include "compile/needed_types.hpp"
 
+#include "formats/cxx_shapes.hpp"
+
 namespace km {
 namespace {
 
@@ -8,7 +10,7 @@ using Kind = Declaration::Kind;
 class TypeReader {
  public:
   TypeReader(const UnitText& text, uint32_t index)
-      : text_(text), t_(text.tokens()), index_(index), d_(text.declarations()[index]) {}
+      : text_(text), t_(text.tokens()), index_(index), d_(text[index]) {}
 
   struct Use {
     std::vector<uint32_t> declarations;
@@ -28,7 +30,7 @@ class TypeReader {
         collect(*base, depth + 1, found);
       } else if (use.alias) {
         // An alias template may drop its arguments.
-        const Declaration& alias = text_.declarations()[*use.alias];
+        const Declaration& alias = text_[*use.alias];
         const Span target{alias.names[0] + 2, alias.span.end - 1};
         if (t_[alias.names[0] + 1] == "="_w && is_single_name(target))
           TypeReader(text_, *use.alias).collect(target, depth + 1, found);
@@ -59,9 +61,11 @@ class TypeReader {
     return found;
   }
 
+  // Whether one of these template arguments is deduced: `T`, but not `Same<T>::type`.
   bool has_template_parameter(Span span) const {
-    for (uint32_t at = span.begin; at < span.end; ++at) {
-      if (is_template_parameter(t_[at])) return true;
+    for (uint32_t at = span.begin; at < span.end; at = after_item(t_, at)) {
+      const bool last = at + 1 == span.end || t_[at + 1] == ","_w || t_[at + 1] == "..."_w;
+      if (last && t_[at - 1] != "::"_w && is_template_parameter(t_[at])) return true;
     }
     return false;
   }
@@ -90,14 +94,14 @@ class TypeReader {
     const auto& all = text_.named(word);
     const auto in_sight = [&](uint32_t other) { return contains(spaces, text_.space(other)); };
     const bool renamed = std::ranges::any_of(all, [&](uint32_t other) {
-      return in_sight(other) && text_.declarations()[other].kind == Kind::using_name;
+      return in_sight(other) && text_[other].kind == Kind::using_name;
     });
     for (const uint32_t other : all) {
-      if ((!renamed && !in_sight(other)) || text_.declarations()[other].kind == Kind::using_name)
+      if ((!renamed && !in_sight(other)) || text_[other].kind == Kind::using_name)
         continue;
       // Repeated in one namespace, it must mean the same.
       if ((found && text_.space(*found) != text_.space(other)) ||
-          text_.declarations()[other].kind != Kind::alias)
+          text_[other].kind != Kind::alias)
         return {};
       if (!found) found = other;
     }
@@ -121,7 +125,7 @@ class TypeReader {
   // Within a class, a name may be a member's or a parameter's.
   bool may_be_hidden(Word word) const {
     if (d_.owner == Declaration::kNone) return false;
-    const Declaration& owner = text_.declarations()[d_.owner];
+    const Declaration& owner = text_[d_.owner];
     return heads_have(t_, owner.heads, word) ||
            std::ranges::any_of(owner.member_types,
                                [&](const auto& type) { return type.name == word; });
@@ -157,34 +161,40 @@ class TypeReader {
   }
 
   bool has_class(uint32_t owner, Word word) const {
-    return std::ranges::any_of(text_.declarations()[owner].member_types,
+    return std::ranges::any_of(text_[owner].member_types,
                                [&](const auto& type) { return type.name == word && !type.alias; });
   }
 
-  // An enumerator has its enumeration's declaration, and needs it just the same.
+  
   std::vector<uint32_t> resolve(Word word, const Spaces& spaces) const {
     std::vector<uint32_t> found;
     if (!is_identifier(word)) return found;
     const auto& all = text_.named(word);
     bool renamed = false;
     for (const uint32_t other : all) {
-      const Declaration& d = text_.declarations()[other];
+      const Declaration& d = text_[other];
       if (!contains(spaces, text_.space(other)) || d.is_specialisation ||
           d.kind == Kind::instantiation || is_deduction_guide(d)) {
         continue;
       }
-      if (d.kind != Kind::type && !renames(d, word)) return {};
+      if (!declares_type(d, word) && !renames(d, word)) return {};
       renamed = renamed || d.kind != Kind::type;
       found.push_back(other);
     }
     if (!renamed) return found;
     found.clear();
     for (const uint32_t other : all) {
-      const Declaration& d = text_.declarations()[other];
+      const Declaration& d = text_[other];
       if (d.kind == Kind::alias && !renames(d, word)) return {};
+      if (d.kind == Kind::type && !declares_type(d, word)) return {};
       if (d.kind == Kind::type && !d.is_specialisation) found.push_back(other);
     }
     return found;
+  }
+
+  // Not as an enumerator, which is as good as its number.
+  bool declares_type(const Declaration& d, Word word) const {
+    return d.kind == Kind::type && t_[d.names[0]] == word && (d.body.empty() || d.names[0] < d.body.begin);
   }
 
   bool is_deduction_guide(const Declaration& d) const {
@@ -218,14 +228,13 @@ bool converts_implicitly(const Tokens& tokens, const Declaration& member, Word c
 
 // A template's specialisations and inherited constructors are not looked into.
 bool is_convertible(const UnitText& text, uint32_t type) {
-  const auto& all = text.declarations();
   const Tokens& tokens = text.tokens();
-  const Word name = tokens[all[type].names[0]];
-  const auto specialised = [&](uint32_t other) { return all[other].is_specialisation; };
-  if (all[type].is_template && std::ranges::any_of(text.named(name), specialised)) return true;
-  if (all[type].opaque_members) return true;
-  for (uint32_t i = type + 1; i < text.size() && all[i].owner == type; ++i) {
-    if (converts_implicitly(tokens, all[i], name)) return true;
+  const Word name = tokens[text[type].names[0]];
+  const auto specialised = [&](uint32_t other) { return text[other].is_specialisation; };
+  if (text[type].is_template && std::ranges::any_of(text.named(name), specialised)) return true;
+  if (text[type].opaque_members) return true;
+  for (uint32_t i = type + 1; i < text.size() && text[i].owner == type; ++i) {
+    if (converts_implicitly(tokens, text[i], name)) return true;
   }
   return false;
 }
@@ -253,7 +262,10 @@ std::vector<NeededType> types_of_parameters(const UnitText& text, uint32_t funct
   const Tokens& tokens = text.tokens();
   std::vector<NeededType> needed;
   Origin highest = Origin::system;
-  for (const Span parameter : required_parameters(tokens, text.declarations()[function])) {
+  // `x += {1, 2}` makes any class.
+  const std::string symbol = text[function].is_special ? operator_name(tokens, text[function]) : "";
+  const bool assigns = symbol.ends_with('=') && !is_one_of(symbol, {"operator==", "operator!=", "operator<=", "operator>="});
+  for (const Span parameter : required_parameters(tokens, text[function])) {
     std::vector<TypeReader::Use> uses;
     reader.collect(parameter, 0, uses);
     if (uses.empty()) continue;
@@ -267,11 +279,11 @@ std::vector<NeededType> types_of_parameters(const UnitText& text, uint32_t funct
     const bool deduced = !written[0].alias && reader.has_template_parameter(written[0].arguments);
     const bool exact = deduced || (marked("&"_w) && !marked("const"_w));
     const auto converts = [&](uint32_t type) { return is_convertible(text, type); };
-    const bool convertible = !exact && (marked("*"_w) || uses[0].nested ||
+    const bool convertible = !exact && (marked("*"_w) || marked("["_w) || assigns || uses[0].nested ||
                                         std::ranges::any_of(uses[0].declarations, converts));
     for (auto& use : uses) {
       highest = std::max(highest, text.origin(use.declarations[0]));
-      needed.push_back({std::move(use.declarations), convertible});
+      needed.push_back({std::move(use.declarations), convertible, exact});
     }
   }
   for (NeededType& type : needed) {
@@ -284,7 +296,7 @@ std::vector<NeededType> types_of_parameters(const UnitText& text, uint32_t funct
 
 std::vector<NeededType> needed_types(const UnitText& text, uint32_t declaration, Part part) {
   if (part == Part::parameters) return types_of_parameters(text, declaration);
-  const Declaration& d = text.declarations()[declaration];
+  const Declaration& d = text[declaration];
   return types_in(TypeReader(text, declaration),
                   part == Part::arguments ? argument_lists(text.tokens(), d)
                                           : std::vector<Span>{{d.heads.end, d.qualifier.begin}});

@@ -10,6 +10,8 @@ struct NeededType {
   std::vector<uint32_t> declarations;
   // An argument of another type might turn into it.
   bool convertible = false;
+  // Not even one that turns into anything.
+  bool exact = false;
   // `ostream` says nothing about whether `operator<<(ostream&, Tensor)` is of use.
   bool telling = true;
 };

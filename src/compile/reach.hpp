@@ -1,26 +1,23 @@
 // Which declarations the kept ones need. It rests on one rule: a declaration that no kept text can
-// find by lookup changes nothing. So a name keeps every declaration of it that is in sight, with
-// all overloads. What is found without a name is kept while the types that it needs are:
+// choose changes nothing. So a name keeps what it can find, unless that takes a class of which no
+// kept text can have an object. What is found without a name is kept while its classes are:
 //
 //   operators, and functions that only their arguments can bring into sight
 //   specialisations
 //   constructors, destructors and virtual functions, with their class
+//
+// reach.cpp follows the names; reach_rules.cpp says what they keep.
 #pragma once
 
-#include <climits>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compile/mentions.hpp"
 #include "compile/needed_types.hpp"
 
 namespace km {
 
-// Whether it reaches the object, or runs at load time, though nothing refers to it.
-bool acts_unused(const UnitText& text, const Declaration& d);
-// The body of a device function, unless it can decide a type, a constant or a launch.
-Span device_body(const Tokens& tokens, const Declaration& d);
-
-class Reach {
+class Reach : private Mentions {
  public:
   enum class Purpose {
     whole_unit,
@@ -34,11 +31,11 @@ class Reach {
   void finish();
 
   bool kept(uint32_t declaration) const { return states_[declaration].kept; }
-  // Not kept, but named where an incomplete type will do.
+  // Named, at least, where an incomplete class will do.
   bool outlined(uint32_t declaration) const { return states_[declaration].outlined; }
   // Whether kept text lies in this namespace or names it.
-  bool in_use(Space space) const { return spaces_in_use_[space]; }
-  bool in_directive(Space space) const { return spaces_in_directives_[space]; }
+  bool in_use(Space space) const { return spaces_[space].in_use; }
+  bool in_directive(Space space) const { return spaces_[space].in_directive; }
   // The kept declaration that led to this one. For a root, itself.
   uint32_t cause(uint32_t declaration) const { return states_[declaration].cause; }
 
@@ -48,80 +45,82 @@ class Reach {
     no,
     by_chance,  // from text that was written without knowing of it
     called,
-    named,  // in any other way, or called with a braced list, which may turn into anything
+    named,
   };
   struct State {
     bool kept = false;
     bool outlined = false;
-    bool name_needed = false;  // see `keep_a_candidate`
+    uint32_t needed_before = Declaration::kNone;  // the first that cannot do without its name
     Found found = Found::no;
     uint32_t cause = 0;
   };
-  struct Name {
-    int called_from = -1;             // the highest origin that calls it without a qualifier
+  struct NameState {
     bool declared = false;            // by something kept that is no specialisation
     bool framework_function = false;  // likewise, by one of these
     bool is_virtual = false;          // in some kept class
-    std::vector<uint32_t> members;    // the member functions of this name
-    std::vector<uint32_t> aliases;    // of namespaces
-    bool whole = false;               // an explicit instantiation emits all members
+    bool instantiated = false;        // explicitly, which emits every member
+    bool called_with_braces = false;  // by the project
+ std::optional<Origin> called_from;
+    std::optional<Origin> value_from;
     // The most arguments that a member of this name is called with, by the member's origin.
-    std::array<int, 4> member_arguments{-1, -1, -1, -1};
+    std::array<int, 4> arguments{-1, -1, -1, -1};
     int arguments_by_chance = -1;
-    int static_up_to = -1;          // the highest origin whose static members it may name
     std::vector<uint32_t> waiting;  // declarations to look at again when any of this changes
   };
-  struct Scan;
+  struct SpaceState {
+    bool in_use = false;
+    bool in_directive = false;
+    bool has_types = false;
+    std::vector<uint32_t> waiting;
+  };
+
+  void look_up(const NameLookup& lookup) override;
+  void call(Word word, bool plain) override;
+  void member(const MemberUse& use) override;
+  void exact_member(uint32_t declaration) override { keep(declaration); }
+  void enter(Space space, bool by_directive) override;
+  void literal(std::string_view suffix) override { suffixes_.insert(suffix); }
 
   void register_triggers(uint32_t index);
+  void use_what_the_language_does();
   void outline(uint32_t index);
-  void note_names(uint32_t index);
-  void scan(uint32_t index);
-  void scan_tokens(Scan& scan, Span span);
-  uint32_t scan_friend(Scan& scan, uint32_t at);
-  void scan_directive(Scan& scan, uint32_t at);
-  void scan_pragma(const Scan& scan, uint32_t at);
-  bool is_local(Scan& scan, uint32_t at) const;
-  bool is_own_member(const Scan& scan, Word word) const;
-  std::vector<uint32_t> plain_classes(const Spaces& spaces, Word word) const;
-  void use_own_member(const std::vector<uint32_t>& classes, Word word);
-  void scan_name(Scan& scan, uint32_t at);
-  void look_up(const Scan& scan, const Spaces& spaces, Word word, Found how = Found::named,
-               bool as_scope = false);
-  void scan_member(const Scan& scan, uint32_t at, uint32_t lead);
-  void use_space(Space space);
-  void use_as_scope(const Spaces& spaces, Word word);
-  void use_member(Word word, Origin up_to, int arguments = INT_MAX);
-  void wake(Word word);
-  void consider(uint32_t index);
+  void read(uint32_t index);
+  void note_declared(uint32_t index);
+  void keep_redeclarations(uint32_t function);
+  void note_conversions(uint32_t index);
+  Found how_found(uint32_t index, NameLookup::Use use) const;
+  void wake(const std::vector<uint32_t>& waiting);
+
   bool wanted(uint32_t index);
-  bool template_kept(uint32_t index, Word name) const;
-  bool declared_in_class(uint32_t index, Word class_name) const;
-  bool member_wanted(uint32_t index, Word class_name);
-  bool arguments_exist(uint32_t index);
+  bool wanted_at_last(uint32_t index) const;
+  bool function_wanted(uint32_t index);
+  bool member_wanted(uint32_t index);
+  bool may_hide(uint32_t type, Word member, int depth) const;
+  bool declared_in_class(uint32_t index) const;
+  bool extends_kept(uint32_t index, Word name) const;
+  bool is_customisation(uint32_t index);
   bool may_be_viable(uint32_t index, Found found);
-  bool names_kept_operator(uint32_t index) const;
-  bool keep_a_candidate();
-  const std::vector<NeededType>& needs(uint32_t index, Part part);
+  bool all_exist(uint32_t index, Part part);
   bool exists(const NeededType& type) const;
-  bool has_parameter_from_home(uint32_t index);
+  const std::vector<NeededType>& needs(uint32_t index, Part part);
 
   const UnitText& text_;
   const Tokens& tokens_;
   Purpose purpose_;
   Spaces standard_;  // `std` and the global namespace
   std::vector<State> states_;
-  std::vector<Name> names_;
-  std::vector<bool> spaces_in_use_;
-  std::vector<bool> spaces_in_directives_;
-  std::vector<bool> spaces_with_types_;
-  std::vector<std::vector<uint32_t>> waiting_for_space_;
-  std::unordered_set<uint64_t> looked_up_;
+  std::vector<NameState> names_;
+  std::vector<SpaceState> spaces_;
   std::unordered_set<std::string_view> suffixes_;  // of literals
   std::unordered_map<uint64_t, std::vector<NeededType>> needs_;
-  std::vector<uint32_t> unscanned_;
+
+  bool anything_converts_ = false;  // some class has `template <class T> operator T()`
+  bool detects_ = false;  // the project asks whether expressions are valid
+
+  std::vector<uint32_t> unread_;
   std::vector<uint32_t> unconsidered_;
-  uint32_t scanning_ = Declaration::kNone;
+  uint32_t reading_ = Declaration::kNone;
+  Origin reader_ = Origin::project;
 };
 
 }  // namespace km

@@ -25,7 +25,7 @@ void UnitBuild::fall_back(const std::string& shortcut, const Step& cause, const 
                           const std::string& arch) const {
   const std::string reason =
       cause.action ? log
-                   : fmt::format("{} failed on the cut text: {}", cause.kind, first_error(log));
+                   : "the cut text does not compile: " + first_error(log);
   fall_back(shortcut, with_real_paths(cause, reason), arch);
 }
 

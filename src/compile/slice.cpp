@@ -7,6 +7,7 @@
 #include "compile/kept_tokens.hpp"
 #include "compile/kernel_uses.hpp"
 #include "formats/cxx_excerpt.hpp"
+#include "formats/cxx_shapes.hpp"
 
 namespace km {
 namespace {
@@ -19,10 +20,10 @@ bool is_use(const UnitText& text, const Declaration& d) {
 }
 
 bool is_root(const UnitText& text, uint32_t index) {
-  const Declaration& d = text.declarations()[index];
+  const Declaration& d = text[index];
   if (d.kind == Kind::scope || d.kind == Kind::pragma) return false;
   if (d.kind == Kind::unknown || text.origin(index) == Origin::toolkit) return true;
-  if (text.origin(index) != Origin::project) return d.on_device && acts_unused(text, d);
+  if (text.origin(index) != Origin::project) return d.on_device && text.acts_unused(index);
   // Unused device code too, since its errors are the user's. The list has every instantiation.
   return is_use(text, d) || (d.on_device && !(d.is_kernel && d.kind == Kind::instantiation));
 }
@@ -32,8 +33,8 @@ bool is_root(const UnitText& text, uint32_t index) {
 void refuse_tensors(const UnitText& text, const Reach& reach) {
   const Spaces at = text.enter({kGlobal}, text.tokens().find("at"));
   for (uint32_t index : text.named(text.tokens().find("Tensor"))) {
-    if (!reach.kept(index) || text.declarations()[index].kind != Kind::type ||
-        text.declarations()[index].body.empty() || !contains(at, text.space(index))) {
+    if (!reach.kept(index) || text[index].kind != Kind::type ||
+        text[index].body.empty() || !contains(at, text.space(index))) {
       continue;
     }
     Strings chain;
@@ -53,7 +54,7 @@ bool asks_for_place(const UnitText& text, const Reach& reach) {
     const Word word = tokens.find(name);
     for (uint32_t i = 0; word != 0 && i < text.size(); ++i) {
       if (reach.kept(i) && text.origin(i) == Origin::project &&
-          tokens.holds(text.declarations()[i].span, word)) {
+          tokens.holds(text[i].span, word)) {
         return true;
       }
     }
@@ -64,16 +65,15 @@ bool asks_for_place(const UnitText& text, const Reach& reach) {
 // Without its member functions, which have their own, and without what only a GPU runs.
 std::string digest(const UnitText& text, uint32_t index) {
   const Tokens& tokens = text.tokens();
-  const auto& all = text.declarations();
-  const Span hidden = device_body(tokens, all[index]);
+  const Span hidden = device_body(tokens, text[index]);
   std::string spelled;
   uint32_t member = index + 1;
-  for (uint32_t at = all[index].span.begin; at < all[index].span.end;) {
-    if (member < text.size() && all[member].owner == index && at == all[member].span.begin) {
-      at = all[member++].span.end;
+  for (uint32_t at = text[index].span.begin; at < text[index].span.end;) {
+    if (member < text.size() && text[member].owner == index && at == text[member].span.begin) {
+      at = text[member++].span.end;
     } else if (!hidden.empty() && at == hidden.begin) {
       at = hidden.end;
-    } else if (all[index].is_kernel && tokens[at] == "__attribute__"_w) {
+    } else if (text[index].is_kernel && tokens[at] == "__attribute__"_w) {
       at = tokens.after(at + 1);
     } else {
       spelled.append(tokens.spelling(at++)).push_back(' ');
@@ -84,9 +84,8 @@ std::string digest(const UnitText& text, uint32_t index) {
 
 std::string launches(const UnitText& text, const Reach& device) {
   Reach host(text, Purpose::launches);
-  const auto& all = text.declarations();
   for (uint32_t i = 0; i < text.size(); ++i) {
-    const Declaration& d = all[i];
+    const Declaration& d = text[i];
     if (text.origin(i) != Origin::project || d.kind == Kind::scope || is_use(text, d)) continue;
     const bool host_function = d.kind == Kind::function && !d.on_device && !d.is_constexpr;
     const bool value = d.kind == Kind::variable && (d.is_const || d.is_constexpr);
@@ -98,7 +97,7 @@ std::string launches(const UnitText& text, const Reach& device) {
   host.finish();
   std::string lines;
   for (uint32_t i = 0; i < text.size(); ++i) {
-    const Declaration& d = all[i];
+    const Declaration& d = text[i];
     // Host code cannot call it, so its name was met by chance.
     const bool device_only = !d.on_host && !d.is_kernel && !device_body(text.tokens(), d).empty();
     if (host.kept(i) && text.origin(i) >= Origin::framework && !device_only)

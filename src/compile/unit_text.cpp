@@ -13,7 +13,7 @@ bool lies_under(std::string_view path, const Strings& roots) {
 }  // namespace
 
 UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
-    : tokens_(text), declarations_(outline(tokens_)), tree_(1), named_(tokens_.word_count()) {
+    : tokens_(text), declarations_(outline(tokens_)), tree_(1), named_(tokens_.word_count()), members_(tokens_.word_count()), aliases_(tokens_.word_count()) {
   classify_files(roots);
   tree_[kGlobal].within = tree_[kGlobal].around = {kGlobal};
   classes_.resize(size());
@@ -27,6 +27,9 @@ UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
                       : d.owner != Declaration::kNone ? spaces_[d.owner]
                                                       : outer);
     if (d.kind == Kind::directive) add_directive(outer, d);
+    if (d.kind == Kind::directive && !d.names.empty()) aliases_[name(i)].push_back(i);
+    for (const Word word : d.friends) friends_[word].push_back(i);
+ if (d.is_member() && !d.is_special) members_[name(i)].push_back(i);
     if (d.kind == Kind::scope || d.kind == Kind::directive || d.owner != Declaration::kNone)
       continue;
     if (!d.qualifier.empty() && d.kind != Kind::using_name) place_qualified(i);
@@ -152,6 +155,26 @@ Spaces UnitText::enter_path(const Spaces& spaces, uint32_t at) const {
     if (tokens_[at] != "::"_w) found = enter(found, tokens_[at]);
   }
   return found;
+}
+
+std::vector<uint32_t> UnitText::befriending(Word word) const {
+  const auto found = friends_.find(word);
+  return found == friends_.end() ? std::vector<uint32_t>{} : found->second;
+}
+
+bool UnitText::acts_unused(uint32_t declaration) const {
+  const Declaration& d = declarations_[declaration];
+  if (d.is_member()) return false;
+  if (d.is_forced || d.kind == Kind::unknown) return true;
+  if (d.kind == Kind::instantiation) return !d.is_extern;
+  if (d.is_template) return false;
+  if (d.kind == Kind::variable) return !d.is_extern && (!d.is_constexpr || d.on_device);
+  if (d.kind != Kind::function || d.body.empty()) return false;
+  bool internal = d.is_static;
+  for (uint32_t scope = d.scope; scope != Declaration::kNone; scope = declarations_[scope].scope) {
+    internal = internal || declarations_[scope].is_static;
+  }
+  return d.is_kernel || !(d.is_inline || d.is_constexpr || internal);
 }
 
 std::string UnitText::describe(uint32_t declaration) const {

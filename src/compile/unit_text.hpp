@@ -29,7 +29,9 @@ class UnitText {
   UnitText(std::string_view text, const HeaderRoots& roots);
 
   const Tokens& tokens() const { return tokens_; }
-  const std::vector<Declaration>& declarations() const { return declarations_; }
+  // The first name that it declares, or 0.
+ Word name(uint32_t declaration) const { const auto& names = declarations_[declaration].names; return names.empty() ? 0 : tokens_[names[0]]; }
+  const Declaration& operator[](uint32_t declaration) const { return declarations_[declaration]; }
   uint32_t size() const { return static_cast<uint32_t>(declarations_.size()); }
   Origin origin(uint32_t declaration) const { return origins_[declaration]; }
   Origin origin_of_file(uint32_t file) const { return file_origins_[file]; }
@@ -41,6 +43,14 @@ class UnitText {
   Word class_of(uint32_t declaration) const { return classes_[declaration]; }
   // The declarations at namespace scope that have this name, specialisations included.
   const std::vector<uint32_t>& named(Word word) const { return named_[word]; }
+
+  // The member functions, and the aliases of namespaces, that have it.
+  const std::vector<uint32_t>& members_named(Word word) const { return members_[word]; }
+  const std::vector<uint32_t>& aliases_named(Word word) const { return aliases_[word]; }
+  // The classes that define a function of this name as their friend.
+ std::vector<uint32_t> befriending(Word word) const;
+ // Whether it reaches the object, or runs at load time, though nothing refers to it.
+  bool acts_unused(uint32_t declaration) const;
 
   // Where an unqualified name in `space` is looked for, and a name after `space::`.
   const Spaces& around(Space space) const { return tree_[space].around; }
@@ -75,6 +85,9 @@ class UnitText {
   std::vector<Word> classes_;
   std::vector<Node> tree_;
   std::vector<std::vector<uint32_t>> named_;
+ std::vector<std::vector<uint32_t>> members_;
+ std::vector<std::vector<uint32_t>> aliases_;
+ std::map<Word, std::vector<uint32_t>> friends_;
 };
 
 }  // namespace km

@@ -10,9 +10,9 @@ constexpr int kDeepestNesting = 200;
 // Thrown inside one declaration, which then becomes `unknown`.
 struct Lost {};
 
-bool closes(Word word) { return word == "<end>"_w || opens_group(word - 1); }
+bool closes(Word word) { return word == "<end>"_w || closes_group(word); }
 
-bool is_typeof(Word word) { return word >= "decltype"_w && word <= "__underlying_type"_w; }
+
 
 // With `literals`, a `<` before a number opens a list as well; without, it compares.
 std::optional<uint32_t> match_angles(const Tokens& tokens, uint32_t at, bool literals) {
@@ -33,7 +33,7 @@ std::optional<uint32_t> match_angles(const Tokens& tokens, uint32_t at, bool lit
 
 class Outliner {
  public:
-  explicit Outliner(const Tokens& tokens) : t_(tokens), types_(tokens.word_count()) {}
+  explicit Outliner(const Tokens& tokens) : t_(tokens), types_(tokens.word_count()), values_(types_), namespaces_(types_) {}
 
   std::vector<Declaration> run() {
     read_scope({0, t_.size()}, kNone);
@@ -78,6 +78,7 @@ class Outliner {
         d.is_inline = d.is_inline || t_[brace] == "inline"_w;
       }
       d.is_static = d.names.empty();
+ for (const uint32_t name : d.names) namespaces_[t_[name]] = true;
     } else if (t_[at] == "extern"_w && t_[at + 1] == "<literal>"_w && t_[at + 2] == "{"_w) {
       brace = at + 2;
     } else {
@@ -119,9 +120,14 @@ class Outliner {
       Declaration& notes = all_[context.index];
       d.is_forced = d.is_forced || (notes.is_forced && !d.is_template);
       d.opaque_members = notes.opaque_members;
+ d.initialises_member = notes.initialises_member;
+ d.friends = std::move(notes.friends);
       d.member_types = std::move(notes.member_types);
     } else {
       note_member(all_[context.outermost], d);
+    }
+    if (context.outermost == kNone && !d.is_special && (d.kind == Kind::variable || d.is_enumeration || (d.kind == Kind::function && !d.body.empty()))) {
+      for (const uint32_t name : d.names) values_[t_[name]] = values_[t_[name]] || !d.is_enumeration || name > d.body.begin;
     }
     const uint32_t end = d.span.end;
     if (context.outermost == kNone || (d.kind == Kind::function && !d.is_friend)) {
@@ -135,6 +141,8 @@ class Outliner {
   void note_member(Declaration& owner, const Declaration& d) const {
     const bool initialised = d.kind == Kind::variable && d.is_inline && !d.is_constexpr;
     owner.is_forced = owner.is_forced || ((d.is_forced || initialised) && !d.is_template);
+    owner.initialises_member = owner.initialises_member || initialised;
+    if (d.is_friend && d.kind == Kind::function && !d.body.empty() && !d.is_special) owner.friends.push_back(t_[d.names[0]]);
     const bool inherits = d.kind == Kind::using_name && d.is_special;
     owner.opaque_members = owner.opaque_members || inherits || d.kind == Kind::unknown;
     if ((d.kind == Kind::type || d.kind == Kind::alias) && !d.is_friend && !d.names.empty())
@@ -151,22 +159,22 @@ class Outliner {
       const bool keyword = t_[first] >= "__attribute__"_w && t_[first] < "return"_w;
       return !keyword || (is_builtin_type(t_[first]) && opens_group(t_[first + 1]));
     }
-    // A header cannot define any other variable.
-    const Word before = t_[d.qualifier.begin - 1];
-    const bool constant = d.is_const && before != "&"_w && before != "*"_w;
-    bool internal = d.is_static || d.is_inline || constant || d.is_constexpr || d.on_device;
-    for (uint32_t scope = d.scope; scope != kNone; scope = all_[scope].scope) {
-      internal = internal || all_[scope].is_static;
-    }
-    if (!internal || d.is_template || d.is_kernel || t_[d.names[0] - 1] == "void"_w) return false;
-    const Name type = name(first);
-    const bool in_class = !type.qualifier.empty() && types_[t_[type.qualifier.end - 2]];
-    if (types_[t_[type.last]] && !in_class && !opens_group(t_[type.end])) return false;
-    for (uint32_t at = first; at < d.parameters.end; at = t_.after(at)) {
+    if (d.is_template || d.is_kernel || t_[d.qualifier.begin - 1] == "void"_w) return false;
+    for (uint32_t at = first; at < d.parameters.end; at = after_item(t_, at)) {
       const bool ends_type = is_identifier(t_[at]) || is_builtin_type(t_[at]);
-      if (t_[at] == "const"_w || (ends_type && is_identifier(t_[at + 1]))) return false;
+      const bool marked = t_[at] == "&"_w || t_[at] == "*"_w || t_[at] == "&&"_w;
+      if (t_[at] == "const"_w || (ends_type && is_identifier(t_[at + 1])) ||
+          (marked && (t_[at + 1] == ","_w || at + 1 == d.parameters.end))) {
+        return false;
+      }
     }
-    return true;
+    const Name type = name(first);
+    const Word word = t_[type.last];
+    if (is_identifier(t_[type.end])) return false;
+    // `Kind::Half` may be an enumerator, whatever else `Half` is.
+    const bool in_class = !type.qualifier.empty() && types_[t_[type.qualifier.end - 2]] &&
+                          !namespaces_[t_[type.qualifier.end - 2]];
+    return !types_[word] || values_[word] || in_class || opens_group(t_[type.end]);
   }
 
   uint32_t probable_end(uint32_t at) const {
@@ -232,7 +240,7 @@ class Outliner {
         at = name(at).end;
         if (t_[at] == "("_w) at = t_.after(at);  // a built-in trait
       }
-    } while (t_[at] == "&&"_w || t_[at] == "||"_w);
+    } while (t_[at] == "&&"_w || t_[at] == "||"_w || t_[at] == "and"_w || t_[at] == "or"_w);
     return at;
   }
 
@@ -531,7 +539,10 @@ class Outliner {
   const Tokens& t_;
 
   std::vector<Declaration> all_;
-  std::vector<bool> types_;  // by word
+  // What each word has been declared as, anywhere.
+  std::vector<bool> types_;
+ std::vector<bool> values_;
+ std::vector<bool> namespaces_;
   int depth_ = 0;
 };
 
@@ -544,30 +555,6 @@ std::optional<uint32_t> after_angles(const Tokens& tokens, uint32_t at) {
 
 uint32_t after_item(const Tokens& tokens, uint32_t at) {
   return tokens[at] == "<"_w ? after_angles(tokens, at).value_or(at + 1) : tokens.after(at);
-}
-
-std::vector<Span> required_parameters(const Tokens& tokens, const Declaration& function) {
-  std::vector<Span> required;
-  if (parameter_count(tokens, function) == 0) return required;
-  uint32_t begin = function.parameters.begin;
-  for (uint32_t at = begin; at < function.parameters.end; at = after_item(tokens, at)) {
-    if (tokens[at] == "="_w || tokens[at] == "..."_w) return required;
-    if (tokens[at] != ","_w) continue;
-    required.push_back({begin, at});
-    begin = at + 1;
-  }
-  required.push_back({begin, function.parameters.end});
-  return required;
-}
-
-size_t parameter_count(const Tokens& tokens, const Declaration& function) {
-  const auto [begin, end] = function.parameters;
-  if (begin == end || (end == begin + 1 && tokens[begin] == "void"_w)) return 0;
-  size_t count = 1;
-  for (uint32_t at = begin; at < end; at = after_item(tokens, at)) {
-    count += tokens[at] == ","_w ? 1 : 0;
-  }
-  return count;
 }
 
 std::vector<Declaration> outline(const Tokens& tokens) { return Outliner(tokens).run(); }

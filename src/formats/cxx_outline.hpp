@@ -40,6 +40,7 @@ struct Declaration {
     bool alias = false;
   };
   std::vector<MemberType> member_types;  // of a class, at any depth
+  std::vector<Word> friends;  // the functions that it defines as such
   // For a class's definition: the tokens up to here and a `;` would declare it. Else 0.
   uint32_t head_end = 0;
 
@@ -48,6 +49,7 @@ struct Declaration {
   bool is_special : 1 = false;  // an operator, a constructor or a destructor: used without its name
   bool is_enumeration : 1 = false;
   bool has_bases : 1 = false;
+  bool initialises_member : 1 = false;  // a static one, perhaps at load time
   bool is_virtual : 1 = false;
   bool is_friend : 1 = false;
   bool is_inline : 1 = false;
@@ -61,6 +63,9 @@ struct Declaration {
   bool is_kernel : 1 = false;
   bool on_host : 1 = false;    // says so, with `__host__`
   bool on_device : 1 = false;  // a kernel, or a function or variable that device code can use
+
+  bool specialises() const { return is_specialisation || kind == Kind::instantiation; }
+  bool is_member() const { return owner != kNone; }
 };
 
 // In the order of the text, each class before its member functions; other members are not listed.
@@ -71,8 +76,6 @@ std::optional<uint32_t> after_angles(const Tokens& tokens, uint32_t at);
 // The token after the one at `at`, or after the group or the template arguments that it opens.
 uint32_t after_item(const Tokens& tokens, uint32_t at);
 
-// A function's parameters, up to the first pack or the first with a default.
-std::vector<Span> required_parameters(const Tokens& tokens, const Declaration& function);
-size_t parameter_count(const Tokens& tokens, const Declaration& function);
+
 
 }  // namespace km

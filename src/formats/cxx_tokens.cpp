@@ -135,7 +135,7 @@ class Tokens::Lexer {
 
   void pair_up(Word word, uint32_t token) {
     if (opens_group(word)) return open_.push_back(token);
-    if (!opens_group(word - 1)) return;
+    if (!closes_group(word)) return;
     if (open_.empty() || out_[open_.back()] != word - 1) fail(token, "closes nothing");
     out_.tokens_[open_.back()].last = token;
     open_.pop_back();

@@ -28,9 +28,10 @@ inline constexpr auto kFixedWords = std::to_array<std::string_view>({
     "__inline__", "mutable", "namespace", "operator", "private", "protected", "public", "requires",
     "static", "static_assert", "_Static_assert", "struct", "template", "thread_local", "__thread",
     "try", "typedef", "typename", "union", "using", "virtual", "return", "new", "delete", "else",
-    "do", "case", "sizeof", "co_return", "co_yield", "co_await",
+    "do", "case", "sizeof", "co_return", "co_yield", "co_await", "goto", "and", "or", "not", "xor",
+    "bitand", "bitor", "compl", "not_eq",
     // Identifiers with a meaning in some places.
-    "final", "override"});
+    "final", "override", "declval"});
 // clang-format on
 
 consteval Word operator""_w(const char* text, size_t size) {
@@ -42,6 +43,8 @@ consteval Word operator""_w(const char* text, size_t size) {
 constexpr bool is_identifier(Word word) { return word >= "final"_w; }
 constexpr bool is_builtin_type(Word word) { return word >= "void"_w && word <= "__int128"_w; }
 constexpr bool takes_group(Word word) { return word >= "__attribute__"_w && word <= "explicit"_w; }
+constexpr bool is_typeof(Word word) { return word >= "decltype"_w && word <= "__underlying_type"_w; }
+constexpr bool closes_group(Word word) { return word == ")"_w || word == "]"_w || word == "}"_w; }
 constexpr bool opens_group(Word word) { return word == "("_w || word == "["_w || word == "{"_w; }
 
 // The text from one line marker to the next.
