@@ -55,6 +55,7 @@ format: $(TOOLS)/.ready
 bench: all
 	scripts/install-packages.sh bench
 	python3 bench/matrix.py
+	python3 bench/shortcuts.py
 
 clean:
 	rm -rf build examples/*/build

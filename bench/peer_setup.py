@@ -1,6 +1,7 @@
-"""The bench project as a user of torch.utils.cpp_extension builds it, with the same flags."""
+"""A bench project as a user of torch.utils.cpp_extension builds it, with the same flags."""
 
 import os
+from pathlib import Path
 
 from setuptools import setup
 from torch.utils import cpp_extension
@@ -12,12 +13,12 @@ target = os.environ["CUDA_HOME"] + "/targets/x86_64-linux"
 nvcc = ["-O3", "-DNDEBUG", "--expt-extended-lambda", "--threads", os.environ["MAX_JOBS"]]
 
 setup(
-    name="heavy",
+    name="bench",
     packages=[],
     ext_modules=[
         cpp_extension.CUDAExtension(
-            "heavy_ops",
-            ["torch-ext/binding.cpp", "csrc/heavy.cu"],
+            "bench_ops",
+            ["torch-ext/binding.cpp", *map(str, Path("csrc").glob("*.cu"))],
             include_dirs=[target + "/include"],
             library_dirs=[target + "/lib"],
             extra_compile_args={"cxx": ["-O3", "-g0", "-DNDEBUG"], "nvcc": nvcc},

@@ -158,7 +158,9 @@ void Reach::keep_redeclarations(uint32_t function) {
 void Reach::note_conversions(uint32_t index) {
   const Declaration& d = text_[index];
   const bool converts = reader_ >= Origin::framework && converts_to_anything(tokens_, d);
-  const bool detects = reader_ == Origin::project && (tokens_.holds(d.span, "requires"_w) || tokens_.holds(d.span, "declval"_w));
+  const Span signature{d.span.begin, d.body.empty() ? d.span.end : d.body.begin};
+  const bool detects = reader_ == Origin::project && (tokens_.holds(d.span, "requires"_w) || tokens_.holds(d.span, "declval"_w) ||
+     (d.is_template && d.kind != Kind::alias && tokens_.holds(signature, "decltype"_w)));
   const bool first_to_convert = raise(anything_converts_, converts);
   if (!raise(detects_, detects) && !first_to_convert) return;
   for (const SpaceState& space : spaces_) wake(space.waiting);

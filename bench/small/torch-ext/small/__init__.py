@@ -1,0 +1,3 @@
+from ._ops import ops
+
+scale_add = ops.scale_add
