@@ -186,6 +186,19 @@ std::vector<Input> generated_headers(const Target& target) {
            .text = std::string(embedded("templates/registration.h"))}};
 }
 
+std::string relocatable_flag(const Target& target, const Unit& unit) {
+  if (unit.language != Language::cuda) return {};
+  const Strings flags = target.own_flags(unit);
+  std::string found;
+  for (size_t i = 0; i < flags.size(); ++i) {
+    std::string flag = flags[i];
+    if (is_one_of(flag, {"-rdc", "--relocatable-device-code"}) && i + 1 < flags.size()) flag += "=" + flags[++i];
+    if (starts_with_any(flag, {"-rdc=", "--relocatable-device-code="}) || is_one_of(flag, {"-dc", "--device-c"}))
+      found = flag.ends_with("=false") ? "" : flag;
+  }
+  return found;
+}
+
 std::string untrackable_flag(const Strings& args) {
   for (const std::string& arg : args) {
     if (starts_with_any(arg, {"-D", "-U", "-I"})) continue;

@@ -53,6 +53,8 @@ void set_command(Step& step, Strings argv);
 // What a preprocessor needs besides the mounts.
 std::vector<Input> generated_headers(const Target& target);
 
+// The flag that makes a unit's device code relocatable, or empty.
+std::string relocatable_flag(const Target& target, const Unit& unit);
 // The first of `args` that makes a compiler read or write something that a key would miss.
 std::string untrackable_flag(const Strings& args);
 // Why a unit's compiler must run whole and uncached, or empty.

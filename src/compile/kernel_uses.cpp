@@ -8,7 +8,7 @@ namespace {
 
 using Kind = Declaration::Kind;
 
-bool is_instance(const Registered& entity) { return has(entity.name, "<"); }
+
 
 // `a::b` and `c` of `a::b::c<d>`.
 std::pair<std::string, std::string> split_name(const Registered& entity) {
@@ -34,13 +34,13 @@ class Uses {
         anchor = end;
       if (const auto own = definition(kernel)) {
         anchor = *own;
-      } else if (is_instance(kernel)) {
+      } else if (kernel.is_instance()) {
         Strings& uses = before[anchor];
         uses.insert(uses.begin(), use_of(kernel));
       }
     }
     for (const Registered& variable : stub_.variables) {
-      if (is_instance(variable))
+      if (variable.is_instance())
         before[end].push_back(with_typedefs("&" + variable.name, variable));
     }
     return splice(before);
@@ -71,7 +71,7 @@ class Uses {
     std::optional<uint32_t> first;
     for (const Declaration* d : candidates(kernel)) {
       if (first || !d->is_kernel || d->body.empty() || d->is_template) continue;
-      if (is_instance(kernel) ? has_arguments(*d, kernel) : !d->is_specialisation)
+      if (kernel.is_instance() ? has_arguments(*d, kernel) : !d->is_specialisation)
         first = d->span.begin;
     }
     return first;

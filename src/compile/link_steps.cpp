@@ -57,6 +57,26 @@ Input add_glue(Graph& graph, const Target& target) {
   return {"glue.o", Output{add_step(graph, std::move(step))}};
 }
 
+// Relocatable device code is linked by nvcc into an object of its own.
+std::optional<Input> add_device_link(Graph& graph, const Target& target, const std::vector<Input>& objects) {
+  Step step = new_step(target, "device-link", "library");
+  Unit all{.language = Language::cuda};
+  for (size_t i = 0; i < objects.size(); ++i) {
+    const Unit& unit = target.cell.units[i];
+    if (relocatable_flag(target, unit).empty()) continue;
+    append(all.archs, unit.archs);
+    step.inputs.push_back(objects[i]);
+  }
+  if (step.inputs.empty()) return std::nullopt;
+  all.archs = merge_archs(all.archs);
+  step.tool += target.toolchain.cuda->id;
+  step.argv = nvcc_command(target, all).with({"--keep", "-dlink", "-o", "device.o"});
+  for (const Input& input : step.inputs) step.argv.push_back(input.name);
+  step.outputs = {"device.o"};
+  step.seconds = 2;
+  return Input{"device.o", Output{add_step(graph, std::move(step))}};
+}
+
 bool wants_debug_information(const Target& target) {
   Strings flags = target.nvcc_before;
   append(flags, target.nvcc_after);
@@ -119,6 +139,8 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   };
   for (size_t i = 0; i < objects.size(); ++i)
     add({"obj/" + target.cell.units[i].path + ".o", objects[i]});
+
+  if (const auto device_code = add_device_link(graph, target, link.inputs)) add(*device_code);
 
   link.argv.emplace_back("-Wl,--no-as-needed");
   for (const SdkLibrary& library : framework_libraries(target)) {

@@ -191,6 +191,8 @@ bool Reach::member_wanted(uint32_t index) {
 // No argument has a class that is not kept. Where a call names the function, such a parameter may
 // yet be made by a conversion. Where it does not, one of the arguments has led here.
 bool Reach::may_be_viable(uint32_t index, Found found) {
+  // Of all that is not device code, only these can decide what device code does.
+  if (purpose_ == Purpose::device_code && text_.origin(index) == Origin::project && text_[index].is_constexpr) return true;
   bool telling = false;
   bool told = false;
   for (const NeededType& type : needs(index, Part::parameters)) {

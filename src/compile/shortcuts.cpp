@@ -55,7 +55,7 @@ UnitBuild plan_unit_build(const Target& target, const Unit& unit,
   const auto rule_out = [&](bool& wanted, const char* shortcut, const char* effect,
                             std::initializer_list<std::string_view> prefixes) {
     const std::string flag = flag_like(target, unit, prefixes);
-    if (!wanted || flag.empty() || flag.ends_with("=false")) return;
+    if (!wanted || flag.empty() ) return;
     wanted = false;
     build.fall_back(shortcut, fmt::format("`{}` {}", flag, effect));
   };
@@ -66,9 +66,10 @@ UnitBuild plan_unit_build(const Target& target, const Unit& unit,
               "-fno-eliminate-unused"});
     rule_out(*wanted, name, "drops the line markers that say whose text is whose", {"-P"});
   }
-  rule_out(build.slice, "slicing", "lets other units use any of its device code",
-           {"-rdc", "--relocatable-device-code", "-dc", "--device-c", "-ewp",
-            "--extensible-whole-program"});
+  if (const std::string flag = relocatable_flag(target, unit); build.slice && !flag.empty()) {
+    build.slice = false;
+    build.fall_back("slicing", fmt::format("`{}` lets other units use any of its device code", flag));
+  }
   return build;
 }
 

@@ -24,12 +24,12 @@ bool is_generic(const UnitText& text, uint32_t index) {
   return d.is_template || (d.is_member() && text[d.owner].is_template);
 }
 
-// The name of the template that it makes a variable of, unless that is a constant.
-Word template_with_variable(const UnitText& text, uint32_t index) {
+// The name of the template that it makes a kernel of, or a variable that is no constant.
+Word template_with_effect(const UnitText& text, uint32_t index) {
   const Declaration& d = text[index];
   if (!d.is_template) return 0;
   if (d.kind == Kind::variable && !d.is_constexpr && !d.is_extern) return text.class_of(index) != 0 ? text.class_of(index) : text.name(index);
-  return d.initialises_member ? text.name(index) : 0;
+  return d.initialises_member || d.is_kernel ? text.name(index) : 0;
 }
 
 }  // namespace
@@ -45,7 +45,7 @@ std::vector<uint32_t> may_instantiate_with_effect(const UnitText& text) {
     const Declaration& d = text[i];
     if (text.origin(i) != Origin::framework || d.kind == Kind::scope) continue;
     framework.push_back(i);
-    if (const Word word = template_with_variable(text, i); word != 0) grown = has_effect[word] = true;
+    if (const Word word = template_with_effect(text, i); word != 0) grown = has_effect[word] = true;
     if (!is_generic(text, i) && may_launch[tokens.stretch_of(d.span.begin).file]) found.insert(i);
   }
   // A template that names one passes the effect on to whatever instantiates it.

@@ -47,16 +47,19 @@ void refuse_tensors(const UnitText& text, const Reach& reach) {
   }
 }
 
+// Whether the project's device code asks where it stands, itself or by a default argument.
 bool asks_for_place(const UnitText& text, const Reach& reach) {
   const Tokens& tokens = text.tokens();
-  for (const char* name : {"__builtin_LINE", "__builtin_COLUMN", "__builtin_FILE",
-                           "__builtin_source_location", "source_location"}) {
-    const Word word = tokens.find(name);
-    for (uint32_t i = 0; word != 0 && i < text.size(); ++i) {
-      if (reach.kept(i) && text.origin(i) == Origin::project &&
-          tokens.holds(text[i].span, word)) {
-        return true;
-      }
+  std::vector<bool> asks(tokens.word_count());
+  for (const char* name : {"__builtin_LINE", "__builtin_COLUMN", "__builtin_FILE", "__builtin_source_location", "source_location"})
+    asks[tokens.find(name)] = true;
+  for (uint32_t i = 0; i < text.size(); ++i) {
+    const bool own = text.origin(i) == Origin::project;
+    const Span span = own ? text[i].span : text[i].parameters;
+    for (uint32_t at = span.begin; reach.kept(i) && at < span.end; ++at) {
+      if (!asks[tokens[at]]) continue;
+      if (own) return true;
+      asks[text.name(i)] = true;
     }
   }
   return false;
@@ -87,12 +90,10 @@ std::string launches(const UnitText& text, const Reach& device) {
   for (uint32_t i = 0; i < text.size(); ++i) {
     const Declaration& d = text[i];
     if (text.origin(i) != Origin::project || d.kind == Kind::scope || is_use(text, d)) continue;
+    // Whatever the slice lacks must be as in the lead, whose full pass has compiled it.
     const bool host_function = d.kind == Kind::function && !d.on_device && !d.is_constexpr;
-    const bool value = d.kind == Kind::variable && (d.is_const || d.is_constexpr);
-    const bool acts = d.kind == Kind::instantiation || d.kind == Kind::assertion ||
-                      d.kind == Kind::unknown || (d.kind == Kind::variable && !value);
-    if (host_function || (acts && !device.kept(i)) || text.tokens().holds(d.span, "<<<"_w))
-      host.keep(i);
+    const bool lacking = !device.kept(i) && d.kind != Kind::pragma && d.kind != Kind::directive;
+    if (host_function || lacking || text.tokens().holds(d.span, "<<<"_w)) host.keep(i);
   }
   host.finish();
   std::string lines;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "compile/ptx_parts.hpp"
 #include "formats/cxx_excerpt.hpp"
 #include "formats/elf.hpp"
 
@@ -67,6 +68,23 @@ void require_complete_ptx(std::string_view ptx, const NvccStub& stub) {
     for (const Registered& entity : *list) {
       if (!defined.contains(entity.symbol))
         throw Error(fmt::format("its slice lacks `{}`", readable(entity.symbol)));
+    }
+  }
+}
+
+void require_same_order(std::string_view ptx, std::string_view lead_ptx, const NvccStub& stub) {
+  const auto names = [](std::string_view text, bool kernels) {
+    std::vector<std::string_view> all;
+    for (const std::string_view line : lines(text)) {
+      if (!is_declaration(line) || has(line, ".func ") || has(line, ".entry ") != kernels) continue;
+      if (!is_numbered_literal(declared_name(line))) all.push_back(declared_name(line));
+    }
+    return all;
+  };
+  for (const bool kernels : {true, false}) {
+    if (std::ranges::any_of(kernels ? stub.kernels : stub.variables, &Registered::is_instance) &&
+        names(ptx, kernels) != names(lead_ptx, kernels)) {
+      throw Error(fmt::format("its {} are not the lead arch's, in the same order", kernels ? "kernels" : "device variables"));
     }
   }
 }

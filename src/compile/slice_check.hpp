@@ -10,6 +10,8 @@ void require_same_ptx(std::string_view full, std::string_view sliced);
 
 // Another arch's must define all that the host registers, and call nothing that was cut.
 void require_complete_ptx(std::string_view ptx, const NvccStub& stub);
+// The list puts instantiations where they are in the lead, so nothing else may come between them.
+void require_same_order(std::string_view ptx, std::string_view lead_ptx, const NvccStub& stub);
 
 // A slice's compiler log, with the places of the source. `places` is as in PackedExcerpt.
 std::string with_source_places(std::string_view log, std::string_view places);

@@ -57,11 +57,14 @@ class SlicedPasses {
                    {"stub.c", Output{lead_.cicc, 1}},
                    {"log", Output{cicc, 1}},
                    {"places", Output{sliced, kPlaces}},
-                   {"lead.log", Output{lead_cicc_, 1}},
+                   {"lead.ptx", Output{lead_cicc_, 0}}, {"lead.log", Output{lead_cicc_, 1}},
                    {"lead.places", Output{lead_slice_, kPlaces}}};
     step.outputs = {"unit.ptx"};
     step.action = [](const fs::path& dir) {
-      require_complete_ptx(MappedFile(dir / "unit.ptx").bytes(), read_stub(dir));
+      const MappedFile ptx(dir / "unit.ptx");
+      const NvccStub stub = read_stub(dir);
+      require_complete_ptx(ptx.bytes(), stub);
+      require_same_order(ptx.bytes(), MappedFile(dir / "lead.ptx").bytes(), stub);
       return further_warnings(
           with_source_places(read_file(dir / "log"), read_file(dir / "places")),
           with_source_places(read_file(dir / "lead.log"), read_file(dir / "lead.places")));

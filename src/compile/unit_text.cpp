@@ -52,13 +52,14 @@ void UnitText::classify_files(const HeaderRoots& roots) {
                             : system[file_origins_.size()]      ? Origin::system
                                                                 : Origin::project);
   }
-  // A library that is built on the framework is as good as the project's own code.
+  // A library that launches kernels, or is built on the framework, is as good as the project.
   const std::array<Word, 5> frameworks{tokens_.find("at"), tokens_.find("c10"),
                                        tokens_.find("torch"), tokens_.find("pybind11"),
                                        tokens_.find("tvm")};
   for (const Stretch& stretch : tokens_.stretches()) {
     if (file_origins_[stretch.file] >= Origin::framework) continue;
     const Span span = tokens_.tokens_of(stretch);
+    if (file_origins_[stretch.file] == Origin::system && tokens_.holds(span, "<<<"_w)) file_origins_[stretch.file] = Origin::project;
     for (uint32_t at = span.begin; at < span.end; ++at) {
       if ((tokens_[at + 1] == "::"_w || tokens_[at - 1] == "namespace"_w) &&
           std::ranges::count(frameworks, tokens_[at]) > 0) {

@@ -9,6 +9,8 @@ struct Registered {
   std::string symbol;  // as in the PTX
   std::string name;    // C++, with template arguments: `ns::scale<float>`
   std::string type;    // a kernel's pointer type; empty for a variable
+
+ bool is_instance() const { return has(name, "<"); }
 };
 
 struct NvccStub {

@@ -111,6 +111,84 @@ TEST_F(Engine, EqualStepsRunOnceAndEqualOutputStopsARebuild) {
   EXPECT_THAT(scheduler->outcome(first).why, HasSubstr("reworded` is new"));
 }
 
+class Trials : public Engine {
+ protected:
+  // first -> (broken, slow) -> joined, which falls back to `instead`; then a step that uses it.
+  StepId make_graph(const std::string& broken, const std::string& instead = "echo whole > out") {
+    graph.clear();
+    const StepId first = shell("first", "echo x > out");
+    const StepId failing = shell("broken", broken, {first});
+    const StepId slow = shell("slow", "cp in0 out", {first});
+    const StepId joined = shell("joined", "cat in0 in1 > out", {failing, slow});
+    for (const StepId id : {failing, slow, joined}) graph[id].trial = true;
+    graph[failing].seconds = 1000;
+    graph[joined].fallback = [this, instead](Graph&, const Step& cause, const std::string& log) {
+      causes.push_back(cause.unit + ": " + log);
+      return shell("instead", instead);
+    };
+    return shell("user", "cp in0 out", {joined});
+  }
+
+  int runs() const { return static_cast<int>(lines(read_file(dir / "runs")).size()); }
+  std::string counted(const std::string& script) const {
+    return fmt::format("echo run >> '{}'; {}", (dir / "runs").string(), script);
+  }
+
+  Strings causes;
+};
+
+TEST_F(Trials, AFailedOneIsReplacedAndWhatOnlyItNeededIsDropped) {
+  const StepId user = make_graph("echo no; exit 1");
+  ASSERT_TRUE(build({.jobs = 1}));
+  EXPECT_THAT(causes, ElementsAre("broken: no\n"));
+  EXPECT_THAT(ran, ElementsAre("first", "instead", "user"));
+  EXPECT_EQ(output(user), "whole\n");
+}
+
+TEST_F(Trials, OneThatSucceedsNeedsNoFallback) {
+  const StepId user = make_graph("echo cut > out");
+  ASSERT_TRUE(build());
+  EXPECT_THAT(causes, IsEmpty());
+  EXPECT_EQ(output(user), "cut\nx\n");
+}
+
+TEST_F(Trials, AFailureIsRememberedButNeverForARealStep) {
+  for (int i = 0; i < 2; ++i) {
+    make_graph(counted("echo no; exit 1"));
+    ASSERT_TRUE(build({.jobs = 1}));
+  }
+  EXPECT_EQ(runs(), 1);
+  EXPECT_THAT(causes, ElementsAre("broken: no\n", "broken: no\n"));
+
+  make_graph(counted("echo no; exit 1"));
+  graph[1].trial = false;
+  EXPECT_FALSE(build({.jobs = 1}));
+  EXPECT_EQ(runs(), 2);
+}
+
+TEST_F(Trials, AFaultOfTheMachineIsNotRemembered) {
+  for (int i = 0; i < 2; ++i) {
+    make_graph(counted("echo No space left on device; exit 1"));
+    ASSERT_TRUE(build({.jobs = 1}));
+  }
+  EXPECT_EQ(runs(), 2);
+}
+
+TEST_F(Trials, TheFallbacksFailureIsTheBuilds) {
+  const StepId user = make_graph("exit 1", "exit 2");
+  EXPECT_FALSE(build());
+  EXPECT_EQ(scheduler->outcome(user).state, State::pending);
+}
+
+TEST_F(Trials, ALostOutputOfTheFallbackIsMadeAgain) {
+  const StepId user = make_graph("exit 1");
+  ASSERT_TRUE(build({.jobs = 1}));
+  fs::remove_all(dir / "cache/v1/blobs");
+  ASSERT_TRUE(scheduler->run());
+  EXPECT_EQ(output(user), "whole\n");
+  EXPECT_EQ(causes.size(), 1U);
+}
+
 TEST_F(Engine, TheLongestChainStartsFirst) {
   graph[shell("lone", "echo 1 > out")].seconds = 5;
   const StepId head = shell("head", "echo 2 > out");
