@@ -161,7 +161,11 @@ class Piece:
 
     def body(self, value="0", element="float"):
         """For a kernel with the parameter `x`."""
-        return f"{{ float v = float(x[1]) + ({value}); {self.work()} x[0] = ({element})v; }}"
+        work = f"v += {value}; {self.work()}"
+        # Every build checks the lead arch, so a fault can hide only in what that does not see.
+        if self.rng.random() < 0.4:
+            work = self.either(work, self.work())
+        return f"{{ float v = float(x[1]); {work} x[0] = ({element})v; }}"
 
 
 @construct(2)

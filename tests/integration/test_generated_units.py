@@ -1,0 +1,22 @@
+"""A few of the generator's units. Run `unit_generator.py` by hand for many more."""
+
+import pytest
+from tiny_project import CPU, build
+from unit_generator import generate
+
+ARGS = (*CPU, "--cuda", "13.0", "--archs", "8.0+PTX,9.0", "--verify")
+SEEDS = [seed for seed in range(20) if not generate(seed).may_fall_back][:3]
+
+
+def test_a_seed_decides_its_unit():
+    assert generate(1) == generate(1)
+    assert generate(1) != generate(2)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_generated_unit_is_sliced_and_equals_plain(kernmill, tmp_path, seed):
+    built = build(kernmill, generate(seed).write(tmp_path / "p"), *ARGS)
+    assert built.report["fallbacks"] == []
+    assert built.why("cicc csrc/unit.cu compute_80 sliced")
+    assert built.report["verify"]["images"] == 3
+    assert built.report["verify"]["kernels"] > 0

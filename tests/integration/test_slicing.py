@@ -1,0 +1,648 @@
+"""Slicing gives every arch the device code and the messages of `--plain`, or says why it cannot.
+
+The lead arch, 9.0, is checked on every build. So most cases put their point where only 8.0 sees it.
+"""
+
+import pytest
+from conftest import write_files
+from device_code import device_code, differences, find_cuobjdump
+from lookup_traps import parse
+from stand_in import StandIn, attempt, diagnostics, fallbacks, verified
+from test_timings import read_page
+from tiny_project import CPU, HOST, build, make_project, needs_host_nvcc
+
+ARCHS = ("--archs", "8.0+PTX,9.0")
+PINNED = (*CPU, "--cuda", "13.0", *ARCHS)
+OLD = "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900"
+NEW = "#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900"
+
+
+def by_arch(text):
+    return text.replace("#if OLD", OLD).replace("#if NEW", NEW)
+
+
+@pytest.fixture(scope="module")
+def framework(tmp_path_factory):
+    return StandIn(tmp_path_factory.mktemp("framework"))
+
+
+@pytest.fixture
+def project_of(framework, tmp_path):
+    """Makes a project from a unit's text, which a framework header's may precede."""
+
+    def make(*texts, flags=()):
+        header, source = ("struct Tensor {};", *map(by_arch, texts))[-2:]
+        include = framework.add(f"{tmp_path.name}.h", header)
+        return make_project(tmp_path / "p", {"csrc/k.cu": f"{include}{source}\n"}, flags=flags)
+
+    return make
+
+
+def assert_sliced(built):
+    assert fallbacks(built) == []
+    assert built.why("slice-check csrc/k.cu compute_80")
+    assert not built.why("narrow csrc/k.cu compute_80")
+
+
+def assert_fell_back(built, arch, *words):
+    ((shortcut, which, reason),) = fallbacks(built)
+    assert (shortcut, which) == ("slicing", arch)
+    assert all(word in reason for word in words), reason
+    assert built.why("narrow csrc/k.cu compute_80")
+
+
+EVERYDAY = {
+    "csrc/k.cuh": """
+        template <class T> __global__ void from_header(T* x) { *x += T(1); }
+        template <class T> void launch_from_header(T* x) { from_header<<<1, 1>>>(x); }
+        template <class T> __device__ float widen(T v) { return float(v); }
+        #if __CUDA_ARCH__ >= 900
+        inline __device__ float widen(c10::Half v) { return v + 9.0f; }
+        #else
+        inline __device__ float widen(c10::BFloat16 v) { return v + 8.0f; }
+        #endif
+    """,
+    "csrc/k.cu": r"""
+        #include <ATen/OpMathType.h>
+        #include <c10/util/BFloat16.h>
+        #include <c10/util/Half.h>
+        #include <cstdio>
+        #include "k.cuh"
+        using namespace c10;
+
+        int host_only() { return __COUNTER__; }
+        __constant__ float table[4] = {1, 2, 3, 4};
+        static __constant__ int only_written[2];
+        __device__ int counter = 7;
+        __managed__ float managed;
+        template <class T> __constant__ T slot[2];
+
+        namespace {
+        struct Twice { template <class T> __device__ T operator()(T v) const { return v + v; } };
+        __global__ void unnamed(float* x) { *x = table[threadIdx.x] + counter++ + managed; }
+        }
+        static __global__ void internal(double* x) { *x = abs(*x) + __LINE__ * __COUNTER__; }
+        extern "C" __global__ void never_launched(float* x) { printf("%f", *x + slot<float>[1]); }
+
+        namespace geometry {
+        struct Point { float x, y; };
+        __device__ __noinline__ float norm(Point p) { return p.x * p.y; }
+        }
+        template <class P> __global__ void by_arguments(float* x, P p) { *x = norm(p); }
+
+        template <class T, class F> __global__ void map(T* x, F f) {
+          __shared__ at::opmath_type<T> shared[32];
+          shared[threadIdx.x] = widen(f(x[threadIdx.x]));
+          __syncthreads();
+          *x = shared[3];
+        }
+        template <> __global__ void map<float, Twice>(float* x, Twice) { *x = 5; }
+        template __global__ void map<double, Twice>(double*, Twice);
+
+        #define DEFINE(T) __global__ void fill_##T(T* x) { *x = __COUNTER__; }
+        #define LAUNCH(T, x) fill_##T<<<1, 1>>>(static_cast<T*>(x))
+        DEFINE(int)
+        DEFINE(Half)
+
+        void launch(void* p) {
+          unnamed<<<1, 1>>>((float*)p);
+          internal<<<1, 1>>>((double*)p);
+          by_arguments<<<1, 1>>>((float*)p, geometry::Point{1, 2});
+          map<<<1, 1>>>((Half*)p, Twice{});
+          map<<<1, 1>>>((BFloat16*)p, Twice{});
+          map<<<1, 1>>>((float*)p, Twice{});
+          LAUNCH(int, p);
+          LAUNCH(Half, p);
+          launch_from_header((Half*)p);
+          cudaMemcpyToSymbol(only_written, p, 8);
+          cudaMemcpyToSymbol(slot<double>, p, 8);
+        }
+    """,
+}
+
+
+@pytest.mark.parametrize("flags", [[], ["-lineinfo"]], ids=["default", "lineinfo"])
+def test_everyday_constructs(kernmill, tmp_path, flags):
+    built = verified(kernmill, make_project(tmp_path / "p", EVERYDAY, flags=flags), *PINNED)
+    assert_sliced(built)
+    assert built.report["verify"]["kernels"] == 3 * 11
+    assert diagnostics(built) == set()
+
+
+def test_a_second_comparator_agrees_and_shortcuts_can_be_turned_off(kernmill, tmp_path):
+    project = make_project(tmp_path / "p", EVERYDAY)
+    built = build(kernmill, project, *PINNED)
+    assert_sliced(built)
+    whole = build(kernmill, project, *PINNED, "--no-shortcuts", "narrowing,slicing")
+    assert whole.ran["cicc"] == 2
+    assert not any(
+        whole.report["steps"].get(kind, {}).get("cached") for kind in ("narrow", "slice")
+    )
+    assert not {"narrow", "slice"} & whole.ran.keys()
+    cuobjdump = find_cuobjdump(kernmill)
+    ours, theirs = (device_code(cuobjdump, each.library) for each in (built, whole))
+    assert {image for image, _ in differences(ours, theirs)} == set()
+
+
+def test_host_edits_and_other_torch_versions_reuse_the_slices(kernmill, tmp_path):
+    project = make_project(tmp_path / "p", EVERYDAY)
+    args = (project, "--cuda", "13.0", *ARCHS, "--torch")
+    assert_sliced(build(kernmill, *args, "2.12"))
+
+    other = build(kernmill, *args, "2.13")
+    assert fallbacks(other) == []
+    assert "ptxas" not in other.ran
+    assert not other.why("cicc csrc/k.cu compute_80")
+
+    source = project / "csrc/k.cu"
+    edit = 'void launch(void* p) {\n  if (!p) std::puts("null");'
+    source.write_text(source.read_text().replace("void launch(void* p) {", edit))
+    edited = build(kernmill, *args, "2.13")
+    assert fallbacks(edited) == []
+    assert (edited.ran["cicc"], edited.ran["host"]) == (1, 1)
+    assert "ptxas" not in edited.ran
+
+    source.write_text(source.read_text().replace("v + v", "v * v"))
+    assert build(kernmill, *args, "2.13").ran["ptxas"] == 2
+
+
+SLICED = parse(r"""
+== framework_overloads_by_arch
+namespace fw {
+struct Half { float v; };
+template <class T> __device__ float add(T a) { return 1; }
+#if __CUDA_ARCH__ >= 900
+inline __device__ float add(Half a) { return a.v * 9; }
+#else
+inline __device__ float add(float a) { return a * 8; }
+constexpr int width(int) { return 8; }
+#endif
+constexpr int width(long) { return 9; }
+template <class T> struct Lanes { static constexpr int n = 1; };
+#if OLD
+template <> struct Lanes<Half> { static constexpr int n = 2; };
+#endif
+}
+--
+template <class T> __global__ void k(float* x, T t) {
+  *x = fw::add(t) + fw::add(*x) * fw::width(1) + fw::Lanes<T>::n;
+}
+void launch(float* x) { k<<<1, 1>>>(x, fw::Half{}); }
+
+== specialisation_for_an_enumerator
+enum { kSmall = 64 };
+template <int> struct Tile { static constexpr int n = 1; };
+template <> struct Tile<kSmall> { static constexpr int n = 2; };
+__global__ void k(int* x) {
+#if OLD
+  *x = Tile<64>::n;
+#endif
+}
+
+== host_constexpr_overload_that_converts
+struct Shape { int n; constexpr Shape(int n) : n(n) {} };
+struct Tile { int n; };
+struct Extent { int n; constexpr Extent(Tile t) : n(t.n) {} };
+constexpr int operator*(Extent e, int by) { return e.n * by; }
+template <class T> constexpr auto scaled(T t, int) -> decltype(t * 2) { return t * 2; }
+template <class T> constexpr int scaled(T t, long) { return t.n; }
+constexpr int area(Shape s) { return s.n * s.n; }
+__global__ void k(int* x) {
+#if OLD
+  *x = scaled(Tile{*x}, 0) + area(3);
+#endif
+}
+
+== code_that_only_the_other_arch_sees
+#undef NDEBUG
+#include <assert.h>
+#include <stdio.h>
+using Real = float;
+void on_cpu() { static int calls; [] { printf("host"); }(); assert(++calls); }
+#if OLD
+static __device__ int extra = 4;
+__device__ __noinline__ int emulate(int v) { static int calls; return v * ++calls + extra; }
+#endif
+template <class T> __global__ void k(T* x) {
+#if OLD
+  __shared__ union { int a[8]; float b[8]; } u;
+  int local[9] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+  u.a[threadIdx.x] = emulate(local[blockIdx.x]) + __LINE__ + __COUNTER__;
+  assert(*x > 0);
+  printf("%s %f", __PRETTY_FUNCTION__, [&] { return u.b[1]; }());
+#endif
+}
+void launch(Real* x) { k<Real><<<1, 1>>>(x); }
+
+== own_line_in_a_default_argument
+__device__ int line(int n = __builtin_LINE()) { return n; }
+__global__ void k(int* x) {
+#if OLD
+  *x = line();
+#endif
+}
+
+== framework_line_in_a_default_argument
+namespace fw { inline __device__ int line(int n = __builtin_LINE()) { return n; } }
+--
+__global__ void k(int* x) {
+#if OLD
+  *x = fw::line();
+#endif
+}
+
+== constants_in_the_order_of_their_first_use
+template <class T> __constant__ T slot[4];
+void put(void* p) { cudaMemcpyToSymbol(slot<double>, p, 8); cudaMemcpyToSymbol(slot<char>, p, 1); }
+__global__ void k(int* x) {
+#if OLD
+  *x = slot<char>[*x] * slot<double>[*x];
+#endif
+}
+
+== constant_that_only_the_lead_instantiates
+template <int N> __constant__ int slot[N] = {N};
+template <int N> __constant__ int other[N] = {N};
+__global__ void k(int* x) {
+#if NEW
+  *x = slot<9>[*x];
+#endif
+  *x += other<8>[*x];
+}
+
+== functions_that_host_code_instantiates_first
+template <class T> __host__ __device__ __noinline__ T f(T v) { return v * v; }
+double on_cpu(double v) { return f(v) + f(float(v)); }
+__global__ void k(float* x) {
+#if OLD
+  x[0] = f(x[0]);
+  x[1] = f(double(x[1]));
+#endif
+}
+
+== kernels_of_the_framework
+namespace fw {
+template <class T> __global__ void fill(T* x) { *x = 1; }
+static __global__ void clear(int* x) { *x = 0; }
+template <class T> void launch(T* x) { fill<<<1, 1>>>(x); }
+inline void unused(char* x) { launch(x); }
+__device__ int flag;
+}
+--
+void launch(float* x) { fw::launch(x); }
+
+== launch_in_an_unused_member_of_the_framework
+namespace fw {
+template <class T> __global__ void fill(T* x) { *x = 1; }
+struct Filler { void unused(char* x) { fill<<<1, 1>>>(x); } };
+}
+--
+__global__ void k(int* x) { *x = 1; }
+
+== kernel_whose_address_the_framework_takes
+namespace fw {
+template <class T> __global__ void fill(T* x) { *x = 1; }
+inline const void* unused() { return (const void*)fill<char>; }
+}
+--
+__global__ void k(int* x) { *x = 1; }
+
+== template_arguments_of_every_kind
+enum Mode { fast, slow };
+typedef struct { int n; } Unnamed;
+namespace { struct Hidden {}; template <class T> __global__ void same(T*) {} }
+namespace a { template <class T> __global__ void same(T* x) { *x = {}; } }
+template <auto V> __global__ void value(long* x) { *x = (long)V; }
+template <class... T> __global__ void types(T...) {}
+void launch(long* x) {
+  value<'>'><<<1, 1>>>(x);
+  value<-2147483647 - 1><<<1, 1>>>(x);
+  value<~0UL><<<1, 1>>>(x);
+  value<Mode(slow)><<<1, 1>>>(x);
+  types<<<1, 1>>>();
+  types<<<1, 1>>>(Unnamed{}, Hidden{}, nullptr, &Unnamed::n, (int (*)(int)) nullptr, (int(*)[2])x);
+  same<<<1, 1>>>((Hidden*)x);
+  a::same<<<1, 1>>>((Hidden*)x);
+}
+""")
+
+
+@needs_host_nvcc
+@pytest.mark.parametrize("name", SLICED)
+def test_sliced(warm_kernmill, framework, project_of, name):
+    built = verified(warm_kernmill, project_of(*SLICED[name]), *HOST, *ARCHS, env=framework.env)
+    assert_sliced(built)
+    assert built.report["verify"]["kernels"] > 0
+
+
+SIZED = "template <int N> __global__ void sized(int* x) { *x = N; }\n"
+
+# With the arch that falls back, or "" for all, and a word of the reason.
+UNSLICED = {
+    "device_lambda": (
+        "",
+        "`each` is given a lambda",
+        """
+        template <class F> __global__ void each(F f) { f(); }
+        void launch(int* x) { each<<<1, 1>>>([=] __device__ { *x = 1; }); }
+        """,
+    ),
+    "launch_by_arch": (
+        "compute_80",
+        "`launch`",
+        """
+        void launch(int* x) {
+          sized<1><<<1, 1>>>(x);
+        #if OLD
+          sized<2><<<1, 1>>>(x);
+        #endif
+        }
+        """,
+    ),
+    "constant_by_arch": (
+        "compute_80",
+        "`kTile`",
+        """
+        #if OLD
+        constexpr int kTile = 1;
+        #else
+        constexpr int kTile = 2;
+        #endif
+        struct Config { static constexpr int tile() { return kTile; } };
+        void launch(int* x) { sized<Config::tile()><<<1, 1>>>(x); }
+        """,
+    ),
+    "address_by_arch_in_shared_code": (
+        "compute_80",
+        "`choose`",
+        """
+        template <int N> __host__ __device__ void* choose() {
+        #if OLD
+          if (N > 0) return (void*)sized<N + 1>;
+        #endif
+          return (void*)sized<N>;
+        }
+        void* on_cpu() { return choose<1>(); }
+        """,
+    ),
+}
+
+
+@needs_host_nvcc
+@pytest.mark.parametrize("name", UNSLICED)
+def test_falls_back(warm_kernmill, framework, project_of, name):
+    arch, words, source = UNSLICED[name]
+    project = project_of(SIZED + source)
+    assert_fell_back(
+        verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env), arch, words
+    )
+
+
+@needs_host_nvcc
+def test_launch_by_arch_in_a_system_header(warm_kernmill, framework, project_of, tmp_path):
+    library = SIZED + by_arch("template <int N> void start(int* x) {\n sized<N><<<1, 1>>>(x);\n")
+    library += by_arch("#if OLD\n sized<N + 1><<<1, 1>>>(x);\n#endif\n}\n")
+    folder = write_files(tmp_path / "library", {"library.cuh": library})
+    source = "#include <library.cuh>\nvoid launch(int* x) { start<1>(x); }"
+    project = project_of(source, flags=["-isystem", folder])
+    built = verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env)
+    assert_fell_back(built, "compute_80", "`start`")
+
+
+@needs_host_nvcc
+def test_device_debugging_rules_both_shortcuts_out(warm_kernmill, framework, project_of):
+    project = project_of(SIZED + "template __global__ void sized<1>(int*);", flags=["-G"])
+    built = verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env)
+    lost = {shortcut for shortcut, _, reason in fallbacks(built) if "`-G`" in reason}
+    assert lost == {"narrowing", "slicing"}
+    assert "slice" not in built.ran
+
+
+@needs_host_nvcc
+def test_relocatable_device_code_is_not_sliced(warm_kernmill, framework, project_of):
+    project = project_of("__device__ int for_other_units() { return 1; }", flags=["-rdc=true"])
+    # There is no device link, so the library is refused after its units have been compared.
+    built = attempt(warm_kernmill, project, *HOST, *ARCHS, "--verify", env=framework.env)
+    assert_fell_back(built, "", "`-rdc=true`")
+    assert (built.report["verify"]["images"], built.report["verify"]["differences"]) == (3, [])
+
+
+@needs_host_nvcc
+def test_a_fallback_is_explained_everywhere_and_paid_for_once(kernmill, framework, project_of):
+    # Only the compiled slice shows that it lacks a kernel which the host registers.
+    source = """
+        __global__ void k(int* x) { *x = 1; }
+        #if NEW
+        __global__ void modern(int* x) { *x = 9; }
+        #endif
+        void launch(int* x) { k<<<1, 32>>>(x); }
+    """
+    project = project_of(source)
+    args = (project, *HOST, *ARCHS)
+    first = build(kernmill, *args, "--timings", env=framework.env)
+    assert_fell_back(first, "compute_80", "`modern")
+    assert first.why("cicc csrc/k.cu compute_80 sliced")
+    reason = first.report["fallbacks"][0]["reason"]
+    assert f"no slicing for csrc/k.cu compute_80: {reason}" in first.log
+    facts, _ = read_page(project / "build/kernmill-timings.html")
+    assert [each["reason"] for each in facts["fallbacks"]] == [reason]
+
+    second = build(kernmill, *args, env=framework.env)
+    assert second.ran == {}
+    assert not any(kind["declined"] and kind["seconds"] for kind in second.report["steps"].values())
+    assert fallbacks(second) == fallbacks(first)
+
+    project_of(source.replace("<<<1, 32>>>", "<<<2, 64>>>"))
+    edited = build(kernmill, *args, env=framework.env)
+    assert_fell_back(edited, "compute_80", "`modern")
+    assert "sliced" not in edited.log
+    assert "ptxas" not in edited.ran
+
+
+@needs_host_nvcc
+def test_each_shortcut_can_be_turned_off_alone(warm_kernmill, framework, project_of):
+    project = project_of("__global__ void alone(int* x) { *x = 1; }")
+    for shortcut, gone, left in (("slicing", "slice", "narrow"), ("narrowing", "narrow", "slice")):
+        args = (project, *HOST, *ARCHS, "--no-shortcuts", shortcut)
+        built = build(warm_kernmill, *args, env=framework.env)
+        assert left in built.ran and gone not in built.ran
+        assert fallbacks(built) == []
+
+
+MESSAGES = parse(r"""
+== error_in_a_kernel
+__global__ void k(int* x) {
+#if OLD
+  *x = undeclared;
+#endif
+}
+
+== error_in_unused_declarations
+#if OLD
+constexpr int unused() { return undeclared; }
+using Unused = Undeclared;
+#endif
+__global__ void k(int* x) { *x = 1; }
+
+== error_in_a_template_that_only_host_code_instantiates
+template <class T> __host__ __device__ T twice(T v) {
+#if OLD
+  static_assert(sizeof(T) < 8, "this arch has no doubles");
+#endif
+  return v + v;
+}
+double on_cpu(double v) { return twice(v); }
+__global__ void k(int* x) { *x = twice(*x); }
+
+== error_of_calling_host_code
+namespace fw {
+inline int on_host(int v) { return v; }
+inline __device__ int on_host(long) { return 1; }
+}
+--
+__global__ void k(int* x) {
+#if OLD
+  *x = fw::on_host(*x);
+#endif
+}
+
+== error_of_the_preprocessor
+#if OLD
+#error needs a newer arch
+#endif
+
+== warnings_that_one_arch_sees
+void on_cpu() { int on_every_arch; }
+template <class T> __device__ bool negative(T v) { return v < 0; }
+#if OLD
+#warning the slow path
+static __device__ int never_called() { return 1; }
+#endif
+__global__ void k(unsigned* x) {
+#if OLD
+  int only_here;
+  *x = negative(*x);
+#endif
+}
+
+== warnings_that_host_code_prevents
+static __host__ __device__ int blocks(int v) { return v + 1; }
+namespace {
+constexpr int kBlock = 32;
+struct Helper { __host__ __device__ int get() { return 1; } };
+}
+__global__ void k(int* x) {
+  int spare;
+#if NEW
+  *x = blocks(*x) + kBlock + Helper().get();
+#endif
+}
+void launch(int* x) { k<<<blocks(Helper().get()), kBlock>>>(x); }
+
+== warnings_in_unused_declarations
+#if OLD
+constexpr unsigned kMask = -1;
+struct Unused { static constexpr char c = 1000; };
+#endif
+__global__ void k(int* x) { *x = 1; }
+""")
+
+
+@needs_host_nvcc
+@pytest.mark.parametrize("name", MESSAGES)
+def test_messages_are_those_of_plain(warm_kernmill, framework, project_of, name):
+    args = (project_of(*MESSAGES[name]), *HOST, *ARCHS)
+    plain = attempt(warm_kernmill, *args, "--plain", env=framework.env)
+    built = attempt(warm_kernmill, *args, env=framework.env)
+    assert diagnostics(plain)
+    assert diagnostics(built) == diagnostics(plain)
+    assert bool(built.libraries) == bool(plain.libraries) == name.startswith("warnings")
+    if name == "warnings_that_one_arch_sees":
+        assert_sliced(built)
+        again = attempt(warm_kernmill, *args, env=framework.env)
+        assert (again.ran, diagnostics(again)) == ({}, diagnostics(plain))
+
+
+@needs_host_nvcc
+def test_warnings_as_errors_cost_no_slice(warm_kernmill, framework, project_of):
+    source = """
+        static __host__ __device__ int blocks(int n) { return n / 32; }
+        static __global__ void k(int* x) { *x = 1; }
+        void launch(int* x, int n) { k<<<blocks(n), 32>>>(x); }
+    """
+    project = project_of(source, flags=["-Werror", "all-warnings"])
+    assert_sliced(build(warm_kernmill, project, *HOST, *ARCHS, env=framework.env))
+
+
+CUB_AND_THRUST = """
+    #include <c10/util/Half.h>
+    #include <cub/block/block_reduce.cuh>
+    #include <thrust/for_each.h>
+    #include <thrust/system/cuda/execution_policy.h>
+    __global__ void sum(c10::Half* x) {
+      using Reduce = cub::BlockReduce<float, 64>;
+      __shared__ Reduce::TempStorage storage;
+      *x = Reduce(storage).Sum(float(x[threadIdx.x]));
+    }
+    struct Halve { __device__ void operator()(c10::Half& v) const { v = v / 2; } };
+    void launch(c10::Half* x) { thrust::for_each(thrust::cuda::par, x, x + 9, Halve{}); }
+"""
+
+
+def test_cub_and_thrust(kernmill, tmp_path):
+    project = make_project(tmp_path / "p", {"csrc/k.cu": CUB_AND_THRUST})
+    built = verified(kernmill, project, *PINNED)
+    assert_sliced(built)
+    assert built.report["verify"]["kernels"] >= 3 * 2
+
+
+CUTLASS = """
+    #include <c10/util/Half.h>
+    #include <cutlass/device_kernel.h>
+    #include <cutlass/numeric_conversion.h>
+    template <class To> struct Convert {
+      using From = cutlass::Array<float, 4>;
+      struct Params { cutlass::Array<To, 4>* out; From* in; };
+      struct SharedStorage {};
+      __device__ void operator()(const Params& p, SharedStorage&) {
+        *p.out = cutlass::NumericArrayConverter<To, float, 4>()(*p.in);
+      }
+    };
+    template <class To> void launch() { cutlass::Kernel<Convert<To>><<<1, 1>>>({}); }
+    void launch_all() { launch<cutlass::bfloat16_t>(); launch<cutlass::float_e4m3_t>(); }
+"""
+
+
+def test_cutlass(kernmill, tmp_path):
+    project = make_project(tmp_path / "p", {"csrc/k.cu": CUTLASS})
+    manifest = project / "build.toml"
+    manifest.write_text(manifest.read_text().replace('["torch"]', '["torch", "cutlass_3_8"]'))
+    built = verified(kernmill, project, *PINNED)
+    assert_sliced(built)
+    assert built.report["verify"]["kernels"] == 3 * 2
+
+
+TORCH = """
+    #include <ATen/cuda/Atomic.cuh>
+    #include <torch/all.h>
+    template <class T> __global__ void accumulate(T* out, const T* in, double by) {
+      // Truncates unless libstdc++'s <stdlib.h> is seen. c10::Half adds by arch.
+      gpuAtomicAdd(out, T(abs(by) * __LINE__ + __COUNTER__) * in[threadIdx.x]);
+    }
+    torch::Tensor total(const torch::Tensor& in, double by) {
+      TORCH_CHECK(in.dim() == 1, "expected a vector, not ", in.sizes(), " of ", in.dtype());
+      auto out = torch::zeros({1}, in.options());
+      AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, in.scalar_type(), "total", [&] {
+        accumulate<<<1, in.numel()>>>(out.data_ptr<scalar_t>(), in.data_ptr<scalar_t>(), abs(by));
+      });
+      auto [largest, where] = max(in, 0);
+      return out * 2 + sum(in, {0}) - largest.index({torch::indexing::None});
+    }
+    TORCH_LIBRARY(sliced, m) { m.def("total", &total); }
+"""
+
+
+def test_a_unit_with_all_of_torch(kernmill, tmp_path):
+    built = verified(kernmill, make_project(tmp_path / "p", {"csrc/k.cu": TORCH}), *PINNED)
+    assert_sliced(built)
+    assert built.report["verify"]["kernels"] == 3 * 4
