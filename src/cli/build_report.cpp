@@ -41,7 +41,7 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   std::map<std::string, Tally> tallies = progress.tallies();
   for (const char* kind :
        {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary", "host", "nvcc",
-        "narrow", "slice", "slice-check", "stub", "link", "link-check", "reference", "verify"}) {
+        "narrow", "slice", "slice-check", "device-link", "stub", "link", "link-check", "reference", "verify"}) {
     tallies.try_emplace(kind);
   }
   Value steps = Value::table();

@@ -57,6 +57,12 @@ Input add_glue(Graph& graph, const Target& target) {
   return {"glue.o", Output{add_step(graph, std::move(step))}};
 }
 
+// What kernels need to launch kernels. Empty if there is none for the cell's CPU.
+std::string device_runtime(const Target& target) {
+  const fs::path cudart = target.toolchain.cuda->static_cudart;
+  return cudart.empty() ? "" : target.cuda_path(cudart.parent_path() / "libcudadevrt.a");
+}
+
 // Relocatable device code is linked by nvcc into an object of its own.
 std::optional<Input> add_device_link(Graph& graph, const Target& target, const std::vector<Input>& objects) {
   Step step = new_step(target, "device-link", "library");
@@ -71,7 +77,8 @@ std::optional<Input> add_device_link(Graph& graph, const Target& target, const s
   all.archs = merge_archs(all.archs);
   step.tool += target.toolchain.cuda->id;
   step.argv = nvcc_command(target, all).with({"--keep", "-dlink", "-o", "device.o"});
-  for (const Input& input : step.inputs) step.argv.push_back(input.name);
+  if (device_runtime(target).empty()) step.argv.emplace_back("--cudadevrt=none");
+ for (const Input& input : step.inputs) step.argv.push_back(input.name);
   step.outputs = {"device.o"};
   step.seconds = 2;
   return Input{"device.o", Output{add_step(graph, std::move(step))}};
@@ -140,7 +147,10 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   for (size_t i = 0; i < objects.size(); ++i)
     add({"obj/" + target.cell.units[i].path + ".o", objects[i]});
 
-  if (const auto device_code = add_device_link(graph, target, link.inputs)) add(*device_code);
+  if (const auto device_code = add_device_link(graph, target, link.inputs)) {
+    add(*device_code);
+    if (const std::string runtime = device_runtime(target); !runtime.empty()) link.argv.push_back(runtime);
+  }
 
   link.argv.emplace_back("-Wl,--no-as-needed");
   for (const SdkLibrary& library : framework_libraries(target)) {
