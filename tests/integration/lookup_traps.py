@@ -188,6 +188,46 @@ namespace later { struct Tensor {}; inline int hook(Tensor) { return 1; } }
 --
 int run() { return fw::call(later::Tensor{}); }
 
+== framework_call_that_finds_a_template_by_its_argument
+namespace fw {
+inline int hook(...) { return 0; }
+template <class T> int call(T t) { return hook(t); }
+}
+namespace later { struct Tensor {}; template <class T> int hook(T) { return 1; } }
+--
+int run() { return fw::call(later::Tensor{}); }
+
+== framework_call_that_finds_a_function_by_a_base
+namespace fw {
+struct Object {};
+namespace detail { struct Generic : Object {}; inline int hook(Object&) { return 1; } }
+inline int hook(...) { return 0; }
+template <class T> struct Class : detail::Generic { int call() { return hook(*this); } };
+}
+--
+int run() { return fw::Class<int>().call(); }
+
+== framework_call_that_finds_a_function_and_converts
+namespace fw {
+inline int hook(...) { return 0; }
+template <class T> int call(T t) { return hook(t, 2); }
+struct Tensor {};
+struct Scalar { Scalar(int) {} };
+inline int hook(const Tensor&, const Scalar&) { return 1; }
+}
+--
+int run() { return fw::call(fw::Tensor{}); }
+
+== call_in_parentheses_or_with_template_arguments
+namespace fw {
+struct Tensor { int m(int, int) { return 1; } int m(...) { return 0; } };
+struct Scalar { Scalar(int) {} };
+template <class T> int cast(Tensor, Scalar) { return 1; }
+template <class T> int cast(Tensor, ...) { return 0; }
+}
+--
+int run() { fw::Tensor t; return cast<int>(t, 1) * (fw::cast<int>)(t, 1) * (t.m)(1, 2); }
+
 == using_directives_and_aliases
 namespace deep { inline int f(int) { return 1; } inline int g(int) { return 1; } }
 namespace middle { using namespace deep; }
@@ -293,6 +333,29 @@ using namespace fw::ops;
 --
 int run() { fw::Tensor t; return (t + t) * (t, t) * (t * t) * (t - t) * (fw::none | fw::none); }
 
+== operator_that_the_framework_detects
+#include <type_traits>
+namespace fw {
+struct Tensor {};
+struct View { View(Tensor) {} };
+inline int operator~(View) { return 1; }
+template <class T> constexpr int invertible = requires(T t) { ~t; };
+}
+--
+int run() { return fw::invertible<fw::Tensor>; }
+
+== typedef_named_like_an_unused_class
+namespace fw {
+struct Value {};
+struct Traits { using Value = int; };
+struct Tensor : Traits { int f(Value) { return 1; } int f(...) { return 0; } };
+template <class T> struct Of { static constexpr int n = 0; };
+namespace inner { typedef int Value; }
+template <> struct Of<inner::Value> { static constexpr int n = 1; };
+}
+--
+int run() { return fw::Tensor().f(1) * fw::Of<int>::n; }
+
 == operator_new
 namespace fw { struct Arena { int used = 0; char bytes[8]; }; }
 inline void* operator new(unsigned long, fw::Arena* a) { ++a->used; return a->bytes; }
@@ -379,6 +442,35 @@ template <class T> struct Trait<T, Bool<small<Unused<T>>>> { static constexpr in
 }
 --
 int run() { return fw::Trait<int, fw::Bool<true>>::value; }
+
+== specialisation_whose_argument_an_alias_drops
+namespace fw {
+struct Unused {};
+template <class A, class B> using First = A;
+template <class...> struct List {};
+template <class T> struct Trait { static constexpr int value = 0; };
+template <> struct Trait<First<int, Unused>> { static constexpr int value = 1; };
+template <> struct Trait<List<decltype(sizeof(Unused))>> { static constexpr int value = 1; };
+template <int> struct Size { static constexpr int value = 0; };
+struct Four { constexpr operator int() const { return 4; } };
+template <> struct Size<Four{}> { static constexpr int value = 1; };
+}
+--
+using namespace fw;
+int run() { return Trait<int>::value * Trait<List<unsigned long>>::value * Size<4>::value; }
+
+== specialisation_for_a_nested_or_inherited_type
+namespace fw {
+struct Base { struct Part {}; };
+struct Unused : Base { using Index = int; };
+template <class T> struct Trait { static constexpr int value = 0; };
+template <> struct Trait<Unused::Part> { static constexpr int value = 1; };
+template <> struct Trait<Unused::Index> { static constexpr int value = 1; };
+template <> struct Trait<Unused::Base> { static constexpr int value = 1; };
+}
+--
+using namespace fw;
+int run() { return Trait<Base::Part>::value * Trait<int>::value * Trait<Base>::value; }
 
 == specialised_members
 namespace fw {
@@ -482,6 +574,38 @@ inline int count;
 struct Add { Add(int) { ++count; } };
 constexpr int key = 3;
 Add add(key);
+}
+--
+int run() { return fw::count; }
+
+== static_initialisers_in_odd_forms
+namespace fw {
+inline int count;
+struct Add { template <class... T> Add(T...) { ++count; } };
+template <class T> struct Box { static constexpr int type = 1; };
+using type = int;
+constexpr int key = 3;
+static Add a(Box<int>::type);
+static Add b(type(key), 1);
+static Add c(new int);
+static const Add& d(Add{});
+static int declared(), e = ++count;
+static Add (f);
+template <class T> inline Add of;
+template <> inline Add of<int>{1};
+struct Holder { static inline Add (g); };
+union Either { static inline int h = ++count; };
+extern "C" { static Add i(-key); }
+}
+--
+int run() { return fw::count == 10; }
+
+== registration_through_a_function_template
+namespace fw {
+inline int count;
+template <class T> inline int id = ++count;
+template <class T> int id_of() { return id<T>; }
+struct Unused { int type() { return id_of<Unused>(); } };
 }
 --
 int run() { return fw::count; }
@@ -672,6 +796,19 @@ struct Loose { char c; int n; };
 }
 --
 int run() { return sizeof(fw::Packed) == 5 && sizeof(fw::Loose) == 8; }
+
+== attributes_of_other_declarations
+namespace fw {
+inline namespace v2 __attribute__((abi_tag("v2"))) { struct Unused {}; }
+inline namespace v2 { struct Tensor {}; }
+struct alignas(16) Aligned;
+struct alignas(16) Aligned { char c; };
+inline int renamed() asm("fw_renamed");
+inline int renamed() { return 1; }
+}
+--
+fw::Tensor make() { return {}; }
+int run() { return fw::renamed() * (alignof(fw::Aligned) == 16); }
 
 == places
 namespace fw {

@@ -53,6 +53,17 @@ def test_lookup_finds_what_it_would_in_the_whole_text(warm_kernmill, framework, 
     assert framework.was_cut
 
 
+@pytest.mark.parametrize("flag", ["-O0", "-g"])
+def test_debug_builds_equal_plain(warm_kernmill, framework, tmp_path, flag):
+    # Without optimisation, GCC emits these though nothing uses them.
+    header = "static int helper() { return 2; }\nconstexpr int kLimit = 3;"
+    project = framework.project(tmp_path / "p", header, "int run() { return 1; }", [flag])
+    built = verified(warm_kernmill, project, *HOST, env=framework.env)
+    reasons = [reason for _, _, reason in fallbacks(built)]
+    assert all(flag in reason for reason in reasons)
+    assert framework.was_cut == (not reasons)
+
+
 ERRORS = parse(r"""
 == misspelt_member
 namespace fw { struct Tensor { int size() const; }; }

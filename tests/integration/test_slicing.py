@@ -280,6 +280,53 @@ __global__ void k(float* x) {
 #endif
 }
 
+== attributes_layouts_and_data_by_arch
+#if OLD
+#define THREADS 128
+#define CLUSTER
+#else
+#define THREADS 256
+#define CLUSTER __cluster_dims__(2)
+#endif
+template <int N> __device__ int step(int v) { return v * N; }
+__device__ int (*steps[])(int) = {step<2>, step<THREADS>};
+__constant__ int threads = THREADS;
+struct Params { int n; };
+template <class T>
+__global__ void CLUSTER __launch_bounds__(THREADS) k(T* x, const __grid_constant__ Params p) {
+  struct Storage { T items[THREADS]; };
+  __shared__ Storage storage;
+  storage.items[threadIdx.x] = steps[p.n](threads);
+  __syncthreads();
+  *x = storage.items[1];
+}
+void launch(int* x) { k<<<2, 128>>>(x, {1}); }
+
+== customisation_that_only_the_other_arch_calls
+#include <cuda/std/limits>
+#include <cuda/std/utility>
+namespace fw {
+struct Half { float v; };
+template <class T> __device__ float widen(T) { return 0; }
+template <class T> __device__ float load(T t) { return widen(t); }
+}
+namespace later {
+struct Byte { char v; };
+template <class T> constexpr float lanes(T) { return 4; }
+inline __device__ float widen(Byte b) { return b.v; }
+inline __device__ void swap(Byte& a, Byte&) { a.v = 7; }
+}
+template <> struct cuda::std::numeric_limits<fw::Half> { static constexpr int digits = 11; };
+--
+constexpr float lanes(...) { return 1; }
+__global__ void k(float* x, later::Byte* b) {
+#if OLD
+  cuda::std::pair<later::Byte, int> p{b[0], 0}, q{b[1], 1};
+  p.swap(q);
+  *x = fw::load(p.first) * lanes(*b) + cuda::std::numeric_limits<fw::Half>::digits;
+#endif
+}
+
 == kernels_of_the_framework
 namespace fw {
 template <class T> __global__ void fill(T* x) { *x = 1; }
@@ -538,6 +585,17 @@ __global__ void k(int* x) {
 #endif
 }
 void launch(int* x) { k<<<blocks(Helper().get()), kBlock>>>(x); }
+
+== warnings_that_a_pragma_in_host_code_silences
+void on_cpu() {
+#pragma nv_diag_suppress 177
+}
+__global__ void k(unsigned* x) {
+#if OLD
+  int spare;
+  *x = *x < 0;
+#endif
+}
 
 == warnings_in_unused_declarations
 #if OLD
