@@ -61,6 +61,10 @@ std::vector<bool> kept_tokens(const UnitText& text, const Reach& reach, Tidiness
       const bool needed = reach.kept(i) || reach.outlined(i);
       set(d.span, needed);
       if (needed) keep_scopes(d.scope);
+      // Their effect outlasts the declaration that they are in.
+      for (uint32_t at = d.span.begin; !needed && text.origin(i) == Origin::project && at < d.span.end; ++at) {
+        kept[at] = tokens[at] == "<pragma>"_w && has_any(tokens.spelling(at), {"nv_diag", " pack"});
+      }
       if (!reach.kept(i) && d.head_end != 0) set({d.head_end, d.span.end - 1}, false);
     }
   }

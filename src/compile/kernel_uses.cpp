@@ -8,6 +8,8 @@ namespace {
 
 using Kind = Declaration::Kind;
 
+constexpr std::string_view kUsesPrefix = "__kernmill_uses_";
+
 
 
 // `a::b` and `c` of `a::b::c<d>`.
@@ -144,6 +146,10 @@ class Uses {
 };
 
 }  // namespace
+
+bool is_kernel_use(const UnitText& text, uint32_t declaration) {
+  return text.tokens().name(text.name(declaration)).starts_with(kUsesPrefix);
+}
 
 std::string with_kernel_uses(std::string_view preprocessed, const HeaderRoots& roots,
                              const NvccStub& stub) {

@@ -7,8 +7,7 @@
 
 namespace km {
 
-// Begins the name of each such function.
-inline constexpr std::string_view kUsesPrefix = "__kernmill_uses_";
+bool is_kernel_use(const UnitText& text, uint32_t declaration);
 
 // The unit's text with those functions, placed so that cicc emits the kernels in the stub's order.
 // Throws an Error for a kernel that cannot be named outside its launch.

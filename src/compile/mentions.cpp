@@ -34,7 +34,7 @@ class Reader {
     };
     for (uint32_t i = index_ + 1; i < text_.size() && text_[i].owner == index_; ++i)
       pass_over(text_[i].span);
-    if (const Span body = device_body(t_, d_); reading_.host_only && !body.empty()) pass_over(body);
+    if (const Span body = reading_.host_only ? text_.device_body(index_) : Span{}; !body.empty()) pass_over(body);
     read({from, d_.span.end});
   }
 
@@ -59,6 +59,8 @@ class Reader {
         qualifier_ = {text_.within(kGlobal), t_[at - 1] == ">"_w || t_[at - 1] == ")"_w};
       } else if (word == "__attribute__"_w && d_.is_kernel && reading_.host_only) {
         at = t_.after(at + 1) - 1;  // launch bounds
+      } else if (word == "__attribute__"_w && t_.after(at + 1) == at + 6) {
+        at += 5;  // `((host))` names no function
       } else if (word == "<literal>"_w) {
         if (const auto suffix = literal_suffix(t_, at); !suffix.empty()) out_.literal(suffix);
       } else if (word == "namespace"_w) {

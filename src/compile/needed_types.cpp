@@ -281,6 +281,7 @@ std::vector<NeededType> types_of_parameters(const UnitText& text, uint32_t funct
     const auto converts = [&](uint32_t type) { return is_convertible(text, type); };
     const bool convertible = !exact && (marked("*"_w) || marked("["_w) || assigns || uses[0].nested ||
                                         std::ranges::any_of(uses[0].declarations, converts));
+    
     for (auto& use : uses) {
       highest = std::max(highest, text.origin(use.declarations[0]));
       needed.push_back({std::move(use.declarations), convertible, exact});

@@ -157,12 +157,11 @@ void Reach::keep_redeclarations(uint32_t function) {
 // These let a function be chosen though no argument has its parameter's class.
 void Reach::note_conversions(uint32_t index) {
   const Declaration& d = text_[index];
-  const bool converts = reader_ >= Origin::framework && converts_to_anything(tokens_, d);
-  const Span signature{d.span.begin, d.body.empty() ? d.span.end : d.body.begin};
-  const bool detects = reader_ == Origin::project && (tokens_.holds(d.span, "requires"_w) || tokens_.holds(d.span, "declval"_w) ||
-     (d.is_template && d.kind != Kind::alias && tokens_.holds(signature, "decltype"_w)));
-  const bool first_to_convert = raise(anything_converts_, converts);
-  if (!raise(detects_, detects) && !first_to_convert) return;
+  if (reader_ < Origin::framework) return;
+  bool changed = raise(anything_converts_, converts_to_anything(tokens_, d));
+  for (std::string& name : reader_ == Origin::project ? detected_operators(tokens_, d) : Strings{})
+    changed = detected_.insert(std::move(name)).second || changed;
+  if (!changed) return;
   for (const SpaceState& space : spaces_) wake(space.waiting);
 }
 

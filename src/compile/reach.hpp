@@ -94,6 +94,7 @@ class Reach : private Mentions {
   bool wanted(uint32_t index);
   bool wanted_at_last(uint32_t index) const;
   bool function_wanted(uint32_t index);
+  
   bool member_wanted(uint32_t index);
   bool may_hide(uint32_t type, Word member, int depth) const;
   bool declared_in_class(uint32_t index) const;
@@ -115,7 +116,7 @@ class Reach : private Mentions {
   std::unordered_map<uint64_t, std::vector<NeededType>> needs_;
 
   bool anything_converts_ = false;  // some class has `template <class T> operator T()`
-  bool detects_ = false;  // the project asks whether expressions are valid
+  std::unordered_set<std::string> detected_;  // operators that the project tries without running
 
   std::vector<uint32_t> unread_;
   std::vector<uint32_t> unconsidered_;

@@ -48,13 +48,13 @@ bool Reach::function_wanted(uint32_t index) {
   if (d.is_special) {
     // An operator that needs a conversion beats only the lack of one, which is an error unless it
     // is being detected.
-    const Found found = origin == Origin::system ? Found::no : detects_ && callable ? Found::called : Found::by_chance;
+    const Found found = origin == Origin::system ? Found::no : callable && detected_.contains(operator_name(tokens_, d)) ? Found::called : Found::by_chance;
     return space.in_use && !is_literal_operator(tokens_, d) && may_be_viable(index, found);
   }
   if (const NameState& name = names_[text_.name(index)]; name.called_from && space.has_types) {
     if (name.called_from == Origin::project && callable && origin >= Origin::framework)
       return name.called_with_braces || may_be_viable(index, Found::called);
-    if (name.called_from == Origin::project || origin < Origin::framework)
+    if (name.called_from >= Origin::framework || origin < Origin::framework)
       return may_be_viable(index, Found::by_chance);
     if (is_customisation(index) && may_be_viable(index, Found::no)) return true;
   }

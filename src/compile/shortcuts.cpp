@@ -66,6 +66,7 @@ UnitBuild plan_unit_build(const Target& target, const Unit& unit,
               "-fno-eliminate-unused"});
     rule_out(*wanted, name, "drops the line markers that say whose text is whose", {"-P"});
   }
+  rule_out(build.narrow, "narrowing", "puts unused functions into the binary", {"-O0"});
   if (const std::string flag = relocatable_flag(target, unit); build.slice && !flag.empty()) {
     build.slice = false;
     build.fall_back("slicing", fmt::format("`{}` lets other units use any of its device code", flag));

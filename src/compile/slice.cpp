@@ -1,13 +1,10 @@
 #include "compile/slice.hpp"
 
-#include <set>
-
 #include "base/error.hpp"
-#include "base/hash.hpp"
 #include "compile/kept_tokens.hpp"
 #include "compile/kernel_uses.hpp"
+#include "compile/launches.hpp"
 #include "formats/cxx_excerpt.hpp"
-#include "formats/cxx_shapes.hpp"
 
 namespace km {
 namespace {
@@ -15,17 +12,13 @@ namespace {
 using Kind = Declaration::Kind;
 using Purpose = Reach::Purpose;
 
-bool is_use(const UnitText& text, const Declaration& d) {
-  return !d.names.empty() && text.tokens().spelling(d.names[0]).starts_with(kUsesPrefix);
-}
-
 bool is_root(const UnitText& text, uint32_t index) {
   const Declaration& d = text[index];
   if (d.kind == Kind::scope || d.kind == Kind::pragma) return false;
   if (d.kind == Kind::unknown || text.origin(index) == Origin::toolkit) return true;
   if (text.origin(index) != Origin::project) return d.on_device && text.acts_unused(index);
   // Unused device code too, since its errors are the user's. The list has every instantiation.
-  return is_use(text, d) || (d.on_device && !(d.is_kernel && d.kind == Kind::instantiation));
+  return is_kernel_use(text, index) || (d.on_device && !(d.is_kernel && d.kind == Kind::instantiation));
 }
 
 // A slice lacks the operator headers that the tensor class is built on. It would be little quicker
@@ -65,48 +58,6 @@ bool asks_for_place(const UnitText& text, const Reach& reach) {
   return false;
 }
 
-// Without its member functions, which have their own, and without what only a GPU runs.
-std::string digest(const UnitText& text, uint32_t index) {
-  const Tokens& tokens = text.tokens();
-  const Span hidden = device_body(tokens, text[index]);
-  std::string spelled;
-  uint32_t member = index + 1;
-  for (uint32_t at = text[index].span.begin; at < text[index].span.end;) {
-    if (member < text.size() && text[member].owner == index && at == text[member].span.begin) {
-      at = text[member++].span.end;
-    } else if (!hidden.empty() && at == hidden.begin) {
-      at = hidden.end;
-    } else if (text[index].is_kernel && tokens[at] == "__attribute__"_w) {
-      at = tokens.after(at + 1);
-    } else {
-      spelled.append(tokens.spelling(at++)).push_back(' ');
-    }
-  }
-  return sha256(spelled).substr(0, 24);
-}
-
-std::string launches(const UnitText& text, const Reach& device) {
-  Reach host(text, Purpose::launches);
-  for (uint32_t i = 0; i < text.size(); ++i) {
-    const Declaration& d = text[i];
-    if (text.origin(i) != Origin::project || d.kind == Kind::scope || is_use(text, d)) continue;
-    // Whatever the slice lacks must be as in the lead, whose full pass has compiled it.
-    const bool host_function = d.kind == Kind::function && !d.on_device && !d.is_constexpr;
-    const bool lacking = !device.kept(i) && d.kind != Kind::pragma && d.kind != Kind::directive;
-    if (host_function || lacking || text.tokens().holds(d.span, "<<<"_w)) host.keep(i);
-  }
-  host.finish();
-  std::string lines;
-  for (uint32_t i = 0; i < text.size(); ++i) {
-    const Declaration& d = text[i];
-    // Host code cannot call it, so its name was met by chance.
-    const bool device_only = !d.on_host && !d.is_kernel && !device_body(text.tokens(), d).empty();
-    if (host.kept(i) && text.origin(i) >= Origin::framework && !device_only)
-      lines += fmt::format("{} {}\n", digest(text, i), text.describe(i));
-  }
-  return lines;
-}
-
 }  // namespace
 
 Slice slice(std::string_view preprocessed, const HeaderRoots& roots, const NvccStub& stub,
@@ -123,23 +74,10 @@ Slice slice(std::string_view preprocessed, const HeaderRoots& roots, const NvccS
 
   const std::vector<bool> kept = kept_tokens(text, reach, Tidiness::tidy);
   if (in_place || asks_for_place(text, reach))
-    return {excerpt_in_place(tokens, kept), "", launches(text, reach)};
+    return {excerpt_in_place(tokens, kept), "", describe_launches(text, reach)};
   auto [packed, places] = excerpt_packed(
       tokens, kept, [&](uint32_t file) { return text.origin_of_file(file) == Origin::project; });
-  return {std::move(packed), std::move(places), launches(text, reach)};
-}
-
-void require_same_launches(std::string_view lead, std::string_view other) {
-  const auto digest_of = [](std::string_view line) { return line.substr(0, line.find(' ')); };
-  for (const auto& [these, those] : {std::pair{other, lead}, {lead, other}}) {
-    std::set<std::string_view> known;
-    for (const std::string_view line : lines(those)) known.insert(digest_of(line));
-    for (const std::string_view line : lines(these)) {
-      if (known.contains(digest_of(line))) continue;
-      throw Error(fmt::format("host code depends on {}, which differs from the lead arch's",
-                              line.substr(line.find(' ') + 1)));
-    }
-  }
+  return {std::move(packed), std::move(places), describe_launches(text, reach)};
 }
 
 }  // namespace km

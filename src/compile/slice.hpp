@@ -10,9 +10,7 @@ namespace km {
 struct Slice {
   std::string text;
   std::string places;  // as in PackedExcerpt; empty if lines keep their places
-  // A line for each declaration that may decide what the host code instantiates: a digest of it,
-  // and where it is. The list holds for another arch only if that has the same digests.
-  std::string launches;
+  std::string launches;  // for `require_same_launches`
 };
 
 // With `in_place`, every token keeps its file, line and column. Throws an Error that says what
@@ -20,7 +18,6 @@ struct Slice {
 Slice slice(std::string_view preprocessed, const HeaderRoots& roots, const NvccStub& stub,
             bool in_place);
 
-// Throws an Error that names a declaration that only one of them has.
-void require_same_launches(std::string_view lead, std::string_view other);
+
 
 }  // namespace km

@@ -1,6 +1,7 @@
 #include "compile/slice_steps.hpp"
 
 #include "base/error.hpp"
+#include "compile/launches.hpp"
 #include "compile/narrow.hpp"
 #include "compile/slice.hpp"
 #include "compile/slice_check.hpp"

@@ -163,6 +163,19 @@ std::vector<uint32_t> UnitText::befriending(Word word) const {
   return found == friends_.end() ? std::vector<uint32_t>{} : found->second;
 }
 
+Span UnitText::device_body(uint32_t declaration) const {
+  const Declaration& d = declarations_[declaration];
+  if (d.kind != Kind::function || !d.on_device || d.is_constexpr || d.is_deduced) return {};
+  const auto is_kernel = [&](uint32_t other) { return bool{declarations_[other].is_kernel}; };
+  // Host code may instantiate a `__host__ __device__` template that no slice does.
+  const bool shared = d.on_host && origins_[declaration] == Origin::project;
+  for (uint32_t at = d.body.begin; at < d.body.end; ++at) {
+    const Word word = tokens_[at];
+    if (word == "<<<"_w || (shared && (word == "static_assert"_w || std::ranges::any_of(named_[word], is_kernel)))) return {};
+  }
+  return d.body;
+}
+
 bool UnitText::acts_unused(uint32_t declaration) const {
   const Declaration& d = declarations_[declaration];
   if (d.is_member()) return false;

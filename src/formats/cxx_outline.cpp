@@ -139,7 +139,7 @@ class Outliner {
   }
 
   void note_member(Declaration& owner, const Declaration& d) const {
-    const bool initialised = d.kind == Kind::variable && d.is_inline && !d.is_constexpr;
+    const bool initialised = (d.kind == Kind::variable || d.kind == Kind::unknown) && d.is_static && d.is_inline && !d.is_constexpr;
     owner.is_forced = owner.is_forced || ((d.is_forced || initialised) && !d.is_template);
     owner.initialises_member = owner.initialises_member || initialised;
     if (d.is_friend && d.kind == Kind::function && !d.body.empty() && !d.is_special) owner.friends.push_back(t_[d.names[0]]);
@@ -172,8 +172,7 @@ class Outliner {
     const Word word = t_[type.last];
     if (is_identifier(t_[type.end])) return false;
     // `Kind::Half` may be an enumerator, whatever else `Half` is.
-    const bool in_class = !type.qualifier.empty() && types_[t_[type.qualifier.end - 2]] &&
-                          !namespaces_[t_[type.qualifier.end - 2]];
+    const bool in_class = type.qualifier.end > type.qualifier.begin + 1 && !namespaces_[t_[type.qualifier.end - 2]];
     return !types_[word] || values_[word] || in_class || opens_group(t_[type.end]);
   }
 

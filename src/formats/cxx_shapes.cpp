@@ -78,6 +78,27 @@ std::string operator_name(const Tokens& tokens, const Declaration& d) {
   return name;
 }
 
+Strings detected_operators(const Tokens& tokens, const Declaration& d) {
+  Strings names;
+  uint32_t until = 0;
+  for (uint32_t at = d.span.begin; at < d.span.end; ++at) {
+    const Word word = tokens[at];
+    // In a function's body, a `decltype` that fails is an error.
+    const bool in_body = d.kind == Kind::function && !d.body.empty() && at > d.body.begin;
+    if ((is_typeof(word) || word == "sizeof"_w) && !in_body) until = std::max(until, tokens.after(at + 1));
+    if (word == "requires"_w) {
+      const uint32_t body = tokens[at + 1] == "("_w ? tokens.after(at + 1) : at + 1;
+      if (tokens[body] == "{"_w) until = std::max(until, tokens.after(body));
+    }
+    const bool symbol = word == "<operator>"_w || word == "<"_w || word == ">"_w || (word >= "*"_w && word <= "!"_w);
+    if (at >= until || !symbol) continue;
+    // An operator may be two tokens, as `>>` and `+=` can be.
+    const std::string name = fmt::format("operator{}", tokens.spelling(at));
+    append_new(names, {name, name + std::string(tokens.spelling(at + 1))});
+  }
+  return names;
+}
+
 bool converts_to_anything(const Tokens& tokens, const Declaration& d) {
   if (!d.is_member() || !d.is_template || tokens[d.names[0]] != "operator"_w) return false;
   const uint32_t type = d.names[0] + (tokens[d.names[0] + 1] == "const"_w ? 2 : 1);
@@ -98,11 +119,6 @@ bool only_names_types(const Tokens& tokens, const Declaration& d) {
     }
   }
   return !d.is_template;
-}
-
-Span device_body(const Tokens& tokens, const Declaration& d) {
-  const bool opaque = d.kind == Kind::function && d.on_device && !d.is_constexpr && !d.is_deduced;
-  return opaque && !tokens.holds(d.body, "<<<"_w) ? d.body : Span{};
 }
 
 std::vector<Span> required_parameters(const Tokens& tokens, const Declaration& function) {

@@ -19,14 +19,15 @@ bool declares_enumerator(const Tokens& tokens, const Declaration& d, uint32_t na
 std::string_view literal_suffix(const Tokens& tokens, uint32_t literal);
 // "operator<<", for an operator or a using-declaration of one.
 std::string operator_name(const Tokens& tokens, const Declaration& d);
+// The names of the operators in its `decltype`, `sizeof` and `requires` expressions.
+Strings detected_operators(const Tokens& tokens, const Declaration& d);
 // `template <class T> operator T()`.
 bool converts_to_anything(const Tokens& tokens, const Declaration& d);
 bool is_literal_operator(const Tokens& tokens, const Declaration& d);
 
 // Whether every class that it names may be incomplete.
 bool only_names_types(const Tokens& tokens, const Declaration& d);
-// The body of a device function, unless it can decide a type, a constant or a launch.
-Span device_body(const Tokens& tokens, const Declaration& d);
+
 
 // A function's parameters, up to the first pack or the first with a default.
 std::vector<Span> required_parameters(const Tokens& tokens, const Declaration& function);

@@ -31,7 +31,7 @@ inline constexpr auto kFixedWords = std::to_array<std::string_view>({
     "do", "case", "sizeof", "co_return", "co_yield", "co_await", "goto", "and", "or", "not", "xor",
     "bitand", "bitor", "compl", "not_eq",
     // Identifiers with a meaning in some places.
-    "final", "override", "declval"});
+    "final", "override"});
 // clang-format on
 
 consteval Word operator""_w(const char* text, size_t size) {

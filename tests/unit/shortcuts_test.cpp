@@ -1,5 +1,6 @@
 #include <random>
 
+#include "compile/launches.hpp"
 #include "compile/narrow.hpp"
 #include "compile/slice.hpp"
 #include "compile/slice_check.hpp"
