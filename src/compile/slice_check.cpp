@@ -43,11 +43,18 @@ std::vector<std::string_view> messages(std::string_view log) {
 }  // namespace
 
 void require_same_ptx(std::string_view full, std::string_view sliced) {
-  if (full == sliced) return;
-  const size_t differs = std::ranges::mismatch(full, sliced).in1 - full.begin();
+  const auto code = [](std::string_view ptx) {
+    auto all = lines(ptx);
+    std::erase_if(all, [](std::string_view line) { return line.empty() || line.starts_with("//"); });
+    return all;
+  };
+  const auto ours = code(sliced);
+  const auto theirs = code(full);
+  if (ours == theirs) return;
+  const auto differs = std::ranges::mismatch(theirs, ours).in1;
   std::string_view subject;
-  for (const std::string_view line : lines(full.substr(0, full.find('\n', differs)))) {
-    if (is_declaration(line)) subject = declared_name(line);
+  for (auto line = theirs.begin(); line != theirs.end() && line <= differs; ++line) {
+    if (is_declaration(*line)) subject = declared_name(*line);
   }
   throw Error(fmt::format("the lead arch's slice gives other PTX than its full pass{}",
                           subject.empty() ? "" : ", first at `" + readable(subject) + "`"));

@@ -5,7 +5,7 @@
 
 namespace km {
 
-// The lead arch's slice must give the very PTX of its full pass.
+// The lead arch's slice must give the PTX of its full pass, line for line but for comments.
 void require_same_ptx(std::string_view full, std::string_view sliced);
 
 // Another arch's must define all that the host registers, and call nothing that was cut.
