@@ -1,10 +1,11 @@
 """A few of the generator's units. Run `unit_generator.py` by hand for many more."""
 
 import pytest
-from tiny_project import CPU, build
+from stand_in import fallbacks, verified
+from tiny_project import CPU
 from unit_generator import generate
 
-ARGS = (*CPU, "--cuda", "13.0", "--archs", "8.0+PTX,9.0", "--verify")
+ARGS = (*CPU, "--cuda", "13.0", "--archs", "8.0+PTX,9.0")
 SEEDS = [seed for seed in range(20) if not generate(seed).may_fall_back][:3]
 
 
@@ -15,8 +16,8 @@ def test_a_seed_decides_its_unit():
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_generated_unit_is_sliced_and_equals_plain(kernmill, tmp_path, seed):
-    built = build(kernmill, generate(seed).write(tmp_path / "p"), *ARGS)
-    assert built.report["fallbacks"] == []
+    built = verified(kernmill, generate(seed).write(tmp_path / "p"), *ARGS)
+    assert fallbacks(built) == []
     assert built.why("cicc csrc/unit.cu compute_80 sliced")
     assert built.report["verify"]["images"] == 3
     assert built.report["verify"]["kernels"] > 0

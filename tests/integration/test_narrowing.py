@@ -190,6 +190,7 @@ USE_OF_BINDING = """
 import importlib.util, sys
 spec = importlib.util.spec_from_file_location("bound", sys.argv[1])
 module = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(module)
 try:
     module.fail()
 except KeyError as error:

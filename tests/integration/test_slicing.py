@@ -251,25 +251,6 @@ __global__ void k(int* x) {
 #endif
 }
 
-== constants_in_the_order_of_their_first_use
-template <class T> __constant__ T slot[4];
-void put(void* p) { cudaMemcpyToSymbol(slot<double>, p, 8); cudaMemcpyToSymbol(slot<char>, p, 1); }
-__global__ void k(int* x) {
-#if OLD
-  *x = slot<char>[*x] * slot<double>[*x];
-#endif
-}
-
-== constant_that_only_the_lead_instantiates
-template <int N> __constant__ int slot[N] = {N};
-template <int N> __constant__ int other[N] = {N};
-__global__ void k(int* x) {
-#if NEW
-  *x = slot<9>[*x];
-#endif
-  *x += other<8>[*x];
-}
-
 == functions_that_host_code_instantiates_first
 template <class T> __host__ __device__ __noinline__ T f(T v) { return v * v; }
 double on_cpu(double v) { return f(v) + f(float(v)); }
@@ -349,7 +330,7 @@ __global__ void k(int* x) { *x = 1; }
 == kernel_whose_address_the_framework_takes
 namespace fw {
 template <class T> __global__ void fill(T* x) { *x = 1; }
-inline const void* unused() { return (const void*)fill<char>; }
+inline const void* unused() { return (const void*)fill<short>; }
 }
 --
 __global__ void k(int* x) { *x = 1; }
@@ -417,6 +398,36 @@ UNSLICED = {
         #endif
         struct Config { static constexpr int tile() { return kTile; } };
         void launch(int* x) { sized<Config::tile()><<<1, 1>>>(x); }
+        """,
+    ),
+    "constants_in_the_order_of_their_first_use": (
+        "compute_80",
+        "device variables",
+        """
+        template <class T> __constant__ T slot[4];
+        void put(void* p) {
+          cudaMemcpyToSymbol(slot<double>, p, 8);
+          cudaMemcpyToSymbol(slot<char>, p, 1);
+        }
+        __global__ void k(int* x) {
+        #if OLD
+          *x = slot<char>[*x] * slot<double>[*x];
+        #endif
+        }
+        """,
+    ),
+    "constant_that_only_the_lead_instantiates": (
+        "compute_80",
+        "device variables",
+        """
+        template <int N> __constant__ int slot[N] = {N};
+        template <int N> __constant__ int other[N] = {N};
+        __global__ void k(int* x) {
+        #if NEW
+          *x = slot<9>[*x];
+        #endif
+          *x += other<8>[*x];
+        }
         """,
     ),
     "address_by_arch_in_shared_code": (

@@ -403,7 +403,7 @@ def tensor_code(p):
         "torch::zeros({2, 3}, t.options().dtype(torch::kFloat))",
         "t.index({torch::indexing::Slice(), 0}).contiguous()",
         "std::get<0>(t.max(0))",
-        "sum(t, {0, 1})",
+        "sum(t, {1, 2})",
         "torch::cat({t, -t}, 1).to(torch::kCUDA)",
         "torch::nn::functional::relu(t)",
         "c10::IValue(t).toTensor().view({-1, t.size(0)})",
