@@ -137,6 +137,7 @@ class Piece:
 
     def work(self):
         """Statements for a kernel, which change `float v`."""
+        # In the namespace `at`, Torch's `abs` and `min` would hide the global ones.
         choices = [
             f"v = v * {self.literal()} + threadIdx.x;",
             "v += __LINE__ + __COUNTER__;",
@@ -144,12 +145,12 @@ class Piece:
             "assert(v > 0);",
             "{ __shared__ float s[32]; s[threadIdx.x] = v; __syncthreads(); v = s[3]; }",
             "{ extern __shared__ float dynamic$[]; v += dynamic$[threadIdx.x]; }",
-            "v = abs(v * 0.3) + std::sqrt(v);",
+            "v = ::abs(v * 0.3) + std::sqrt(v);",
             "v = v / (1 + expf(v));",
             "v += __shfl_xor_sync(~0u, v, 1);",
             "v = c10::Half(v) * c10::Half(3);",
             "v = c10::BFloat16(v) + 1.0f;",
-            "v = min(v, float(std::numeric_limits<c10::Half>::max()));",
+            "v = ::min(v, float(std::numeric_limits<c10::Half>::max()));",
             "v = __half2float(__hadd(__float2half(v), __float2half(2.0f)));",
             "v = [&](auto w) { return w * v; }(3);",
             'asm volatile("add.f32 %0, %0, %0;" : "+f"(v));',
