@@ -16,8 +16,19 @@ constexpr std::string_view kNothingToCut = "it includes no header of the framewo
 // the kernels are small beside the headers.
 constexpr size_t kPassesThatAlwaysPay = 3;
 constexpr size_t kSmallPtx = size_t{256} << 10;
+constexpr size_t kFewTokens = 15000;
+constexpr const char* kTooLarge = "its own code outweighs its headers, and there are too few archs to gain";
 
 enum SliceOutput : size_t { kText, kPlaces, kLaunches };
+
+size_t project_tokens(const UnitText& text) {
+  size_t count = 0;
+  for (const Stretch& stretch : text.tokens().stretches()) {
+    const Span span = text.tokens().tokens_of(stretch);
+    if (text.origin_of_file(stretch.file) == Origin::project) count += span.end - span.begin;
+  }
+  return count;
+}
 
 // Torch's operator headers are four fifths of the files that a unit reads. They hold only host
 // declarations, and neither define nor test a macro that differs by arch.
@@ -39,8 +50,9 @@ class SlicedPasses {
  public:
   SlicedPasses(Graph& graph, const UnitBuild& build, const LeadPass& lead, size_t others)
       : graph_(graph), build_(build), lead_(lead), roots_(header_roots(build.target)) {
-    gate_ = add_gate();
-    if (others * build.target.torch_versions < kPassesThatAlwaysPay) gate_ = add_size_gate();
+    const bool few = others * build.target.torch_versions < kPassesThatAlwaysPay;
+    gate_ = add_gate(few);
+    if (few) gate_ = add_size_gate();
     overlay_ = without_operator_headers(build.target);
     lead_slice_ = add_slice(lead.steps, std::nullopt);
     lead_cicc_ = add_cicc(lead.steps, lead_slice_);
@@ -86,12 +98,14 @@ class SlicedPasses {
   }
 
   // Decided before the lead is compiled, so that the other archs need not wait for that.
-  StepId add_gate() {
+  StepId add_gate(bool few) {
     Step step = new_cutting_step(build_, "slice", "gate");
     step.inputs = {{"whole.ii", lead_.preprocessed}};
-    step.action = [roots = roots_](const fs::path& dir) {
-      if (!includes_framework(MappedFile(dir / "whole.ii").bytes(), roots))
-        throw Error(std::string(kNothingToCut));
+    step.argv.emplace_back(few ? "few passes" : "many passes");
+    step.action = [roots = roots_, few](const fs::path& dir) {
+      const MappedFile text(dir / "whole.ii");
+      if (!includes_framework(text.bytes(), roots)) throw Error(std::string(kNothingToCut));
+      if (few && project_tokens(UnitText(text.bytes(), roots)) > kFewTokens) throw Error(kTooLarge);
       return std::string();
     };
     return add_step(graph_, std::move(step));
@@ -103,7 +117,7 @@ class SlicedPasses {
     step.inputs = {{"lead.ptx", Output{lead_.cicc, 0}}};
     step.action = [](const fs::path& dir) {
       if (fs::file_size(dir / "lead.ptx") > kSmallPtx)
-        throw Error("its kernels outweigh its headers, and there are too few archs to gain");
+        throw Error(kTooLarge);
       return std::string();
     };
     return add_step(graph_, std::move(step));

@@ -152,6 +152,7 @@ class Outliner {
 
   // `static Registrar r(name);` reads like a function's declaration.
   bool may_be_variable(const Declaration& d) const {
+    if (d.names.size() > 1) return true;  // `int f(), x = g();`
     if (!d.body.empty() || d.parameters.empty() || d.is_special) return false;
     const uint32_t first = d.parameters.begin;
     if (t_[first] == "..."_w || (t_[first] == "["_w && t_[first + 1] == "["_w)) return false;
