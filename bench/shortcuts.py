@@ -107,6 +107,7 @@ def another_torch(work: Path) -> None:
     scene = Scene(work, "heavy", TEN_ARCHS)
     source = scene.project / "csrc/heavy.cu"
     source.write_text(source.read_text() + WITH_TORCH)
+    (scene.project / "torch-ext/binding.cpp").write_text("")
     peer_environment(scene.project, scene.flags([FIRST, SECOND, "2.15"]), TEN_ARCHS)  # fetches
     first = scene.time([FIRST])
     for torch in (SECOND, "2.15"):

@@ -192,8 +192,10 @@ std::string relocatable_flag(const Target& target, const Unit& unit) {
   std::string found;
   for (size_t i = 0; i < flags.size(); ++i) {
     std::string flag = flags[i];
-    if (is_one_of(flag, {"-rdc", "--relocatable-device-code"}) && i + 1 < flags.size()) flag += "=" + flags[++i];
-    if (starts_with_any(flag, {"-rdc=", "--relocatable-device-code="}) || is_one_of(flag, {"-dc", "--device-c"}))
+    if (is_one_of(flag, {"-rdc", "--relocatable-device-code"}) && i + 1 < flags.size())
+      flag += "=" + flags[++i];
+    if (starts_with_any(flag, {"-rdc=", "--relocatable-device-code="}) ||
+        is_one_of(flag, {"-dc", "--device-c"}))
       found = flag.ends_with("=false") ? "" : flag;
   }
   return found;

@@ -35,7 +35,8 @@ std::vector<bool> kept_tokens(const UnitText& text, const Reach& reach, Tidiness
     std::fill(kept.begin() + span.begin, kept.begin() + span.end, value);
   };
   const auto keep_scopes = [&](uint32_t scope) {
-    for (; scope != Declaration::kNone && !kept[text[scope].span.begin]; scope = text[scope].scope) {
+    for (; scope != Declaration::kNone && !kept[text[scope].span.begin];
+         scope = text[scope].scope) {
       set(text[scope].span, true);
       set(text[scope].body, true);
     }
@@ -62,7 +63,8 @@ std::vector<bool> kept_tokens(const UnitText& text, const Reach& reach, Tidiness
       set(d.span, needed);
       if (needed) keep_scopes(d.scope);
       // Their effect outlasts the declaration that they are in.
-      for (uint32_t at = d.span.begin; !needed && text.origin(i) == Origin::project && at < d.span.end; ++at) {
+      for (uint32_t at = d.span.begin;
+           !needed && text.origin(i) == Origin::project && at < d.span.end; ++at) {
         kept[at] = tokens[at] == "<pragma>"_w && has_any(tokens.spelling(at), {"nv_diag", " pack"});
       }
       if (!reach.kept(i) && d.head_end != 0) set({d.head_end, d.span.end - 1}, false);

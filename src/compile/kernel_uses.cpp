@@ -10,8 +10,6 @@ using Kind = Declaration::Kind;
 
 constexpr std::string_view kUsesPrefix = "__kernmill_uses_";
 
-
-
 // `a::b` and `c` of `a::b::c<d>`.
 std::pair<std::string, std::string> split_name(const Registered& entity) {
   const std::string name(trim(std::string_view(entity.name).substr(0, entity.name.find('<'))));
@@ -29,7 +27,7 @@ class Uses {
   std::string write() {
     std::map<uint32_t, Strings> before;  // by token
     const uint32_t end = text_.tokens().size();
- uint32_t anchor = end;
+    uint32_t anchor = end;
     for (size_t i = stub_.kernels.size(); i-- > 0;) {
       const Registered& kernel = stub_.kernels[i];
       if (i + 1 < stub_.kernels.size() && !same_namespace(kernel, stub_.kernels[i + 1]))

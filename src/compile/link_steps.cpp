@@ -64,7 +64,8 @@ std::string device_runtime(const Target& target) {
 }
 
 // Relocatable device code is linked by nvcc into an object of its own.
-std::optional<Input> add_device_link(Graph& graph, const Target& target, const std::vector<Input>& objects) {
+std::optional<Input> add_device_link(Graph& graph, const Target& target,
+                                     const std::vector<Input>& objects) {
   Step step = new_step(target, "device-link", "library");
   Unit all{.language = Language::cuda};
   for (size_t i = 0; i < objects.size(); ++i) {
@@ -78,7 +79,7 @@ std::optional<Input> add_device_link(Graph& graph, const Target& target, const s
   step.tool += target.toolchain.cuda->id;
   step.argv = nvcc_command(target, all).with({"--keep", "-dlink", "-o", "device.o"});
   if (device_runtime(target).empty()) step.argv.emplace_back("--cudadevrt=none");
- for (const Input& input : step.inputs) step.argv.push_back(input.name);
+  for (const Input& input : step.inputs) step.argv.push_back(input.name);
   step.outputs = {"device.o"};
   step.seconds = 2;
   return Input{"device.o", Output{add_step(graph, std::move(step))}};
@@ -149,7 +150,8 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
 
   if (const auto device_code = add_device_link(graph, target, link.inputs)) {
     add(*device_code);
-    if (const std::string runtime = device_runtime(target); !runtime.empty()) link.argv.push_back(runtime);
+    if (const std::string runtime = device_runtime(target); !runtime.empty())
+      link.argv.push_back(runtime);
   }
 
   link.argv.emplace_back("-Wl,--no-as-needed");

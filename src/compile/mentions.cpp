@@ -34,7 +34,8 @@ class Reader {
     };
     for (uint32_t i = index_ + 1; i < text_.size() && text_[i].owner == index_; ++i)
       pass_over(text_[i].span);
-    if (const Span body = reading_.host_only ? text_.device_body(index_) : Span{}; !body.empty()) pass_over(body);
+    if (const Span body = reading_.host_only ? text_.device_body(index_) : Span{}; !body.empty())
+      pass_over(body);
     read({from, d_.span.end});
   }
 
@@ -124,8 +125,10 @@ class Reader {
     if ((own && d_.kind == Kind::function && !d_.specialises()) || declares_enumerator(t_, d_, at))
       return;
     const Word before = t_[at - 1];
-    const bool introduced = before == "using"_w || before == "typename"_w || before == "class"_w || before == "struct"_w;
-    if ((introduced && t_[at + 1] != "::"_w) || (t_[at + 1] == ";"_w && in_typedef(at))) local_types_.push_back(t_[at]);
+    const bool introduced = before == "using"_w || before == "typename"_w || before == "class"_w ||
+                            before == "struct"_w;
+    if ((introduced && t_[at + 1] != "::"_w) || (t_[at + 1] == ";"_w && in_typedef(at)))
+      local_types_.push_back(t_[at]);
     const uint32_t lead = at - (t_[at - 1] == "template"_w || t_[at - 1] == "~"_w ? 2 : 1);
     if (t_[lead] == "::"_w) return qualified(at, own);
     if (t_[lead] == "."_w || t_[lead] == "->"_w) return selected(at, lead);
@@ -133,14 +136,20 @@ class Reader {
     if (in_class_) member(at, Way::unqualified);
     if (t_[at + 1] == "("_w && is_own_member(t_[at])) return;
     const bool declared = is_identifier(t_[lead]) || is_builtin_type(t_[lead]);
-    if ((t_[at + 1] == "("_w || t_[at + 1] == "<"_w) && !declared) out_.call(t_[at], is_plain_call(t_, at) || t_[at + 1] == "<"_w);
+    if ((t_[at + 1] == "("_w || t_[at + 1] == "<"_w) && !declared)
+      out_.call(t_[at], is_plain_call(t_, at) || t_[at + 1] == "<"_w);
     // Its own name needs only its other declarations.
     if (own && d_.kind != Kind::instantiation && d_.kind != Kind::directive &&
         d_.kind != Kind::unknown) {
       return out_.look_up(
           {{text_.space(index_)}, t_[at], reading_.outline ? Use::outline : Use::called});
     }
-    look_up(at, around_, false, own);
+    // `std` and `span` in `cuda::` are the toolkit's own, whatever headers come before it.
+    const auto home = text_.origin(index_) < Origin::framework && directive_end_ == 0 &&
+                              !(text_.named(t_[at]).empty() && t_[at + 1] != "::"_w)
+                          ? text_.innermost_with(t_[at], index_)
+                          : std::nullopt;
+    look_up(at, home ? text_.around_up_to(text_.space(index_), *home) : around_, false, own);
   }
 
   void qualified(uint32_t at, bool own) {
@@ -160,13 +169,15 @@ class Reader {
     member(at, Way::through_object);
     // `->` may also begin a return type, and `x.Base::f` or `x.~T` names a class.
     const bool is_member = t_[lead] == "."_w || is_identifier(t_[lead - 1]) || t_[at + 1] == "("_w;
-    if (!is_member || t_[at + 1] == "::"_w || t_[at - 1] == "~"_w) look_up(at, around_, false, false);
+    if (!is_member || t_[at + 1] == "::"_w || t_[at - 1] == "~"_w)
+      look_up(at, around_, false, false);
   }
 
   void member(uint32_t at, Way way) {
     const Word next = t_[at + 1];
     const bool called = next == "("_w || next == "<"_w || (next == ")"_w && t_[at + 2] == "("_w);
-    if (!reading_.outline) out_.member({t_[at], called ? way : Way::as_value, most_arguments(t_, at)});
+    if (!reading_.outline)
+      out_.member({t_[at], called ? way : Way::as_value, most_arguments(t_, at)});
   }
 
   void look_up(uint32_t at, const Spaces& spaces, bool is_qualified, bool own) {
@@ -176,8 +187,8 @@ class Reader {
     // A library's `using std::swap;` is for the call that follows.
     const bool called = own && d_.kind == Kind::using_name
                             ? reading_.called
-                            : is_plain_call(t_, at) ||
-                                  (text_.origin(index_) != Origin::project && is_brought_in(t_, at));
+                            : is_plain_call(t_, at) || (text_.origin(index_) != Origin::project &&
+                                                        is_brought_in(t_, at));
     out_.look_up({spaces, word,
                   reading_.outline ? Use::outline
                   : called         ? Use::called
@@ -213,7 +224,9 @@ class Reader {
     if (contains(local_types_, word)) return true;
     const auto in_owner = [&](uint32_t owner) {
       const Declaration& d = text_[owner];
-      return t_.holds(d.heads, word) || std::ranges::any_of(d.member_types, [&](const auto& type) { return type.name == word; });
+      return t_.holds(d.heads, word) || std::ranges::any_of(d.member_types, [&](const auto& type) {
+               return type.name == word;
+             });
     };
     return in_owner(index_) || (d_.is_member() && in_owner(d_.owner)) ||
            std::ranges::any_of(text_.named(text_.class_of(index_)), in_owner);

@@ -16,7 +16,7 @@ std::string narrow(std::string_view preprocessed, const HeaderRoots& roots) {
   if (!includes_framework(preprocessed, roots)) return std::string(preprocessed);
   const UnitText text(preprocessed, roots);
   const Tokens& tokens = text.tokens();
-  
+
   Reach reach(text, Reach::Purpose::whole_unit);
   for (uint32_t i = 0; i < text.size(); ++i) {
     if (text[i].kind == Declaration::Kind::scope) continue;

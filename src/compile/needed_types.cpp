@@ -97,11 +97,9 @@ class TypeReader {
       return in_sight(other) && text_[other].kind == Kind::using_name;
     });
     for (const uint32_t other : all) {
-      if ((!renamed && !in_sight(other)) || text_[other].kind == Kind::using_name)
-        continue;
+      if ((!renamed && !in_sight(other)) || text_[other].kind == Kind::using_name) continue;
       // Repeated in one namespace, it must mean the same.
-      if ((found && text_.space(*found) != text_.space(other)) ||
-          text_[other].kind != Kind::alias)
+      if ((found && text_.space(*found) != text_.space(other)) || text_[other].kind != Kind::alias)
         return {};
       if (!found) found = other;
     }
@@ -165,7 +163,6 @@ class TypeReader {
                                [&](const auto& type) { return type.name == word && !type.alias; });
   }
 
-  
   std::vector<uint32_t> resolve(Word word, const Spaces& spaces) const {
     std::vector<uint32_t> found;
     if (!is_identifier(word)) return found;
@@ -194,7 +191,8 @@ class TypeReader {
 
   // Not as an enumerator, which is as good as its number.
   bool declares_type(const Declaration& d, Word word) const {
-    return d.kind == Kind::type && t_[d.names[0]] == word && (d.body.empty() || d.names[0] < d.body.begin);
+    return d.kind == Kind::type && t_[d.names[0]] == word &&
+           (d.body.empty() || d.names[0] < d.body.begin);
   }
 
   bool is_deduction_guide(const Declaration& d) const {
@@ -264,7 +262,8 @@ std::vector<NeededType> types_of_parameters(const UnitText& text, uint32_t funct
   Origin highest = Origin::system;
   // `x += {1, 2}` makes any class.
   const std::string symbol = text[function].is_special ? operator_name(tokens, text[function]) : "";
-  const bool assigns = symbol.ends_with('=') && !is_one_of(symbol, {"operator==", "operator!=", "operator<=", "operator>="});
+  const bool assigns = symbol.ends_with('=') &&
+                       !is_one_of(symbol, {"operator==", "operator!=", "operator<=", "operator>="});
   for (const Span parameter : required_parameters(tokens, text[function])) {
     std::vector<TypeReader::Use> uses;
     reader.collect(parameter, 0, uses);
@@ -279,9 +278,10 @@ std::vector<NeededType> types_of_parameters(const UnitText& text, uint32_t funct
     const bool deduced = !written[0].alias && reader.has_template_parameter(written[0].arguments);
     const bool exact = deduced || (marked("&"_w) && !marked("const"_w));
     const auto converts = [&](uint32_t type) { return is_convertible(text, type); };
-    const bool convertible = !exact && (marked("*"_w) || marked("["_w) || assigns || uses[0].nested ||
-                                        std::ranges::any_of(uses[0].declarations, converts));
-    
+    const bool convertible =
+        !exact && (marked("*"_w) || marked("["_w) || assigns || uses[0].nested ||
+                   std::ranges::any_of(uses[0].declarations, converts));
+
     for (auto& use : uses) {
       highest = std::max(highest, text.origin(use.declarations[0]));
       needed.push_back({std::move(use.declarations), convertible, exact});

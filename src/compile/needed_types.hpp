@@ -12,7 +12,7 @@ struct NeededType {
   bool convertible = false;
   // Not even one that turns into anything.
   bool exact = false;
-  
+
   // `ostream` says nothing about whether `operator<<(ostream&, Tensor)` is of use.
   bool telling = true;
 };

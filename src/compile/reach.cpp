@@ -39,7 +39,8 @@ void Reach::register_triggers(uint32_t index) {
   if (d.kind == Kind::scope || (d.is_member() && d.is_special)) return;
   for (const uint32_t name : d.names) names_[tokens_[name]].waiting.push_back(index);
   if (const Word word = text_.class_of(index); word != 0) names_[word].waiting.push_back(index);
-  if (!d.is_member() && (d.kind == Kind::function || d.kind == Kind::directive || d.is_special || d.specialises()))
+  if (!d.is_member() &&
+      (d.kind == Kind::function || d.kind == Kind::directive || d.is_special || d.specialises()))
     spaces_[text_.space(index)].waiting.push_back(index);
 }
 
@@ -75,7 +76,8 @@ void Reach::outline(uint32_t index) {
                            only_names_types(tokens_, d);
   // A covariant result must be complete.
   const Word last = tokens_[d.qualifier.begin - 1];
-  const bool covariant = d.is_member() && text_[d.owner].has_bases && (last == "*"_w || last == "&"_w);
+  const bool covariant =
+      d.is_member() && text_[d.owner].has_bases && (last == "*"_w || last == "&"_w);
   if (d.is_template || covariant || !(declares_class || names_types)) return keep(index);
   const auto declares_it = [&](uint32_t other) {
     return other < index && (outlined(other) || kept(other)) && text_[other].kind == Kind::type &&
@@ -145,7 +147,8 @@ void Reach::keep_redeclarations(uint32_t function) {
   if (d.is_special || reader_ < Origin::framework) return;
   for (const uint32_t other : text_.named(text_.name(function))) {
     if ((reader_ == Origin::project || d.is_forced) && text_.origin(other) == Origin::framework &&
-        text_.space(other) == text_.space(function) && parameter_count(tokens_, text_[other]) == parameter_count(tokens_, d)) {
+        text_.space(other) == text_.space(function) &&
+        parameter_count(tokens_, text_[other]) == parameter_count(tokens_, d)) {
       keep(other);
     }
   }
@@ -224,6 +227,11 @@ Reach::Found Reach::how_found(uint32_t index, Use use) const {
   const Declaration& d = text_[index];
   const bool callable = d.kind == Kind::function || d.kind == Kind::using_name;
   const bool foreign = text_.origin(index) >= Origin::framework && text_.origin(index) > reader_;
+  // The toolkit cannot depend on a standard header that comes after it.
+  if (reader_ == Origin::toolkit && text_.origin(index) == Origin::system && index > reading_ &&
+      text_[reading_].kind != Kind::unknown && !(callable && use == Use::called)) {
+    return Found::no;
+  }
   // Only an overload can matter to a library that was written without knowing of it.
   if (!callable) return foreign && reader_ < Origin::framework ? Found::no : Found::named;
   if (use == Use::scope && d.kind == Kind::function) return Found::no;
@@ -251,7 +259,8 @@ void Reach::look_up(const NameLookup& lookup) {
       if (d.kind != Kind::function && !d.specialises()) outline(index);
       continue;
     }
-    if (lookup.must_find && lookup.use == Use::called) state.needed_before = std::min(state.needed_before, reading_);
+    if (lookup.must_find && lookup.use == Use::called)
+      state.needed_before = std::min(state.needed_before, reading_);
     if (raise(state.found, how_found(index, lookup.use)))
       (state.kept ? unread_ : unconsidered_).push_back(index);
   }

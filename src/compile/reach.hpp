@@ -60,7 +60,7 @@ class Reach : private Mentions {
     bool is_virtual = false;          // in some kept class
     bool instantiated = false;        // explicitly, which emits every member
     bool called_with_braces = false;  // by the project
- std::optional<Origin> called_from;
+    std::optional<Origin> called_from;
     std::optional<Origin> value_from;
     // The most arguments that a member of this name is called with, by the member's origin.
     std::array<int, 4> arguments{-1, -1, -1, -1};
@@ -94,7 +94,7 @@ class Reach : private Mentions {
   bool wanted(uint32_t index);
   bool wanted_at_last(uint32_t index) const;
   bool function_wanted(uint32_t index);
-  
+
   bool member_wanted(uint32_t index);
   bool may_hide(uint32_t type, Word member, int depth) const;
   bool declared_in_class(uint32_t index) const;
@@ -115,7 +115,7 @@ class Reach : private Mentions {
   std::unordered_set<std::string_view> suffixes_;  // of literals
   std::unordered_map<uint64_t, std::vector<NeededType>> needs_;
 
-  bool anything_converts_ = false;  // some class has `template <class T> operator T()`
+  bool anything_converts_ = false;            // some class has `template <class T> operator T()`
   std::unordered_set<std::string> detected_;  // operators that the project tries without running
 
   std::vector<uint32_t> unread_;

@@ -18,7 +18,8 @@ bool Reach::wanted(uint32_t index) {
   if (d.kind == Kind::using_name && d.is_special) {
     // It brings another namespace's operators into sight.
     if (!in_use(text_.space(index))) return false;
-    for (const Space space : text_.enter_path(text_.around(text_.space(index)), d.qualifier.begin)) enter(space, false);
+    for (const Space space : text_.enter_path(text_.around(text_.space(index)), d.qualifier.begin))
+      enter(space, false);
     return false;
   }
   const Word word = text_.name(index);
@@ -33,7 +34,8 @@ bool Reach::wanted(uint32_t index) {
   }
   const Found found = states_[index].found;
   if (found == Found::named || (found == Found::called && may_be_viable(index, found))) return true;
-  if (d.kind == Kind::using_name) return found == Found::by_chance && names_[word].framework_function;
+  if (d.kind == Kind::using_name)
+    return found == Found::by_chance && names_[word].framework_function;
   return d.kind == Kind::function && function_wanted(index);
 }
 
@@ -48,7 +50,10 @@ bool Reach::function_wanted(uint32_t index) {
   if (d.is_special) {
     // An operator that needs a conversion beats only the lack of one, which is an error unless it
     // is being detected.
-    const Found found = origin == Origin::system ? Found::no : callable && detected_.contains(operator_name(tokens_, d)) ? Found::called : Found::by_chance;
+    const Found found = origin == Origin::system ? Found::no
+                        : callable && detected_.contains(operator_name(tokens_, d))
+                            ? Found::called
+                            : Found::by_chance;
     return space.in_use && !is_literal_operator(tokens_, d) && may_be_viable(index, found);
   }
   if (const NameState& name = names_[text_.name(index)]; name.called_from && space.has_types) {
@@ -74,7 +79,8 @@ bool Reach::is_customisation(uint32_t index) {
   const auto is_default = [&](uint32_t other) {
     return other != index && contains(standard_, text_.space(other));
   };
-  return text_[index].is_template && std::ranges::any_of(text_.named(text_.name(index)), is_default) &&
+  return text_[index].is_template &&
+         std::ranges::any_of(text_.named(text_.name(index)), is_default) &&
          all_exist(index, Part::result);
 }
 
@@ -94,7 +100,8 @@ bool Reach::wanted_at_last(uint32_t index) const {
     // A user's flags may make it fail. One about what was cut is of no interest.
     const auto is_cut = [&](uint32_t other) { return !kept(other); };
     for (uint32_t at = d.span.begin; at < d.span.end; ++at) {
-      if (is_identifier(tokens_[at]) && std::ranges::any_of(text_.named(tokens_[at]), is_cut)) return false;
+      if (is_identifier(tokens_[at]) && std::ranges::any_of(text_.named(tokens_[at]), is_cut))
+        return false;
     }
     return purpose_ == Purpose::whole_unit && !d.is_member();
   }
@@ -105,9 +112,11 @@ bool Reach::wanted_at_last(uint32_t index) const {
   bool hides = false;
   for (const uint32_t other : text_.named(text_.name(index))) {
     if (!kept(other)) continue;
-    if (text_.space(other) == text_.space(index) && other < std::max(state.needed_before, index)) return false;
-    hides = hides || (text_.origin(index) >= Origin::framework && text_.space(other) != text_.space(index) &&
-                      contains(text_.around(text_.parent(text_.space(index))), text_.space(other)));
+    if (text_.space(other) == text_.space(index) && other < std::max(state.needed_before, index))
+      return false;
+    hides = hides ||
+            (text_.origin(index) >= Origin::framework && text_.space(other) != text_.space(index) &&
+             contains(text_.around(text_.parent(text_.space(index))), text_.space(other)));
   }
   return hides || (index < state.needed_before && state.needed_before != Declaration::kNone);
 }
@@ -122,7 +131,8 @@ bool Reach::may_hide(uint32_t type, Word member, int depth) const {
     if (!is_identifier(tokens_[at])) continue;
     for (const uint32_t base : text_.named(tokens_[at])) {
       const auto in_base = [&](uint32_t other) { return text_[other].owner == base; };
-      if (text_[base].kind == Kind::alias || std::ranges::any_of(text_.members_named(member), in_base) ||
+      if (text_[base].kind == Kind::alias ||
+          std::ranges::any_of(text_.members_named(member), in_base) ||
           (base != type && may_hide(base, member, depth + 1))) {
         return true;
       }
@@ -181,7 +191,9 @@ bool Reach::member_wanted(uint32_t index) {
     return true;
   const Origin origin = text_.origin(index);
   const bool nested = d.home != text_[d.owner].body.begin;
-  if (name.arguments[static_cast<size_t>(origin)] >= 0 && (nested || may_hide(d.owner, text_.name(index), 0))) return true;
+  if (name.arguments[static_cast<size_t>(origin)] >= 0 &&
+      (nested || may_hide(d.owner, text_.name(index), 0)))
+    return true;
   const int required = static_cast<int>(required_parameters(tokens_, d).size());
   return name.arguments[static_cast<size_t>(origin)] >= required ||
          (d.is_static && name.value_from >= origin) ||
@@ -192,12 +204,15 @@ bool Reach::member_wanted(uint32_t index) {
 // yet be made by a conversion. Where it does not, one of the arguments has led here.
 bool Reach::may_be_viable(uint32_t index, Found found) {
   // Of all that is not device code, only these can decide what device code does.
-  if (purpose_ == Purpose::device_code && text_.origin(index) == Origin::project && text_[index].is_constexpr) return true;
+  if (purpose_ == Purpose::device_code && text_.origin(index) == Origin::project &&
+      text_[index].is_constexpr)
+    return true;
   bool telling = false;
   bool told = false;
   for (const NeededType& type : needs(index, Part::parameters)) {
     const bool there = exists(type);
-    const bool convertible = type.convertible || (anything_converts_ && !type.exact && found == Found::called);
+    const bool convertible =
+        type.convertible || (anything_converts_ && !type.exact && found == Found::called);
     if (!there && (!convertible || found == Found::no)) return false;
     telling = telling || type.telling;
     told = told || (type.telling && there);
@@ -214,7 +229,8 @@ bool Reach::exists(const NeededType& type) const {
 }
 
 const std::vector<NeededType>& Reach::needs(uint32_t index, Part part) {
-  const auto [entry, fresh] = needs_.try_emplace(uint64_t{index} << 2U | static_cast<unsigned>(part));
+  const auto [entry, fresh] =
+      needs_.try_emplace(uint64_t{index} << 2U | static_cast<unsigned>(part));
   if (!fresh) return entry->second;
   entry->second = needed_types(text_, index, part);
   for (const NeededType& type : entry->second) {

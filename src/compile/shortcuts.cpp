@@ -24,8 +24,7 @@ void UnitBuild::fall_back(const std::string& shortcut, const std::string& reason
 void UnitBuild::fall_back(const std::string& shortcut, const Step& cause, const std::string& log,
                           const std::string& arch) const {
   const std::string reason =
-      cause.action ? log
-                   : "the cut text does not compile: " + first_error(log);
+      cause.action ? log : "the cut text does not compile: " + first_error(log);
   fall_back(shortcut, with_real_paths(cause, reason), arch);
 }
 
@@ -55,7 +54,7 @@ UnitBuild plan_unit_build(const Target& target, const Unit& unit,
   const auto rule_out = [&](bool& wanted, const char* shortcut, const char* effect,
                             std::initializer_list<std::string_view> prefixes) {
     const std::string flag = flag_like(target, unit, prefixes);
-    if (!wanted || flag.empty() ) return;
+    if (!wanted || flag.empty()) return;
     wanted = false;
     build.fall_back(shortcut, fmt::format("`{}` {}", flag, effect));
   };
@@ -69,7 +68,8 @@ UnitBuild plan_unit_build(const Target& target, const Unit& unit,
   rule_out(build.narrow, "narrowing", "puts unused functions into the binary", {"-O0"});
   if (const std::string flag = relocatable_flag(target, unit); build.slice && !flag.empty()) {
     build.slice = false;
-    build.fall_back("slicing", fmt::format("`{}` lets other units use any of its device code", flag));
+    build.fall_back("slicing",
+                    fmt::format("`{}` lets other units use any of its device code", flag));
   }
   return build;
 }

@@ -28,7 +28,8 @@ bool is_generic(const UnitText& text, uint32_t index) {
 Word template_with_effect(const UnitText& text, uint32_t index) {
   const Declaration& d = text[index];
   if (!d.is_template) return 0;
-  if (d.kind == Kind::variable && !d.is_constexpr && !d.is_extern) return text.class_of(index) != 0 ? text.class_of(index) : text.name(index);
+  if (d.kind == Kind::variable && !d.is_constexpr && !d.is_extern)
+    return text.class_of(index) != 0 ? text.class_of(index) : text.name(index);
   return d.initialises_member || d.is_kernel ? text.name(index) : 0;
 }
 

@@ -18,7 +18,8 @@ bool is_root(const UnitText& text, uint32_t index) {
   if (d.kind == Kind::unknown || text.origin(index) == Origin::toolkit) return true;
   if (text.origin(index) != Origin::project) return d.on_device && text.acts_unused(index);
   // Unused device code too, since its errors are the user's. The list has every instantiation.
-  return is_kernel_use(text, index) || (d.on_device && !(d.is_kernel && d.kind == Kind::instantiation));
+  return is_kernel_use(text, index) ||
+         (d.on_device && !(d.is_kernel && d.kind == Kind::instantiation));
 }
 
 // A slice lacks the operator headers that the tensor class is built on. It would be little quicker
@@ -26,8 +27,8 @@ bool is_root(const UnitText& text, uint32_t index) {
 void refuse_tensors(const UnitText& text, const Reach& reach) {
   const Spaces at = text.enter({kGlobal}, text.tokens().find("at"));
   for (uint32_t index : text.named(text.tokens().find("Tensor"))) {
-    if (!reach.kept(index) || text[index].kind != Kind::type ||
-        text[index].body.empty() || !contains(at, text.space(index))) {
+    if (!reach.kept(index) || text[index].kind != Kind::type || text[index].body.empty() ||
+        !contains(at, text.space(index))) {
       continue;
     }
     Strings chain;
@@ -44,7 +45,8 @@ void refuse_tensors(const UnitText& text, const Reach& reach) {
 bool asks_for_place(const UnitText& text, const Reach& reach) {
   const Tokens& tokens = text.tokens();
   std::vector<bool> asks(tokens.word_count());
-  for (const char* name : {"__builtin_LINE", "__builtin_COLUMN", "__builtin_FILE", "__builtin_source_location", "source_location"})
+  for (const char* name : {"__builtin_LINE", "__builtin_COLUMN", "__builtin_FILE",
+                           "__builtin_source_location", "source_location"})
     asks[tokens.find(name)] = true;
   for (uint32_t i = 0; i < text.size(); ++i) {
     const bool own = text.origin(i) == Origin::project;

@@ -9,7 +9,7 @@ namespace km {
 
 struct Slice {
   std::string text;
-  std::string places;  // as in PackedExcerpt; empty if lines keep their places
+  std::string places;    // as in PackedExcerpt; empty if lines keep their places
   std::string launches;  // for `require_same_launches`
 };
 
@@ -17,7 +17,5 @@ struct Slice {
 // stands in the way.
 Slice slice(std::string_view preprocessed, const HeaderRoots& roots, const NvccStub& stub,
             bool in_place);
-
-
 
 }  // namespace km

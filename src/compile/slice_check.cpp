@@ -45,7 +45,8 @@ std::vector<std::string_view> messages(std::string_view log) {
 void require_same_ptx(std::string_view full, std::string_view sliced) {
   const auto code = [](std::string_view ptx) {
     auto all = lines(ptx);
-    std::erase_if(all, [](std::string_view line) { return line.empty() || line.starts_with("//"); });
+    std::erase_if(all,
+                  [](std::string_view line) { return line.empty() || line.starts_with("//"); });
     return all;
   };
   const auto ours = code(sliced);
@@ -91,7 +92,8 @@ void require_same_order(std::string_view ptx, std::string_view lead_ptx, const N
   for (const bool kernels : {true, false}) {
     if (std::ranges::any_of(kernels ? stub.kernels : stub.variables, &Registered::is_instance) &&
         names(ptx, kernels) != names(lead_ptx, kernels)) {
-      throw Error(fmt::format("its {} are not the lead arch's, in the same order", kernels ? "kernels" : "device variables"));
+      throw Error(fmt::format("its {} are not the lead arch's, in the same order",
+                              kernels ? "kernels" : "device variables"));
     }
   }
 }

@@ -17,7 +17,8 @@ constexpr std::string_view kNothingToCut = "it includes no header of the framewo
 constexpr size_t kPassesThatAlwaysPay = 3;
 constexpr size_t kSmallPtx = size_t{256} << 10;
 constexpr size_t kFewTokens = 15000;
-constexpr const char* kTooLarge = "its own code outweighs its headers, and there are too few archs to gain";
+constexpr const char* kTooLarge =
+    "its own code outweighs its headers, and there are too few archs to gain";
 
 enum SliceOutput : size_t { kText, kPlaces, kLaunches };
 
@@ -70,7 +71,8 @@ class SlicedPasses {
                    {"stub.c", Output{lead_.cicc, 1}},
                    {"log", Output{cicc, 1}},
                    {"places", Output{sliced, kPlaces}},
-                   {"lead.ptx", Output{lead_cicc_, 0}}, {"lead.log", Output{lead_cicc_, 1}},
+                   {"lead.ptx", Output{lead_cicc_, 0}},
+                   {"lead.log", Output{lead_cicc_, 1}},
                    {"lead.places", Output{lead_slice_, kPlaces}}};
     step.outputs = {"unit.ptx"};
     step.action = [](const fs::path& dir) {
@@ -116,8 +118,7 @@ class SlicedPasses {
     step.after = {gate_};
     step.inputs = {{"lead.ptx", Output{lead_.cicc, 0}}};
     step.action = [](const fs::path& dir) {
-      if (fs::file_size(dir / "lead.ptx") > kSmallPtx)
-        throw Error(kTooLarge);
+      if (fs::file_size(dir / "lead.ptx") > kSmallPtx) throw Error(kTooLarge);
       return std::string();
     };
     return add_step(graph_, std::move(step));
@@ -129,6 +130,8 @@ class SlicedPasses {
     preprocess.trial = true;
     preprocess.after = {gate_};
     append(preprocess.inputs, overlay_);
+    // Saves an eighth, and changes only line markers.
+    preprocess.argv.emplace_back("-ftrack-macro-expansion=0");
 
     const bool in_place =
         !flag_like(build_.target, build_.unit, {"-lineinfo", "--generate-line-info"}).empty();

@@ -13,7 +13,12 @@ bool lies_under(std::string_view path, const Strings& roots) {
 }  // namespace
 
 UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
-    : tokens_(text), declarations_(outline(tokens_)), tree_(1), named_(tokens_.word_count()), members_(tokens_.word_count()), aliases_(tokens_.word_count()) {
+    : tokens_(text),
+      declarations_(outline(tokens_)),
+      tree_(1),
+      named_(tokens_.word_count()),
+      members_(tokens_.word_count()),
+      aliases_(tokens_.word_count()) {
   classify_files(roots);
   tree_[kGlobal].within = tree_[kGlobal].around = {kGlobal};
   classes_.resize(size());
@@ -29,7 +34,7 @@ UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
     if (d.kind == Kind::directive) add_directive(outer, d);
     if (d.kind == Kind::directive && !d.names.empty()) aliases_[name(i)].push_back(i);
     for (const Word word : d.friends) friends_[word].push_back(i);
- if (d.is_member() && !d.is_special) members_[name(i)].push_back(i);
+    if (d.is_member() && !d.is_special) members_[name(i)].push_back(i);
     if (d.kind == Kind::scope || d.kind == Kind::directive || d.owner != Declaration::kNone)
       continue;
     if (!d.qualifier.empty() && d.kind != Kind::using_name) place_qualified(i);
@@ -59,7 +64,8 @@ void UnitText::classify_files(const HeaderRoots& roots) {
   for (const Stretch& stretch : tokens_.stretches()) {
     if (file_origins_[stretch.file] >= Origin::framework) continue;
     const Span span = tokens_.tokens_of(stretch);
-    if (file_origins_[stretch.file] == Origin::system && tokens_.holds(span, "<<<"_w)) file_origins_[stretch.file] = Origin::project;
+    if (file_origins_[stretch.file] == Origin::system && tokens_.holds(span, "<<<"_w))
+      file_origins_[stretch.file] = Origin::project;
     for (uint32_t at = span.begin; at < span.end; ++at) {
       if ((tokens_[at + 1] == "::"_w || tokens_[at - 1] == "namespace"_w) &&
           std::ranges::count(frameworks, tokens_[at]) > 0) {
@@ -79,7 +85,10 @@ Space UnitText::open(Space parent, const Declaration& scope) {
     } else {
       const auto child = static_cast<Space>(tree_.size());
       children.emplace(tokens_[name], child);
-      Node node{.parent = parent, .within = {child}, .around = tree_[parent].around};
+      Node node{.parent = parent,
+                .opened_at = static_cast<uint32_t>(spaces_.size()),
+                .within = {child},
+                .around = tree_[parent].around};
       node.around.push_back(child);
       tree_.push_back(std::move(node));
       parent = child;
@@ -141,6 +150,28 @@ void UnitText::place_qualified(uint32_t index) {
   }
 }
 
+Spaces UnitText::around_up_to(Space space, Space outermost) const {
+  Spaces found = within(outermost);
+  for (; space != outermost; space = parent(space)) append_new(found, within(space));
+  return found;
+}
+
+std::optional<Space> UnitText::innermost_with(Word word, uint32_t declaration) const {
+  for (Space space = spaces_[declaration]; space != kGlobal; space = tree_[space].parent) {
+    const auto hides = [&](uint32_t other) {
+      const Declaration& d = declarations_[other];
+      return other <= declaration && spaces_[other] == space && !d.specialises() &&
+             (d.kind == Kind::type || d.kind == Kind::alias) && name(other) == word;
+    };
+    const auto child = tree_[space].children.find(word);
+    const bool nested = child != tree_[space].children.end() && child->second != space &&
+                        tree_[child->second].parent == space &&
+                        tree_[child->second].opened_at < declaration;
+    if (nested || std::ranges::any_of(named_[word], hides)) return space;
+  }
+  return std::nullopt;
+}
+
 Spaces UnitText::enter(const Spaces& spaces, Word word) const {
   Spaces inner;
   for (const Space space : spaces) {
@@ -171,7 +202,9 @@ Span UnitText::device_body(uint32_t declaration) const {
   const bool shared = d.on_host && origins_[declaration] == Origin::project;
   for (uint32_t at = d.body.begin; at < d.body.end; ++at) {
     const Word word = tokens_[at];
-    if (word == "<<<"_w || (shared && (word == "static_assert"_w || std::ranges::any_of(named_[word], is_kernel)))) return {};
+    if (word == "<<<"_w ||
+        (shared && (word == "static_assert"_w || std::ranges::any_of(named_[word], is_kernel))))
+      return {};
   }
   return d.body;
 }

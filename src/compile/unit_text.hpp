@@ -30,7 +30,10 @@ class UnitText {
 
   const Tokens& tokens() const { return tokens_; }
   // The first name that it declares, or 0.
- Word name(uint32_t declaration) const { const auto& names = declarations_[declaration].names; return names.empty() ? 0 : tokens_[names[0]]; }
+  Word name(uint32_t declaration) const {
+    const auto& names = declarations_[declaration].names;
+    return names.empty() ? 0 : tokens_[names[0]];
+  }
   const Declaration& operator[](uint32_t declaration) const { return declarations_[declaration]; }
   uint32_t size() const { return static_cast<uint32_t>(declarations_.size()); }
   Origin origin(uint32_t declaration) const { return origins_[declaration]; }
@@ -48,15 +51,19 @@ class UnitText {
   const std::vector<uint32_t>& members_named(Word word) const { return members_[word]; }
   const std::vector<uint32_t>& aliases_named(Word word) const { return aliases_[word]; }
   // The classes that define a function of this name as their friend.
- std::vector<uint32_t> befriending(Word word) const;
- // The body of a device function, unless it can decide a type, a constant or what is instantiated.
- Span device_body(uint32_t declaration) const;
- // Whether it reaches the object, or runs at load time, though nothing refers to it.
+  std::vector<uint32_t> befriending(Word word) const;
+  // The body of a device function, unless it can decide a type, a constant or what is instantiated.
+  Span device_body(uint32_t declaration) const;
+  // Whether it reaches the object, or runs at load time, though nothing refers to it.
   bool acts_unused(uint32_t declaration) const;
 
   // Where an unqualified name in `space` is looked for, and a name after `space::`.
   const Spaces& around(Space space) const { return tree_[space].around; }
   const Spaces& within(Space space) const { return tree_[space].within; }
+  Spaces around_up_to(Space space, Space outermost) const;
+  // The innermost namespace around a declaration in which `word` is, by then, declared as something
+  // that hides all further out: a namespace or a type.
+  std::optional<Space> innermost_with(Word word, uint32_t declaration) const;
   // Where a name after `word::` is looked for, if `word` was looked for in `spaces`.
   Spaces enter(const Spaces& spaces, Word word) const;
   // Likewise for a whole path, such as `::a::b` from `at` to its end.
@@ -68,6 +75,7 @@ class UnitText {
  private:
   struct Node {
     Space parent = kGlobal;
+    uint32_t opened_at = 0;
     std::multimap<Word, Space> children;  // with aliases and inline namespaces
     Spaces used;                          // by using-directives
     Spaces within;
@@ -87,9 +95,9 @@ class UnitText {
   std::vector<Word> classes_;
   std::vector<Node> tree_;
   std::vector<std::vector<uint32_t>> named_;
- std::vector<std::vector<uint32_t>> members_;
- std::vector<std::vector<uint32_t>> aliases_;
- std::map<Word, std::vector<uint32_t>> friends_;
+  std::vector<std::vector<uint32_t>> members_;
+  std::vector<std::vector<uint32_t>> aliases_;
+  std::map<Word, std::vector<uint32_t>> friends_;
 };
 
 }  // namespace km

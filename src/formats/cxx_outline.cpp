@@ -12,8 +12,6 @@ struct Lost {};
 
 bool closes(Word word) { return word == "<end>"_w || closes_group(word); }
 
-
-
 // With `literals`, a `<` before a number opens a list as well; without, it compares.
 std::optional<uint32_t> match_angles(const Tokens& tokens, uint32_t at, bool literals) {
   int depth = 1;
@@ -33,7 +31,8 @@ std::optional<uint32_t> match_angles(const Tokens& tokens, uint32_t at, bool lit
 
 class Outliner {
  public:
-  explicit Outliner(const Tokens& tokens) : t_(tokens), types_(tokens.word_count()), values_(types_), namespaces_(types_) {}
+  explicit Outliner(const Tokens& tokens)
+      : t_(tokens), types_(tokens.word_count()), values_(types_), namespaces_(types_) {}
 
   std::vector<Declaration> run() {
     read_scope({0, t_.size()}, kNone);
@@ -78,7 +77,7 @@ class Outliner {
         d.is_inline = d.is_inline || t_[brace] == "inline"_w;
       }
       d.is_static = d.names.empty();
- for (const uint32_t name : d.names) namespaces_[t_[name]] = true;
+      for (const uint32_t name : d.names) namespaces_[t_[name]] = true;
     } else if (t_[at] == "extern"_w && t_[at + 1] == "<literal>"_w && t_[at + 2] == "{"_w) {
       brace = at + 2;
     } else {
@@ -120,14 +119,17 @@ class Outliner {
       Declaration& notes = all_[context.index];
       d.is_forced = d.is_forced || (notes.is_forced && !d.is_template);
       d.opaque_members = notes.opaque_members;
- d.initialises_member = notes.initialises_member;
- d.friends = std::move(notes.friends);
+      d.initialises_member = notes.initialises_member;
+      d.friends = std::move(notes.friends);
       d.member_types = std::move(notes.member_types);
     } else {
       note_member(all_[context.outermost], d);
     }
-    if (context.outermost == kNone && !d.is_special && (d.kind == Kind::variable || d.is_enumeration || (d.kind == Kind::function && !d.body.empty()))) {
-      for (const uint32_t name : d.names) values_[t_[name]] = values_[t_[name]] || !d.is_enumeration || name > d.body.begin;
+    if (context.outermost == kNone && !d.is_special &&
+        (d.kind == Kind::variable || d.is_enumeration ||
+         (d.kind == Kind::function && !d.body.empty()))) {
+      for (const uint32_t name : d.names)
+        values_[t_[name]] = values_[t_[name]] || !d.is_enumeration || name > d.body.begin;
     }
     const uint32_t end = d.span.end;
     if (context.outermost == kNone || (d.kind == Kind::function && !d.is_friend)) {
@@ -139,10 +141,12 @@ class Outliner {
   }
 
   void note_member(Declaration& owner, const Declaration& d) const {
-    const bool initialised = (d.kind == Kind::variable || d.kind == Kind::unknown) && d.is_static && d.is_inline && !d.is_constexpr;
+    const bool initialised = (d.kind == Kind::variable || d.kind == Kind::unknown) && d.is_static &&
+                             d.is_inline && !d.is_constexpr;
     owner.is_forced = owner.is_forced || ((d.is_forced || initialised) && !d.is_template);
     owner.initialises_member = owner.initialises_member || initialised;
-    if (d.is_friend && d.kind == Kind::function && !d.body.empty() && !d.is_special) owner.friends.push_back(t_[d.names[0]]);
+    if (d.is_friend && d.kind == Kind::function && !d.body.empty() && !d.is_special)
+      owner.friends.push_back(t_[d.names[0]]);
     const bool inherits = d.kind == Kind::using_name && d.is_special;
     owner.opaque_members = owner.opaque_members || inherits || d.kind == Kind::unknown;
     if ((d.kind == Kind::type || d.kind == Kind::alias) && !d.is_friend && !d.names.empty())
@@ -173,7 +177,8 @@ class Outliner {
     const Word word = t_[type.last];
     if (is_identifier(t_[type.end])) return false;
     // `Kind::Half` may be an enumerator, whatever else `Half` is.
-    const bool in_class = type.qualifier.end > type.qualifier.begin + 1 && !namespaces_[t_[type.qualifier.end - 2]];
+    const bool in_class =
+        type.qualifier.end > type.qualifier.begin + 1 && !namespaces_[t_[type.qualifier.end - 2]];
     return !types_[word] || values_[word] || in_class || opens_group(t_[type.end]);
   }
 
@@ -541,8 +546,8 @@ class Outliner {
   std::vector<Declaration> all_;
   // What each word has been declared as, anywhere.
   std::vector<bool> types_;
- std::vector<bool> values_;
- std::vector<bool> namespaces_;
+  std::vector<bool> values_;
+  std::vector<bool> namespaces_;
   int depth_ = 0;
 };
 

@@ -40,7 +40,7 @@ struct Declaration {
     bool alias = false;
   };
   std::vector<MemberType> member_types;  // of a class, at any depth
-  std::vector<Word> friends;  // the functions that it defines as such
+  std::vector<Word> friends;             // the functions that it defines as such
   // For a class's definition: the tokens up to here and a `;` would declare it. Else 0.
   uint32_t head_end = 0;
 
@@ -75,7 +75,5 @@ std::vector<Declaration> outline(const Tokens& tokens);
 std::optional<uint32_t> after_angles(const Tokens& tokens, uint32_t at);
 // The token after the one at `at`, or after the group or the template arguments that it opens.
 uint32_t after_item(const Tokens& tokens, uint32_t at);
-
-
 
 }  // namespace km

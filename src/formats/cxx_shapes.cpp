@@ -19,7 +19,8 @@ bool is_plain_call(const Tokens& tokens, uint32_t name) {
 
 bool is_brought_in(const Tokens& tokens, uint32_t name) {
   return tokens[name + 1] == ";"_w && tokens[name - 1] == "::"_w &&
-         (tokens[name - 3] == "using"_w || (tokens[name - 3] == "::"_w && tokens[name - 4] == "using"_w));
+         (tokens[name - 3] == "using"_w ||
+          (tokens[name - 3] == "::"_w && tokens[name - 4] == "using"_w));
 }
 
 // Commas between template arguments count too.
@@ -85,12 +86,14 @@ Strings detected_operators(const Tokens& tokens, const Declaration& d) {
     const Word word = tokens[at];
     // In a function's body, a `decltype` that fails is an error.
     const bool in_body = d.kind == Kind::function && !d.body.empty() && at > d.body.begin;
-    if ((is_typeof(word) || word == "sizeof"_w) && !in_body) until = std::max(until, tokens.after(at + 1));
+    if ((is_typeof(word) || word == "sizeof"_w) && !in_body)
+      until = std::max(until, tokens.after(at + 1));
     if (word == "requires"_w) {
       const uint32_t body = tokens[at + 1] == "("_w ? tokens.after(at + 1) : at + 1;
       if (tokens[body] == "{"_w) until = std::max(until, tokens.after(body));
     }
-    const bool symbol = word == "<operator>"_w || word == "<"_w || word == ">"_w || (word >= "*"_w && word <= "!"_w);
+    const bool symbol = word == "<operator>"_w || word == "<"_w || word == ">"_w ||
+                        (word >= "*"_w && word <= "!"_w);
     if (at >= until || !symbol) continue;
     // An operator may be two tokens, as `>>` and `+=` can be.
     const std::string name = fmt::format("operator{}", tokens.spelling(at));
@@ -102,7 +105,8 @@ Strings detected_operators(const Tokens& tokens, const Declaration& d) {
 bool converts_to_anything(const Tokens& tokens, const Declaration& d) {
   if (!d.is_member() || !d.is_template || tokens[d.names[0]] != "operator"_w) return false;
   const uint32_t type = d.names[0] + (tokens[d.names[0] + 1] == "const"_w ? 2 : 1);
-  return is_identifier(tokens[type]) && tokens[type + 1] != "<"_w && tokens[type + 1] != "::"_w && tokens.holds(d.heads, tokens[type]);
+  return is_identifier(tokens[type]) && tokens[type + 1] != "<"_w && tokens[type + 1] != "::"_w &&
+         tokens.holds(d.heads, tokens[type]);
 }
 
 bool is_literal_operator(const Tokens& tokens, const Declaration& d) {

@@ -28,7 +28,6 @@ bool is_literal_operator(const Tokens& tokens, const Declaration& d);
 // Whether every class that it names may be incomplete.
 bool only_names_types(const Tokens& tokens, const Declaration& d);
 
-
 // A function's parameters, up to the first pack or the first with a default.
 std::vector<Span> required_parameters(const Tokens& tokens, const Declaration& function);
 size_t parameter_count(const Tokens& tokens, const Declaration& function);

@@ -43,7 +43,9 @@ consteval Word operator""_w(const char* text, size_t size) {
 constexpr bool is_identifier(Word word) { return word >= "final"_w; }
 constexpr bool is_builtin_type(Word word) { return word >= "void"_w && word <= "__int128"_w; }
 constexpr bool takes_group(Word word) { return word >= "__attribute__"_w && word <= "explicit"_w; }
-constexpr bool is_typeof(Word word) { return word >= "decltype"_w && word <= "__underlying_type"_w; }
+constexpr bool is_typeof(Word word) {
+  return word >= "decltype"_w && word <= "__underlying_type"_w;
+}
 constexpr bool closes_group(Word word) { return word == ")"_w || word == "]"_w || word == "}"_w; }
 constexpr bool opens_group(Word word) { return word == "("_w || word == "["_w || word == "{"_w; }
 

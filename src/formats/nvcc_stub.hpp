@@ -10,7 +10,7 @@ struct Registered {
   std::string name;    // C++, with template arguments: `ns::scale<float>`
   std::string type;    // a kernel's pointer type; empty for a variable
 
- bool is_instance() const { return has(name, "<"); }
+  bool is_instance() const { return has(name, "<"); }
 };
 
 struct NvccStub {

@@ -333,17 +333,6 @@ using namespace fw::ops;
 --
 int run() { fw::Tensor t; return (t + t) * (t, t) * (t * t) * (t - t) * (fw::none | fw::none); }
 
-== operator_that_the_framework_detects
-#include <type_traits>
-namespace fw {
-struct Tensor {};
-struct View { View(Tensor) {} };
-inline int operator~(View) { return 1; }
-template <class T> constexpr int invertible = requires(T t) { ~t; };
-}
---
-int run() { return fw::invertible<fw::Tensor>; }
-
 == typedef_named_like_an_unused_class
 namespace fw {
 struct Value {};

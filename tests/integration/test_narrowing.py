@@ -53,6 +53,25 @@ def test_lookup_finds_what_it_would_in_the_whole_text(warm_kernmill, framework, 
     assert framework.was_cut
 
 
+def test_verify_reports_the_documented_limit(warm_kernmill, framework, tmp_path):
+    header = """
+        namespace fw {
+        struct Tensor {};
+        struct View { View(Tensor) {} };
+        inline int operator~(View) { return 1; }
+        template <class T> constexpr int invertible = requires(T t) { ~t; };
+        }
+    """
+    source = "int run() { return fw::invertible<fw::Tensor>; }"
+    project = framework.project(tmp_path / "p", header, source)
+    built = attempt(warm_kernmill, project, *HOST, "--verify", env=framework.env)
+    assert [each["what"] for each in built.report["verify"]["differences"]] == [
+        "function `run` differs"
+    ]
+    verified(warm_kernmill, project, *HOST, "--no-shortcuts", "narrowing", env=framework.env)
+    assert framework.call(project, "run") == 1
+
+
 @pytest.mark.parametrize("flag", ["-O0", "-g"])
 def test_debug_builds_equal_plain(warm_kernmill, framework, tmp_path, flag):
     # Without optimisation, GCC emits these though nothing uses them.

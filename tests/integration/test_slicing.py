@@ -479,8 +479,8 @@ def test_device_debugging_rules_both_shortcuts_out(warm_kernmill, framework, pro
 @needs_host_nvcc
 def test_relocatable_device_code_is_not_sliced(warm_kernmill, framework, project_of):
     project = project_of("__device__ int for_other_units() { return 1; }", flags=["-rdc=true"])
-    # There is no device link, so the library is refused after its units have been compared.
-    built = attempt(warm_kernmill, project, *HOST, *ARCHS, "--verify", env=framework.env)
+    built = verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env)
+    assert built.ran["device-link"] == 1
     assert_fell_back(built, "", "`-rdc=true`")
     assert (built.report["verify"]["images"], built.report["verify"]["differences"]) == (3, [])
 
@@ -574,7 +574,6 @@ void on_cpu() { int on_every_arch; }
 template <class T> __device__ bool negative(T v) { return v < 0; }
 #if OLD
 #warning the slow path
-static __device__ int never_called() { return 1; }
 #endif
 __global__ void k(unsigned* x) {
 #if OLD

@@ -71,10 +71,11 @@ TEST(Slice, HasDeviceCodeAndTheListInPlaceOfHostCode) {
 
 TEST(Slice, AnArchWhoseLaunchesMayDifferIsRefused) {
   const auto launches = [](int block, int body) {
-    return sliced(fmt::format("constexpr int kBlock = {};\n"
-                              "template <class T> __attribute__((global)) void scale(T* x) {{ {}; }}"
-                              "void launch(fw::Half* x) {{ scale<<<1, kBlock>>>(x); }}",
-                              block, body))
+    return sliced(
+               fmt::format("constexpr int kBlock = {};\n"
+                           "template <class T> __attribute__((global)) void scale(T* x) {{ {}; }}"
+                           "void launch(fw::Half* x) {{ scale<<<1, kBlock>>>(x); }}",
+                           block, body))
         .launches;
   };
   EXPECT_EQ(error_of([&] { require_same_launches(launches(1, 1), launches(1, 2)); }), "no error");
@@ -86,8 +87,9 @@ TEST(Slice, SaysWhatStandsInTheWay) {
   const NvccStub local{.kernels = {{"_Z5scaleIZ1fvE1LEvPT_", "scale<L>", ""}}};
   EXPECT_THAT(error_of([&] { slice(unit(kUnit), kRoots, local, false); }),
               HasSubstr("kernel `scale` is given a lambda or a type that is local"));
-  const std::string tensors = unit("struct Args { at::Tensor t; __attribute__((device)) int f(); };",
-                                   "namespace at { class Tensor {}; }");
+  const std::string tensors =
+      unit("struct Args { at::Tensor t; __attribute__((device)) int f(); };",
+           "namespace at { class Tensor {}; }");
   EXPECT_THAT(error_of([&] { slice(tensors, kRoots, {}, false); }),
               HasSubstr("leads to at::Tensor, from `Args` (_src/k.cu:3)"));
 }
