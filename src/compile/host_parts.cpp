@@ -162,8 +162,8 @@ class Speller {
       return false;
     }
     return reference.type != 0 &&
-           !has_any(target_of(reference),
-                    {"__cudaFatCubinHandle", "__nv_fatbinhandle", "__nv_dummy_param_ref"});
+           !has_any(target_of(reference), {"__cudaFatCubinHandle", "__nv_fatbinhandle",
+                                           "__nv_save_fatbinhandle", "__nv_dummy_param_ref"});
   }
 
   // The stub has a call for every device variable, used or not. So each call is a part of its own,

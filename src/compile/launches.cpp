@@ -39,7 +39,7 @@ bool is_root(const UnitText& text, const Reach& slice, uint32_t index) {
   }
   // Whatever the slice lacks must be as in the lead, whose full pass has compiled it.
   return !slice.kept(index) || (d.kind == Kind::function && !d.on_device && !d.is_constexpr) ||
-         text.tokens().holds(d.span, "<<<"_w);
+         text.tokens().holds(d.span, "<<<"_w) || text.names_device_template(index);
 }
 
 }  // namespace

@@ -130,8 +130,6 @@ class SlicedPasses {
     preprocess.trial = true;
     preprocess.after = {gate_};
     append(preprocess.inputs, overlay_);
-    // Saves an eighth, and changes only line markers.
-    preprocess.argv.emplace_back("-ftrack-macro-expansion=0");
 
     const bool in_place =
         !flag_like(build_.target, build_.unit, {"-lineinfo", "--generate-line-info"}).empty();

@@ -194,9 +194,24 @@ std::vector<uint32_t> UnitText::befriending(Word word) const {
   return found == friends_.end() ? std::vector<uint32_t>{} : found->second;
 }
 
+bool UnitText::names_device_template(uint32_t declaration) const {
+  const auto is_one = [&](uint32_t other) {
+    const Declaration& d = declarations_[other];
+    return d.kind == Kind::variable && d.is_template && d.on_device &&
+           origins_[other] == Origin::project;
+  };
+  const Span span = declarations_[declaration].span;
+  for (uint32_t at = span.begin; origins_[declaration] == Origin::project && at < span.end; ++at) {
+    if (tokens_[at + 1] == "<"_w && std::ranges::any_of(named_[tokens_[at]], is_one)) return true;
+  }
+  return false;
+}
+
 Span UnitText::device_body(uint32_t declaration) const {
   const Declaration& d = declarations_[declaration];
-  if (d.kind != Kind::function || !d.on_device || d.is_constexpr || d.is_deduced) return {};
+  if (d.kind != Kind::function || !d.on_device || d.is_constexpr || d.is_deduced ||
+      names_device_template(declaration))
+    return {};
   const auto is_kernel = [&](uint32_t other) { return bool{declarations_[other].is_kernel}; };
   // Host code may instantiate a `__host__ __device__` template that no slice does.
   const bool shared = d.on_host && origins_[declaration] == Origin::project;

@@ -52,6 +52,8 @@ class UnitText {
   const std::vector<uint32_t>& aliases_named(Word word) const { return aliases_[word]; }
   // The classes that define a function of this name as their friend.
   std::vector<uint32_t> befriending(Word word) const;
+  // Whether it uses a device variable template, whose instances lie in the order of first use.
+  bool names_device_template(uint32_t declaration) const;
   // The body of a device function, unless it can decide a type, a constant or what is instantiated.
   Span device_body(uint32_t declaration) const;
   // Whether it reaches the object, or runs at load time, though nothing refers to it.

@@ -255,8 +255,11 @@ class Scheduler::Impl {
 
   void drop_if_unneeded(StepId id) {
     Node& node = nodes_[id];
+    const auto uses_it = [&](StepId next) {
+      return outcome(next).state != State::declined && graph_[next].replaced_by.value_or(id) == id;
+    };
     if (node.outcome.state != State::pending || node.running || node.dependents.empty() ||
-        std::ranges::any_of(node.dependents, [&](StepId next) { return waits_for(next, id); })) {
+        std::ranges::any_of(node.dependents, uses_it)) {
       return;
     }
     node.outcome.state = State::declined;

@@ -216,7 +216,14 @@ def test_edits_that_only_one_pass_of_nvcc_sees(kernmill, tmp_path):
     host_edit = assert_reruns(
         kernmill, project, lambda: write_files(project, {"csrc/host.h": value("new")}), *matrix
     )
-    assert host_edit.ran.keys() == {"preprocess", "cudafe++", "host", "link", "link-check"}
+    assert host_edit.ran.keys() == {
+        "preprocess",
+        "narrow",
+        "cudafe++",
+        "host",
+        "link",
+        "link-check",
+    }
     assert "csrc/host.h changed" in host_edit.why("preprocess csrc/k.cu host")
 
     write_files(project, {"csrc/hopper.h": "5"})

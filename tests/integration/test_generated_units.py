@@ -6,7 +6,7 @@ from tiny_project import CPU
 from unit_generator import generate
 
 ARGS = (*CPU, "--cuda", "13.0", "--archs", "8.0+PTX,9.0")
-SEEDS = [seed for seed in range(20) if not generate(seed).may_fall_back][:3]
+SLICED = [1, 5, 6]
 
 
 def test_a_seed_decides_its_unit():
@@ -14,10 +14,17 @@ def test_a_seed_decides_its_unit():
     assert generate(1) != generate(2)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SLICED)
 def test_a_generated_unit_is_sliced_and_equals_plain(kernmill, tmp_path, seed):
     built = verified(kernmill, generate(seed).write(tmp_path / "p"), *ARGS)
     assert fallbacks(built) == []
     assert built.why("cicc csrc/unit.cu compute_80 sliced")
     assert built.report["verify"]["images"] == 3
     assert built.report["verify"]["kernels"] > 0
+
+
+def test_constants_that_only_the_lead_reads_first_equal_plain(kernmill, tmp_path):
+    built = verified(kernmill, generate(4).write(tmp_path / "p"), *ARGS)
+    assert [(shortcut, arch) for shortcut, arch, _ in fallbacks(built)] == [
+        ("slicing", "compute_80")
+    ]
