@@ -6,7 +6,7 @@ from tiny_project import CPU
 from unit_generator import generate
 
 ARGS = (*CPU, "--cuda", "13.0", "--archs", "8.0+PTX,9.0")
-SLICED = [1, 5, 6]
+SLICED = [1, 5, 8]
 
 
 def test_a_seed_decides_its_unit():

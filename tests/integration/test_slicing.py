@@ -402,7 +402,7 @@ UNSLICED = {
     ),
     "constants_in_the_order_of_their_first_use": (
         "compute_80",
-        "device variables",
+        "`k`",
         """
         template <class T> __constant__ T slot[4];
         void put(void* p) {
@@ -418,7 +418,7 @@ UNSLICED = {
     ),
     "constant_that_only_the_lead_instantiates": (
         "compute_80",
-        "device variables",
+        "`k`",
         """
         template <int N> __constant__ int slot[N] = {N};
         template <int N> __constant__ int other[N] = {N};
