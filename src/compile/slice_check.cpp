@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "compile/ptx_parts.hpp"
+#include "engine/diagnostics.hpp"
 #include "formats/cxx_excerpt.hpp"
 #include "formats/elf.hpp"
 
@@ -27,17 +28,6 @@ std::string readable(std::string_view symbol) {
   constexpr size_t kLongest = 160;
   const std::string name = demangle(std::string(symbol));
   return name.size() <= kLongest ? name : name.substr(0, kLongest) + "...";
-}
-
-// The compiler separates its messages by empty lines.
-std::vector<std::string_view> messages(std::string_view log) {
-  std::vector<std::string_view> all;
-  while (!log.empty()) {
-    const size_t end = std::min(log.find("\n\n"), log.size());
-    all.push_back(log.substr(0, end));
-    log.remove_prefix(std::min(end + 2, log.size()));
-  }
-  return all;
 }
 
 }  // namespace
@@ -125,9 +115,9 @@ std::string with_source_places(std::string_view log, std::string_view places) {
 std::string further_warnings(std::string_view log, std::string_view lead_log) {
   const auto headline = [](std::string_view text) { return text.substr(0, text.find('\n')); };
   std::set<std::string_view> known;
-  for (const std::string_view message : messages(lead_log)) known.insert(headline(message));
+  for (const std::string_view message : log_messages(lead_log)) known.insert(headline(message));
   std::string result;
-  for (const std::string_view message : messages(log)) {
+  for (const std::string_view message : log_messages(log)) {
     if (!known.contains(headline(message)) && !message.starts_with(kPackedName) &&
         has(headline(message), "): warning")) {
       result.append(message).append("\n\n");

@@ -17,12 +17,19 @@ std::string with_real_paths(const Step& step, std::string_view text) {
   return result;
 }
 
-std::string DiagnosticFilter::fresh(std::string_view log) {
-  std::string result;
+std::vector<std::string_view> log_messages(std::string_view log) {
+  std::vector<std::string_view> all;
   while (!log.empty()) {
     const size_t end = std::min(log.find("\n\n"), log.size());
-    const std::string_view paragraph = log.substr(0, end);
+    all.push_back(log.substr(0, end));
     log.remove_prefix(std::min(end + 2, log.size()));
+  }
+  return all;
+}
+
+std::string DiagnosticFilter::fresh(std::string_view log) {
+  std::string result;
+  for (const std::string_view paragraph : log_messages(log)) {
     // Notes and include chains differ between Torch versions, so only the headlines are compared.
     Strings headlines;
     for (const std::string_view line : lines(paragraph)) {

@@ -9,6 +9,9 @@ namespace km {
 // Replaces the names of a step's mounts by paths that the user can open.
 std::string with_real_paths(const Step& step, std::string_view text);
 
+// Compilers separate their messages by empty lines.
+std::vector<std::string_view> log_messages(std::string_view log);
+
 // Lets each compiler message through once, however many cells and archs repeat it.
 class DiagnosticFilter {
  public:
