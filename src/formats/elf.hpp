@@ -1,4 +1,5 @@
-// The dynamic view of a 64-bit little-endian ELF shared library.
+// A 64-bit little-endian ELF library or program as the dynamic loader sees it. Only the program
+// headers and what they point to are read, so a stripped file gives the same answers.
 #pragma once
 
 #include "base/files.hpp"
@@ -14,9 +15,27 @@ struct ElfSymbol {
   uint64_t size = 0;
 };
 
+// The loader demands each of these, whether or not a symbol has that version.
+struct VersionNeed {
+  std::string library;
+  std::string version;
+};
+
 struct ElfLibrary {
+  unsigned machine = 0;  // EM_*
+  bool program = false;  // it names an interpreter, or has a fixed address
+  std::string soname;
+  Strings needed;
+  Strings search_path;          // DT_RUNPATH, else DT_RPATH
+  bool inherited_path = false;  // DT_RPATH, which also serves the libraries that it loads
+  std::vector<VersionNeed> version_needs;
+  Strings version_definitions;
   std::vector<ElfSymbol> imports;
   std::vector<ElfSymbol> exports;
+
+  bool executable_stack = false;
+  uint64_t page_size = 0;  // the largest that its segments can be mapped with, up to 64 KiB
+  int x86_level = 0;       // 2 to 4 if a note demands x86-64-v2 to v4
 };
 
 // Throws an Error that names `name` if the bytes are anything else, or damaged.
