@@ -6,37 +6,13 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "toolchain/clients.hpp"
+#include "toolchain/wheel_recipes.hpp"
 
 namespace km {
 namespace {
 
 Sdk cutlass_sdk(const Tree& tree, const std::string& version) {
   return {tree, "CUTLASS " + version, {"include", "tools/util/include"}};
-}
-
-// Keeps a framework's headers, and of its libraries only the lists of what they export.
-Recipe framework_recipe(const std::string& package, const Version& version, const std::string& cpu,
-                        const std::string& folder, const Sdk& layout) {
-  Strings libraries;
-  for (const SdkLibrary& library : layout.libraries) libraries.push_back("lib/" + library.soname);
-  return {
-      .name = join({package, version.str(), cpu}, "-"),
-      .source = "pypi",
-      .specs = {package + "==" + version.str()},
-      .cpu = cpu,
-      .place =
-          [=](std::string_view member) {
-            const std::string path(member.starts_with(folder) ? member.substr(folder.size()) : "");
-            return path.starts_with("include/") || contains(libraries, path) ? path : "";
-          },
-      .finish =
-          [=](const fs::path& dir) {
-            for (const std::string& library : libraries) {
-              if (!is_file(dir / library)) continue;
-              write_file(dir / (library + ".txt"), join(exported_symbols(dir / library), "\n"));
-              fs::remove(dir / library);
-            }
-          }};
 }
 
 Recipe python_recipe(const Version& version) {
@@ -211,15 +187,13 @@ Toolchain PinnedToolchains::provide(const Needs& needs) {
   Toolchain toolchain{.env = base_environment("/usr/bin:/bin"), .gcc = gcc(needs.cpu)};
   if (needs.cuda) toolchain.cuda = cuda(*needs.cuda, needs.cpu);
   if (needs.torch) {
-    const Recipe recipe = framework_recipe("torch", *needs.torch, needs.cpu, "torch/",
-                                           torch_sdk({}, *needs.torch, ""));
+    const Recipe recipe = torch_recipe(*needs.torch, needs.cpu);
     toolchain.framework = torch_sdk(ensure(recipe), *needs.torch, ".txt");
     toolchain.python = Sdk{ensure(python_recipe(table_.python)),
                            "Python",
                            {"include/python" + table_.python.series().str()}};
   } else if (needs.tvm_ffi) {
-    const Recipe recipe = framework_recipe("apache-tvm-ffi", *needs.tvm_ffi, needs.cpu, "tvm_ffi/",
-                                           tvm_ffi_sdk({}, *needs.tvm_ffi, ""));
+    const Recipe recipe = tvm_ffi_recipe(*needs.tvm_ffi, needs.cpu);
     toolchain.framework = tvm_ffi_sdk(ensure(recipe), *needs.tvm_ffi, ".txt");
   }
   if (!needs.cutlass.empty()) toolchain.cutlass = cutlass(needs.cutlass);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kPinFile = "kernmill.lock";
 // Raise it when a recipe lays the same packages out differently.
-constexpr const char* kLayout = "1";
+constexpr const char* kLayout = "2";
 
 void verify(const std::string& toolchain, const Package& got, const Package* pinned) {
   if (got.sha256.size() != 64) {

@@ -1,0 +1,56 @@
+#include "toolchain/wheel_recipes.hpp"
+
+#include "formats/elf.hpp"
+
+namespace km {
+namespace {
+
+void write_sorted(const fs::path& path, Strings names) {
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  write_file(path, join(names, "\n"));
+}
+
+void keep_only_lists(const fs::path& dir) {
+  for (const std::string& name : list_files(dir / "lib")) {
+    const fs::path path = dir / "lib" / name;
+    ElfLibrary library = read_elf(path);
+    Strings exports;
+    for (ElfSymbol& symbol : library.exports) exports.push_back(std::move(symbol.name));
+    write_sorted(path.native() + ".txt", std::move(exports));
+    write_sorted(path.native() + ".needs", library.needed);
+    fs::remove(path);
+  }
+}
+
+// The linear algebra library is large, and only ever opened by Torch itself.
+bool is_wanted(std::string_view path) {
+  return path.starts_with("include/") || path == "version.py" ||
+         (path.starts_with("lib/lib") && has(path, ".so") && !has(path, "linalg"));
+}
+
+Recipe framework_recipe(const std::string& package, const Version& version, const std::string& cpu,
+                        const std::string& folder) {
+  return {.name = join({package, version.str(), cpu}, "-"),
+          .source = "pypi",
+          .specs = {package + "==" + version.str()},
+          .cpu = cpu,
+          .place =
+              [=](std::string_view member) {
+                const auto path = member.starts_with(folder) ? member.substr(folder.size()) : "";
+                return std::string(is_wanted(path) ? path : "");
+              },
+          .finish = keep_only_lists};
+}
+
+}  // namespace
+
+Recipe torch_recipe(const Version& version, const std::string& cpu) {
+  return framework_recipe("torch", version, cpu, "torch/");
+}
+
+Recipe tvm_ffi_recipe(const Version& version, const std::string& cpu) {
+  return framework_recipe("apache-tvm-ffi", version, cpu, "tvm_ffi/");
+}
+
+}  // namespace km
