@@ -1,4 +1,7 @@
-"""Runs clang-format, clang-tidy, ruff and mypy. With --fix, formats in place instead."""
+"""Runs clang-format, clang-tidy, ruff and mypy. With --fix, formats in place instead.
+
+C++ files given as arguments are the only ones that clang-tidy reads.
+"""
 
 import hashlib
 import json
@@ -72,8 +75,9 @@ def tidy(source: str, commands: dict[str, str]) -> bool:
 def tidy_all() -> bool:
     database = json.loads((ROOT / "build/compile_commands.json").read_text())
     commands = {entry["file"]: entry["command"] for entry in database}
+    sources = files(*([name for name in sys.argv[1:] if name != "--fix"] or ["*.cpp", "*.c"]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(lambda name: tidy(name, commands), files("*.cpp", "*.c"))))
+        return all(list(pool.map(lambda name: tidy(name, commands), sources)))
 
 
 def mypy_all() -> bool:

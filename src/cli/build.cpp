@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "cli/build_report.hpp"
+#include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "cli/targets.hpp"
 #include "cli/timings.hpp"
@@ -170,8 +171,6 @@ class Build {
   bool lost_library_ = false;
 };
 
-}  // namespace
-
 int build(const MatrixOptions& matrix, const BuildOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   const uint64_t limit = cache_limit();
@@ -214,6 +213,19 @@ int build(const MatrixOptions& matrix, const BuildOptions& options) {
           ? "their earlier output is untouched, and finished steps are kept"
           : "the output folder is untouched; --keep-going writes the variants that do build");
   return 1;
+}
+
+}  // namespace
+
+void add_build(Subcommand root) {
+  const auto options = std::make_shared<CellOptions>();
+  const Subcommand command =
+      root.command("build", "Build every cell into the Hub layout", options->matrix.json,
+                   [=] { return build(options->matrix, options->build); });
+  add_matrix_flags(command, *options, true);
+  command.option("--out", options->build.out, "Where variants go (default: DIR/build)")
+      .value_name("DIR");
+  add_build_flags(command, options->build);
 }
 
 }  // namespace km::cli

@@ -1,9 +1,17 @@
 #include "base/locks.hpp"
+#include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "engine/step_cache.hpp"
 
 namespace km::cli {
+namespace {
 
+struct CacheOptions {
+  std::string size;
+  bool json = false;
+};
+
+// Trims to `limit` first, if given.
 int cache(std::optional<uint64_t> limit, bool json) {
   const StepCache steps(cache_dir());
   uint64_t freed = 0;
@@ -27,6 +35,25 @@ int cache(std::optional<uint64_t> limit, bool json) {
   print(fmt::format("{}: {} of {}, {}", cache_dir().string(), format_size(usage.bytes),
                     format_size(cache_limit()), count_of(usage.records, "step")));
   return 0;
+}
+
+}  // namespace
+
+void add_cache(Subcommand root) {
+  const auto options = std::make_shared<CacheOptions>();
+  bool& json = options->json;
+  const auto show = [=] { return cache(std::nullopt, options->json); };
+  const auto trim = [=] {
+    return cache(options->size.empty() ? cache_limit() : size_setting(options->size, "--size"),
+                 options->json);
+  };
+  const Subcommand command =
+      root.command("cache", "Show, trim and clear the step cache", json, show);
+  command.command("info", "Show its place and size (default)", json, show).alias("stats");
+  command.command("trim", "Drop the least recently used steps", json, trim)
+      .option("--size", options->size, "Down to this, like 5G (default: the limit)");
+  command.command("clear", "Drop every step", json, [=] { return cache(0, options->json); })
+      .alias("clean");
 }
 
 }  // namespace km::cli

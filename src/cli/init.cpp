@@ -1,11 +1,22 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "project/scaffold.hpp"
 
 namespace km::cli {
+namespace {
 
-int init(const InitOptions& options, bool json) {
+struct InitOptions {
+  std::string dir;
+  std::string name;
+  std::string framework = "torch";
+  std::string license = "Apache-2.0";
+  Strings backends;
+  bool json = false;
+};
+
+int init(const InitOptions& options) {
   ScaffoldOptions scaffold_options{options.name, options.license};
   for (const Framework framework :
        {Framework::torch_stable, Framework::tvm_ffi, Framework::noarch}) {
@@ -36,11 +47,28 @@ int init(const InitOptions& options, bool json) {
     for (const std::string& path : paths) fs::remove(dir / path);
     throw;
   }
-  print(json ? to_json(Value::table().set("path", fs::canonical(dir).string()).set("files", paths))
-             : join(paths, "\n"));
+  print(options.json
+            ? to_json(Value::table().set("path", fs::canonical(dir).string()).set("files", paths))
+            : join(paths, "\n"));
   console::print(fmt::format("created {} in {}; build it there with `kernmill build --local`",
                              options.name, dir.string()));
   return 0;
+}
+
+}  // namespace
+
+void add_init(Subcommand root) {
+  const auto options = std::make_shared<InitOptions>();
+  const Subcommand command =
+      root.command("init", "Start a project", options->json, [=] { return init(*options); });
+  command.option("DIR", options->dir, "Its folder (default: this one)");
+  command.option("--name", options->name, "Its repository on the Hub")
+      .required()
+      .value_name("OWNER/NAME");
+  command.list("--backends", options->backends, "cpu, cuda or both (default)");
+  command.option("--framework", options->framework, "(default: torch)")
+      .choices({"torch", "torch-stable", "tvm-ffi", "noarch"});
+  command.option("--license", options->license, "(default: Apache-2.0)");
 }
 
 }  // namespace km::cli

@@ -1,9 +1,16 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "cli/workspace.hpp"
 
 namespace km::cli {
+namespace {
+
+struct LockOptions : CellOptions {
+  bool update = false;
+  bool prune = false;
+};
 
 int lock(const MatrixOptions& options, bool update, bool prune) {
   if (options.toolchain == "host") {
@@ -28,6 +35,20 @@ int lock(const MatrixOptions& options, bool update, bool prune) {
   }
   if (options.json) print(to_json(Value::table().set("locks", locks)));
   return 0;
+}
+
+}  // namespace
+
+void add_lock(Subcommand root) {
+  const auto options = std::make_shared<LockOptions>();
+  const Subcommand command =
+      root.command("lock", "Pin the cells' toolchains in kernmill.lock", options->matrix.json,
+                   [=] { return lock(options->matrix, options->update, options->prune); });
+  add_matrix_flags(command, *options);
+  command.flag("--update", options->update, "Move the pins to the newest packages")
+      .excludes("--locked");
+  command.flag("--prune", options->prune, "Drop pins that these cells do not use")
+      .excludes("--locked");
 }
 
 }  // namespace km::cli

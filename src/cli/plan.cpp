@@ -1,3 +1,4 @@
+#include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "cli/workspace.hpp"
 #include "compile/sharing.hpp"
@@ -57,8 +58,6 @@ std::string cell_text(const Cell& cell, const std::vector<Sharing>& sharing) {
   return join(rows, "\n      ") + "\n";
 }
 
-}  // namespace
-
 int plan(const MatrixOptions& options) {
   const auto projects = plan_projects(options);
   Strings variants;
@@ -83,6 +82,15 @@ int plan(const MatrixOptions& options) {
                                    .set("left_out", left_out_json(projects)))
                      : text);
   return 0;
+}
+
+}  // namespace
+
+void add_plan(Subcommand root) {
+  const auto options = std::make_shared<CellOptions>();
+  add_matrix_flags(root.command("plan", "Show the cells, what they share, and what is left out",
+                                options->matrix.json, [=] { return plan(options->matrix); }),
+                   *options);
 }
 
 }  // namespace km::cli

@@ -1,7 +1,7 @@
 // Values from flags and the environment, as people type them.
 #pragma once
 
-#include "cli/commands.hpp"
+#include "cli/options.hpp"
 #include "project/project.hpp"
 
 namespace km::cli {

@@ -1,22 +1,15 @@
 #include "base/error.hpp"
+#include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "cli/workspace.hpp"
 
 namespace km::cli {
+namespace {
 
-int toolchain_install(const MatrixOptions& options) {
-  if (options.toolchain == "host") {
-    throw InputError("a host toolchain is installed by other means", "drop `--toolchain host`");
-  }
-  const auto projects = plan_projects(options);
-  require_cells(projects);
-  {
-    Store store(toolchain_home(), {.offline = options.offline});
-    for (const PlannedProject& planned : projects)
-      install_toolchains(planned, store, options.locked);
-  }
-  return toolchain_list(options.json);
-}
+struct ToolchainOptions : CellOptions {
+  Strings names;
+  bool all = false;
+};
 
 int toolchain_list(bool json) {
   Value list = Value::list();
@@ -45,6 +38,20 @@ int toolchain_list(bool json) {
   return 0;
 }
 
+int toolchain_install(const MatrixOptions& options) {
+  if (options.toolchain == "host") {
+    throw InputError("a host toolchain is installed by other means", "drop `--toolchain host`");
+  }
+  const auto projects = plan_projects(options);
+  require_cells(projects);
+  {
+    Store store(toolchain_home(), {.offline = options.offline});
+    for (const PlannedProject& planned : projects)
+      install_toolchains(planned, store, options.locked);
+  }
+  return toolchain_list(options.json);
+}
+
 int toolchain_remove(const Strings& names, bool all, bool json) {
   if (names.empty() && !all) throw InputError("no toolchain is named", "name one, or pass --all");
   Store store(toolchain_home(), {});
@@ -65,6 +72,25 @@ int toolchain_remove(const Strings& names, bool all, bool json) {
   }
   if (json) print(to_json(Value::table().set("removed", removed)));
   return 0;
+}
+
+}  // namespace
+
+void add_toolchain(Subcommand root) {
+  const auto options = std::make_shared<ToolchainOptions>();
+  bool& json = options->matrix.json;
+  const auto show = [=] { return toolchain_list(options->matrix.json); };
+  const Subcommand command =
+      root.command("toolchain", "List, fetch and remove pinned toolchains", json, show);
+  command.command("list", "Show what is installed (default)", json, show);
+  add_matrix_flags(command.command("install", "Fetch what a project's cells need", json,
+                                   [=] { return toolchain_install(options->matrix); }),
+                   *options);
+  const Subcommand remove = command.command("remove", "Delete toolchains", json, [=] {
+    return toolchain_remove(options->names, options->all, options->matrix.json);
+  });
+  remove.option("NAME", options->names, "As `list` shows them");
+  remove.flag("--all", options->all, "Every one");
 }
 
 }  // namespace km::cli

@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "cli/commands.hpp"
+#include "cli/options.hpp"
 #include "compile/matrix.hpp"
 #include "toolchain/pinned.hpp"
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "compile/link_steps.hpp"
 
 namespace km {
 namespace {
@@ -116,6 +117,31 @@ void check_archive_members(const std::vector<ArchiveUse>& uses) {
                     demangle(fault->symbol), fault->wanted_by, fault->member),
         "do without it, or build for this machine alone with `--toolchain host`");
   }
+}
+
+StepId add_link_check(Graph& graph, const Target& target, StepId link, FileDigests& digests) {
+  const Sdk& sdk = target.toolchain.framework;
+  const ImportRules rules{.framework = sdk.title,
+                          .stable_abi = target.cell.variant.framework == Framework::torch_stable,
+                          .manylinux = target.toolchain.pinned()};
+  const std::vector<SdkLibrary> libraries = framework_libraries(target);
+  Step step = new_step(target, "link-check", "library");
+  step.argv = {"link-check", target.program, framework_name(target.cell.variant.framework),
+               sdk.tree.seal};
+  for (const SdkLibrary& library : libraries) {
+    step.argv.push_back(sdk.tree.seal.empty() ? digests.of(library.symbols) : library.soname);
+  }
+  step.inputs = {{"library.so", Output{link, 0}}, {"link.map", Output{link, 1}}};
+  step.action = [rules, libraries](const fs::path& dir) {
+    ImportRules full = rules;
+    for (const SdkLibrary& library : libraries) {
+      const Strings names = exported_symbols(library.symbols);
+      full.offered.insert(names.begin(), names.end());
+    }
+    if (rules.manylinux) check_archive_members(parse_link_map(read_file(dir / "link.map")));
+    return check_imports(read_elf(dir / "library.so").imports, full);
+  };
+  return add_step(graph, std::move(step));
 }
 
 }  // namespace km

@@ -3,6 +3,8 @@
 
 #include <unordered_set>
 
+#include "base/hash.hpp"
+#include "compile/commands.hpp"
 #include "formats/elf.hpp"
 #include "formats/tool_output.hpp"
 
@@ -22,5 +24,8 @@ std::string check_imports(const std::vector<ElfSymbol>& imports, const ImportRul
 // Throws if the library took a member of libstdc++.a that has state: a private copy would
 // disagree with the one that the rest of the process uses.
 void check_archive_members(const std::vector<ArchiveUse>& uses);
+
+// `link` has the library and its link map as outputs.
+StepId add_link_check(Graph& graph, const Target& target, StepId link, FileDigests& digests);
 
 }  // namespace km

@@ -10,7 +10,7 @@
 namespace km {
 namespace {
 
-// Raise it when `stub_source` or the checks change: their steps are cached like any other.
+// Raise it when `stub_source` changes: its steps are cached like any other.
 constexpr const char* kRulesVersion = "2";
 
 Strings driver(const Target& target, const std::string& program, const Strings& args) {
@@ -95,39 +95,14 @@ bool wants_debug_information(const Target& target) {
   });
 }
 
+}  // namespace
+
 std::vector<SdkLibrary> framework_libraries(const Target& target) {
   std::vector<SdkLibrary> libraries = target.toolchain.framework.libraries;
   std::erase_if(libraries,
                 [&](const SdkLibrary& library) { return library.cuda && !target.cell.needs.cuda; });
   return libraries;
 }
-
-StepId add_check(Graph& graph, const Target& target, StepId link, FileDigests& digests) {
-  const Sdk& sdk = target.toolchain.framework;
-  const ImportRules rules{.framework = sdk.title,
-                          .stable_abi = target.cell.variant.framework == Framework::torch_stable,
-                          .manylinux = target.toolchain.pinned()};
-  const std::vector<SdkLibrary> libraries = framework_libraries(target);
-  Step step = new_step(target, "link-check", "library");
-  step.argv = {"link-check", kRulesVersion, framework_name(target.cell.variant.framework),
-               sdk.tree.seal};
-  for (const SdkLibrary& library : libraries) {
-    step.argv.push_back(sdk.tree.seal.empty() ? digests.of(library.symbols) : library.soname);
-  }
-  step.inputs = {{"library.so", Output{link, 0}}, {"link.map", Output{link, 1}}};
-  step.action = [rules, libraries](const fs::path& dir) {
-    ImportRules full = rules;
-    for (const SdkLibrary& library : libraries) {
-      const Strings names = exported_symbols(library.symbols);
-      full.offered.insert(names.begin(), names.end());
-    }
-    if (rules.manylinux) check_archive_members(parse_link_map(read_file(dir / "link.map")));
-    return check_imports(read_elf(dir / "library.so").imports, full);
-  };
-  return add_step(graph, std::move(step));
-}
-
-}  // namespace
 
 Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Output>& objects,
                       FileDigests& digests) {
@@ -181,7 +156,7 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   }
   append(link.argv, {"-lm", "-lpthread", "-ldl", "-lrt"});
   const StepId id = add_step(graph, std::move(link));
-  return {{id, 0}, add_check(graph, target, id, digests)};
+  return {{id, 0}, add_link_check(graph, target, id, digests)};
 }
 
 }  // namespace km

@@ -14,4 +14,6 @@ struct Linked {
 Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Output>& objects,
                       FileDigests& digests);
 
+std::vector<SdkLibrary> framework_libraries(const Target& target);
+
 }  // namespace km

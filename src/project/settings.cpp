@@ -4,7 +4,7 @@ namespace km {
 
 void apply_settings(const Value& pyproject, Project& project) {
   const Value settings = pyproject.find("tool").find("kernmill");
-  settings.allow_only({"matrix", "toolchains"});
+  settings.allow_only({"matrix", "toolchains", "audit", "test"});
   const Value matrix = settings.find("matrix");
   matrix.allow_only({"torch", "cuda", "backends", "cpu", "archs"});
   project.matrix_origin = matrix;

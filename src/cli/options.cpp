@@ -1,0 +1,51 @@
+#include "cli/options.hpp"
+
+namespace km::cli {
+
+void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles) {
+  auto& [matrix, build] = options;
+  command.option("DIR", matrix.dirs, "Project folders (default: this one)");
+  command.list("--torch", matrix.torch, "Torch versions, like 2.12,2.13 or 2.9.1");
+  command.list("--cuda", matrix.cuda, "CUDA versions, like 12.9,13.0");
+  command.list("--backends", matrix.backends, "Backends, like cpu,cuda");
+  command.list("--cpu", matrix.cpus, "x86_64, aarch64 or both (default: this machine's)");
+  command.list("--python", matrix.python, "Python versions; one Hub variant serves them all");
+  command.list("--archs", matrix.archs, "GPU archs, like 8.0,9.0a,12.0+PTX");
+  command.list("--variant", matrix.variants, "Only these variants");
+  command.flag("--local", matrix.local, "The one cell for the active Python and GPU")
+      .excludes("--torch")
+      .excludes("--cpu")
+      .excludes("--variant");
+  command
+      .option("--toolchain", matrix.toolchain,
+              "Fetched compilers, or this machine's (default: pinned)")
+      .choices({"pinned", "host"});
+  command.flag("--locked", matrix.locked, "Fail if kernmill.lock lacks a toolchain");
+  command.flag("--offline", matrix.offline, "Fail if a toolchain is not installed");
+  command.count("-j,--jobs", build.jobs, "Steps at a time (default: MAX_JOBS, else the cores)")
+      .hidden(!compiles);
+  command.flag("-k,--keep-going", build.keep_going, "Let other cells finish after one fails")
+      .hidden(!compiles);
+  command.flag("--plain", build.plain, "Run each compiler whole, with no cache or sharing")
+      .hidden(!compiles);
+}
+
+void add_build_flags(Subcommand command, BuildOptions& options) {
+  command.option("--report", options.report, "Write what ran, as JSON").value_name("FILE");
+  command.option("--memory", options.memory, "For all running steps (default: 85% of what is free)")
+      .value_name("SIZE");
+  command.list("--no-shortcuts", options.no_shortcuts, "Do without narrowing, slicing or both")
+      .divided_by_commas()
+      .choices({"narrowing", "slicing"});
+  command.flag("--explain", options.explain, "Say why each step ran");
+  command.flag("--timings", options.timings,
+               "Show where the time went, as a page and a trace; or --timings=FILE.html");
+  command
+      .flag("--verify{all}", options.verify,
+            "Compare with what --plain builds; --verify=lead takes one arch only")
+      .choices({"all", "lead"})
+      .usage("[=lead]")
+      .excludes("--plain");
+}
+
+}  // namespace km::cli

@@ -1,0 +1,48 @@
+// The flags that several commands share, as typed.
+#pragma once
+
+#include "cli/grammar.hpp"
+
+namespace km::cli {
+
+struct MatrixOptions {
+  Strings dirs;
+  Strings torch;
+  Strings cuda;
+  Strings backends;
+  Strings cpus;
+  Strings python;
+  Strings archs;
+  Strings variants;
+  bool local = false;
+  std::string toolchain = "pinned";
+  bool locked = false;
+  bool offline = false;
+  bool json = false;
+};
+
+struct BuildOptions {
+  std::string out;
+  std::string report;
+  std::string timings;
+  unsigned jobs = 0;
+  std::string memory;
+  bool keep_going = false;
+  bool plain = false;
+  Strings no_shortcuts;
+  bool explain = false;
+  std::string verify;  // "all", "lead" or empty
+};
+
+struct CellOptions {
+  MatrixOptions matrix;
+  BuildOptions build;
+};
+
+// For every command that has cells. One that compiles nothing still accepts `-j`, `-k` and
+// `--plain`, so that one set of flags serves every command.
+void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles = false);
+// The rest of BuildOptions, but for `--out`.
+void add_build_flags(Subcommand command, BuildOptions& options);
+
+}  // namespace km::cli
