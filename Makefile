@@ -8,6 +8,8 @@ VENV := build/venv
 TOOLS := build/tools
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
+# Tests of one file share fixtures that are slow to build.
+PYTEST_JOBS ?= -n 2 --dist loadfile
 # The Torch of tests/requirements.txt.
 DEMO_TORCH := 2.11
 
@@ -44,7 +46,7 @@ unit-test: all
 
 integration-test: all $(VENV)/.ready
 	scripts/install-packages.sh test
-	$(VENV)/bin/python -m pytest tests/integration $(PYTEST_FLAGS)
+	$(VENV)/bin/python -m pytest tests/integration $(PYTEST_JOBS) $(PYTEST_FLAGS)
 
 lint: build/build.ninja $(TOOLS)/.ready $(VENV)/.ready
 	$(TOOLS)/bin/python scripts/lint.py
@@ -52,10 +54,12 @@ lint: build/build.ninja $(TOOLS)/.ready $(VENV)/.ready
 format: $(TOOLS)/.ready
 	$(TOOLS)/bin/python scripts/lint.py --fix
 
-bench: all
+bench: all $(VENV)/.ready
 	scripts/install-packages.sh bench
 	python3 bench/matrix.py
 	python3 bench/shortcuts.py
+	$(VENV)/bin/python bench/audit.py
+	$(VENV)/bin/python bench/packing.py
 
 clean:
 	rm -rf build examples/*/build
