@@ -1,0 +1,20 @@
+// Patterns for paths with `/`. `*` and `?` stay within one name, `**` as a whole name stands for
+// any number of folders, and `[a-z]` or `[!a-z]` for one character.
+#pragma once
+
+#include "base/files.hpp"
+
+namespace km {
+
+// False for a plain path.
+bool is_glob(std::string_view text);
+// Of the whole path.
+bool glob_matches(std::string_view pattern, std::string_view path);
+// True also if the pattern matches a folder that holds the path.
+bool glob_covers(std::string_view pattern, std::string_view path);
+// The files that match, sorted and relative to `root`. Wildcards do not lead into folders for
+// whose path `enter` is false.
+Strings expand_glob(const fs::path& root, std::string_view pattern,
+                    const std::function<bool(const fs::path&)>& enter = {});
+
+}  // namespace km
