@@ -1,0 +1,54 @@
+// A project as a Python distribution: `[project]`, with defaults from build.toml where that is
+// missing, and the requirements that depend on the cell.
+#pragma once
+
+#include <map>
+
+#include "formats/document.hpp"
+
+namespace km {
+
+// What a wheel is built for, as far as its version and metadata depend on that.
+struct WheelFlavor {
+  std::string backend;  // "cpu", "cuda", ...; empty for a wheel that serves them all
+  std::optional<Version> cuda;
+  std::optional<Version> torch;  // the release that is built against, such as 2.11.0
+
+  // "cu128", or the backend.
+  std::string backend_tag() const { return cuda ? "cu" + cuda->compact() : backend; }
+};
+
+// What a build.toml says about the distribution.
+struct KernelDefaults {
+  std::string name;
+  std::string version;
+  std::string license;
+  std::string source;
+  std::string package;                          // its folder
+  Strings endings;                              // of the data files in it
+  std::map<std::string, Strings> requirements;  // by backend; "all" for all
+};
+
+struct Distribution {
+  fs::path root;
+  Value pyproject;  // absent if there is no such file
+  std::optional<KernelDefaults> kernel;
+  std::string name;  // as written
+
+  // `[project]`; absent if the metadata comes from build.toml.
+  Value project() const { return pyproject.find("project"); }
+  // A key of `[tool.kernmill]`.
+  Value setting(std::string_view key) const;
+  // Whether kernmill may compute this key of `[project]`.
+  bool is_dynamic(std::string_view key) const;
+  // The name as Python spells it.
+  std::string module() const;
+};
+
+// The keys of `[tool.kernmill]` that belong to the distribution.
+const Strings& distribution_settings();
+
+// Reads the manifests in `dir`. Throws InputError.
+Distribution load_distribution(const fs::path& dir);
+
+}  // namespace km
