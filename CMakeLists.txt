@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(kernmill VERSION 0.1.0 LANGUAGES CXX)
 
 option(KERNMILL_TESTS "Build the unit tests" ON)
+option(KERNMILL_FUZZ "Build tests/fuzz with libFuzzer, ASan and UBSan; needs clang" OFF)
 option(KERNMILL_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -15,6 +16,14 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     $<$<BOOL:${KERNMILL_WERROR}>:-Werror>)
+if(KERNMILL_FUZZ)
+  if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    message(FATAL_ERROR "KERNMILL_FUZZ needs -DCMAKE_CXX_COMPILER=clang++")
+  endif()
+  add_compile_options(-gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
+                      -fno-sanitize-recover=undefined -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=fuzzer,address,undefined)
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -27,6 +36,9 @@ find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
+find_package(ZLIB REQUIRED)
 
 # One library for each folder of src/, linked only to the folders that it may use.
 function(kernmill_layer name)
@@ -39,7 +51,7 @@ endfunction()
 
 kernmill_layer(base USES fmt::fmt Threads::Threads
                PRIVATE OpenSSL::Crypto CURL::libcurl LibArchive::LibArchive PkgConfig::zstd
-                       PkgConfig::lz4)
+                       PkgConfig::lz4 PkgConfig::isal PkgConfig::deflate ZLIB::ZLIB)
 kernmill_layer(formats USES km_base
                PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
 kernmill_layer(project USES km_formats)
@@ -65,6 +77,22 @@ add_custom_command(
   DEPENDS ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt cmake/embed.cmake
   VERBATIM)
 target_sources(km_base PRIVATE embedded_files.cpp)
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*_fuzz.cpp)
+if(KERNMILL_FUZZ)
+  set_target_properties(km_project km_toolchain km_engine km_compile km_audit km_package km_cli
+                        PROPERTIES EXCLUDE_FROM_ALL ON)
+  foreach(source ${fuzz_sources})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE km_formats)
+  endforeach()
+  return()
+elseif(KERNMILL_TESTS AND fuzz_sources)
+  # Puts them in compile_commands.json, for clang-tidy.
+  add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+  target_link_libraries(fuzz_objects PRIVATE km_formats)
+endif()
 
 add_executable(kernmill src/main.cpp)
 target_link_libraries(kernmill PRIVATE km_cli)

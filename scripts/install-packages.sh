@@ -5,9 +5,10 @@ set -eu
 case "$1" in
   build)
     packages="g++ cmake ninja-build pkg-config git ca-certificates python3 python3-dev python3-pip
-      python3-venv libarchive-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libgmock-dev
-      libgtest-dev liblz4-dev libssl-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev" ;;
-  test) packages="binutils procps" ;;
+      python3-venv libarchive-dev libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev
+      libgmock-dev libgtest-dev libisal-dev liblz4-dev libssl-dev libtomlplusplus-dev libzstd-dev
+      nlohmann-json3-dev zlib1g-dev" ;;
+  test) packages="binutils gcc-mingw-w64-x86-64-win32 procps" ;;
   bench) packages="ccache time" ;;
   *) echo "usage: $0 build|test|bench" >&2; exit 2 ;;
 esac

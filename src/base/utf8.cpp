@@ -1,0 +1,60 @@
+#include "base/utf8.hpp"
+
+namespace km {
+namespace {
+
+bool continues(char c) { return (c & 0xC0) == 0x80; }
+
+// The bytes of the first character, or 0 if it is not UTF-8.
+size_t character_size(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return 1;
+  const size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return 0;
+  uint32_t code = lead & (0x7F >> size);
+  for (size_t i = 1; i < size; ++i) {
+    if (!continues(text[i])) return 0;
+    code = code << 6 | (text[i] & 0x3F);
+  }
+  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return overlong || surrogate || code > 0x10FFFF ? 0 : size;
+}
+
+}  // namespace
+
+bool is_ascii(std::string_view text) {
+  return std::none_of(text.begin(), text.end(), [](char c) { return (c & 0x80) != 0; });
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const size_t size = character_size(text);
+    if (size == 0) return false;
+    text.remove_prefix(size);
+  }
+  return true;
+}
+
+bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7F; }
+
+size_t count_characters(std::string_view utf8) {
+  return utf8.size() - std::count_if(utf8.begin(), utf8.end(), continues);
+}
+
+std::string printable(std::string_view text, size_t limit) {
+  std::string result;
+  while (!text.empty() && result.size() < limit) {
+    const size_t size = character_size(text);
+    if (size == 0 || is_control(text[0])) {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+      text.remove_prefix(1);
+    } else {
+      result += text.substr(0, size);
+      text.remove_prefix(size);
+    }
+  }
+  return text.empty() ? result : result + "...";
+}
+
+}  // namespace km
