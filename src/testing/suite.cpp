@@ -1,0 +1,92 @@
+#include "testing/suite.hpp"
+
+#include "base/error.hpp"
+#include "formats/document.hpp"
+#include "project/project.hpp"
+
+namespace km {
+namespace {
+
+constexpr const char* kRequirementHint = "write it like \"einops\" or \"scipy>=1.14\"";
+
+// pip would take anything else for an option or a path.
+bool starts_with_name(const std::string& requirement) {
+  return !requirement.empty() && is_word_char(requirement[0]);
+}
+
+void read_settings(const Value& table, Suite& suite) {
+  table.allow_only({"tests", "packages", "repo-id", "torch-index"});
+  if (const Value tests = table.find("tests")) suite.tests = suite.root / tests.string();
+  suite.repo_id = table.find("repo-id").string_or(suite.repo_id);
+  suite.torch_index = table.find("torch-index").string_or("");
+  for (const Value& item : table.find("packages").items()) {
+    if (!starts_with_name(item.string())) item.fail("is not a requirement", kRequirementHint);
+    suite.packages.push_back(item.string());
+  }
+}
+
+void apply_flags(const TestSettings& flags, Suite& suite) {
+  if (!flags.tests.empty()) suite.tests = fs::absolute(flags.tests);
+  if (!flags.repo_id.empty()) suite.repo_id = flags.repo_id;
+  if (!flags.torch_index.empty()) suite.torch_index = flags.torch_index;
+  for (const std::string& package : flags.packages) {
+    if (!starts_with_name(package)) {
+      throw InputError(fmt::format("--with cannot be \"{}\"", package), kRequirementHint);
+    }
+    append_new(suite.packages, {package});
+  }
+}
+
+Strings imports_of(const fs::path& tests) {
+  Strings found;
+  for (const std::string& name :
+       is_dir(tests) ? list_files(tests, may_hold_sources) : Strings{tests}) {
+    if (!name.ends_with(".py")) continue;
+    const std::string text = decode_text(try_read_file(tests / name).value_or(""));
+    for (const std::string_view line : lines(text)) {
+      if (!starts_with_any(line, {"import ", "from "})) continue;
+      const Strings words = split(line, " ,;\r");
+      const std::string top = words.size() > 1 ? words[1].substr(0, words[1].find('.')) : "";
+      if (is_one_of(top, {"torch", "kernels"})) append_new(found, {top});
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Suite load_suite(const fs::path& dir, const TestSettings& flags) {
+  if (!is_dir(dir)) {
+    throw InputError(fmt::format("{} is not a folder", dir.string()),
+                     "name a project, or a folder that holds build/ or dist/, and tests/");
+  }
+  Suite suite;
+  suite.root = fs::canonical(dir);
+  suite.name = suite.root.filename();
+  const bool singular = !is_dir(suite.root / "tests") && is_dir(suite.root / "test");
+  suite.tests = suite.root / (singular ? "test" : "tests");
+  if (is_file(suite.root / "build.toml")) {
+    const Value general = read_toml(suite.root / "build.toml").find("general");
+    suite.name = general.find("name").string_or(suite.name);
+    suite.repo_id = general.find("hub").find("repo-id").string_or("");
+  }
+  if (is_file(suite.root / "pyproject.toml")) {
+    const Value pyproject = read_toml(suite.root / "pyproject.toml");
+    read_settings(pyproject.find("tool").find("kernmill").find("test"), suite);
+  }
+  apply_flags(flags, suite);
+  if (!suite.repo_id.empty() &&
+      (split(suite.repo_id, "/").size() != 2 || has_any(suite.repo_id, {":", "="}))) {
+    throw InputError(fmt::format("the repository id cannot be \"{}\"", suite.repo_id),
+                     "write it like OWNER/NAME");
+  }
+  if (!fs::exists(suite.tests)) {
+    throw InputError(fmt::format("there are no tests in {}", display_path(suite.tests)),
+                     "put the pytest files there, or name their folder with --tests");
+  }
+  suite.tests = fs::canonical(suite.tests);
+  suite.imports = imports_of(suite.tests);
+  return suite;
+}
+
+}  // namespace km
