@@ -27,6 +27,8 @@ class ZipReader {
   std::string read_small(const ZipMember& member, uint64_t limit) const;
   // The first `count` bytes, or all of a smaller member; unchecked.
   std::string read_start(const ZipMember& member, size_t count) const;
+  // Bytes of the file itself.
+  std::string read_at(uint64_t offset, size_t count) const;
 
   const fs::path& path() const { return path_; }
   int fd() const { return fd_.get(); }
@@ -42,7 +44,6 @@ class ZipReader {
   [[noreturn]] void damaged(const ZipMember& member, std::string_view problem) const;
   [[noreturn]] void over_limit(std::string_view what) const;
   void read_at(uint64_t offset, char* to, size_t count) const;
-  std::string read_at(uint64_t offset, size_t count) const;
   Directory find_directory();
   void read_directory(const Directory& directory);
   void read_local_header(ZipMember& member) const;
