@@ -41,14 +41,25 @@ struct Distribution {
   Value setting(std::string_view key) const;
   // Whether kernmill may compute this key of `[project]`.
   bool is_dynamic(std::string_view key) const;
+  // Throws unless it may. `cause` completes "must list `key`, since ...".
+  void require_dynamic(std::string_view key, std::string_view cause) const;
+  // `[build-system]`'s backend; absent if it names none.
+  Value backend() const { return pyproject.find("build-system").find("build-backend"); }
   // The name as Python spells it.
   std::string module() const;
 };
+
+constexpr const char* kBackend = "kernmill.backend";
 
 // The keys of `[tool.kernmill]` that belong to the distribution.
 const Strings& distribution_settings();
 
 // Reads the manifests in `dir`. Throws InputError.
 Distribution load_distribution(const fs::path& dir);
+
+// A path from a manifest, normalised, with `/` between its names.
+std::string read_path(const Value& value);
+// A file as UTF-8 with LF line ends. `origin` is what named it, as in "pyproject.toml:3: `key`".
+std::string read_named_text(const fs::path& file, const std::string& origin);
 
 }  // namespace km

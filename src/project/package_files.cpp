@@ -1,0 +1,207 @@
+#include "project/package_files.hpp"
+
+#include <array>
+
+#include "base/archive.hpp"
+#include "base/error.hpp"
+#include "project/entry_points.hpp"
+#include "project/source_tree.hpp"
+
+namespace km {
+namespace {
+
+constexpr std::array kPackageParents{"src/", "", "python/"};
+
+Strings read_roots(const fs::path& root, const Value& list) {
+  Strings roots;
+  for (const Value& item : list.items()) {
+    const std::string path = read_path(item);
+    const bool module = path.ends_with(".py") && is_file(root / path);
+    if (!stays_inside(path) || path == "." || !(module || is_dir(root / path))) {
+      item.fail(fmt::format("names {}, which is no folder or module in the project", path),
+                R"(give each top-level package's path, like "src/my_package")");
+    }
+    const fs::path name = module ? fs::path(path).stem() : fs::path(path).filename();
+    if (!is_dotted_identifier(replace_all(name.native(), "-stubs", "")) || name.has_extension()) {
+      item.fail(fmt::format("names {}, which Python cannot import", path), "rename it");
+    }
+    append_new(roots, {path});
+  }
+  return roots;
+}
+
+// A wheel that silently lacked the project's Python code would install, and then fail.
+void refuse_other_packages(const Distribution& distribution) {
+  Strings found;
+  for (const std::string parent : kPackageParents) {
+    std::error_code ignored;
+    for (const auto& entry : fs::directory_iterator(distribution.root / parent, ignored)) {
+      const std::string name = entry.path().filename();
+      if (is_file(entry.path() / "__init__.py") &&
+          !starts_with_any(name, {"test", "bench", "example", "doc", "scripts", "tools"})) {
+        found.push_back(parent + name);
+      }
+    }
+  }
+  if (found.empty()) return;
+  std::ranges::sort(found);
+  distribution.project().find("name").fail(
+      fmt::format("is \"{}\", but there is no package {}", distribution.name,
+                  distribution.module()),
+      fmt::format("write `packages = [\"{}\"]` in [tool.kernmill.package]", join(found, "\", \"")));
+}
+
+Strings find_roots(const Distribution& distribution) {
+  // "Acme.fast-ops" may be the package acme_fast_ops, Acme_fast_ops, or fast_ops in Acme/.
+  const std::string written = replace_all(distribution.name, "-", "_");
+  for (const char* mark : {"/__init__.py", ".py", ""}) {
+    for (const std::string& name :
+         {distribution.module(), replace_all(written, ".", "_"), replace_all(written, ".", "/")}) {
+      for (const std::string parent : kPackageParents) {
+        const fs::path path = distribution.root / (parent + name + mark);
+        if (*mark == '\0' ? !is_dir(path) : !is_file(path)) continue;
+        const std::string top = split(*mark == '.' ? name + mark : name, "/")[0];
+        return {parent + top};
+      }
+    }
+  }
+  refuse_other_packages(distribution);
+  return {};
+}
+
+std::string path_in_wheel(const std::string& file, const std::string& base,
+                          const std::string& target) {
+  return fs::path(target + file.substr(base.size())).lexically_normal();
+}
+
+class Selection {
+ public:
+  explicit Selection(const Distribution& distribution)
+      : distribution_(distribution),
+        settings_(distribution.setting("package")),
+        tree_(distribution.root),
+        include_(settings_.find("include")),
+        exclude_(settings_.find("exclude")),
+        executable_(settings_.find("executable")) {}
+
+  void add_packages() {
+    const bool sources = settings_.find("sources").boolean_or(false);
+    for (const std::string& base : package_roots(distribution_)) {
+      add(base, fs::path(base).filename(), sources);
+    }
+  }
+
+  // These win over a package's own, which may be links that an editable install has left.
+  void add_placed_files(bool before_hook) {
+    auto packaged = std::exchange(files_, {});
+    for (const Value& entry : settings_.find("files").entries()) {
+      if (entry.type() == Value::Type::table) {
+        entry.fail("is a nested table", "put a path that has dots in quotes");
+      }
+      const std::string base = read_path(Value(entry.key()));
+      const std::string target = read_path(entry);
+      if (!stays_inside(target) || target == "." || has(target, ".dist-info")) {
+        entry.fail("is not a path in the wheel", "write it like \"my_package/data\"");
+      }
+      if (!stays_inside(base) || base == "." ||
+          !(before_hook || fs::exists(distribution_.root / base))) {
+        entry.fail("is no file or folder in the project", "give its path from pyproject.toml");
+      }
+      add(base, target, true);
+    }
+    files_.merge(packaged);
+  }
+
+  void check_patterns() const {
+    const std::string hint = "it must match files in a package, by their path from pyproject.toml";
+    include_.require_use(seen_, hint);
+    executable_.require_use(seen_, hint);
+  }
+
+  std::vector<PackageFile> files() {
+    // What an editable install left there is out of date.
+    if (const auto path = version_file_path(distribution_)) files_.erase(*path);
+    std::vector<PackageFile> result;
+    result.reserve(files_.size());
+    for (auto& [path, file] : files_) result.push_back(std::move(file));
+    return result;
+  }
+
+ private:
+  bool is_wanted(const std::string& file, const std::string& base, bool sources) const {
+    if (exclude_.cover(file)) return false;
+    if (file == base || include_.cover(file)) return true;
+    if (tree_.is_private(file, base)) return false;
+    const auto& kernel = distribution_.kernel;
+    if (kernel && std::ranges::any_of(kernel->endings,
+                                      [&](auto& ending) { return file.ends_with("." + ending); })) {
+      return true;
+    }
+    return (sources || !is_native_source(file)) && !is_binary(distribution_.root / file);
+  }
+
+  void add(const std::string& base, const std::string& target, bool sources) {
+    for (const std::string& file : tree_.files(base)) {
+      seen_.push_back(file);
+      if (!is_wanted(file, base, sources)) continue;
+      const std::string path = path_in_wheel(file, base, target);
+      const fs::path source = distribution_.root / file;
+      const auto [place, added] = files_.emplace(
+          path, PackageFile{path, source, executable_.cover(file) || is_program(source)});
+      if (!added && place->second.source != source) {
+        settings_.fail(fmt::format("puts both {} and {} at {}", display_path(place->second.source),
+                                   display_path(source), path),
+                       "exclude or rename one of them");
+      }
+    }
+  }
+
+  const Distribution& distribution_;
+  const Value settings_;
+  const SourceTree tree_;
+  const Patterns include_;
+  const Patterns exclude_;
+  const Patterns executable_;
+  Strings seen_;
+  std::map<std::string, PackageFile> files_;
+};
+
+}  // namespace
+
+Strings package_roots(const Distribution& distribution) {
+  if (const Value list = distribution.setting("package").find("packages")) {
+    return read_roots(distribution.root, list);
+  }
+  return distribution.kernel ? Strings{distribution.kernel->package} : find_roots(distribution);
+}
+
+std::vector<PackageFile> package_files(const Distribution& distribution, bool before_hook) {
+  Selection selection(distribution);
+  selection.add_packages();
+  selection.add_placed_files(before_hook);
+  if (!before_hook) selection.check_patterns();
+  return selection.files();
+}
+
+std::optional<std::string> version_file_path(const Distribution& distribution) {
+  const Value setting = distribution.setting("version").find("file");
+  if (!setting) return std::nullopt;
+  const std::string file = read_path(setting);
+  if (file.ends_with("/__init__.py")) {
+    setting.fail("would replace the package's code", "name a file of its own, like _version.py");
+  }
+  const Strings roots = package_roots(distribution);
+  for (const std::string& base : roots) {
+    if (file.starts_with(base + "/")) return path_in_wheel(file, base, fs::path(base).filename());
+  }
+  setting.fail("is not inside a package",
+               fmt::format("write it like \"{}/_version.py\"", roots.empty() ? "pkg" : roots[0]));
+}
+
+bool is_program(const fs::path& file) {
+  if ((fs::status(file).permissions() & fs::perms::owner_exec) == fs::perms::none) return false;
+  const MappedFile content(file);
+  return starts_with_any(content.bytes(), {"#!", "\177ELF"});
+}
+
+}  // namespace km

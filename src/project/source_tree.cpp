@@ -1,0 +1,108 @@
+#include "project/source_tree.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/glob.hpp"
+#include "project/checkout.hpp"
+
+namespace km {
+
+bool is_junk(const fs::path& path) {
+  const std::string name = path.filename();
+  return is_one_of(name, {"__pycache__", ".git", ".hg", ".svn", ".DS_Store", "Thumbs.db",
+                          "desktop.ini", ".ipynb_checkpoints", "node_modules"}) ||
+         is_one_of(path.extension().native(), {".pyc", ".pyo", ".swp", ".swo", ".orig", ".rej",
+                                               ".bak", ".egg-info", ".dist-info"}) ||
+         starts_with_any(name, {"._", ".#", "#", ".tmp-"}) || name.ends_with('~') ||
+         (is_dir(path) && (is_file(path / "pyvenv.cfg") || is_dir(path / "conda-meta") ||
+                           is_file(path / "CACHEDIR.TAG") || is_file(path / "CMakeCache.txt")));
+}
+
+bool is_native_source(const fs::path& path) {
+  return is_one_of(path.extension().native(),
+                   {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def",
+                    ".c", ".cc", ".cpp", ".cxx", ".cu"});
+}
+
+bool is_binary(const fs::path& path) {
+  if (is_one_of(path.extension().native(), {".so", ".o", ".a", ".pyd", ".dll", ".dylib", ".whl"})) {
+    return true;
+  }
+  constexpr size_t kMachineOffset = 18;
+  std::array<char, kMachineOffset + 2> start{};
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || read(file.get(), start.data(), start.size()) != ssize_t{start.size()}) return false;
+  const auto machine = static_cast<unsigned char>(start[kMachineOffset]);
+  constexpr unsigned char kCuda = 190;
+  constexpr unsigned char kAmdGpu = 224;
+  return std::string_view(start.data(), 4) == "\177ELF" && machine != kCuda && machine != kAmdGpu;
+}
+
+Patterns::Patterns(const Value& list) {
+  for (const Value& item : list.items()) {
+    std::string pattern = replace_all(item.string(), "\\", "/");
+    if (split(pattern, "/").empty() || pattern.starts_with('!') ||
+        contains(split(pattern, "/"), "..")) {
+      item.fail(fmt::format("cannot hold \"{}\"", pattern),
+                R"(write a pattern from the project's root, like "pkg/data" or "*.json")");
+    }
+    if (pattern.ends_with('/')) pattern.pop_back();
+    patterns_.emplace_back(has(pattern, "/") ? pattern : "**/" + pattern, item);
+  }
+}
+
+bool Patterns::cover(std::string_view path) const {
+  return std::ranges::any_of(patterns_,
+                             [&](const auto& pattern) { return glob_covers(pattern.first, path); });
+}
+
+void Patterns::require_use(const Strings& paths, const std::string& hint) const {
+  for (const auto& pattern : patterns_) {
+    if (std::ranges::none_of(paths, [&](auto& path) { return glob_covers(pattern.first, path); })) {
+      pattern.second.fail(fmt::format("has \"{}\", which matches no file", pattern.second.string()),
+                          hint);
+    }
+  }
+}
+
+SourceTree::SourceTree(fs::path root) : root_(std::move(root)) {
+  if (is_sdist(root_)) return;
+  // A new project counts too, unless the repository around it ignores all of it.
+  if (!is_checkout(root_) && git(root_, {"check-ignore", "-q", "."})) return;
+  const Strings paths =
+      git_files(root_, {"--others", "--ignored", "--exclude-standard", "--directory"});
+  ignored_ = {paths.begin(), paths.end()};
+  if (ignored_.contains("pyproject.toml") || ignored_.contains("build.toml")) ignored_.clear();
+}
+
+Strings SourceTree::files(const std::string& path) const {
+  if (is_file(root_ / path)) return {path};
+  const std::string prefix = path == "." ? "" : path + "/";
+  Strings found;
+  for (const std::string& name : list_files(root_ / prefix, [](const fs::path& dir) {
+         // A link to a folder above itself would repeat that folder without end.
+         return !is_junk(dir) &&
+                !(fs::is_symlink(dir) && (fs::canonical(dir.parent_path()) / "")
+                                             .native()
+                                             .starts_with((fs::canonical(dir) / "").native()));
+       })) {
+    if (!is_junk(root_ / prefix / name)) found.push_back(prefix + name);
+  }
+  return found;
+}
+
+bool SourceTree::is_private(const std::string& path, const std::string& base) const {
+  if (has(base == "." ? "/" + path : path.substr(base.size()), "/.")) return true;
+  for (size_t end = path.find('/'); end != std::string::npos; end = path.find('/', end + 1)) {
+    // Git lists a link to a folder as a file.
+    if (ignored_.contains(path.substr(0, end + 1)) || ignored_.contains(path.substr(0, end))) {
+      return true;
+    }
+  }
+  return ignored_.contains(path);
+}
+
+}  // namespace km
