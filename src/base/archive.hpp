@@ -9,6 +9,20 @@ namespace km {
 void unpack(const fs::path& archive, const fs::path& dir,
             const std::function<std::string(std::string_view)>& place);
 
+struct TarEntry {
+  std::string name;
+  fs::path source;   // read, following links
+  std::string text;  // if there is no source
+  bool executable = false;
+};
+
+// A gzipped pax archive, whole or not at all. Its bytes depend only on the entries and on
+// `fixed_build_time`.
+void write_tar_gz(const fs::path& archive, std::vector<TarEntry> entries);
+
+// SOURCE_DATE_EPOCH, if it is set. Throws InputError if it is no time.
+std::optional<int64_t> fixed_build_time();
+
 // True for a relative path with no `..` left after normalising.
 bool stays_inside(const fs::path& path);
 
