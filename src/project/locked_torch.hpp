@@ -25,7 +25,7 @@ struct LockedTorch {
 LockedTorch locked_torch(const LockSource& source, const std::string& cpu, const Version& python);
 
 // An sdist carries the lock's answers under this name, since the lock may lie outside the project.
-constexpr const char* kSdistLock = "pylock.kernmill.toml";
+constexpr const char* kSdistLock = "locked-torch.toml";
 std::string sdist_lock(const LockSource& source);
 
 }  // namespace km
