@@ -1,5 +1,7 @@
 #include "formats/wheel_layout.hpp"
 
+#include <set>
+
 #include "base/utf8.hpp"
 
 namespace km {
@@ -28,6 +30,27 @@ Strings clashing_paths(std::vector<std::string_view> paths) {
     path = next;
   }
   return clashing;
+}
+
+Strings top_folders(const std::vector<ZipMember>& members, std::string_view suffix) {
+  std::set<std::string_view> folders;
+  for (const ZipMember& member : members) {
+    const std::string_view top = std::string_view(member.name).substr(0, member.name.find('/'));
+    if (top != member.name && top.ends_with(suffix)) folders.insert(top);
+  }
+  return {folders.begin(), folders.end()};
+}
+
+FolderName parse_folder_name(std::string_view folder) {
+  const std::string stem(folder.substr(0, folder.rfind('.')));
+  const size_t dash = stem.rfind('-');
+  if (dash == std::string::npos) return {stem};
+  return {stem.substr(0, dash), stem.substr(dash + 1)};
+}
+
+bool is_record_signature(std::string_view path, const std::string& dist_info) {
+  return path.starts_with(dist_info) &&
+         is_one_of(path.substr(dist_info.size()), {"/RECORD.jws", "/RECORD.p7s"});
 }
 
 }  // namespace km

@@ -1,7 +1,7 @@
 // Rules for the members of a wheel, which both its writer and its audit apply.
 #pragma once
 
-#include "base/text.hpp"
+#include "base/zip_format.hpp"
 
 namespace km {
 
@@ -14,5 +14,18 @@ std::string_view member_path_problem(std::string_view path);
 
 // Those of `paths` that occur twice, or are also the folder of another.
 Strings clashing_paths(std::vector<std::string_view> paths);
+
+// The distinct top-level folders whose names end in `suffix`, sorted.
+Strings top_folders(const std::vector<ZipMember>& members, std::string_view suffix);
+
+// What "name-1.0.dist-info" or "name-1.0.data" says. The version is empty if there is none.
+struct FolderName {
+  std::string name;
+  std::string version;
+};
+FolderName parse_folder_name(std::string_view folder);
+
+// RECORD cannot list its own signature.
+bool is_record_signature(std::string_view path, const std::string& dist_info);
 
 }  // namespace km

@@ -28,6 +28,13 @@ bool starts_with_digit(const std::string& text) {
   return std::isdigit(static_cast<unsigned char>(text[0])) != 0;
 }
 
+// CPython's ABI tags are its Python tag and some letters. Those of other Pythons follow no rule.
+bool has_abi(const std::string& python, const std::string& abi) {
+  if (abi.starts_with("abi3")) return python.starts_with("cp3");
+  if (abi.starts_with("cp")) return abi.substr(0, abi.find_last_of("0123456789") + 1) == python;
+  return !starts_with_any(python, {"cp", "py"}) || python.starts_with("pyston");
+}
+
 }  // namespace
 
 std::optional<Strings> parse_tag_set(std::string_view text) {
@@ -77,6 +84,14 @@ Strings WheelName::tags() const {
     }
   }
   return sorted_set(std::move(all));
+}
+
+bool WheelName::is_installable() const {
+  const auto is_specific = [](const std::string& tag) { return tag != "any"; };
+  if (contains(abi, "none")) return true;
+  if (std::none_of(platform.begin(), platform.end(), is_specific)) return false;
+  return std::find_first_of(python.begin(), python.end(), abi.begin(), abi.end(), has_abi) !=
+         python.end();
 }
 
 }  // namespace km

@@ -23,6 +23,8 @@ struct WheelName {
   std::string dist_info() const { return stem() + ".dist-info"; }
   // Every combination, as "python-abi-platform", sorted.
   Strings tags() const;
+  // False if no Python would accept any of them, such as py3-abi3 or cp311-cp312.
+  bool is_installable() const;
 };
 
 // "cp311.cp312" gives both, in lower case. Nothing if it is no valid part of a file name.

@@ -7,6 +7,9 @@
 
 namespace km {
 
+// Room for the most members that a wheel may have.
+constexpr uint64_t kMaxRecordSize = 48 << 20;
+
 struct RecordRow {
   std::string path;
   std::string hash;  // "sha256=...", or empty in RECORD's own row

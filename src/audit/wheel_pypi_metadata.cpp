@@ -1,0 +1,211 @@
+#include <set>
+
+#include "audit/wheel_faults.hpp"
+#include "base/utf8.hpp"
+#include "formats/pep508.hpp"
+#include "formats/version.hpp"
+
+namespace km {
+namespace {
+
+constexpr WheelRule kBadField{"pypi-metadata", "has fields that PyPI refuses",
+                              "correct them in the project's metadata"};
+constexpr WheelRule kNoLicence{"pypi-metadata", "names licence files that the wheel lacks",
+                               "ship each under .dist-info/licenses/, at the path that is named"};
+
+// What is wrong with a value, or empty.
+using Problem = std::string_view;
+
+Problem format_problem(std::string_view value) {
+  const bool known = is_one_of(value, {"1.0", "1.1", "1.2", "2.1", "2.2", "2.3", "2.4", "2.5"});
+  return known ? "" : "is not one that PyPI knows";
+}
+
+Problem summary_problem(std::string_view value) {
+  if (has(value, "\n")) return "has several lines";
+  return count_characters(value) > 512 ? "has over 512 characters" : "";
+}
+
+Problem content_type_problem(std::string_view value) {
+  const Strings parts = split(lower(value), "; \t\n");
+  if (parts.empty() || !is_one_of(parts[0], {"text/plain", "text/x-rst", "text/markdown"})) {
+    return "is not text/plain, text/x-rst or text/markdown";
+  }
+  for (const std::string& quoted : parts) {
+    const std::string part = replace_all(quoted, "\"", "");
+    if (starts_with_any(part, {"charset=", "variant="}) &&
+        !is_one_of(part, {"charset=utf-8", "variant=gfm", "variant=commonmark"})) {
+      return "has a charset other than UTF-8, or a variant other than GFM and CommonMark";
+    }
+  }
+  return {};
+}
+
+Problem url_problem(std::string_view value) {
+  const bool valid = starts_with_any(lower(value), {"http://", "https://"}) &&
+                     !has_any(value, {" ", "\n", ":///"}) && !value.ends_with("://");
+  return valid ? "" : "is no http or https address";
+}
+
+std::string_view url_label(std::string_view value) {
+  return trim(value.substr(0, value.find(',')));
+}
+
+Problem project_url_problem(std::string_view value) {
+  if (!has(value, ",") || url_label(value).empty()) return "is not `label, address`";
+  if (count_characters(url_label(value)) > 32) return "has a label of over 32 characters";
+  return url_problem(trim(value.substr(value.find(',') + 1)));
+}
+
+// Names may hold anything, commas too, so only what can be an address is judged.
+Problem mail_problem(std::string_view value) {
+  bool found = false;
+  for (const std::string& word : split(value, " \t\n,;<>()\"")) {
+    const size_t at = word.rfind('@');
+    if (at == std::string::npos) continue;
+    const std::string domain = word.substr(at + 1);
+    found |= at > 0 && has(domain, ".") && !has("." + domain + ".", "..");
+  }
+  return found ? "" : "has no valid mail address";
+}
+
+// The list itself grows every few weeks; its top level does not.
+Problem classifier_problem(std::string_view value) {
+  const std::string_view group = value.substr(0, value.find(" :: "));
+  if (group == "Private") return "forbids an upload";
+  const bool known = is_one_of(
+      group, {"Development Status", "Environment", "Framework", "Intended Audience", "License",
+              "Natural Language", "Operating System", "Programming Language", "Topic", "Typing"});
+  const bool spaced = group != value && !has(replace_all(value, " :: ", ""), "::");
+  return known && spaced ? "" : "is not a known classifier";
+}
+
+Problem dependency_problem(std::string_view value) {
+  const auto requirement = Requirement::parse(value);
+  return requirement && !requirement->url.empty() ? "is a direct reference" : "";
+}
+
+Problem dynamic_problem(std::string_view value) {
+  return is_one_of(lower(value), {"name", "version", "metadata-version"}) ? "cannot be dynamic"
+                                                                          : "";
+}
+
+// The grammar only: SPDX's list of licences is not held here.
+Problem expression_problem(std::string_view value) {
+  constexpr Problem kInvalid = "is no SPDX expression";
+  bool wants_licence = true;
+  int depth = 0;
+  const std::string spaced = replace_all(replace_all(lower(value), "(", " ( "), ")", " ) ");
+  for (const std::string& word : split(spaced, " \t\n")) {
+    const bool follows_licence = is_one_of(word, {"and", "or", "with", ")"});
+    if (follows_licence == wants_licence || has_any(word, {",", "/", "_"})) return kInvalid;
+    depth += static_cast<int>(word == "(") - static_cast<int>(word == ")");
+    if (depth < 0) return kInvalid;
+    if (word != "(" && word != ")") wants_licence = !wants_licence;
+  }
+  return wants_licence || depth != 0 ? kInvalid : "";
+}
+
+Problem licence_path_problem(std::string_view value) {
+  const bool plain = !has_any(value, {"..", "*", "\\"}) && !value.starts_with('/');
+  return plain ? "" : "is not a plain relative path";
+}
+
+struct Field {
+  std::string_view key;
+  std::string_view since;
+  bool repeats = false;
+  Problem (*problem)(std::string_view) = nullptr;
+};
+
+constexpr Field kFields[] = {
+    {"metadata-version", "1.0", false, format_problem},
+    {"name", "1.0"},
+    {"version", "1.0"},
+    {"summary", "1.0", false, summary_problem},
+    {"description", "1.0"},
+    {"keywords", "1.0"},
+    {"home-page", "1.0", false, url_problem},
+    {"author", "1.0"},
+    {"author-email", "1.0", false, mail_problem},
+    {"license", "1.0"},
+    {"platform", "1.0", true},
+    // It came with 2.4, but setuptools wrote it long before, and uploaders drop it then.
+    {"license-file", "1.0", true},
+    {"supported-platform", "1.1", true},
+    {"download-url", "1.1", false, url_problem},
+    {"classifier", "1.1", true, classifier_problem},
+    {"requires", "1.1", true},
+    {"provides", "1.1", true},
+    {"obsoletes", "1.1", true},
+    {"maintainer", "1.2"},
+    {"maintainer-email", "1.2", false, mail_problem},
+    {"requires-python", "1.2"},
+    {"requires-external", "1.2", true},
+    {"requires-dist", "1.2", true, dependency_problem},
+    {"provides-dist", "1.2", true, dependency_problem},
+    {"obsoletes-dist", "1.2", true, dependency_problem},
+    {"project-url", "1.2", true, project_url_problem},
+    {"description-content-type", "2.1", false, content_type_problem},
+    {"provides-extra", "2.1", true},
+    {"dynamic", "2.2", true, dynamic_problem},
+    {"license-expression", "2.4", false, expression_problem},
+    {"import-name", "2.5", true},
+    {"import-namespace", "2.5", true},
+};
+
+// All that is wrong with the fields, each with the field.
+Strings field_problems(const CoreMetadata& metadata) {
+  const auto format = Version::parse(metadata.get("Metadata-Version"));
+  Strings problems;
+  std::set<std::string> seen;
+  for (const auto& header : metadata.headers) {
+    const auto note = [&](std::string_view problem) {
+      if (problem.empty()) return;
+      problems.push_back(
+          fmt::format("{} {}: {}", header.key, problem, printable(header.value, 80)));
+    };
+    const std::string key = lower(header.key);
+    const Field* field = std::find_if(std::begin(kFields), std::end(kFields),
+                                      [&](const Field& known) { return known.key == key; });
+    if (field == std::end(kFields)) {
+      note("is not a known field");
+      continue;
+    }
+    if (format && format < Version::parse(field->since)) {
+      note(fmt::format("needs Metadata-Version {}", field->since));
+    }
+    if (!field->repeats && !seen.insert(key).second) note("is there twice");
+    if (key == "project-url" &&
+        !seen.emplace(fmt::format("url {}", url_label(header.value))).second) {
+      note("repeats a label");
+    }
+    // Uploaders leave out what old builders wrote for a field without a value.
+    if (field->problem != nullptr && !is_one_of(header.value, {"", "UNKNOWN"})) {
+      note(field->problem(header.value));
+    }
+  }
+  if (metadata.has("License") && metadata.has("License-Expression")) {
+    problems.emplace_back("License and License-Expression exclude each other");
+  }
+  return problems;
+}
+
+}  // namespace
+
+void check_metadata_for_pypi(const WheelFile& wheel, const CoreMetadata& metadata,
+                             WheelFaults& faults) {
+  const std::string file = wheel.info_path("METADATA");
+  for (const std::string& problem : field_problems(metadata)) faults.add(kBadField, file, problem);
+  if (Version::parse(metadata.get("Metadata-Version")) < Version(2, 4)) return;
+  for (const std::string& path : metadata.get_all("License-File")) {
+    const std::string member = wheel.info_path("licenses/" + path);
+    if (const Problem problem = licence_path_problem(path); !problem.empty()) {
+      faults.add(kBadField, file, fmt::format("License-File {}: {}", problem, path));
+    } else if (wheel.zip.find(member) == nullptr) {
+      faults.add(kNoLicence, file, member);
+    }
+  }
+}
+
+}  // namespace km
