@@ -22,7 +22,7 @@ Subcommand Subcommand::command(const char* name, const char* help, bool& json,
                                Action action) const {
   CLI::App* app = app_->add_subcommand(name, help);
   app->add_flag("--json", json, "Print one JSON document");
-  (*actions_)[app] = std::move(action);
+  (*actions_)[app].action = std::move(action);
   return {app, actions_};
 }
 
@@ -52,6 +52,11 @@ Flag Subcommand::list(const char* names, Strings& values, const char* help) cons
   return Flag(app_->add_option(names, values, help)->allow_extra_args(false)->type_name("LIST"));
 }
 
+void Subcommand::rest(Strings& values, const char* help) const {
+  app_->footer(help);
+  actions_->at(app_).rest = &values;
+}
+
 Grammar::Grammar()
     : app_(std::make_unique<CLI::App>(
           "Builds compute kernels for a whole matrix of Torch and CUDA versions.", "kernmill")) {
@@ -62,6 +67,12 @@ Grammar::Grammar()
 Grammar::~Grammar() = default;
 
 int Grammar::run(int argc, char** argv) {
+  char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+  for (const auto& [app, handler] : actions_) {
+    if (handler.rest == nullptr || dashes >= argv + argc || app->get_name() != argv[1]) continue;
+    handler.rest->assign(dashes + 1, argv + argc);
+    argc = static_cast<int>(dashes - argv);
+  }
   try {
     app_->parse(argc, argv);
   } catch (const CLI::Success& done) {
@@ -78,7 +89,7 @@ int Grammar::run(int argc, char** argv) {
   }
   const CLI::App* chosen = app_.get();
   while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands()[0];
-  if (chosen != app_.get()) return actions_.at(chosen)();
+  if (chosen != app_.get()) return actions_.at(chosen).action();
   console::print(app_->help());
   return 2;
 }

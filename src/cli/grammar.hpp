@@ -51,10 +51,16 @@ class Subcommand {
   Flag count(const char* names, unsigned& value, const char* help) const;
   // One value for each use of the flag; see `split_values`.
   Flag list(const char* names, Strings& values, const char* help) const;
+  // Takes every argument after `--`, as it is.
+  void rest(Strings& values, const char* help) const;
 
  private:
   friend class Grammar;
-  using Actions = std::map<const CLI::App*, Action>;
+  struct Handler {
+    Action action;
+    Strings* rest = nullptr;
+  };
+  using Actions = std::map<const CLI::App*, Handler>;
   Subcommand(CLI::App* app, Actions* actions) : app_(app), actions_(actions) {}
 
   CLI::App* app_;

@@ -74,12 +74,14 @@ Strings pip() {
               "install it, for example with `apt install python3-pip`");
 }
 
-void run_pip(const Strings& args, const fs::path& work, const std::string& title) {
+void run_pip(const Strings& args, const fs::path& work, const std::string& title,
+             Environment env = {{"PIP_NO_DEPS", "1"}}) {
   Strings argv = pip();
   append(argv, args);
-  append(argv, {"--quiet", "--no-deps", "--only-binary=:all:", "--no-input", "--no-cache-dir",
+  append(argv, {"--quiet", "--only-binary=:all:", "--no-input", "--no-cache-dir",
                 "--disable-pip-version-check"});
-  run_client(argv, {{"PIP_REQUIRE_VIRTUALENV", "0"}, {"PIP_USER", "0"}}, work, title);
+  env.insert({{"PIP_REQUIRE_VIRTUALENV", "0"}, {"PIP_USER", "0"}});
+  run_client(argv, env, work, title);
 }
 
 Package package_of(const Value& record, const char* build_key) {
@@ -170,6 +172,16 @@ fs::path download_wheel(const std::string& requirement, const std::string& cpu,
   const Strings files = list_files(dir);
   if (files.size() != 1) throw Error(fmt::format("pip saved no wheel for {}", requirement));
   return dir / files[0];
+}
+
+void install_wheels(const fs::path& python, const Strings& requirements, const std::string& index,
+                    const fs::path& work, const std::string& title) {
+  Strings args{"--python", python, "install", "--no-warn-script-location"};
+  append(args, requirements);
+  // pip would take what PYTHONPATH holds for installed.
+  Environment env{{"PYTHONPATH", ""}};
+  if (!index.empty()) env["PIP_INDEX_URL"] = index;
+  run_pip(args, work, title, env);
 }
 
 }  // namespace km

@@ -30,6 +30,11 @@ class CondaClient {
 fs::path download_wheel(const std::string& requirement, const std::string& cpu,
                         const std::string& tags, const fs::path& work, const std::string& title);
 
+// Installs wheels, with their dependencies, into the virtual environment of `python`. `index`
+// replaces pip's own, if not empty.
+void install_wheels(const fs::path& python, const Strings& requirements, const std::string& index,
+                    const fs::path& work, const std::string& title);
+
 // conda's name for this machine's platform.
 std::string conda_subdir();
 
