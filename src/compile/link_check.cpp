@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "compile/link_steps.hpp"
+#include "formats/manylinux.hpp"
 
 namespace km {
 namespace {
@@ -66,7 +67,7 @@ std::string check_imports(const std::vector<ElfSymbol>& imports, const ImportRul
     const std::string& name = symbol.name;
     const std::string spelled = demangle(name);
     if (!symbol.version.empty()) {
-      if (!rules.manylinux || within_manylinux_2_28(symbol.version)) continue;
+      if (!rules.manylinux || Policy::at({2, 28}, "x86_64")->offers(symbol.version)) continue;
       faults[{"is too new for manylinux_2_28", "use an older interface"}].push_back(
           fmt::format("{} ({})", spelled, symbol.version));
     } else if (rules.stable_abi && is_torch_cxx(spelled) && !has(spelled, "torch::stable::")) {

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "formats/version.hpp"
+#include "formats/manylinux.hpp"
 
 namespace km {
 
@@ -13,10 +13,11 @@ StubSource stub_source(const std::vector<ElfSymbol>& exports) {
     return std::pair(!symbol.hidden_version,
                      Version::parse(symbol.version.substr(symbol.version.rfind('_') + 1)));
   };
+  // Its limits are the same for both CPUs.
+  const Policy policy = *Policy::at({2, 28}, "x86_64");
   std::map<std::string_view, const ElfSymbol*> chosen;
   for (const ElfSymbol& symbol : exports) {
-    if (!within_manylinux_2_28(symbol.version) || is_one_of(symbol.name, {"_init", "_fini"}))
-      continue;
+    if (!policy.offers(symbol.version) || is_one_of(symbol.name, {"_init", "_fini"})) continue;
     const ElfSymbol*& best = chosen[symbol.name];
     if (best == nullptr || rank(*best) < rank(symbol)) best = &symbol;
   }

@@ -8,7 +8,6 @@
 #include <memory>
 
 #include "formats/bytes.hpp"
-#include "formats/version.hpp"
 
 namespace km {
 namespace {
@@ -17,15 +16,16 @@ namespace {
 // otherwise ask for any amount of memory.
 constexpr uint64_t kMostSymbols = 1'000'000;
 constexpr uint64_t kMostText = uint64_t{128} << 20;
-constexpr uint64_t kMostEntries = 1 << 16;
+constexpr uint64_t kMostEntries = 200'000;  // imports, versions and needed libraries
 constexpr uint64_t kLargestPage = 64 << 10;
 constexpr uint32_t kIsaNeeded = 0xc0008002;
 
 class DynamicReader {
  public:
-  DynamicReader(std::string_view bytes, const std::string& name)
+  DynamicReader(std::string_view bytes, const std::string& name, const Sink& on_export)
       : bytes_(bytes),
         name_(name),
+        on_export_(on_export),
         read_(name + " is damaged, or is not a 64-bit ELF shared library") {}
 
   ElfLibrary read() {
@@ -177,15 +177,21 @@ class DynamicReader {
       const auto symbol = read_.at<Elf64_Sym>(table, i * sizeof(Elf64_Sym));
       const unsigned binding = ELF64_ST_BIND(symbol.st_info);
       if (binding == STB_LOCAL || symbol.st_shndx == SHN_ABS) continue;
+      if (on_export_ && symbol.st_shndx != SHN_UNDEF) {
+        on_export_(counted(read_.string(strings_, symbol.st_name)));
+        continue;
+      }
+      if (symbol.st_shndx == SHN_UNDEF) count_entry();
       const unsigned index = indexes.empty() ? 0 : read_.at<Elf64_Half>(indexes, i * 2);
       const auto version = versions_.find(index & 0x7fff);
       (symbol.st_shndx == SHN_UNDEF ? library_.imports : library_.exports)
-          .push_back({.name = text(symbol.st_name),
-                      .version = version == versions_.end() ? "" : counted(version->second),
-                      .weak = binding == STB_WEAK,
-                      .hidden_version = (index & 0x8000) != 0,
-                      .type = static_cast<unsigned>(ELF64_ST_TYPE(symbol.st_info)),
-                      .size = symbol.st_size});
+          .push_back(
+              {.name = text(symbol.st_name),
+               .version = std::string(version == versions_.end() ? "" : counted(version->second)),
+               .weak = binding == STB_WEAK,
+               .hidden_version = (index & 0x8000) != 0,
+               .type = static_cast<unsigned>(ELF64_ST_TYPE(symbol.st_info)),
+               .size = symbol.st_size});
     }
   }
 
@@ -202,11 +208,11 @@ class DynamicReader {
     return {};
   }
 
-  std::string text(uint64_t offset) { return counted(read_.string(strings_, offset)); }
+  std::string text(uint64_t offset) { return std::string(counted(read_.string(strings_, offset))); }
 
-  std::string counted(std::string_view text) {
+  std::string_view counted(std::string_view text) {
     if ((text_size_ += text.size()) > kMostText) too_large();
-    return std::string(text);
+    return text;
   }
 
   void count_entry() {
@@ -220,6 +226,7 @@ class DynamicReader {
 
   std::string_view bytes_;
   const std::string& name_;
+  const Sink& on_export_;
   ByteReader read_;
   ElfLibrary library_;
   std::vector<std::pair<uint64_t, std::string_view>> loads_;  // by address
@@ -232,8 +239,8 @@ class DynamicReader {
 
 }  // namespace
 
-ElfLibrary parse_elf(std::string_view bytes, const std::string& name) {
-  return DynamicReader(bytes, name).read();
+ElfLibrary parse_elf(std::string_view bytes, const std::string& name, const Sink& on_export) {
+  return DynamicReader(bytes, name, on_export).read();
 }
 
 ElfLibrary read_elf(const fs::path& path) {
@@ -245,17 +252,6 @@ std::string demangle(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   return text ? text.get() : symbol;
-}
-
-bool within_manylinux_2_28(std::string_view version) {
-  static const std::map<std::string_view, std::string_view> ceilings{
-      {"GLIBC", "2.28"}, {"GLIBCXX", "3.4.24"}, {"CXXABI", "1.3.11"}, {"GCC", "7.0.0"}};
-  const size_t underscore = version.find('_');
-  const auto ceiling = ceilings.find(version.substr(0, underscore));
-  if (ceiling == ceilings.end()) return true;
-  const auto number = Version::parse(version.substr(underscore + 1));
-  if (!number) return is_one_of(version, {"CXXABI_TM_1", "CXXABI_FLOAT128"});
-  return number <= Version::parse(ceiling->second);
 }
 
 }  // namespace km

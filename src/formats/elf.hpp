@@ -38,14 +38,12 @@ struct ElfLibrary {
   int x86_level = 0;       // 2 to 4 if a note demands x86-64-v2 to v4
 };
 
-// Throws an Error that names `name` if the bytes are anything else, or damaged.
-ElfLibrary parse_elf(std::string_view bytes, const std::string& name);
+// Throws an Error that names `name` if the bytes are anything else, or damaged. With `on_export`,
+// the exports' names go there and are not kept.
+ElfLibrary parse_elf(std::string_view bytes, const std::string& name, const Sink& on_export = {});
 ElfLibrary read_elf(const fs::path& path);
 
 // The C++ spelling, or `symbol` itself.
 std::string demangle(const std::string& symbol);
-
-// Whether manylinux_2_28 offers a symbol version. Families that it does not limit pass.
-bool within_manylinux_2_28(std::string_view version);
 
 }  // namespace km

@@ -11,6 +11,7 @@ using Packing = FatbinEntry::Packing;
 constexpr uint32_t kMagic = 0xba55ed50;
 constexpr size_t kContainerHeader = 16;
 constexpr size_t kEntryHeader = 64;
+constexpr size_t kMostEntries = 1024;
 
 constexpr uint64_t kLz4 = 0x2000;
 constexpr uint64_t kZstd = 0x8000;
@@ -24,6 +25,8 @@ FatbinEntry parse_entry(const ByteReader& read, std::string_view header, std::st
   if (kind == 1) entry.kind = Kind::ptx;
   if (kind == 2) entry.kind = Kind::cubin;
   entry.arch.number = read.at<int32_t>(header, 28);
+  if (entry.arch.number < 10 || entry.arch.number > 999) read.fail();
+  if (kind == 1) entry.ptx_version = {read.at<uint16_t>(header, 26), read.at<uint16_t>(header, 24)};
   if ((flags & kThisArchOnly) != 0) entry.arch.suffix = 'a';
   if ((flags & kFamily) != 0) entry.arch.suffix = 'f';
   // LTO code is packed in a way of its own.
@@ -50,23 +53,42 @@ std::string FatbinEntry::payload() const {
   return std::move(*bytes);
 }
 
-std::vector<FatbinEntry> parse_fatbin(std::string_view bytes, const std::string& name) {
+void for_each_fatbin(std::string_view bytes, const std::string& name,
+                     const std::function<void(const Fatbin&)>& visit) {
   const ByteReader read(fmt::format("the device code in {} is damaged, or is not a fatbin", name));
-  std::vector<FatbinEntry> entries;
   // The linker pads between containers.
   for (size_t at = 0; (at = bytes.find_first_not_of('\0', at)) != std::string_view::npos;) {
     const auto start = read.at<uint16_t>(bytes, at + 6);
     if (read.at<uint32_t>(bytes, at) != kMagic || start < kContainerHeader) read.fail();
     std::string_view rest = read.slice(bytes, at + start, read.at<uint64_t>(bytes, at + 8));
     at += start + rest.size();
+    Fatbin entries;
     while (!rest.empty()) {
       const std::string_view header = read.slice(rest, 0, read.at<uint32_t>(rest, 4));
-      if (header.size() < kEntryHeader) read.fail();
+      if (header.size() < kEntryHeader || entries.size() == kMostEntries) read.fail();
       const std::string_view body = read.slice(rest, header.size(), read.at<uint64_t>(header, 8));
       entries.push_back(parse_entry(read, header, body));
       rest.remove_prefix(header.size() + body.size());
     }
+    visit(entries);
   }
+}
+
+std::string_view find_fatbin(std::string_view bytes, size_t search) {
+  constexpr std::string_view kStart("\x50\xed\x55\xba\x01\x00\x10\x00", 8);
+  const std::string_view window = bytes.substr(0, search + kStart.size() - 1);
+  for (size_t at = 0; (at = window.find(kStart, at)) != std::string_view::npos; ++at) {
+    if (bytes.size() - at < kContainerHeader + kEntryHeader) break;
+    const auto size = ByteReader("").at<uint64_t>(bytes, at + kStart.size());
+    if (size >= kEntryHeader && size <= bytes.size() - at - kContainerHeader)
+      return bytes.substr(at, kContainerHeader + size);
+  }
+  return {};
+}
+
+std::vector<FatbinEntry> parse_fatbin(std::string_view bytes, const std::string& name) {
+  std::vector<FatbinEntry> entries;
+  for_each_fatbin(bytes, name, [&](const Fatbin& fatbin) { append(entries, fatbin); });
   return entries;
 }
 

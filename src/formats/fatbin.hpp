@@ -2,13 +2,17 @@
 //
 //   container:  u32 magic, u16 version, u16 header size, u64 size of its entries
 //   entry:      u16 kind at 0, u32 header size at 4, u64 padded size at 8, u32 packed size at 16,
-//               u32 arch at 28, u64 flags at 40, u64 unpacked size at 56; then the payload
+//               u16 minor and major version at 24, u32 arch at 28, u64 flags at 40,
+//               u64 unpacked size at 56; then the payload
 //
 // An object holds one container, and a library one for each of its objects.
 #pragma once
 
+#include <functional>
+
 #include "formats/arch.hpp"
 #include "formats/elf_file.hpp"
+#include "formats/version.hpp"
 
 namespace km {
 
@@ -21,6 +25,7 @@ struct FatbinEntry {
   Packing packing = Packing::none;
   std::string_view stored;  // a view of the bytes given
   uint64_t size = 0;        // once unpacked
+  Version ptx_version;
 
   // "sm_90a", "compute_90a" or "lto_90a".
   std::string name() const;
@@ -28,7 +33,14 @@ struct FatbinEntry {
   std::string payload() const;
 };
 
-// The entries of every container in `bytes`. Unpacks nothing. Damage throws an Error.
+using Fatbin = std::vector<FatbinEntry>;
+
+// Visits each container in `bytes`. Unpacks nothing. Damage throws an Error.
+void for_each_fatbin(std::string_view bytes, const std::string& name,
+                     const std::function<void(const Fatbin&)>& visit);
+// The first container that starts within `search` bytes, or nothing: for a file with no sections.
+std::string_view find_fatbin(std::string_view bytes, size_t search);
+// The entries of every container.
 std::vector<FatbinEntry> parse_fatbin(std::string_view bytes, const std::string& name);
 
 // Whether an ELF section of this name holds containers.

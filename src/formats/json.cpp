@@ -8,12 +8,14 @@ namespace km {
 using Json = nlohmann::ordered_json;
 
 struct JsonCodec {
-  static void fill(Value& value, const Json& json) {
+  static void fill(Value& value, const Json& json, int depth = 0) {
+    constexpr int kDeepest = 100;
+    if (depth > kDeepest) throw Error(value.file_ + " is nested too deeply");
     if (json.is_structured()) {
       value.type_ = json.is_object() ? Value::Type::table : Value::Type::list;
       for (const auto& item : json.items()) {
         Value child = value.child(json.is_object() ? item.key() : "");
-        fill(child, item.value());
+        fill(child, item.value(), depth + 1);
         value.push(std::move(child));
       }
     } else if (json.is_string()) {

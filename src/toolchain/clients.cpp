@@ -162,9 +162,11 @@ fs::path download_wheel(const std::string& requirement, const std::string& cpu,
   fs::remove_all(dir);
   Strings args{"download", "--dest", dir, "--python-version",
                pinned ? parts[parts.size() - 3].substr(2) : kWheelPython};
-  for (const std::string& platform :
-       pinned ? split(parts.back(), ".")
-              : Strings{"manylinux_2_28_" + cpu, "manylinux2014_" + cpu, "linux_" + cpu}) {
+  for (const std::string& platform : pinned ? split(parts.back(), ".")
+                                     : cpu.starts_with("win")
+                                         ? Strings{cpu}
+                                         : Strings{"manylinux_2_28_" + cpu, "manylinux2014_" + cpu,
+                                                   "manylinux1_" + cpu, "linux_" + cpu}) {
     append(args, {"--platform", platform});
   }
   args.push_back(requirement);

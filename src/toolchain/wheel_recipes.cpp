@@ -1,6 +1,7 @@
 #include "toolchain/wheel_recipes.hpp"
 
 #include "formats/elf.hpp"
+#include "formats/pe.hpp"
 
 namespace km {
 namespace {
@@ -11,14 +12,27 @@ void write_sorted(const fs::path& path, Strings names) {
   write_file(path, join(names, "\n"));
 }
 
+// Its exports, then the libraries that it needs.
+std::pair<Strings, Strings> read_names(const fs::path& path) {
+  const MappedFile file(path);
+  Strings exports;
+  if (path.extension() != ".dll") {
+    const auto add = [&](std::string_view name) { exports.emplace_back(name); };
+    Strings needed = parse_elf(file.bytes(), path, add).needed;
+    return {std::move(exports), std::move(needed)};
+  }
+  PeFile library = parse_pe(file.bytes(), path);
+  Strings needed;
+  for (const PeImport& import : library.imports) needed.push_back(import.dll);
+  return {std::move(library.exports), std::move(needed)};
+}
+
 void keep_only_lists(const fs::path& dir) {
   for (const std::string& name : list_files(dir / "lib")) {
     const fs::path path = dir / "lib" / name;
-    ElfLibrary library = read_elf(path);
-    Strings exports;
-    for (ElfSymbol& symbol : library.exports) exports.push_back(std::move(symbol.name));
+    auto [exports, needed] = read_names(path);
     write_sorted(path.native() + ".txt", std::move(exports));
-    write_sorted(path.native() + ".needs", library.needed);
+    write_sorted(path.native() + ".needs", std::move(needed));
     fs::remove(path);
   }
 }
@@ -26,7 +40,8 @@ void keep_only_lists(const fs::path& dir) {
 // The linear algebra library is large, and only ever opened by Torch itself.
 bool is_wanted(std::string_view path) {
   return path.starts_with("include/") || path == "version.py" ||
-         (path.starts_with("lib/lib") && has(path, ".so") && !has(path, "linalg"));
+         (path.starts_with("lib/") && (has(path, ".so") || path.ends_with(".dll")) &&
+          !has(path, "linalg"));
 }
 
 Recipe framework_recipe(const std::string& package, const Version& version, const std::string& cpu,

@@ -7,7 +7,8 @@
 
 namespace km {
 
-// Also keeps `version.py`, which names the CUDA version of that build.
+// Also keeps `version.py`, which names the CUDA version of that build. `cpu` may be a Windows
+// platform tag, such as "win_amd64".
 Recipe torch_recipe(const Version& version, const std::string& cpu);
 Recipe tvm_ffi_recipe(const Version& version, const std::string& cpu);
 

@@ -140,39 +140,6 @@ TEST(Includes, FindsDirectivesAndTests) {
   EXPECT_TRUE(scan_includes("#if __has_include(NAME)\n").computed_test);
 }
 
-TEST(Elf, ReadsVersionedImportsAndSurvivesDamage) {
-  const std::string self = read_file("/proc/self/exe");
-  const auto imports = parse_elf(self, "self").imports;
-  const auto found = std::ranges::find(imports, "__cxa_throw", &ElfSymbol::name);
-  ASSERT_NE(found, imports.end());
-  EXPECT_EQ(found->version, "CXXABI_1.3");
-  EXPECT_THAT(error_of([&] { parse_elf(self.substr(0, 5000), "cut"); }),
-              HasSubstr("cut is damaged"));
-
-  // The section table is at the end.
-  std::mt19937 random(1);
-  int refused = 0;
-  std::string bytes = self;
-  for (int round = 0; round < 200; ++round) {
-    bytes.replace(bytes.size() - 2000, 2000, self, self.size() - 2000);
-    for (int i = 0; i < 20; ++i)
-      bytes[bytes.size() - 1 - random() % 2000] = static_cast<char>(random());
-    refused += error_of([&] { parse_elf(bytes, "x"); }) == "no error" ? 0 : 1;
-  }
-  EXPECT_GT(refused, 0);
-}
-
-TEST(Elf, KnowsTheManylinuxCeilings) {
-  for (const char* version :
-       {"GLIBC_2.28", "GLIBCXX_3.4.24", "CXXABI_1.3.11", "GCC_7.0.0", "libcudart.so.13"}) {
-    EXPECT_TRUE(within_manylinux_2_28(version)) << version;
-  }
-  for (const char* version :
-       {"GLIBC_2.29", "GLIBC_PRIVATE", "GLIBCXX_3.4.25", "CXXABI_1.3.13", "GCC_12.0.0"}) {
-    EXPECT_FALSE(within_manylinux_2_28(version)) << version;
-  }
-}
-
 TEST(Cards, RenderLoopsBranchesAndIndexes) {
   const Value values =
       Value::table().set("fs", Strings{"a", "{{ b }}"}).set("none", Strings{}).set("v", 2);

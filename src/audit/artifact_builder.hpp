@@ -1,0 +1,40 @@
+// Takes in an artifact's files, wherever they come from. Thread-safe.
+#pragma once
+
+#include <mutex>
+
+#include "audit/artifact.hpp"
+
+namespace km {
+
+class TooManySymbols : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+class ArtifactBuilder {
+ public:
+  static constexpr size_t kStart = 64;
+  static constexpr uint64_t kLargestSource = uint64_t{4} << 20;
+
+  explicit ArtifactBuilder(Artifact& artifact) : artifact_(artifact) {}
+
+  // Each turns damage into a finding.
+  void add_binary(const std::string& path, const std::function<Binary()>& scan);
+  // A file that is no binary, by its first `kStart` bytes, or all of a small Python source.
+  void add_other(const std::string& path, std::string_view bytes);
+  void add_file(const std::string& path, const fs::path& file);
+  void add_damage(const std::string& path, const std::string& cause);
+  // Puts all in order of path.
+  void finish();
+
+ private:
+  Artifact& artifact_;
+  std::mutex mutex_;
+  uint64_t kept_ = 0;
+};
+
+// The first `count` bytes of a file.
+std::string file_start(const fs::path& file, size_t count);
+
+}  // namespace km

@@ -1,0 +1,51 @@
+// What an artifact's name and metadata promise. Whatever is empty is not claimed.
+#pragma once
+
+#include "audit/symbols.hpp"
+#include "formats/arch.hpp"
+#include "formats/core_metadata.hpp"
+#include "formats/wheel_name.hpp"
+
+namespace km {
+
+struct PythonClaim {
+  enum class Abi { none, stable, exact };  // py3-none, cp39-abi3, cp312-cp312
+  Abi abi = Abi::none;
+  std::optional<Version> version;  // the oldest
+  std::string tag;                 // for messages; of `exact`, the ABI tag
+};
+
+struct Claims {
+  std::string os;  // "linux", "windows", "darwin", "musl" or "any"
+  std::string cpu;
+  std::optional<Version> glibc;
+  std::optional<PythonClaim> python;
+
+  std::string backend;
+  std::optional<Version> cuda;
+  std::optional<Archs> archs;
+
+  std::vector<Version> torch;
+  std::optional<SpecifierSet> torch_range;  // that a wheel requires
+  std::optional<Version> stable_abi;
+  StringAbi string_abi = StringAbi::unknown;
+  std::optional<Version> tvm_ffi;
+
+  // Of a wheel, as canonical names; the requirements of extras too.
+  std::string distribution;
+  Strings requirements;
+
+  bool has_torch() const { return !torch.empty() || torch_range || stable_abi; }
+  // Takes what `given` claims in place of its own.
+  void override_with(const Claims& given);
+};
+
+// Any name that the `kernels` loader parses; nothing for another.
+std::optional<Claims> variant_claims(std::string_view name);
+Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata);
+
+// One release of each Torch series that is claimed, oldest first. An open range stands for those
+// of `releases` that it admits; one without a lower bound claims none in particular.
+std::vector<Version> claimed_torch(const Claims& claims, const std::vector<Version>& releases);
+
+}  // namespace km

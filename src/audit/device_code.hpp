@@ -1,0 +1,50 @@
+// The fatbins of one file. The driver picks code from each fatbin on its own, so one that lacks a
+// GPU's arch fails there whatever the others hold.
+#pragma once
+
+#include <map>
+
+#include "formats/fatbin.hpp"
+
+namespace km {
+
+struct PtxCode {
+  Arch arch;
+  Version version;
+  auto operator<=>(const PtxCode&) const = default;
+};
+
+// What a fatbin offers the driver.
+struct FatbinShape {
+  Archs machine_code;
+  std::vector<PtxCode> ptx;
+  bool zstd = false;
+
+  // Machine code and PTX as one list, in which PTX is `+PTX`.
+  Archs archs() const;
+  // "sm_80 sm_90a compute_90".
+  std::string str() const;
+  auto operator<=>(const FatbinShape&) const = default;
+};
+
+struct FatbinGroup {
+  size_t count = 0;
+  Strings kernels;     // a few of them, mangled
+  size_t empties = 0;  // fatbins that were seen to hold no kernel
+
+  // A source file with only host code has a fatbin too, which is never loaded.
+  bool has_kernels() const { return empties < count; }
+};
+
+struct DeviceCode {
+  std::map<FatbinShape, FatbinGroup> groups;
+  std::map<std::string, uint64_t> bytes;  // as stored, by "sm_90a" or "compute_90"
+  std::optional<Version> toolkit;         // that made the first fatbin
+
+  // Relocatable code that a link has left behind takes room, but is not loaded.
+  void add(const Fatbin& fatbin, bool loaded);
+  // Of all its fatbins.
+  Archs archs() const;
+};
+
+}  // namespace km

@@ -1,0 +1,223 @@
+// The loader looks for a symbol in the libraries that a file needs, and in those that they need.
+// Torch loads only libtorch_global_deps.so for all to see, so its other libraries do not help a
+// file that fails to name them.
+#include "audit/checks.hpp"
+#include "audit/known_libraries.hpp"
+#include "audit/system_libraries.hpp"
+#include "audit/usage.hpp"
+#include "base/glob.hpp"
+
+namespace km {
+namespace {
+
+enum class Fault {
+  not_in_framework,  // or in the toolkit
+  not_linked,
+  nowhere,
+  not_linked_maybe,
+  nowhere_maybe
+};
+
+struct Unresolved {
+  Fault fault;
+  std::string where;  // a runtime's title, or a library
+  auto operator<=>(const Unresolved&) const = default;
+};
+
+bool is_opaque_system_library(const std::string& name) {
+  return !starts_with_any(name, {"libc.", "libm.", "libdl.", "librt.", "libpthread.", "libutil.",
+                                 "libgcc_s.", "libstdc++.", "ld-linux"});
+}
+
+// One binary in one runtime.
+class Resolver {
+ public:
+  Resolver(const Artifact& artifact, const Linkage& linkage, const Binary& binary,
+           const Runtime& runtime)
+      : artifact_(artifact), linkage_(linkage), binary_(binary), runtime_(runtime) {
+    const Linkage::Scope scope = linkage.scope_of(binary);
+    for (const std::string& name : scope.outside) load(name);
+    links_torch_ =
+        names_.contains("c10") || names_.contains("torch") || names_.contains("torch_cpu");
+    if (runtime.torch) load("libtorch_global_deps.so");
+    if (runtime.tvm_ffi) load("libtvm_ffi.so");
+    // Any other may be opened by a program that has the missing library.
+    in_python_ = !binary.modules.empty() || artifact.kind == Artifact::Kind::variant;
+  }
+
+  std::optional<Unresolved> resolve(const Import& import) const {
+    if (import.weak) return std::nullopt;
+    return binary_.os == "windows" ? resolve_pe(import) : resolve_elf(import);
+  }
+
+ private:
+  void load(const std::string& name) {
+    const KnownLibrary* known = known_library(name);
+    if (known != nullptr && known->for_cuda && artifact_.claims.backend == "cpu") return;
+    if (!names_.insert(library_stem(name)).second) return;
+    if (const ExportedNames* exports = runtime_.find(name)) {
+      loaded_.push_back(exports);
+      for (const std::string& next : exports->needed()) load(next);
+    } else if (known == nullptr ? is_opaque_system_library(name) && !is_python_library(name)
+                                : known->prefixes.empty()) {
+      (known == nullptr ? opaque_ : opaque_torch_) = true;
+    }
+  }
+
+  std::string title_of(const KnownLibrary& library) const {
+    if (library.provider == Provider::torch) return runtime_.torch_title();
+    if (library.provider == Provider::tvm_ffi) return "TVM-FFI " + runtime_.tvm_ffi->str();
+    return runtime_.cuda ? "CUDA " + runtime_.cuda->str() : runtime_.torch_title();
+  }
+
+  std::optional<Unresolved> resolve_pe(const Import& import) const {
+    if (import.name.starts_with('#')) return std::nullopt;
+    if (const Binary* inside = linkage_.find(binary_, import.library)) {
+      if (inside->exports(import.name)) return std::nullopt;
+      return Unresolved{Fault::not_in_framework, inside->path};
+    }
+    const ExportedNames* exports = runtime_.find(import.library);
+    if (exports == nullptr || !runtime_.torch || exports->has(import.name)) return std::nullopt;
+    return Unresolved{Fault::not_in_framework, import.library + " of " + runtime_.torch_title()};
+  }
+
+  std::optional<Unresolved> resolve_elf(const Import& import) const {
+    const std::string& name = import.name;
+    if (is_system_library(import.library) || is_python_symbol(name)) return std::nullopt;
+    const auto exports = [&](const auto& other) { return other.exports(name); };
+    if (std::ranges::any_of(loaded_,
+                            [&](const ExportedNames* library) { return library->has(name); }) ||
+        std::ranges::any_of(artifact_.binaries, exports) ||
+        std::ranges::any_of(artifact_.neighbours, exports)) {
+      return std::nullopt;
+    }
+    if (const KnownLibrary* owner = library_of_symbol(name); owner != nullptr)
+      return resolve_owned(import, *owner);
+    if (const std::string home = library_with(name); !home.empty())
+      return Unresolved{in_python_ || links_torch_ ? Fault::not_linked : Fault::not_linked_maybe,
+                        home};
+    if (is_torch_cxx(name) || is_torch_shim(name) || name.starts_with("THP")) {
+      if (!runtime_.torch || (opaque_torch_ && has(lower(name), "cuda"))) return std::nullopt;
+      return Unresolved{
+          Fault::not_in_framework,
+          runtime_.torch_title() + (artifact_.claims.backend == "cpu" ? " without CUDA" : "")};
+    }
+    if (opaque_ || opaque_torch_ || !import.version.empty() ||
+        system_exports(name, names_.contains("stdc++")))
+      return std::nullopt;
+    // A newer libstdc++ or glibc than this machine's may have it.
+    const bool certain =
+        (in_python_ || links_torch_) && !(is_standard_cxx(name) && names_.contains("stdc++"));
+    return Unresolved{certain ? Fault::nowhere : Fault::nowhere_maybe, ""};
+  }
+
+  std::optional<Unresolved> resolve_owned(const Import& import, const KnownLibrary& owner) const {
+    const ExportedNames* exports = runtime_.find(owner.stem);
+    const bool loaded = names_.contains(owner.stem) || owner.provider == Provider::tvm_ffi;
+    if (exports != nullptr && !exports->has(import.name) && (loaded || !opaque_))
+      return Unresolved{Fault::not_in_framework, title_of(owner)};
+    // Which of the toolkit's libraries Torch loads differs from build to build.
+    if (loaded || opaque_torch_ || (opaque_ && exports == nullptr)) return std::nullopt;
+    const bool certain = in_python_ && (!links_torch_ || artifact_.claims.backend == "cpu");
+    return Unresolved{certain ? Fault::not_linked : Fault::not_linked_maybe,
+                      "lib" + owner.stem + ".so"};
+  }
+
+  std::string library_with(const std::string& symbol) const {
+    for (const auto& [stem, path] : runtime_.libraries) {
+      const KnownLibrary* known = known_library(stem);
+      if (known == nullptr || known->provider != Provider::torch || names_.contains(stem) ||
+          (known->for_cuda && artifact_.claims.backend == "cpu") || is_standard_cxx(symbol)) {
+        continue;
+      }
+      if (ExportedNames::of(path).has(symbol)) return "lib" + stem + ".so";
+    }
+    return {};
+  }
+
+  const Artifact& artifact_;
+  const Linkage& linkage_;
+  const Binary& binary_;
+  const Runtime& runtime_;
+  std::set<std::string> names_;  // stems of all that is loaded from outside
+  std::vector<const ExportedNames*> loaded_;
+  bool opaque_ = false;        // one of them could export anything
+  bool opaque_torch_ = false;  // one of them is Torch's, with unknown exports
+  bool links_torch_ = false;
+  bool in_python_ = false;
+};
+
+// A changed signature is the commonest cause, so show what the function has become.
+void add_overloads(const Strings& names, const Runtime& runtime, Strings& evidence) {
+  Strings overloads;
+  for (const std::string& name : few(names)) {
+    const std::string_view prefix = overload_prefix(name);
+    for (const auto& [stem, path] :
+         prefix.empty() ? decltype(runtime.libraries){} : runtime.libraries) {
+      const KnownLibrary* known = known_library(stem);
+      if (known != nullptr && known->provider == Provider::torch)
+        append_new(overloads, ExportedNames::of(path).starting_with(prefix, 2));
+    }
+  }
+  for (const std::string& text : few_symbols(overloads))
+    evidence.push_back("it has instead: " + text);
+}
+
+Finding finding_for(const Binary& binary, const Unresolved& unresolved, const Strings& names,
+                    const Runtime& runtime) {
+  const std::string& where = unresolved.where;
+  Finding finding{"undefined-symbol", binary.path, "", few_symbols(names)};
+  const std::string count = count_of(names.size(), "symbol");
+  switch (unresolved.fault) {
+    case Fault::not_in_framework:
+      finding.message = fmt::format("imports {} that {} does not export", count, where);
+      finding.fix =
+          "build it against that version, use only what it exports, or claim other versions";
+      add_overloads(names, runtime, finding.evidence);
+      break;
+    case Fault::not_linked_maybe:
+      finding.code = "unresolved-symbol";
+      [[fallthrough]];
+    case Fault::not_linked:
+      finding.message = fmt::format("imports {} of {}, which it does not load", count, where);
+      finding.fix = "link it to " + where;
+      break;
+    case Fault::nowhere_maybe:
+      finding.code = "unresolved-symbol";
+      [[fallthrough]];
+    case Fault::nowhere:
+      finding.message = fmt::format("imports {} that none of its libraries defines", count);
+      finding.fix = "compile the source file that defines each, or link to its library";
+      break;
+  }
+  return finding;
+}
+
+}  // namespace
+
+void check_imports(const Artifact& artifact, const Linkage& linkage,
+                   const std::vector<Runtime>& runtimes,
+                   const std::map<std::string, Strings>& provided, Findings& findings) {
+  for (const Binary& binary : artifact.binaries) {
+    if (!fits(binary, artifact.claims)) continue;
+    const Strings patterns = provided.contains(binary.path) ? provided.at(binary.path) : Strings{};
+    std::set<std::pair<Unresolved, Strings>> reported;
+    for (const Runtime& runtime : runtimes) {
+      const Resolver resolver(artifact, linkage, binary, runtime);
+      std::map<Unresolved, Strings> faults;
+      for (const Import& import : binary.imports) {
+        const auto unresolved = resolver.resolve(import);
+        if (unresolved && std::ranges::none_of(patterns, [&](auto& pattern) {
+              return glob_matches(pattern, import.name);
+            }))
+          faults[*unresolved].push_back(import.name);
+      }
+      for (const auto& [unresolved, names] : faults) {
+        if (reported.emplace(unresolved, names).second)
+          findings.push_back(finding_for(binary, unresolved, names, runtime));
+      }
+    }
+  }
+}
+
+}  // namespace km

@@ -1,0 +1,153 @@
+#include "audit/checks.hpp"
+#include "audit/known_libraries.hpp"
+#include "audit/usage.hpp"
+
+namespace km {
+namespace {
+
+using Kind = Artifact::Kind;
+
+class LibraryChecks {
+ public:
+  LibraryChecks(const Artifact& artifact, const Linkage& linkage, Findings& findings)
+      : artifact_(artifact),
+        claims_(artifact.claims),
+        linkage_(linkage),
+        findings_(findings),
+        with_torch_(claims_.has_torch() || requires_package("torch") ||
+                    std::ranges::any_of(artifact.binaries, uses_torch)) {}
+
+  void run() {
+    for (const Binary& binary : artifact_.binaries) {
+      check_bundled(binary);
+      check_needed(binary);
+    }
+    if (missing_packages_.empty()) return;
+    findings_.push_back({"undeclared-dependency", "",
+                         "needs libraries of packages that it does not require",
+                         few({missing_packages_.begin(), missing_packages_.end()}),
+                         "add them to its dependencies, or to an extra"});
+  }
+
+ private:
+  bool requires_package(std::string_view part) const {
+    // NVIDIA's packages have prefixes and suffixes, as in nvidia-cublas-cu12.
+    const auto is_it = [&](const std::string& name) {
+      return part == "torch" ? name == part : has(name, part);
+    };
+    return is_it(claims_.distribution) || std::ranges::any_of(claims_.requirements, is_it);
+  }
+
+  void check_bundled(const Binary& binary) {
+    if (artifact_.kind == Kind::library || artifact_.kind == Kind::folder ||
+        !binary.modules.empty() || binary.elf.program)
+      return;
+    const KnownLibrary* known = known_library(binary.name());
+    if (known == nullptr ? !is_python_library(binary.name()) : known->shareable) return;
+    if (known != nullptr && claims_.distribution == package_of(*known)) return;
+    const bool driver = known != nullptr && known->provider == Provider::driver;
+    findings_.push_back(
+        {"bundled-library",
+         binary.path,
+         driver ? "is part of the driver, and must match the kernel module of the user's machine"
+                : "is a second copy of a library that a process can have only once",
+         {},
+         "leave it out; `auditwheel repair` takes `--exclude`"});
+  }
+
+  static std::string package_of(const KnownLibrary& known) {
+    return known.provider == Provider::torch     ? "torch"
+           : known.provider == Provider::tvm_ffi ? "apache-tvm-ffi"
+                                                 : known.package;
+  }
+
+  // Whether it will be there. Notes a package that a wheel should require.
+  bool is_provided(const std::string& name, const KnownLibrary& known) {
+    if (known.provider == Provider::driver) return true;
+    // Torch brings an OpenMP runtime, but is no way to get one.
+    if (known.provider == Provider::torch && known.shareable) return with_torch_ && !has(name, "-");
+    if (has(name, "-") && has(name, ".so"))
+      return false;  // renamed for bundling, and then left out
+    if (artifact_.kind == Kind::variant)
+      return known.provider == Provider::tvm_ffi ? claims_.tvm_ffi.has_value()
+                                                 : claims_.has_torch();
+    const bool declared = requires_package(package_of(known)) ||
+                          (known.provider == Provider::cuda &&
+                           (requires_package("torch") || requires_package("cuda-toolkit")));
+    if (artifact_.kind == Kind::wheel && !declared)
+      missing_packages_.insert(fmt::format(
+          "{} ({}{})", name, known.provider == Provider::cuda ? "nvidia-" : "", package_of(known)));
+    return true;
+  }
+
+  bool is_declared(const Binary& binary, const std::string& name) {
+    if (binary.os == "windows" ? is_windows_library(name) || is_python_library(name)
+                               : is_system_library(name)) {
+      const auto policy = claims_.glibc && binary.os == "linux"
+                              ? Policy::at(*claims_.glibc, binary.cpu)
+                              : std::nullopt;
+      return !policy || policy->has_library(name);
+    }
+    if (claims_.os == "musl" && name.starts_with("libc.musl")) return true;
+    if (const KnownLibrary* known = known_library(name)) return is_provided(name, *known);
+    // Torch for another kind of GPU brings that vendor's libraries.
+    if (is_one_of(claims_.backend, {"rocm", "xpu", "cann"})) return true;
+    // libraft.so, from a package such as libraft-cu12.
+    const std::string stem = replace_all(library_stem(name), "_", "-");
+    return stem.size() > 2 &&
+           std::ranges::any_of(claims_.requirements, [&](const std::string& package) {
+             return package == stem || package.starts_with(stem + "-") ||
+                    package.starts_with("lib" + stem);
+           });
+  }
+
+  void check_needed(const Binary& binary) {
+    Strings undeclared;
+    Strings unreached;
+    for (const std::string& name : binary.elf.needed) {
+      if (const Binary* inside = linkage_.find(binary, name)) {
+        if (!linkage_.reaches(binary, name))
+          unreached.push_back(fmt::format("{} is at {}", name, inside->path));
+      } else if (binary.os == "linux" && is_python_library(name)) {
+        findings_.push_back({"links-python",
+                             binary.path,
+                             "needs " + name + ", which many Pythons do not have",
+                             {},
+                             "do not link to it: the interpreter provides its symbols"});
+      } else if (!has(name, "/") && !is_declared(binary, name)) {
+        undeclared.push_back(name);
+      }
+    }
+    if (!undeclared.empty()) {
+      findings_.push_back({"undeclared-library", binary.path,
+                           fmt::format("needs {} that users' machines may lack",
+                                       undeclared.size() == 1 ? "a library" : "libraries"),
+                           few(undeclared),
+                           "link statically, ship it with an $ORIGIN search path, or require a "
+                           "package that has it"});
+    }
+    if (unreached.empty()) return;
+    findings_.push_back({artifact_.preloads ? "needs-preload" : "library-not-found", binary.path,
+                         artifact_.preloads ? "finds these only if Python has loaded them first"
+                                            : "does not find libraries that are shipped with it",
+                         few(unreached),
+                         binary.os == "linux"
+                             ? "give it a search path to them, as in `-Wl,-rpath,'$ORIGIN'`"
+                             : "put them in its folder"});
+  }
+
+  const Artifact& artifact_;
+  const Claims& claims_;
+  const Linkage& linkage_;
+  Findings& findings_;
+  bool with_torch_;
+  std::set<std::string> missing_packages_;
+};
+
+}  // namespace
+
+void check_libraries(const Artifact& artifact, const Linkage& linkage, Findings& findings) {
+  LibraryChecks(artifact, linkage, findings).run();
+}
+
+}  // namespace km

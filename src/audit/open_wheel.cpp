@@ -1,0 +1,176 @@
+#include "audit/open_wheel.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <future>
+#include <numeric>
+
+#include "audit/artifact_builder.hpp"
+#include "audit/wheel_checks.hpp"
+#include "base/hash.hpp"
+#include "base/machine.hpp"
+#include "base/process.hpp"
+#include "base/zip_reader.hpp"
+
+namespace km {
+namespace {
+
+constexpr unsigned kMostThreads = 4;
+constexpr uint64_t kLargestInMemory = uint64_t{8} << 20;
+
+// Not a finding: the fault is this machine's.
+class NoRoom : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A file without a name, so that nothing is left behind however the process ends.
+class Spill {
+ public:
+  explicit Spill(const fs::path& preferred) {
+    std::error_code ignored;
+    if (!preferred.empty()) fs::create_directories(preferred, ignored);
+    for (const fs::path& dir : {preferred, fs::temp_directory_path(ignored)}) {
+      if (dir.empty() || fd_) continue;
+      std::string name = (dir_ = dir) / "kernmill-XXXXXX";
+      fd_ = Fd(mkostemp(name.data(), O_CLOEXEC));
+      if (fd_) unlink(name.c_str());
+    }
+    if (!fd_) fail();
+  }
+
+  // Runs of zeros become holes.
+  void append(std::string_view piece) {
+    const bool hole =
+        piece.empty() || (piece[0] == 0 && piece.substr(1) == piece.substr(0, piece.size() - 1));
+    for (size_t done = 0; !hole && done < piece.size();) {
+      const ssize_t count = pwrite(fd_.get(), piece.data() + done, piece.size() - done,
+                                   size_ + static_cast<off_t>(done));
+      if (count < 0 && errno != EINTR) fail();
+      done += std::max<ssize_t>(count, 0);
+    }
+    size_ += static_cast<off_t>(piece.size());
+  }
+
+  fs::path finish() const {
+    if (ftruncate(fd_.get(), size_) != 0) fail();
+    return fmt::format("/proc/self/fd/{}", fd_.get());
+  }
+
+ private:
+  [[noreturn]] void fail() const {
+    throw NoRoom(
+        fmt::format("cannot unpack a library into {}: {}", dir_.string(), std::strerror(errno)));
+  }
+
+  fs::path dir_;
+  Fd fd_;
+  off_t size_ = 0;
+};
+
+// Returns the member's digest.
+std::string read_member(const ZipReader& zip, const ZipMember& member, const fs::path& scratch,
+                        ArtifactBuilder& builder) {
+  const bool source =
+      member.name.ends_with(".py") && member.size <= ArtifactBuilder::kLargestSource;
+  const bool large = member.size > kLargestInMemory;
+  Sha256 hash;
+  std::string bytes;
+  std::optional<Spill> spill;
+  if (large) {
+    bytes = zip.read_start(member, ArtifactBuilder::kStart);
+    if (is_binary(bytes, member.name)) spill.emplace(scratch);
+  }
+  zip.read(member, [&](std::string_view piece) {
+    throw_if_interrupted();
+    hash.update(piece);
+    if (spill) spill->append(piece);
+    if (!large &&
+        (source || bytes.size() < ArtifactBuilder::kStart || is_binary(bytes, member.name)))
+      bytes += piece;
+  });
+  if (spill) {
+    builder.add_binary(member.name, [&] { return scan_binary_file(spill->finish(), member.name); });
+  } else if (is_binary(bytes, member.name)) {
+    builder.add_binary(member.name, [&] { return scan_binary(bytes, member.name); });
+  } else {
+    builder.add_other(member.name, bytes);
+  }
+  return hash.finish();
+}
+
+// In the order of the members; empty for one that cannot be read.
+Strings read_members(const ZipReader& zip, const fs::path& scratch, ArtifactBuilder& builder) {
+  const std::vector<ZipMember>& members = zip.members();
+  std::vector<size_t> order(members.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return members[i].size; });
+  Strings digests(members.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t at = 0; (at = next++) < order.size();) {
+      const ZipMember& member = members[order[at]];
+      try {
+        digests[order[at]] = read_member(zip, member, scratch, builder);
+      } catch (const TooManySymbols&) {
+        next = order.size();
+        throw;
+      } catch (const Error& error) {
+        builder.add_damage(member.name, error.what());
+      }
+    }
+  };
+  std::vector<std::future<void>> workers;
+  for (unsigned i = 0; i < std::min(available_cpus(), kMostThreads); ++i)
+    workers.push_back(std::async(std::launch::async, work));
+  for (auto& worker : workers) worker.get();
+  return digests;
+}
+
+CoreMetadata read_metadata(const ZipReader& zip) {
+  for (const ZipMember& member : zip.members()) {
+    if (!member.name.ends_with(".dist-info/METADATA") || std::ranges::count(member.name, '/') != 1)
+      continue;
+    try {
+      return CoreMetadata::parse(zip.read_small(member, kMaxMetadataSize));
+    } catch (const InputError&) {
+      break;  // the wheel's own checks report it
+    }
+  }
+  return {};
+}
+
+// Where an installer puts a file of `name-1.0.data/platlib`, which search paths start from.
+void move_to_installed_places(std::vector<Binary>& binaries) {
+  for (Binary& binary : binaries) {
+    const size_t slash = binary.path.find('/');
+    const std::string_view rest = std::string_view(binary.path).substr(slash + 1);
+    if (binary.path.substr(0, slash).ends_with(".data") &&
+        starts_with_any(rest, {"platlib/", "purelib/"}))
+      binary.path = std::string(rest.substr(8));
+  }
+}
+
+}  // namespace
+
+Artifact open_wheel(const fs::path& path, const fs::path& scratch) {
+  const ZipReader zip(path);
+  Artifact artifact{.kind = Artifact::Kind::wheel, .path = path, .size = zip.unpacked_size()};
+  ArtifactBuilder builder(artifact);
+  Strings digests;
+  try {
+    digests = read_members(zip, scratch, builder);
+  } catch (const NoRoom& error) {
+    throw Error(error.what(), "free some room there, or point KERNMILL_CACHE at a larger disk");
+  }
+  move_to_installed_places(artifact.binaries);
+  builder.finish();
+  check_wheel(path, zip, digests, artifact.findings);
+  if (const auto name = WheelName::parse(path.filename().native()))
+    artifact.claims = wheel_claims(*name, read_metadata(zip));
+  return artifact;
+}
+
+}  // namespace km

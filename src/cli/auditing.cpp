@@ -1,0 +1,37 @@
+#include "cli/auditing.hpp"
+
+#include "audit/report.hpp"
+#include "audit/runtime_source.hpp"
+#include "audit/settings.hpp"
+#include "base/console.hpp"
+#include "cli/settings.hpp"
+
+namespace km::cli {
+
+AuditReport OutputAudit::check(const fs::path& staged, const std::string& name,
+                               const std::vector<const Target*>& targets, AuditOptions options) {
+  Artifact artifact = open_artifact(staged, {cache_dir(), &digests_});
+  artifact.path = name;
+  Runtime runtime;
+  for (const Target* target : targets) {
+    add_toolchain(runtime, target->toolchain, target->cell.needs);
+    // A variant's name claims manylinux_2_28, but a host toolchain is for this machine alone.
+    if (artifact.kind == Artifact::Kind::variant && target->cell.compiled() &&
+        !target->toolchain.pinned())
+      artifact.claims.glibc.reset();
+  }
+  if (!targets.empty()) append(options.allow, allowed_codes(targets[0]->cell.project->root));
+  // The manifest asks for each table's archs.
+  options.allow.emplace_back("gpu-uneven");
+  AuditReport report = audit(std::move(artifact), {runtime}, options);
+  for (const Finding& finding : report.findings) {
+    findings_.push(finding_json(finding, report.artifact));
+    // Most are the same in every cell.
+    const std::string text = finding_text(finding, report.artifact);
+    if (!contains(shown_, text))
+      console::print(fmt::format("{}: {}", name, shown_.emplace_back(text)));
+  }
+  return report;
+}
+
+}  // namespace km::cli

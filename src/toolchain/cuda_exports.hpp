@@ -1,0 +1,14 @@
+#pragma once
+
+#include "toolchain/store.hpp"
+
+namespace km {
+
+// The runtime and the link stubs of a CUDA toolkit's libraries, without its compiler: all that an
+// audit needs of it.
+Recipe cuda_exports_recipe(const Version& version);
+
+// In that folder, or in a pinned toolkit's.
+fs::path cuda_libraries_in(const fs::path& toolchain);
+
+}  // namespace km
