@@ -54,7 +54,7 @@ struct Expansion {
       if (!name_matches(parts[at], name)) continue;
       if (!entry.is_directory(ignored)) {
         if (at + 1 == parts.size()) visit(path / name, at + 1);
-      } else if (!enter || enter(entry.path())) {
+      } else if (!leads_back(entry.path()) && (!enter || enter(entry.path()))) {
         visit(path / name, deep ? at : at + 1);
       }
     }
@@ -78,6 +78,12 @@ Strings expand_glob(const fs::path& root, std::string_view pattern,
   Expansion expansion{root, names_of(pattern), enter};
   expansion.visit({}, 0);
   return {expansion.found.begin(), expansion.found.end()};
+}
+
+bool leads_back(const fs::path& dir) {
+  if (!fs::is_symlink(dir)) return false;
+  const std::string here = fs::canonical(fs::absolute(dir).parent_path()) / "";
+  return here.starts_with((fs::canonical(dir) / "").native());
 }
 
 }  // namespace km

@@ -17,4 +17,7 @@ bool glob_covers(std::string_view pattern, std::string_view path);
 Strings expand_glob(const fs::path& root, std::string_view pattern,
                     const std::function<bool(const fs::path&)>& enter = {});
 
+// A link to a folder above itself, which a walk would repeat without end.
+bool leads_back(const fs::path& dir);
+
 }  // namespace km

@@ -19,7 +19,8 @@ bool is_output(const std::string& file) {
 // With a `[build-system]`, if it has none.
 std::string pyproject_text(const Distribution& distribution) {
   const Value system = distribution.pyproject.find("build-system");
-  if (system && distribution.backend().string_or("") != kBackend) {
+  // A backend in the project itself may well wrap ours.
+  if (system && distribution.backend().string_or("") != kBackend && !system.find("backend-path")) {
     distribution.backend().fail(
         fmt::format("is not \"{}\", so another tool would build from the sdist", kBackend),
         fmt::format(R"(write `build-backend = "{}"` and `requires = ["kernmill"]`)", kBackend));
@@ -42,7 +43,8 @@ Strings needed_files(const Distribution& distribution, const SourceTree& tree,
   append(named, inputs.paths);
   if (const Value table = distribution.setting("toolchains")) named.push_back(read_path(table));
   for (const PackageFile& file : package_files(distribution, true)) {
-    named.push_back(file.source.lexically_relative(root));
+    const std::string path = file.source.lexically_relative(root);
+    if (!is_output(path)) named.push_back(path);
   }
   append(named, {"build.toml", "kernmill.lock"});
 

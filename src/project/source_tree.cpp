@@ -82,13 +82,8 @@ Strings SourceTree::files(const std::string& path) const {
   if (is_file(root_ / path)) return {path};
   const std::string prefix = path == "." ? "" : path + "/";
   Strings found;
-  for (const std::string& name : list_files(root_ / prefix, [](const fs::path& dir) {
-         // A link to a folder above itself would repeat that folder without end.
-         return !is_junk(dir) &&
-                !(fs::is_symlink(dir) && (fs::canonical(dir.parent_path()) / "")
-                                             .native()
-                                             .starts_with((fs::canonical(dir) / "").native()));
-       })) {
+  const auto enter = [](const fs::path& dir) { return !is_junk(dir) && !leads_back(dir); };
+  for (const std::string& name : list_files(root_ / prefix, enter)) {
     if (!is_junk(root_ / prefix / name)) found.push_back(prefix + name);
   }
   return found;
