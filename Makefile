@@ -2,6 +2,7 @@
 # make demo   builds an example kernel, loads it and checks its result
 # make test   runs every test
 # make lint   runs the formatters, linters and the type checker
+# make wheel  builds kernmill's own wheel, in dist/
 # Each installs what it needs.
 
 VENV := build/venv
@@ -13,7 +14,7 @@ PYTEST_JOBS ?= -n 2 --dist loadfile
 # The Torch of tests/requirements.txt.
 DEMO_TORCH := 2.11
 
-.PHONY: all demo test unit-test integration-test lint format bench clean
+.PHONY: all wheel demo test unit-test integration-test lint format bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -33,6 +34,9 @@ $(VENV)/.ready: tests/requirements.txt | build/build.ninja
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install -r tests/requirements.txt
 	@touch $@
+
+wheel: all
+	build/bin/kernmill wheel
 
 demo: all $(VENV)/.ready
 	build/bin/kernmill build examples/relu --backends cpu --torch $(DEMO_TORCH)

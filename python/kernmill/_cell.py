@@ -1,0 +1,184 @@
+"""Chooses the one cell that a source build is for."""
+
+import difflib
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernmill._cli import Stop, run
+from kernmill._frontend import Frontend, Purpose
+
+ConfigSettings = Mapping[str, str | list[str]] | None
+Wheel = dict[str, Any]  # as `kernmill wheel --dry-run --json` describes it
+
+_CELL_KEYS = ("torch", "cuda", "backend")
+_FLAG_KEYS = ("archs", "targets", "toolchain", "jobs")
+_NAME_IT = (
+    "name the cell, as in `-C torch=2.11.0+cu130` (pip, uv and build take that flag) or "
+    "KERNMILL_TORCH=2.11.0+cu130; or install Torch first, and turn build isolation off"
+)
+
+
+@dataclass(frozen=True)
+class Torch:
+    version: str
+    cuda: str
+    other_gpu: bool
+    python: Path
+
+
+def read_settings(config: ConfigSettings) -> dict[str, str]:
+    """From the frontend's settings, else from the environment."""
+    keys = (*_CELL_KEYS, *_FLAG_KEYS)
+    settings = {key: os.environ.get(f"KERNMILL_{key.upper()}", "") for key in keys}
+    settings["archs"] = settings["archs"] or os.environ.get("TORCH_CUDA_ARCH_LIST", "")
+    for written, value in (config or {}).items():
+        key = written.lstrip("-").removeprefix("kernmill.")
+        if key in keys:
+            settings[key] = value if isinstance(value, str) else ",".join(value)
+        # uv hands every backend the settings that are meant for any.
+        elif near := difflib.get_close_matches(key.lower(), keys, 1, 0.75):
+            raise Stop(f"`{written}` is not a known setting", f"did you mean `{near[0]}`?")
+    settings["torch"], _, label = settings["torch"].strip().partition("+")
+    if label == "cpu":
+        settings["backend"] = settings["backend"] or "cpu"
+    elif label:
+        settings["cuda"] = settings["cuda"] or label
+    return {key: value.strip() for key, value in settings.items() if value.strip()}
+
+
+def names_cell(settings: Mapping[str, str]) -> bool:
+    return any(key in settings for key in _CELL_KEYS)
+
+
+def find_torch(frontend: Frontend) -> Torch | str:
+    """The user's Torch, or why there is none to build for."""
+    if frontend.python is None:
+        return "build isolation hides the environment that it is for"
+    probe = [frontend.python, Path(__file__).with_name("_probe.py")]
+    done = subprocess.run(probe, env=frontend.environment(), capture_output=True, text=True)
+    if done.returncode != 0:
+        return f"the Torch of {frontend.python} cannot be read:\n{done.stderr.strip()}"
+    facts = json.loads(done.stdout.splitlines()[-1])
+    if facts["python"] != sys.version:
+        return f"{frontend.python} is not the Python that runs this build"
+    if not (torch := facts["torch"]):
+        return f"{frontend.python} has no Torch"
+    other_gpu = bool(torch["hip"] or torch["xpu"])
+    return Torch(torch["__version__"].partition("+")[0], torch["cuda"], other_gpu, frontend.python)
+
+
+def _flags(cell: Mapping[str, str | None]) -> list[str]:
+    names = {"backend": "backends"}
+    return [f"--{names.get(key, key)}={value}" for key, value in cell.items() if value]
+
+
+def _describe(wheel: Wheel) -> str:
+    where = f"CUDA {wheel['cuda']}" if wheel["cuda"] else wheel["backend"] or "any backend"
+    return f"Torch {wheel['torch']} with {where}" if wheel["torch"] else where
+
+
+def _depends_on_torch(wheel: Wheel) -> bool:
+    """A stable-ABI library takes any recent Torch, but only of its own CUDA."""
+    requires = any(re.match(r"torch\b(?![-.])", text) for text in wheel["requires"])
+    return bool(wheel["torch"] or (requires and wheel["cuda"]))
+
+
+def _installs(lock: Path, wheel: Wheel) -> bool:
+    """Whether a uv.lock has the wheel's Torch, and none that a choice of extras puts in its place."""
+    text = lock.read_text(encoding="utf-8")
+    locked = re.findall(r'^name = "torch"\nversion = "([^"+]+)\+?([^"]*)"', text, re.MULTILINE)
+    if len(locked) > 1 and "\nconflicts = " in text:
+        return False
+    label = f"cu{wheel['cuda'].replace('.', '')}" if wheel["cuda"] else "cpu"
+    return any(wheel["torch"] in (None, version) and own in ("", label) for version, own in locked)
+
+
+class Chooser:
+    def __init__(self, frontend: Frontend, settings: Mapping[str, str]) -> None:
+        self.frontend = frontend
+        self.named = {key: settings[key] for key in _CELL_KEYS if key in settings}
+        self.host = settings.get("toolchain") == "host"
+        self.common = _flags({key: settings.get(key) for key in _FLAG_KEYS})
+        self.common += ["--python={}.{}".format(*sys.version_info), f"--cpu={platform.machine()}"]
+
+    def choose(self) -> tuple[list[str], str]:
+        """The flags that leave one wheel, and words for it."""
+        frontend = self.frontend
+        if "torch" in self.named:
+            return self._only(self.named, self._plan(self.named), "as named")
+        if frontend.purpose is Purpose.PACKAGE and len(own := self._plan(self.named)) == 1:
+            return self._only(self.named, own, "the project's only cell")
+        torch = find_torch(frontend)
+        if isinstance(torch, Torch):
+            return self._for_torch(torch)
+        own = self._plan(self.named)
+        locked = len(own) == 1 and frontend.lock is not None and _installs(frontend.lock, own[0])
+        if any(map(_depends_on_torch, own)) and not locked:
+            raise Stop(f"this project is built for one Torch, but {torch}", _NAME_IT)
+        return self._only(self.named, own, "the project's only cell")
+
+    def _plan(self, cell: Mapping[str, str]) -> list[Wheel]:
+        args = ["wheel", "--dry-run", *self.common, *_flags(cell)]
+        wheels: list[Wheel] = run(args, self.frontend.environment(), quiet=True)["wheels"]
+        return wheels
+
+    def _for_torch(self, torch: Torch) -> tuple[list[str], str]:
+        released = re.fullmatch(r"[\d.]+", torch.version)
+        cell = {"torch": torch.version if released else "", "cuda": torch.cuda} | self.named
+        wheels = self._plan(cell)
+        if not any(map(_depends_on_torch, wheels)):
+            on_gpu = [wheel for wheel in wheels if wheel["cuda"] and cell["cuda"]]
+            return self._only(cell, on_gpu or wheels, f"for {torch.python}")
+        if not released and not self.host:
+            raise Stop(
+                f"{torch.python} has Torch {torch.version}, whose headers cannot be fetched",
+                "build against the installed ones, with `-C toolchain=host`",
+            )
+        if "backend" not in cell:
+            fitting = [wheel for wheel in wheels if bool(wheel["cuda"]) == bool(cell["cuda"])]
+            # A CUDA build of Torch runs CPU kernels too, but those must not stand in for others.
+            if not fitting and cell["cuda"] and not self._has_cuda():
+                fitting = wheels
+            if not fitting or torch.other_gpu:
+                has = f"CUDA {torch.cuda}" if torch.cuda else "no CUDA"
+                raise Stop(
+                    f"{torch.python} has Torch {torch.version} with {has}, "
+                    "for which this project has no wheel",
+                    "install another Torch (`kernmill plan` lists what the project builds for), "
+                    "or name a cell with `-C backend=cpu` or `-C cuda=13.0`",
+                )
+            wheels = fitting
+        return self._only(cell, wheels, f"for {torch.python}")
+
+    def _has_cuda(self) -> bool:
+        try:
+            return bool(self._plan({"backend": "cuda"}))
+        except Stop:
+            return False
+
+    def _only(
+        self, cell: Mapping[str, str], wheels: list[Wheel], why: str
+    ) -> tuple[list[str], str]:
+        if len(wheels) != 1:
+            raise Stop(
+                f"this project has {len(wheels)} wheels: {'; '.join(map(_describe, wheels))}",
+                "choose one with `-C cuda=13.0` or `-C backend=cpu`, "
+                "or with KERNMILL_CUDA or KERNMILL_BACKEND",
+            )
+        wheel = wheels[0]
+        usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var(
+            "Py_GIL_DISABLED"
+        )
+        if not usual and wheel["python"]:
+            raise Stop("this project's modules load only in CPython with the GIL", "use that one")
+        flags = [*self.common, *_flags({**cell, "backend": wheel["backend"]})]
+        return flags, f"{_describe(wheel)} ({why})"
