@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "formats/document.hpp"
+#include "formats/pep508.hpp"
 #include "project/project.hpp"
 
 namespace km {
@@ -9,18 +10,13 @@ namespace {
 
 constexpr const char* kRequirementHint = "write it like \"einops\" or \"scipy>=1.14\"";
 
-// pip would take anything else for an option or a path.
-bool starts_with_name(const std::string& requirement) {
-  return !requirement.empty() && is_word_char(requirement[0]);
-}
-
 void read_settings(const Value& table, Suite& suite) {
   table.allow_only({"tests", "packages", "repo-id", "torch-index"});
   if (const Value tests = table.find("tests")) suite.tests = suite.root / tests.string();
   suite.repo_id = table.find("repo-id").string_or(suite.repo_id);
   suite.torch_index = table.find("torch-index").string_or("");
   for (const Value& item : table.find("packages").items()) {
-    if (!starts_with_name(item.string())) item.fail("is not a requirement", kRequirementHint);
+    if (!Requirement::parse(item.string())) item.fail("is not a requirement", kRequirementHint);
     suite.packages.push_back(item.string());
   }
 }
@@ -30,7 +26,7 @@ void apply_flags(const TestSettings& flags, Suite& suite) {
   if (!flags.repo_id.empty()) suite.repo_id = flags.repo_id;
   if (!flags.torch_index.empty()) suite.torch_index = flags.torch_index;
   for (const std::string& package : flags.packages) {
-    if (!starts_with_name(package)) {
+    if (!Requirement::parse(package)) {
       throw InputError(fmt::format("--with cannot be \"{}\"", package), kRequirementHint);
     }
     append_new(suite.packages, {package});

@@ -17,6 +17,9 @@ def build_dir():
 
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
+    under_test = os.environ.get("KERNMILL_TEST_BACKEND")
+    if under_test and under_test != request.param:
+        pytest.skip(f"the {under_test} build is under test")
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("Torch sees no CUDA GPU")
     torch.manual_seed(0)

@@ -1,0 +1,15 @@
+// What `kernmill test` prints.
+#pragma once
+
+#include "testing/outcome.hpp"
+
+namespace km::cli {
+
+// Why the command as a whole has failed, if it has. Whatever `selection` names must have run.
+std::optional<Obstacle> test_failure(const std::vector<Outcome>& outcomes,
+                                     const TestSelection& selection);
+
+std::string test_summary(const std::vector<Outcome>& outcomes);
+Value test_report(const std::vector<Outcome>& outcomes, const std::optional<Obstacle>& failure);
+
+}  // namespace km::cli

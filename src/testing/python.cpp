@@ -1,0 +1,54 @@
+#include "testing/python.hpp"
+
+#include "base/embedded.hpp"
+#include "formats/document.hpp"
+
+namespace km {
+
+void prepend_path(Environment& env, const std::string& name, const fs::path& dir) {
+  std::string& value = env[name];
+  value = dir.string() + (value.empty() ? "" : ":" + value);
+}
+
+Environment Python::environment() const {
+  Environment env = current_environment();
+  env["PYTHONDONTWRITEBYTECODE"] = "1";
+  if (managed) {
+    // They could bring another Torch.
+    env.erase("PYTHONPATH");
+    env.erase("PYTHONHOME");
+    env["VIRTUAL_ENV"] = executable.parent_path().parent_path();
+    prepend_path(env, "PATH", executable.parent_path());
+  } else if (env.contains("PYTHONPATH")) {
+    Strings dirs = split(env["PYTHONPATH"], ":");
+    for (std::string& dir : dirs) dir = fs::absolute(dir);
+    env["PYTHONPATH"] = join(dirs, ":");
+  }
+  return env;
+}
+
+std::optional<Python> probe_python(const fs::path& program, bool managed,
+                                   const Strings& requirements, const Strings& wheel_tags) {
+  Python python{.executable = program, .managed = managed};
+  Strings argv{program, "-c", std::string(embedded("testing/probe.py")), join(wheel_tags, ",")};
+  append(argv, requirements);
+  const Exit exit =
+      run({.argv = argv, .env = python.environment(), .on_stderr = [](std::string_view) {}});
+  const auto rows = lines(trim(exit.output));
+  if (!exit.ok() || rows.empty()) return std::nullopt;
+  // Start-up hooks may print first.
+  const Value facts = parse_json(rows.back(), program.string() + "'s answer");
+  python.executable = facts.find("executable").string();
+  python.base = facts.find("base").string();
+  python.version = facts.find("version").version();
+  python.abi3 = facts.find("abi3").boolean_or(true);
+  python.torch = facts.find("torch").optional_version();
+  python.backend = facts.find("backend").string_or("");
+  python.compute = facts.find("compute").string_or("");
+  python.abi = facts.find("abi").string_or("cxx11");
+  python.unmet = facts.find("unmet").strings();
+  python.takes_wheel = facts.find("takes-wheel").boolean_or(true);
+  return python;
+}
+
+}  // namespace km

@@ -1,0 +1,31 @@
+// Finds each trial a Python that fits, and runs it there.
+#pragma once
+
+#include "testing/pytest_run.hpp"
+
+namespace km {
+
+enum class EnvChoice { automatic, active, managed };
+
+class Tester {
+ public:
+  Tester(EnvChoice choice, bool check_gpus, PytestOptions options)
+      : choice_(choice), check_gpus_(check_gpus), options_(std::move(options)) {}
+
+  // Throws nothing but Interrupted: one trial's trouble is no reason to drop the others.
+  Outcome test(const Suite& suite, const Trial& trial);
+
+ private:
+  // Each sets the outcome's Python, or why there is none.
+  void find_python(const Suite& suite, Outcome& outcome);
+  void make_python(const Suite& suite, Outcome& outcome);
+  std::optional<Archs> gpus_for(const Built& built);
+
+  EnvChoice choice_;
+  bool check_gpus_;
+  PytestOptions options_;
+  std::optional<Archs> gpus_;
+  std::map<Strings, Obstacle> failed_installs_;
+};
+
+}  // namespace km

@@ -1,0 +1,200 @@
+#include "testing/trial.hpp"
+
+#include "base/embedded.hpp"
+#include "formats/gpu_support.hpp"
+
+namespace km {
+namespace {
+
+// A series is admitted if any of its patches is.
+bool admits(const SpecifierSet& wanted, const Version& version) {
+  if (version.size() > 2) return wanted.contains(*PyVersion::parse(version.str()));
+  for (int patch = 0; patch < 10; ++patch) {
+    if (wanted.contains(*PyVersion::parse(fmt::format("{}.{}", version.str(), patch)))) return true;
+  }
+  return false;
+}
+
+bool runs_on_any(const Archs& archs, const Archs& gpus) {
+  for (const Arch& arch : archs) {
+    for (const Arch& gpu : gpus) {
+      if (machine_code_runs(arch, gpu) || (arch.ptx && ptx_runs(arch, gpu))) return true;
+    }
+  }
+  return archs.empty();
+}
+
+// The stock client also refuses a newer minor; pip knows no such rule for wheels.
+bool cuda_fits(const Built& built, const std::optional<Version>& torch_cuda) {
+  const auto cuda = built.cuda();
+  return !cuda || (torch_cuda && cuda->major() == torch_cuda->major() &&
+                   (built.wheel || *cuda <= *torch_cuda));
+}
+
+bool is_selected(const Built& built, const TestSelection& selection) {
+  const Axes& axes = selection.axes;
+  const auto within = [](const Strings& choices, const std::string& value) {
+    return choices.empty() || value.empty() || contains(choices, value);
+  };
+  const auto named = [&](const std::string& name) { return is_named(built, name); };
+  const auto same_cuda = [&](const Version& cuda) { return cuda.series() == built.cuda(); };
+  return (selection.variants.empty() || std::ranges::any_of(selection.variants, named)) &&
+         within(axes.backends, built.backend) && within(axes.cpus, built.cpu) &&
+         (axes.cuda.empty() || !built.cuda() || std::ranges::any_of(axes.cuda, same_cuda)) &&
+         (axes.archs.empty() || runs_on_any(built.archs, axes.archs));
+}
+
+using Choices = std::vector<std::optional<Version>>;
+
+// The named versions that pass; with none named, one choice that is left open.
+Choices narrow(const std::vector<Version>& named,
+               const std::function<bool(const Version&)>& passes) {
+  Choices choices(named.empty() ? 1 : 0);
+  for (const Version& version : named) {
+    if (passes(version)) choices.emplace_back(version);
+  }
+  return choices;
+}
+
+Trial base_trial(const Built& built, const Suite& suite) {
+  Trial trial{built.name, built, {}, built.torch, built.python, {"pytest"}};
+  append_new(trial.requirements, built.requirements);
+  append_new(trial.requirements, suite.packages);
+  if (contains(suite.imports, "kernels")) append_new(trial.requirements, {"kernels"});
+  if (contains(suite.imports, "torch") && !trial.torch) trial.torch.emplace();
+  return trial;
+}
+
+std::string torch_misfit(const Trial& trial, const Python& python) {
+  const Built& built = trial.built;
+  if (!python.torch) return trial.torch ? "has no Torch" : "";
+  if (trial.torch && !admits(*trial.torch, *python.torch)) {
+    return fmt::format("has Torch {}, not torch{}", python.torch->str(), trial.torch->str());
+  }
+  if (!built.abi.empty() && built.abi != python.abi) return "has a Torch for " + python.abi;
+  // The stock client holds TVM-FFI variants to Torch's backend too, if there is a Torch.
+  if (is_one_of(built.backend, {"", "cpu"}) || (built.wheel && !built.torch)) return "";
+  const bool fits = built.cuda() ? cuda_fits(built, parse_cuda_version(python.compute))
+                                 : built.compute.empty() || built.compute == python.compute;
+  if (fits && built.backend == python.backend) return "";
+  return fmt::format("has Torch {} for {}", python.torch->str(), python.compute);
+}
+
+// From Torch series to the CUDA of its build on PyPI.
+std::map<Version, Version> default_builds() {
+  std::map<Version, Version> builds;
+  const Value table = parse_toml(embedded("testing/packages.toml"), "packages.toml");
+  for (const Value& entry : table.find("torch-cuda").entries()) {
+    builds[*Version::parse(entry.key())] = entry.version();
+  }
+  return builds;
+}
+
+bool is_pinned(const SpecifierSet& wanted) { return has(wanted.str(), "=="); }
+
+}  // namespace
+
+bool is_named(const Built& built, const std::string& name) {
+  return built.name == name || built.name.starts_with(name + "/") || built.path.filename() == name;
+}
+
+std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelection& selection,
+                               const Suite& suite) {
+  std::vector<Trial> trials;
+  for (const Built& built : all) {
+    if (!is_selected(built, selection)) continue;
+    const Trial base = base_trial(built, suite);
+    const Choices torches = narrow(base.torch ? selection.axes.torch : std::vector<Version>{},
+                                   [&](const Version& v) { return admits(*base.torch, v); });
+    const Choices pythons = narrow(selection.python, [&](const Version& v) {
+      return !built.python || built.python == v.series();
+    });
+    for (const auto& torch : torches) {
+      for (const auto& python : pythons) {
+        Trial& trial = trials.emplace_back(base);
+        trial.named_torch = torch;
+        if (torch && !has(trial.torch->str(), exactly(*torch).str())) {
+          trial.torch->specifiers.push_back(exactly(*torch));
+        }
+        if (python) trial.python = python->series();
+        if (torches.size() > 1) trial.name += " with Torch " + torch->str();
+        if (pythons.size() > 1) trial.name += " on Python " + python->str();
+      }
+    }
+  }
+  return trials;
+}
+
+std::optional<Obstacle> machine_obstacle(const Built& built, const std::string& cpu,
+                                         const std::optional<Archs>& gpus) {
+  const std::string elsewhere = "copy the build and the tests to a machine that fits";
+  if (!is_one_of(built.os, {"", "linux"})) return {{"it is built for " + built.os, elsewhere}};
+  if (!built.cpu.empty() && built.cpu != cpu) {
+    return {{fmt::format("it is built for {}, and this CPU is {}", built.cpu, cpu), elsewhere}};
+  }
+  if (built.backend != "cuda" || !gpus) return std::nullopt;
+  const std::string hint = elsewhere + ", or pass --no-gpu-check";
+  if (gpus->empty()) return {{"this machine has no CUDA GPU", hint}};
+  if (runs_on_any(built.archs, *gpus)) return std::nullopt;
+  return {{fmt::format("it has code for {}, and the GPU is {}", join(to_strings(built.archs), " "),
+                       join(to_strings(*gpus), " ")),
+           hint}};
+}
+
+std::string interpreter_misfit(const Trial& trial, const Python& python) {
+  if (trial.python && trial.python != python.version) {
+    return fmt::format("is Python {}, not {}", python.version.str(), trial.python->str());
+  }
+  if (!python.takes_wheel) return "takes none of the wheel's tags";
+  const bool compiled = !trial.built.wheel && !trial.built.cpu.empty();
+  return compiled && !python.abi3 ? "is free-threaded, and so has no stable ABI" : "";
+}
+
+std::string misfit(const Trial& trial, const Python& python) {
+  for (const std::string& text : {interpreter_misfit(trial, python), torch_misfit(trial, python)}) {
+    if (!text.empty()) return text;
+  }
+  return python.unmet.empty() ? "" : "lacks " + join(python.unmet, ", ");
+}
+
+std::optional<Obstacle> index_obstacle(const Trial& trial, const std::string& torch_index) {
+  const Built& built = trial.built;
+  if (!trial.torch || !torch_index.empty()) return std::nullopt;
+  const char* hint = "activate an environment that fits, or name an index with --torch-index";
+  if (!is_one_of(built.backend, {"", "cpu", "cuda"})) {
+    return {{"PyPI has no Torch for " + built.backend, hint}};
+  }
+  if (!is_pinned(*trial.torch) || (built.wheel && !built.torch)) return std::nullopt;
+  for (const auto& [series, cuda] : default_builds()) {
+    if (!admits(*trial.torch, series) || cuda_fits(built, cuda)) continue;
+    return {{fmt::format("PyPI's Torch {} is for cu{}", series.str(), cuda.compact()), hint}};
+  }
+  return std::nullopt;
+}
+
+PackageList packages_for(const Trial& trial, const std::string& torch_index) {
+  const Built& built = trial.built;
+  PackageList list{.others = trial.requirements};
+  // Torch warns without NumPy.
+  append_new(list.others, {"kernels", "numpy"});
+  std::ranges::sort(list.others);
+  if (!trial.torch) return list;
+  list.torch = "torch" + trial.torch->str();
+  // A noarch variant names no CUDA version, and any will do.
+  const std::string compute = built.backend == "cpu" ? "cpu" : built.compute;
+  if (!compute.empty() || !has(torch_index, "{compute}")) {
+    list.torch_index = replace_all(torch_index, "{compute}", compute);
+  }
+  if (is_pinned(*trial.torch) || !torch_index.empty()) return list;
+  if (trial.torch->empty() && !built.cuda()) return list;
+  // The oldest that is claimed is the likeliest to fail.
+  for (const auto& [series, cuda] : default_builds()) {
+    if (!admits(*trial.torch, series) || !cuda_fits(built, cuda)) continue;
+    const SpecifierSet oldest{{exactly(series)}};
+    list.torch += (trial.torch->empty() ? "" : ",") + oldest.str();
+    break;
+  }
+  return list;
+}
+
+}  // namespace km
