@@ -258,6 +258,19 @@ def test_local_is_the_variant_that_the_client_would_pick(run, tmp_path):
     assert statuses(run(root, "--local", extra=gpu(tmp_path, "9.0"))) == {stable: "passed"}
 
 
+def test_several_projects_find_their_builds_as_build_out_lays_them(run, tmp_path):
+    for name in ("one", "two"):
+        root = bundle(tmp_path / name, variants=[CPU] if name == "two" else [])
+    (tmp_path / "out").mkdir()
+    (root / "build").rename(tmp_path / "out/tiny")
+    write_files(root, {"build.toml": '[general]\nname = "tiny"\nhub.repo-id = "acme/other"\n'})
+    check = 'def test_repo():\n    assert "a/b=c:acme/other=" in os.environ["LOCAL_KERNELS"]\n'
+    write_files(root, {"tests/test_repo.py": "import os\n" + check})
+    results = run("one", "two", "--build", "out", cwd=tmp_path, extra={"LOCAL_KERNELS": "a/b=c"})
+    assert (results[CPU]["project"], results[CPU]["passed"]) == ("tiny", 2)
+    assert "one: nothing is built" in results[None]["log"]
+
+
 MIXED = """
     import pytest, tiny
 
@@ -363,19 +376,21 @@ def test_a_wheel_is_unpacked_aside(run, tmp_path):
         import subprocess
         from importlib.metadata import version
         from pathlib import Path
-        import spread, tiny
+        import nvidia.own, spread, tiny
 
         def test_wheel():
             folder = Path(tiny.__file__).parent
             assert version("tiny") == "1.0+cputorch2.11.0"
             assert (folder / "../torch/lib/libc10.so").exists()  # as an RPATH would find it
             assert subprocess.check_output([folder / "tool.sh"]) == b"tool\\n"
+            assert __import__("nvidia.cu13")  # the environment's share of the namespace
             assert subprocess.run(["tiny-cli"]).returncode == 7
     """
     root = bundle(tmp_path / "p", tests, [])
     write_files(root, {"tiny/__init__.py": "assert False\n"})
     files = {
         "tiny/__init__.py": "def main():\n    return 7\n",
+        "nvidia/own/__init__.py": "",
         "tiny/tool.sh": "#!/bin/sh\necho tool\n",
         "tiny-1.0.data/platlib/spread.py": "",
         "INFO/entry_points.txt": "[console_scripts]\ntiny-cli = tiny:main\n",

@@ -66,7 +66,7 @@ class WheelFinder:
         spec = PathFinder.find_spec(name, path or [str(build.FOLDER)])
         if spec is not None and spec.origin is None and path is None:
             # Other distributions have a share in a namespace package.
-            folders = [os.path.join(entry, name) for entry in (build.FOLDER, *sys.path)]
+            folders = [os.path.join(entry, name) for entry in (str(build.FOLDER), *sys.path)]
             spec.submodule_search_locations = list(filter(os.path.isdir, folders))
         return spec
 

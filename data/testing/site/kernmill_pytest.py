@@ -63,7 +63,7 @@ class Journal:
         record("finish")
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "kernels_ci: run in continuous integration")
     # The user's own paths replace ours.
@@ -74,7 +74,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Journal())
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(trylast=True)  # type: ignore[untyped-decorator]
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     # Not through -m, so that it combines with the user's.
     others = [item for item in items if not item.get_closest_marker("kernels_ci")]
