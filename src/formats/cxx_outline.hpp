@@ -2,7 +2,7 @@
 // This is no parser. What it cannot tell for sure is `unknown`, which users must keep.
 #pragma once
 
-#include "formats/cxx_tokens.hpp"
+#include "formats/cxx_angles.hpp"
 
 namespace km {
 
@@ -70,10 +70,5 @@ struct Declaration {
 
 // In the order of the text, each class before its member functions; other members are not listed.
 std::vector<Declaration> outline(const Tokens& tokens);
-
-// The token after the template arguments that open at `at`, or nothing if they do not close.
-std::optional<uint32_t> after_angles(const Tokens& tokens, uint32_t at);
-// The token after the one at `at`, or after the group or the template arguments that it opens.
-uint32_t after_item(const Tokens& tokens, uint32_t at);
 
 }  // namespace km
