@@ -46,6 +46,8 @@ bool Reach::function_wanted(uint32_t index) {
   const SpaceState& space = spaces_[text_.space(index)];
   if (purpose_ == Purpose::device_code && !d.on_device && tokens_.holds(d.body, "<<<"_w))
     return false;
+  // No call finds it, whatever its arguments: it serves only text that has named its class.
+  if (is_deduction_guide(tokens_, d) && !extends_kept(index, text_.name(index))) return false;
   const bool callable = purpose_ != Purpose::device_code || d.on_device || d.is_constexpr;
   if (d.is_special) {
     // An operator that needs a conversion beats only the lack of one, which is an error unless it

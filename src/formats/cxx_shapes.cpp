@@ -113,6 +113,12 @@ bool is_literal_operator(const Tokens& tokens, const Declaration& d) {
   return d.is_special && tokens[d.names[0] + 1] == "<literal>"_w;
 }
 
+bool is_deduction_guide(const Tokens& tokens, const Declaration& d) {
+  // A function with such an arrow says `auto`.
+  return d.kind == Declaration::Kind::function && !d.is_deduced && !d.is_special &&
+         d.body.empty() && tokens[d.parameters.end + 1] == "->"_w;
+}
+
 bool only_names_types(const Tokens& tokens, const Declaration& d) {
   for (uint32_t at = d.span.begin; at < d.span.end; ++at) {
     const Word word = tokens[at];

@@ -24,6 +24,8 @@ Strings detected_operators(const Tokens& tokens, const Declaration& d);
 // `template <class T> operator T()`.
 bool converts_to_anything(const Tokens& tokens, const Declaration& d);
 bool is_literal_operator(const Tokens& tokens, const Declaration& d);
+// `Box(long) -> Box<char>;`, which is outlined as a function.
+bool is_deduction_guide(const Tokens& tokens, const Declaration& d);
 
 // Whether every class that it names may be incomplete.
 bool only_names_types(const Tokens& tokens, const Declaration& d);

@@ -501,6 +501,15 @@ Box(long) -> Box<char>;
 --
 int run() { fw::Box box(1L); return sizeof(box) * sizeof(fw::Box(1L)); }
 
+== deduction_guide_through_an_alias
+namespace fw {
+template <class T> struct Box { template <class U> Box(U) {} Box(T) {} T value; };
+Box(long) -> Box<char>;
+template <class T> using Alias = Box<T>;
+}
+--
+int run() { fw::Alias box(1L); return sizeof(box); }
+
 == static_initialisers
 namespace fw {
 inline int count;
