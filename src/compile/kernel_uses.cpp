@@ -18,32 +18,78 @@ std::pair<std::string, std::string> split_name(const Registered& entity) {
   return {name.substr(0, colons), name.substr(colons + 2)};
 }
 
+// Statements, by the token that they go before.
+using Placed = std::map<uint32_t, Strings>;
+constexpr uint32_t kAtEnd = UINT32_MAX;
+
+std::string use_of(const std::string& expression, const NvccStub& stub) {
+  std::string body = fmt::format("auto* use = {}; (void)use;", expression);
+  for (auto known = stub.typedefs.rbegin(); known != stub.typedefs.rend(); ++known) {
+    if (!known->first.empty() && has(body, known->first)) body.insert(0, known->second + " ");
+  }
+  return fmt::format("{{ {} }}\n", body);
+}
+
+// What `Uses` gives if no kernel is overloaded, and none of its own comes after an instance.
+Placed usual_uses(const NvccStub& stub) {
+  Placed before;
+  for (const auto& [list, prefix] : {std::pair{&stub.kernels, ""}, {&stub.variables, "&"}}) {
+    for (const Registered& entity : *list) {
+      if (entity.is_instance()) before[kAtEnd].push_back(use_of(prefix + entity.name, stub));
+    }
+  }
+  return before;
+}
+
+// `tokens` are those of `source`, and maybe more. Uses at the end need none.
+std::string splice(std::string_view source, const Tokens& tokens, const Placed& before) {
+  std::string out;
+  out.reserve(source.size() + source.size() / 8);
+  size_t written = 0;
+  size_t count = 0;
+  for (const auto& [token, uses] : before) {
+    const size_t offset = token == kAtEnd ? source.size() : tokens.offset(token);
+    out += source.substr(written, offset - written);
+    written = offset;
+    out += "\n# 1 \"<kernmill>\"\n";
+    for (const std::string& use : uses)
+      out += fmt::format("void {}{}() {}", kUsesPrefix, count++, use);
+    if (token == kAtEnd) break;
+    // Back to the kernel's own line and column.
+    const Stretch& stretch = tokens.stretch_of(token);
+    out += fmt::format("# {} \"{}\"{}\n", tokens.line(token), tokens.files()[stretch.file],
+                       stretch.system);
+    out.append(offset - (source.rfind('\n', offset) + 1), ' ');
+  }
+  out += source.substr(written);
+  return out;
+}
+
 class Uses {
  public:
   Uses(const UnitText& text, const NvccStub& stub) : text_(text), stub_(stub) {}
 
   // cicc emits a namespace's kernels in the order in which each is defined or, for a template's,
   // first used. So a use goes before the next kernel that has a definition of its own.
-  std::string write() {
-    std::map<uint32_t, Strings> before;  // by token
-    const uint32_t end = text_.tokens().size();
-    uint32_t anchor = end;
+  Placed place() const {
+    Placed before;
+    uint32_t anchor = kAtEnd;
     for (size_t i = stub_.kernels.size(); i-- > 0;) {
       const Registered& kernel = stub_.kernels[i];
       if (i + 1 < stub_.kernels.size() && !same_namespace(kernel, stub_.kernels[i + 1]))
-        anchor = end;
+        anchor = kAtEnd;
       if (const auto own = definition(kernel)) {
         anchor = *own;
       } else if (kernel.is_instance()) {
         Strings& uses = before[anchor];
-        uses.insert(uses.begin(), use_of(kernel));
+        uses.insert(uses.begin(), kernel_use(kernel));
       }
     }
     for (const Registered& variable : stub_.variables) {
       if (variable.is_instance())
-        before[end].push_back(with_typedefs("&" + variable.name, variable));
+        before[kAtEnd].push_back(checked_use("&" + variable.name, variable));
     }
-    return splice(before);
+    return before;
   }
 
  private:
@@ -92,51 +138,26 @@ class Uses {
   }
 
   // Its type picks among overloads, but tends to name much of the framework.
-  std::string use_of(const Registered& kernel) const {
+  std::string kernel_use(const Registered& kernel) const {
     const auto all = candidates(kernel);
     const bool overloaded = std::ranges::count_if(all, [](const Declaration* d) {
                               return d->is_template && (!d->body.empty() || !d->is_kernel);
                             }) != 1;
-    return with_typedefs(overloaded ? fmt::format("({}){}", kernel.type, kernel.name) : kernel.name,
-                         kernel);
+    return checked_use(overloaded ? fmt::format("({}){}", kernel.type, kernel.name) : kernel.name,
+                       kernel);
   }
 
-  std::string with_typedefs(const std::string& expression, const Registered& entity) const {
-    std::string body = fmt::format("auto* use = {}; (void)use;", expression);
-    for (auto known = stub_.typedefs.rbegin(); known != stub_.typedefs.rend(); ++known) {
-      if (!known->first.empty() && has(body, known->first)) body.insert(0, known->second + " ");
-    }
+  std::string checked_use(const std::string& expression, const Registered& entity) const {
+    std::string use = use_of(expression, stub_);
     // The demangler shows a function's own types as `f()::Local`.
     const std::string readable =
         replace_all(demangle(entity.symbol), "(anonymous namespace)::", "");
-    if (has_any(body, {"__nv_dl_", "__nv_hdl_"}) ||
+    if (has_any(use, {"__nv_dl_", "__nv_hdl_"}) ||
         has_any(readable, {"{lambda", ")::", " const::"})) {
       throw Error(fmt::format("kernel `{}` is given a lambda or a type that is local to a function",
                               split_name(entity).second));
     }
-    return fmt::format("{{ {} }}\n", body);
-  }
-
-  std::string splice(const std::map<uint32_t, Strings>& before) const {
-    const Tokens& tokens = text_.tokens();
-    std::string out;
-    size_t written = 0;
-    size_t count = 0;
-    for (const auto& [token, uses] : before) {
-      const size_t offset = token < tokens.size() ? tokens.offset(token) : tokens.text().size();
-      out += tokens.text().substr(written, offset - written);
-      written = offset;
-      out += "\n# 1 \"<kernmill>\"\n";
-      for (const std::string& use : uses)
-        out += fmt::format("void {}{}() {}", kUsesPrefix, count++, use);
-      if (token == tokens.size()) break;
-      // Back to the kernel's own line and column.
-      const Stretch& stretch = tokens.stretch_of(token);
-      out += fmt::format("# {} \"{}\"{}\n", tokens.line(token), tokens.files()[stretch.file],
-                         stretch.system);
-      out.append(offset - (tokens.text().rfind('\n', offset) + 1), ' ');
-    }
-    return out += tokens.text().substr(written);
+    return use;
   }
 
   const UnitText& text_;
@@ -149,9 +170,18 @@ bool is_kernel_use(const UnitText& text, uint32_t declaration) {
   return text.tokens().name(text.name(declaration)).starts_with(kUsesPrefix);
 }
 
-std::string with_kernel_uses(std::string_view preprocessed, const HeaderRoots& roots,
-                             const NvccStub& stub) {
-  return Uses(UnitText(preprocessed, roots), stub).write();
+// The places are known only from an outline, which is costly. So the usual ones are tried first.
+WithKernelUses::WithKernelUses(std::string_view preprocessed, const HeaderRoots& roots,
+                               const NvccStub& stub) {
+  const Placed usual = usual_uses(stub);
+  source_ = splice(preprocessed, Tokens(""), usual);
+  text_ = std::make_unique<UnitText>(source_, roots);
+  const Placed exact = Uses(*text_, stub).place();
+  if (exact == usual) return;
+  std::string source = splice(preprocessed, text_->tokens(), exact);
+  text_.reset();
+  source_ = std::move(source);
+  text_ = std::make_unique<UnitText>(source_, roots);
 }
 
 }  // namespace km

@@ -64,8 +64,8 @@ bool asks_for_place(const UnitText& text, const Reach& reach) {
 
 Slice slice(std::string_view preprocessed, const HeaderRoots& roots, const NvccStub& stub,
             bool in_place) {
-  const std::string with_uses = with_kernel_uses(preprocessed, roots, stub);
-  const UnitText text(with_uses, roots);
+  const WithKernelUses with_uses(preprocessed, roots, stub);
+  const UnitText& text = with_uses.text();
   const Tokens& tokens = text.tokens();
   Reach reach(text, Purpose::device_code);
   for (uint32_t i = 0; i < text.size(); ++i) {
