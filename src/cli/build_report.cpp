@@ -22,6 +22,20 @@ void print_fallbacks(const std::vector<Fallback>& fallbacks, bool explain) {
                                        count_of(units.size(), "source")));
 }
 
+Value fallbacks_json(const std::vector<Fallback>& fallbacks) {
+  Value list = Value::list();
+  for (const Fallback& fallback : fallbacks) {
+    list.push(Value::table()
+                  .set("project", fallback.project)
+                  .set("variant", fallback.cell)
+                  .set("source", fallback.unit)
+                  .set("shortcut", fallback.shortcut)
+                  .set("arch", fallback.arch)
+                  .set("reason", fallback.reason));
+  }
+  return list;
+}
+
 Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& build,
                    const Progress& progress) {
   Strings written;
@@ -41,7 +55,7 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   std::map<std::string, Tally> tallies = progress.tallies();
   for (const char* kind : {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary",
                            "host", "nvcc", "narrow", "slice", "slice-check", "device-link", "stub",
-                           "link", "link-check", "reference", "verify"}) {
+                           "link", "link-check", "reference", "verify-host", "verify"}) {
     tallies.try_emplace(kind);
   }
   Value steps = Value::table();
@@ -54,23 +68,13 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
                         .set("seconds", tally.seconds)
                         .set("peak_memory", tally.peak_memory));
   }
-  Value fallbacks = Value::list();
-  for (const Fallback& fallback : build.fallbacks) {
-    fallbacks.push(Value::table()
-                       .set("project", fallback.project)
-                       .set("variant", fallback.cell)
-                       .set("source", fallback.unit)
-                       .set("shortcut", fallback.shortcut)
-                       .set("arch", fallback.arch)
-                       .set("reason", fallback.reason));
-  }
   return Value::table()
       .set("format", 1)
       .set("variants", written)
       .set("failed", failed)
       .set("outputs", outputs)
       .set("steps", steps)
-      .set("fallbacks", fallbacks);
+      .set("fallbacks", fallbacks_json(build.fallbacks));
 }
 
 }  // namespace km::cli

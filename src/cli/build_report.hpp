@@ -14,6 +14,8 @@ struct BuiltVariant {
 // Tells which units were not narrowed or not sliced, and with `explain` why.
 void print_fallbacks(const std::vector<Fallback>& fallbacks, bool explain);
 
+Value fallbacks_json(const std::vector<Fallback>& fallbacks);
+
 // The document of `--report` and `--json`.
 Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& build,
                    const Progress& progress);

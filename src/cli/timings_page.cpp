@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/embedded.hpp"
+#include "cli/build_report.hpp"
 #include "formats/document.hpp"
 
 namespace km::cli {
@@ -35,16 +36,6 @@ std::string turn_row(const Turn& turn, TextTable& text) {
 }
 
 Value summary(const Timeline& timeline, const BuildFacts& facts) {
-  Value fallbacks = Value::list();
-  for (const Fallback& fallback : facts.fallbacks) {
-    fallbacks.push(Value::table()
-                       .set("project", fallback.project)
-                       .set("variant", fallback.cell)
-                       .set("unit", fallback.unit)
-                       .set("shortcut", fallback.shortcut)
-                       .set("arch", fallback.arch)
-                       .set("reason", fallback.reason));
-  }
   Value path = Value::list();
   for (const size_t turn : timeline.critical_path) path.push(turn);
   return Value::table()
@@ -61,7 +52,7 @@ Value summary(const Timeline& timeline, const BuildFacts& facts) {
       .set("first", timeline.first)
       .set("last", timeline.last)
       .set("criticalPath", path)
-      .set("fallbacks", fallbacks);
+      .set("fallbacks", fallbacks_json(facts.fallbacks));
 }
 
 // The long lists are written directly: as Values they would take ten times the time and room.

@@ -64,7 +64,7 @@ function coloursOf(kinds) {
 
 // Gives each unit its blocked shortcuts, one for each reason.
 function attachFallbacks(units, fallbacks) {
-  const byUnit = groupBy(fallbacks, (fallback) => fallback.unit);
+  const byUnit = groupBy(fallbacks, (fallback) => fallback.source);
   for (const unit of units) {
     const variants = new Set(unit.turns.map((turn) => turn.variant));
     const own = (byUnit.get(unit.first.unit) ?? [])
