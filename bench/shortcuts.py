@@ -25,8 +25,21 @@ from builders import (
 
 FIRST, SECOND = "2.12", "2.13"
 
-# Makes the CUB unit read Torch's headers and take its tensors, and doubles its kernels.
-WITH_TORCH = """
+# Each makes the CUB unit read Torch's headers and take its tensors. With this, an arch costs about
+# as much in ptxas as in cicc, as template-heavy units do.
+WITH_ADAM = """
+#include <torch/all.h>
+
+#include "adam.cuh"
+
+bool step(const torch::Tensor& state, int items, double rate, double bias) {
+  const int64_t count = state.size(1);
+  if (state.scalar_type() == torch::kFloat)
+    return adam_by_tile<float, 8, 16, 32, 48>(state.data_ptr<float>(), count, items, rate, bias);
+  return adam_by_tile<double, 8, 16, 32, 48>(state.data_ptr<double>(), count, items, rate, bias);
+}
+"""
+WITH_MORE_SORTS = """
 #include <torch/all.h>
 
 bool sort_tensor(const torch::Tensor& values, int tile) {
@@ -103,16 +116,26 @@ def one_arch(work: Path) -> None:
     show("small kernel, one arch, one Torch", scene, scene.time([FIRST]), "peer", peer.time())
 
 
-def another_torch(work: Path) -> None:
+def time_later_torches(work: Path, name: str, addition: str) -> None:
     scene = Scene(work, "heavy", TEN_ARCHS)
     source = scene.project / "csrc/heavy.cu"
-    source.write_text(source.read_text() + WITH_TORCH)
+    source.write_text(source.read_text() + addition)
     (scene.project / "torch-ext/binding.cpp").write_text("")
     peer_environment(scene.project, scene.flags([FIRST, SECOND, "2.15"]), TEN_ARCHS)  # fetches
     first = scene.time([FIRST])
+    print(f"{name} with torch/all.h, ten archs: Torch {FIRST}\n  {first:.1f} s: {scene.steps()}")
     for torch in (SECOND, "2.15"):
-        what = f"template-heavy unit with torch/all.h, ten archs: Torch {torch} after {FIRST}"
-        show(what, scene, scene.time([torch]), "the first", first)
+        seconds = scene.time([torch])
+        what = f"  Torch {torch} after it: {seconds:.1f} s, {seconds / first:.0%} of the first"
+        print(f"{what}\n    {scene.steps()}", flush=True)
+
+
+def another_torch(work: Path) -> None:
+    time_later_torches(work, "template-heavy unit", WITH_ADAM)
+
+
+def another_torch_light_ptxas(work: Path) -> None:
+    time_later_torches(work, "template-heavy unit that is light on ptxas", WITH_MORE_SORTS)
 
 
 def nothing_to_cut(work: Path) -> None:
@@ -133,7 +156,8 @@ def nothing_to_cut(work: Path) -> None:
 
 
 SCENES: dict[str, Callable[[Path], None]] = {
-    scene.__name__: scene for scene in (small, one_arch, another_torch, nothing_to_cut)
+    scene.__name__: scene
+    for scene in (small, one_arch, another_torch, another_torch_light_ptxas, nothing_to_cut)
 }
 
 
