@@ -1,43 +1,37 @@
 #include "compile/slice_steps.hpp"
 
+#include <mutex>
+
 #include "base/error.hpp"
 #include "compile/launches.hpp"
 #include "compile/narrow.hpp"
 #include "compile/slice.hpp"
 #include "compile/slice_check.hpp"
+#include "compile/slice_gate.hpp"
 
 namespace km {
 namespace {
 
-// Not a fallback to tell users about: such a unit is as quick as it gets.
-constexpr std::string_view kNothingToCut = "it includes no header of the framework";
-
-// The lead's slice is compiled only to be checked. With few passes to save, that pays only while
-// the kernels are small beside the headers.
-constexpr size_t kPassesThatAlwaysPay = 3;
-constexpr size_t kSmallPtx = size_t{256} << 10;
-constexpr size_t kFewTokens = 15000;
-constexpr const char* kTooLarge =
-    "its own code outweighs its headers, and there are too few archs to gain";
-
 enum SliceOutput : size_t { kText, kPlaces, kLaunches };
 
-size_t project_tokens(const UnitText& text) {
-  size_t count = 0;
-  for (const Stretch& stretch : text.tokens().stretches()) {
-    const Span span = text.tokens().tokens_of(stretch);
-    if (text.origin_of_file(stretch.file) == Origin::project) count += span.end - span.begin;
-  }
-  return count;
+bool always_pays(const Target& target, size_t passes) {
+  static const bool forced = current_environment()["KERNMILL_ALWAYS_SLICE"] == "1";
+  // Torch versions share their slices, which saves whole passes however large the kernels are.
+  return forced || (target.torch_versions > 1 && passes > 2);
 }
 
 // Torch's operator headers are four fifths of the files that a unit reads. They hold only host
 // declarations, and neither define nor test a macro that differs by arch.
-std::vector<Input> without_operator_headers(const Target& target) {
-  std::vector<Input> inputs;
+const std::vector<Input>& without_operator_headers(const Target& target) {
+  static std::mutex mutex;
+  static std::map<std::string, std::vector<Input>> by_folder;
+  const std::lock_guard lock(mutex);
+  const auto [entry, fresh] = by_folder.try_emplace(target.toolchain.framework.tree.dir);
+  std::vector<Input>& inputs = entry->second;
+  if (!fresh) return inputs;
   for (const char* name : {"Functions", "NativeFunctions", "MethodOperators", "Operators"}) {
     const std::string path = fmt::format("include/ATen/{}.h", name);
-    const auto text = try_read_file(fs::path(target.toolchain.framework.tree.dir) / path);
+    const auto text = try_read_file(fs::path(entry->first) / path);
     if (!text) continue;
     inputs.push_back({.name = target.framework_path(path)});
     for (const std::string_view line : lines(*text)) {
@@ -51,10 +45,12 @@ class SlicedPasses {
  public:
   SlicedPasses(Graph& graph, const UnitBuild& build, const LeadPass& lead, size_t others)
       : graph_(graph), build_(build), lead_(lead), roots_(header_roots(build.target)) {
-    const bool few = others * build.target.torch_versions < kPassesThatAlwaysPay;
-    gate_ = add_gate(few);
-    if (few) gate_ = add_size_gate();
-    overlay_ = without_operator_headers(build.target);
+    early_gate_ = framework_gate_ = add_framework_gate();
+    const size_t passes = others * build.target.torch_versions;
+    if (!always_pays(build.target, passes)) {
+      early_gate_ = add_text_gate(passes);
+      late_gates_ = {add_ptx_gate()};
+    }
     lead_slice_ = add_slice(lead.steps, std::nullopt);
     lead_cicc_ = add_cicc(lead.steps, lead_slice_);
     lead_check_ = add_lead_check();
@@ -63,6 +59,7 @@ class SlicedPasses {
   }
 
   Output add(const DevicePass& pass) {
+    const StepId first = graph_.size();
     const StepId sliced = add_slice(pass, lead_slice_);
     const StepId cicc = add_cicc(pass, sliced);
     Step step = new_cutting_step(build_, "slice-check", pass.cicc.detail);
@@ -84,11 +81,14 @@ class SlicedPasses {
           with_source_places(read_file(dir / "log"), read_file(dir / "places")),
           with_source_places(read_file(dir / "lead.log"), read_file(dir / "lead.places")));
     };
-    step.fallback = [build = build_, pass, lead = lead_.steps.cicc.detail](
+    step.fallback = [build = build_, pass, gate = framework_gate_, first, last = graph_.size()](
                         Graph& graph, const Step& cause, const std::string& log) {
-      const bool own =
-          cause.detail.starts_with(pass.cicc.detail) && !cause.detail.starts_with(lead);
-      if (log != kNothingToCut) build.fall_back("slicing", cause, log, own ? pass.cicc.detail : "");
+      std::string arch;
+      for (StepId own = first; own <= last; ++own) {
+        if (&cause == &graph[own]) arch = pass.cicc.detail;
+      }
+      // A unit with nothing to cut is as quick as it gets, and has missed no shortcut.
+      if (&cause != &graph[gate]) build.fall_back("slicing", cause, log, arch);
       return add_full_pass(graph, build, pass).cicc;
     };
     return {add_step(graph_, std::move(step))};
@@ -99,26 +99,39 @@ class SlicedPasses {
     return parse_nvcc_stub(MappedFile(dir / "stub.c").bytes());
   }
 
-  // Decided before the lead is compiled, so that the other archs need not wait for that.
-  StepId add_gate(bool few) {
+  // This and the next are decided before the lead is compiled, so that a unit that they refuse need
+  // not wait for that.
+  StepId add_framework_gate() {
     Step step = new_cutting_step(build_, "slice", "gate");
     step.inputs = {{"whole.ii", lead_.preprocessed}};
-    step.argv.emplace_back(few ? "few passes" : "many passes");
-    step.action = [roots = roots_, few](const fs::path& dir) {
-      const MappedFile text(dir / "whole.ii");
-      if (!includes_framework(text.bytes(), roots)) throw Error(std::string(kNothingToCut));
-      if (few && project_tokens(UnitText(text.bytes(), roots)) > kFewTokens) throw Error(kTooLarge);
+    step.action = [roots = roots_](const fs::path& dir) {
+      if (!includes_framework(MappedFile(dir / "whole.ii").bytes(), roots))
+        throw Error("it includes no header of the framework");
       return std::string();
     };
     return add_step(graph_, std::move(step));
   }
 
-  StepId add_size_gate() {
-    Step step = new_cutting_step(build_, "slice", "size");
-    step.after = {gate_};
-    step.inputs = {{"lead.ptx", Output{lead_.cicc, 0}}};
+  StepId add_text_gate(size_t passes) {
+    Step step = new_cutting_step(build_, "slice", "text size");
+    step.after = {framework_gate_};
+    step.argv.push_back(std::to_string(passes));
+    step.inputs = {{"whole.ii", lead_.preprocessed}};
+    step.outputs = {"allowance"};
+    step.action = [roots = roots_, passes](const fs::path& dir) {
+      const size_t bytes = ptx_allowance(MappedFile(dir / "whole.ii").bytes(), roots, passes);
+      write_file(dir / "allowance", std::to_string(bytes));
+      return std::string();
+    };
+    return add_step(graph_, std::move(step));
+  }
+
+  StepId add_ptx_gate() {
+    Step step = new_cutting_step(build_, "slice", "PTX size");
+    step.inputs = {{"allowance", Output{early_gate_}}, {"lead.ptx", Output{lead_.cicc, 0}}};
     step.action = [](const fs::path& dir) {
-      if (fs::file_size(dir / "lead.ptx") > kSmallPtx) throw Error(kTooLarge);
+      require_within(parse_number(read_file(dir / "allowance")).value_or(0),
+                     fs::file_size(dir / "lead.ptx"));
       return std::string();
     };
     return add_step(graph_, std::move(step));
@@ -128,12 +141,13 @@ class SlicedPasses {
     Step preprocess = pass.preprocess;
     preprocess.detail += " for its slice";
     preprocess.trial = true;
-    preprocess.after = {gate_};
-    append(preprocess.inputs, overlay_);
+    preprocess.after = {early_gate_};
+    append(preprocess.inputs, without_operator_headers(build_.target));
 
     const bool in_place =
         !flag_like(build_.target, build_.unit, {"-lineinfo", "--generate-line-info"}).empty();
     Step step = new_cutting_step(build_, "slice", pass.cicc.detail);
+    step.after = late_gates_;
     step.argv.emplace_back(in_place ? "in place" : "packed");
     step.inputs = {{"whole.ii", Output{add_step(graph_, std::move(preprocess))}},
                    {"stub.c", Output{lead_.cicc, 1}}};
@@ -181,8 +195,9 @@ class SlicedPasses {
   const UnitBuild& build_;
   const LeadPass& lead_;
   HeaderRoots roots_;
-  std::vector<Input> overlay_;
-  StepId gate_ = 0;
+  StepId framework_gate_ = 0;
+  StepId early_gate_ = 0;
+  std::vector<StepId> late_gates_;
   StepId lead_slice_ = 0;
   StepId lead_cicc_ = 0;
   StepId lead_check_ = 0;

@@ -12,14 +12,47 @@ bool lies_under(std::string_view path, const Strings& roots) {
 
 }  // namespace
 
+std::vector<Origin> file_origins(const Tokens& tokens, const HeaderRoots& roots) {
+  // A project's file has the system flag too, wherever a system header's macro expands in it.
+  std::vector<bool> system(tokens.files().size());
+  for (const Stretch& stretch : tokens.stretches()) {
+    if (stretch.move == Stretch::Move::enters && !stretch.system.empty())
+      system[stretch.file] = true;
+  }
+  std::vector<Origin> origins;
+  for (const std::string_view path : tokens.files()) {
+    origins.push_back(lies_under(path, roots.project)     ? Origin::project
+                      : lies_under(path, roots.framework) ? Origin::framework
+                      : lies_under(path, roots.toolkit)   ? Origin::toolkit
+                      : system[origins.size()]            ? Origin::system
+                                                          : Origin::project);
+  }
+  // A library that launches kernels, or is built on the framework, is as good as the project.
+  const std::array<Word, 5> frameworks{tokens.find("at"), tokens.find("c10"), tokens.find("torch"),
+                                       tokens.find("pybind11"), tokens.find("tvm")};
+  for (const Stretch& stretch : tokens.stretches()) {
+    if (origins[stretch.file] >= Origin::framework) continue;
+    const Span span = tokens.tokens_of(stretch);
+    if (origins[stretch.file] == Origin::system && tokens.holds(span, "<<<"_w))
+      origins[stretch.file] = Origin::project;
+    for (uint32_t at = span.begin; at < span.end; ++at) {
+      if ((tokens[at + 1] == "::"_w || tokens[at - 1] == "namespace"_w) &&
+          std::ranges::count(frameworks, tokens[at]) > 0) {
+        origins[stretch.file] = Origin::project;
+      }
+    }
+  }
+  return origins;
+}
+
 UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
     : tokens_(text),
       declarations_(outline(tokens_)),
+      file_origins_(file_origins(tokens_, roots)),
       tree_(1),
       named_(tokens_.word_count()),
       members_(tokens_.word_count()),
       aliases_(tokens_.word_count()) {
-  classify_files(roots);
   tree_[kGlobal].within = tree_[kGlobal].around = {kGlobal};
   classes_.resize(size());
   for (uint32_t i = 0; i < size(); ++i) {
@@ -40,38 +73,6 @@ UnitText::UnitText(std::string_view text, const HeaderRoots& roots)
     if (!d.qualifier.empty() && d.kind != Kind::using_name) place_qualified(i);
     if (classes_[i] != 0) continue;
     for (const uint32_t name : d.names) named_[tokens_[name]].push_back(i);
-  }
-}
-
-void UnitText::classify_files(const HeaderRoots& roots) {
-  // A project's file has the system flag too, wherever a system header's macro expands in it.
-  std::vector<bool> system(tokens_.files().size());
-  for (const Stretch& stretch : tokens_.stretches()) {
-    if (stretch.move == Stretch::Move::enters && !stretch.system.empty())
-      system[stretch.file] = true;
-  }
-  for (const std::string_view path : tokens_.files()) {
-    file_origins_.push_back(lies_under(path, roots.project)     ? Origin::project
-                            : lies_under(path, roots.framework) ? Origin::framework
-                            : lies_under(path, roots.toolkit)   ? Origin::toolkit
-                            : system[file_origins_.size()]      ? Origin::system
-                                                                : Origin::project);
-  }
-  // A library that launches kernels, or is built on the framework, is as good as the project.
-  const std::array<Word, 5> frameworks{tokens_.find("at"), tokens_.find("c10"),
-                                       tokens_.find("torch"), tokens_.find("pybind11"),
-                                       tokens_.find("tvm")};
-  for (const Stretch& stretch : tokens_.stretches()) {
-    if (file_origins_[stretch.file] >= Origin::framework) continue;
-    const Span span = tokens_.tokens_of(stretch);
-    if (file_origins_[stretch.file] == Origin::system && tokens_.holds(span, "<<<"_w))
-      file_origins_[stretch.file] = Origin::project;
-    for (uint32_t at = span.begin; at < span.end; ++at) {
-      if ((tokens_[at + 1] == "::"_w || tokens_[at - 1] == "namespace"_w) &&
-          std::ranges::count(frameworks, tokens_[at]) > 0) {
-        file_origins_[stretch.file] = Origin::project;
-      }
-    }
   }
 }
 

@@ -19,6 +19,9 @@ struct HeaderRoots {
   Strings project;
 };
 
+// For each of `tokens.files()`.
+std::vector<Origin> file_origins(const Tokens& tokens, const HeaderRoots& roots);
+
 using Space = uint32_t;  // a namespace; inline and unnamed ones count as their parent
 using Spaces = std::vector<Space>;
 inline constexpr Space kGlobal = 0;
@@ -83,7 +86,6 @@ class UnitText {
     Spaces within;
     Spaces around;
   };
-  void classify_files(const HeaderRoots& roots);
   Space open(Space parent, const Declaration& scope);
   void add_directive(Space space, const Declaration& directive);
   void close_over_directives();

@@ -3,7 +3,7 @@
 import pytest
 from stand_in import fallbacks, verified
 from tiny_project import CPU
-from unit_generator import generate
+from unit_generator import ALWAYS_SLICE, generate
 
 ARGS = (*CPU, "--cuda", "13.0", "--archs", "8.0+PTX,9.0")
 SLICED = [1, 5, 8]
@@ -16,7 +16,7 @@ def test_a_seed_decides_its_unit():
 
 @pytest.mark.parametrize("seed", SLICED)
 def test_a_generated_unit_is_sliced_and_equals_plain(kernmill, tmp_path, seed):
-    built = verified(kernmill, generate(seed).write(tmp_path / "p"), *ARGS)
+    built = verified(kernmill, generate(seed).write(tmp_path / "p"), *ARGS, env=ALWAYS_SLICE)
     assert fallbacks(built) == []
     assert built.why("cicc csrc/unit.cu compute_80 sliced")
     assert built.report["verify"]["images"] == 3
@@ -24,7 +24,7 @@ def test_a_generated_unit_is_sliced_and_equals_plain(kernmill, tmp_path, seed):
 
 
 def test_constants_that_only_the_lead_reads_first_equal_plain(kernmill, tmp_path):
-    built = verified(kernmill, generate(4).write(tmp_path / "p"), *ARGS)
+    built = verified(kernmill, generate(4).write(tmp_path / "p"), *ARGS, env=ALWAYS_SLICE)
     assert [(shortcut, arch) for shortcut, arch, _ in fallbacks(built)] == [
         ("slicing", "compute_80")
     ]

@@ -3,6 +3,8 @@
 The lead arch, 9.0, is checked on every build. So most cases put their point where only 8.0 sees it.
 """
 
+import re
+
 import pytest
 from conftest import write_files
 from device_code import device_code, differences, find_cuobjdump
@@ -19,6 +21,12 @@ NEW = "#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900"
 
 def by_arch(text):
     return text.replace("#if OLD", OLD).replace("#if NEW", NEW)
+
+
+@pytest.fixture(autouse=True)
+def always_slice(monkeypatch):
+    """Units that are quick to test are too light to gain from slicing."""
+    monkeypatch.setenv("KERNMILL_ALWAYS_SLICE", "1")
 
 
 @pytest.fixture(scope="module")
@@ -121,33 +129,34 @@ EVERYDAY = {
 }
 
 
-@pytest.mark.parametrize("flags", [[], ["-lineinfo"]], ids=["default", "lineinfo"])
-def test_everyday_constructs(kernmill, tmp_path, flags):
-    built = verified(kernmill, make_project(tmp_path / "p", EVERYDAY, flags=flags), *PINNED)
+def assert_everyday_is_sliced(kernmill, *args):
+    built = verified(kernmill, *args)
     assert_sliced(built)
     assert built.report["verify"]["kernels"] == 3 * 11
     assert diagnostics(built) == set()
+    return built
 
 
-def test_a_second_comparator_agrees_and_shortcuts_can_be_turned_off(kernmill, tmp_path):
-    project = make_project(tmp_path / "p", EVERYDAY)
-    built = build(kernmill, project, *PINNED)
-    assert_sliced(built)
-    whole = build(kernmill, project, *PINNED, "--no-shortcuts", "narrowing,slicing")
+def test_everyday_constructs_with_line_information(kernmill, tmp_path):
+    project = make_project(tmp_path / "p", EVERYDAY, flags=["-lineinfo"])
+    assert_everyday_is_sliced(kernmill, project, *PINNED)
+
+
+def assert_second_comparator_agrees(kernmill, built, *args):
+    whole = build(kernmill, *args, "--no-shortcuts", "narrowing,slicing")
     assert whole.ran["cicc"] == 2
-    assert not any(
-        whole.report["steps"].get(kind, {}).get("cached") for kind in ("narrow", "slice")
-    )
+    assert not any(whole.report["steps"][kind]["cached"] for kind in ("narrow", "slice"))
     assert not {"narrow", "slice"} & whole.ran.keys()
     cuobjdump = find_cuobjdump(kernmill)
     ours, theirs = (device_code(cuobjdump, each.library) for each in (built, whole))
     assert {image for image, _ in differences(ours, theirs)} == set()
 
 
-def test_host_edits_and_other_torch_versions_reuse_the_slices(kernmill, tmp_path):
+def test_everyday_constructs_and_the_reuse_of_their_slices(kernmill, tmp_path):
     project = make_project(tmp_path / "p", EVERYDAY)
     args = (project, "--cuda", "13.0", *ARCHS, "--torch")
-    assert_sliced(build(kernmill, *args, "2.12"))
+    built = assert_everyday_is_sliced(kernmill, *args, "2.12")
+    assert_second_comparator_agrees(kernmill, built, *args, "2.12")
 
     other = build(kernmill, *args, "2.13")
     assert fallbacks(other) == []
@@ -355,28 +364,43 @@ void launch(long* x) {
 """)
 
 
+# Either of these makes a whole slice keep its lines, and would hide a fault in another case.
+ALONE = ["own_line_in_a_default_argument", "framework_line_in_a_default_argument"]
+# It specialises a template of the toolkit.
+GLOBAL = "customisation_that_only_the_other_arch_calls"
+
+
+def in_namespace(name, text):
+    """Lets cases share a unit, whose headers cost more than any of them."""
+    includes = re.compile(r"(?m)^#(?:include|undef) .*\n")
+    return f"{''.join(includes.findall(text))}namespace {name} {{\n{includes.sub('', text)}\n}}\n"
+
+
+def joined(cases):
+    """The header and the unit that hold them all."""
+    header = source = ""
+    for name, texts in cases.items():
+        own = ("", *texts)[-2:]
+        own = own if name == GLOBAL else [in_namespace(name, text) for text in own]
+        header, source = f"{header}{own[0]}\n", f"{source}{own[1]}\n"
+    return header, source
+
+
 @needs_host_nvcc
-@pytest.mark.parametrize("name", SLICED)
+@pytest.mark.parametrize("name", [*ALONE, "the_rest"])
 def test_sliced(warm_kernmill, framework, project_of, name):
-    built = verified(warm_kernmill, project_of(*SLICED[name]), *HOST, *ARCHS, env=framework.env)
+    rest = {other: texts for other, texts in SLICED.items() if other not in ALONE}
+    project = project_of(*SLICED.get(name, joined(rest)))
+    built = verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env)
     assert_sliced(built)
-    assert built.report["verify"]["kernels"] > 0
+    assert built.report["verify"]["kernels"] >= 3 * (1 if name in ALONE else len(rest))
 
 
 SIZED = "template <int N> __global__ void sized(int* x) { *x = N; }\n"
 
-# With the arch that falls back, or "" for all, and a word of the reason.
-UNSLICED = {
-    "device_lambda": (
-        "",
-        "`each` is given a lambda",
-        """
-        template <class F> __global__ void each(F f) { f(); }
-        void launch(int* x) { each<<<1, 1>>>([=] __device__ { *x = 1; }); }
-        """,
-    ),
+# With the declaration that the reason must name.
+BY_ARCH = {
     "launch_by_arch": (
-        "compute_80",
         "`launch`",
         """
         void launch(int* x) {
@@ -388,7 +412,6 @@ UNSLICED = {
         """,
     ),
     "constant_by_arch": (
-        "compute_80",
         "`kTile`",
         """
         #if OLD
@@ -401,7 +424,6 @@ UNSLICED = {
         """,
     ),
     "constants_in_the_order_of_their_first_use": (
-        "compute_80",
         "`k`",
         """
         template <class T> __constant__ T slot[4];
@@ -417,7 +439,6 @@ UNSLICED = {
         """,
     ),
     "constant_that_only_the_lead_instantiates": (
-        "compute_80",
         "`k`",
         """
         template <int N> __constant__ int slot[N] = {N};
@@ -431,7 +452,6 @@ UNSLICED = {
         """,
     ),
     "address_by_arch_in_shared_code": (
-        "compute_80",
         "`choose`",
         """
         template <int N> __host__ __device__ void* choose() {
@@ -447,13 +467,31 @@ UNSLICED = {
 
 
 @needs_host_nvcc
-@pytest.mark.parametrize("name", UNSLICED)
-def test_falls_back(warm_kernmill, framework, project_of, name):
-    arch, words, source = UNSLICED[name]
-    project = project_of(SIZED + source)
-    assert_fell_back(
-        verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env), arch, words
-    )
+def test_only_the_arch_that_differs_falls_back(warm_kernmill, framework, project_of):
+    # They share a unit, in which each case takes another arch for the old one.
+    archs = dict(zip(BY_ARCH, (75, 80, 86, 87, 89), strict=True))
+    source = ""
+    for name, (_, text) in BY_ARCH.items():
+        own = text.replace("#if OLD", f"#if __CUDA_ARCH__ == {archs[name]}0")
+        own = own.replace("#if NEW", f"#if __CUDA_ARCH__ != {archs[name]}0")
+        source += in_namespace(name, SIZED + own)
+    args = (project_of(source), *HOST, "--archs", "7.5,8.0+PTX,8.6,8.7,8.9,9.0")
+    built = verified(warm_kernmill, *args, env=framework.env)
+    reasons = {(shortcut, arch): reason for shortcut, arch, reason in fallbacks(built)}
+    assert len(reasons) == len(BY_ARCH)
+    for name, (words, _) in BY_ARCH.items():
+        assert words in reasons["slicing", f"compute_{archs[name]}"], name
+        assert built.why(f"narrow csrc/k.cu compute_{archs[name]}")
+
+
+@needs_host_nvcc
+def test_a_device_lambda_falls_back(warm_kernmill, framework, project_of):
+    project = project_of("""
+        template <class F> __global__ void each(F f) { f(); }
+        void launch(int* x) { each<<<1, 1>>>([=] __device__ { *x = 1; }); }
+    """)
+    built = verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env)
+    assert_fell_back(built, "", "`each` is given a lambda")
 
 
 @needs_host_nvcc
@@ -515,6 +553,15 @@ def test_a_fallback_is_explained_everywhere_and_paid_for_once(kernmill, framewor
     assert_fell_back(edited, "compute_80", "`modern")
     assert "sliced" not in edited.log
     assert "ptxas" not in edited.ran
+
+
+@needs_host_nvcc
+def test_light_headers_and_few_archs_are_not_sliced(kernmill, framework, project_of, monkeypatch):
+    monkeypatch.delenv("KERNMILL_ALWAYS_SLICE")
+    project = project_of("__global__ void light(int* x) { *x = 1; }")
+    built = build(kernmill, project, *HOST, *ARCHS, "-j2", env=framework.env)
+    assert_fell_back(built, "", "too few archs to gain")
+    assert built.ran["cicc"] == 2 and "for its slice" not in built.log
 
 
 @needs_host_nvcc
@@ -616,6 +663,15 @@ __global__ void k(int* x) { *x = 1; }
 """)
 
 
+# Those that cost no slice share a unit. The pragma comes last, since it reaches to the end.
+SLICED_WARNINGS = (
+    "warnings_that_one_arch_sees",
+    "warnings_that_host_code_prevents",
+    "warnings_that_a_pragma_in_host_code_silences",
+)
+MESSAGES["warnings_of_slices"] = joined({name: MESSAGES.pop(name) for name in SLICED_WARNINGS})
+
+
 @needs_host_nvcc
 @pytest.mark.parametrize("name", MESSAGES)
 def test_messages_are_those_of_plain(warm_kernmill, framework, project_of, name):
@@ -625,7 +681,7 @@ def test_messages_are_those_of_plain(warm_kernmill, framework, project_of, name)
     assert diagnostics(plain)
     assert diagnostics(built) == diagnostics(plain)
     assert bool(built.libraries) == bool(plain.libraries) == name.startswith("warnings")
-    if name == "warnings_that_one_arch_sees":
+    if name == "warnings_of_slices":
         assert_sliced(built)
         again = attempt(warm_kernmill, *args, env=framework.env)
         assert (again.ran, diagnostics(again)) == ({}, diagnostics(plain))
@@ -657,13 +713,6 @@ CUB_AND_THRUST = """
 """
 
 
-def test_cub_and_thrust(kernmill, tmp_path):
-    project = make_project(tmp_path / "p", {"csrc/k.cu": CUB_AND_THRUST})
-    built = verified(kernmill, project, *PINNED)
-    assert_sliced(built)
-    assert built.report["verify"]["kernels"] >= 3 * 2
-
-
 CUTLASS = """
     #include <c10/util/Half.h>
     #include <cutlass/device_kernel.h>
@@ -681,13 +730,13 @@ CUTLASS = """
 """
 
 
-def test_cutlass(kernmill, tmp_path):
-    project = make_project(tmp_path / "p", {"csrc/k.cu": CUTLASS})
+def test_cub_thrust_and_cutlass(kernmill, tmp_path):
+    project = make_project(tmp_path / "p", {"csrc/k.cu": CUB_AND_THRUST + CUTLASS})
     manifest = project / "build.toml"
     manifest.write_text(manifest.read_text().replace('["torch"]', '["torch", "cutlass_3_8"]'))
     built = verified(kernmill, project, *PINNED)
     assert_sliced(built)
-    assert built.report["verify"]["kernels"] == 3 * 2
+    assert built.report["verify"]["kernels"] >= 3 * 4
 
 
 TORCH = """
@@ -710,7 +759,8 @@ TORCH = """
 """
 
 
-def test_a_unit_with_all_of_torch(kernmill, tmp_path):
+def test_a_unit_with_all_of_torch(kernmill, tmp_path, monkeypatch):
+    monkeypatch.delenv("KERNMILL_ALWAYS_SLICE")
     built = verified(kernmill, make_project(tmp_path / "p", {"csrc/k.cu": TORCH}), *PINNED)
     assert_sliced(built)
     assert built.report["verify"]["kernels"] == 3 * 4

@@ -21,6 +21,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+# Most of these units are too light to gain from slicing, which is what they test.
+ALWAYS_SLICE = {"KERNMILL_ALWAYS_SLICE": "1"}
+
 MANIFEST = """\
 [general]
 name = "generated"
@@ -492,7 +495,7 @@ def check(seed, options):
     command += ["--archs", options.archs, "--toolchain", options.toolchain]
     if options.toolchain == "pinned":
         command += ["--torch", options.torch, "--cuda", options.cuda]
-    env = os.environ | {"KERNMILL_CACHE": str(folder / "cache")}
+    env = os.environ | ALWAYS_SLICE | {"KERNMILL_CACHE": str(folder / "cache")}
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     shutil.rmtree(folder / "cache", ignore_errors=True)
     (folder / "log").write_text(done.stderr)

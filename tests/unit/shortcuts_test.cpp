@@ -4,6 +4,7 @@
 #include "compile/narrow.hpp"
 #include "compile/slice.hpp"
 #include "compile/slice_check.hpp"
+#include "compile/slice_gate.hpp"
 #include "support.hpp"
 
 namespace km {
@@ -67,6 +68,42 @@ TEST(Slice, HasDeviceCodeAndTheListInPlaceOfHostCode) {
   for (const char* gone : {"launch", "unused_system", "registered", "_src"})
     EXPECT_THAT(cut.text, Not(HasSubstr(gone)));
   EXPECT_EQ(sliced("void more() {}\n\n" + std::string(kUnit)).text, cut.text);
+}
+
+TEST(Slice, AStandardClassIsNotKeptForSharingANameWithTheToolkits) {
+  const auto with = [](std::string_view project) {
+    const std::string text = fmt::format(
+        "# 0 \"_src/k.cu\"\n# 1 \"_cuda/span\" 1\n"
+        "namespace std {{ struct tag; }} namespace cuda {{ template <class T> struct span; "
+        "span<std::tag>* none; }}\n# 1 \"_src/k.cu\" 2\n# 1 \"/usr/include/span\" 1 3\n"
+        "namespace std {{ template <class T> struct span {{ T* standard; }};"
+        "template <class T> span(T* guided) -> span<T>; }}\n# 2 \"_src/k.cu\" 2\n{}\n",
+        project);
+    return slice(text, kRoots, {}, false).text;
+  };
+  EXPECT_THAT(with(""), Not(HasSubstr("standard")));
+  EXPECT_THAT(with("__attribute__((global)) void k(int* x) { std::span s(x); }"),
+              HasSubstr("guided"));
+}
+
+TEST(Slice, AnInstanceIsUsedBeforeTheKernelThatFollowsIt) {
+  NvccStub stub = kStub;
+  stub.kernels.push_back({"_Z5laterv", "later", "void (*)()"});
+  const std::string source = std::string(kUnit) + "\n__attribute__((global)) void later() {}";
+  const std::string text = slice(unit(source), kRoots, stub, false).text;
+  EXPECT_THAT(text, testing::ContainsRegex("scale< ::fw::Half>.*void later"));
+  EXPECT_THAT(text, Not(HasSubstr("uses_1")));
+}
+
+TEST(SliceGate, WeighsWhatIsCutAgainstWhatIsKept) {
+  const auto allowance = [](size_t framework, size_t own, size_t passes) {
+    return ptx_allowance(unit(std::string(own, ';'), std::string(framework, ';')), kRoots, passes);
+  };
+  EXPECT_THAT(error_of([&] { allowance(2000, 1000, 1); }), HasSubstr("much of its headers"));
+  EXPECT_LT(allowance(2000, 1000, 2), allowance(2000, 1000, 9));
+  EXPECT_LT(allowance(2000, 1000, 2), allowance(2000, 100, 2));
+  EXPECT_THAT(error_of([&] { allowance(100000, 20000, 2); }), HasSubstr("its own code"));
+  EXPECT_GT(allowance(100000, 20000, 3), 0);
 }
 
 TEST(Slice, AnArchWhoseLaunchesMayDifferIsRefused) {
