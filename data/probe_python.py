@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,7 +22,12 @@ def assigned(path: Path, name: str) -> str | None:
     return found.group(1) if found else None
 
 
-facts: dict[str, str | None] = {"include": sysconfig.get_path("include")}
+facts: dict[str, object] = {
+    "python": sysconfig.get_python_version(),
+    "include": sysconfig.get_path("include"),
+    "site-packages": sysconfig.get_path("platlib"),
+    "path": sys.path,
+}
 if torch := package_dir("torch"):
     facts["torch-dir"] = str(torch)
     facts["torch"] = assigned(torch / "version.py", "__version__")

@@ -9,9 +9,15 @@ void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles) {
   command.list("--cuda", matrix.cuda, "CUDA versions, like 12.9,13.0");
   command.list("--backends", matrix.backends, "Backends, like cpu,cuda");
   command.list("--cpu", matrix.cpus, "x86_64, aarch64 or both (default: this machine's)");
-  command.list("--python", matrix.python, "Python versions; one Hub variant serves them all");
+  command.list("--python", matrix.python, "Python versions, for wheels that depend on one");
+  command
+      .option("--python-tags", matrix.python_tags,
+              "One wheel for all the Pythons that it serves (default), or one for each")
+      .choices({"widest", "each"});
   command.list("--archs", matrix.archs, "GPU archs, like 8.0,9.0a,12.0+PTX");
   command.list("--variant", matrix.variants, "Only these variants");
+  command.list("--targets", matrix.targets, "Only these targets of pyproject.toml");
+  command.flag("--strict", matrix.strict, "Fail if a cell or a selected target is left out");
   command.flag("--local", matrix.local, "The one cell for the active Python and GPU")
       .excludes("--torch")
       .excludes("--cpu")

@@ -14,6 +14,9 @@ struct MatrixOptions {
   Strings python;
   Strings archs;
   Strings variants;
+  Strings targets;
+  std::string python_tags;
+  bool strict = false;
   bool local = false;
   std::string toolchain = "pinned";
   bool locked = false;
@@ -32,6 +35,7 @@ struct BuildOptions {
   Strings no_shortcuts;
   bool explain = false;
   std::string verify;  // "all", "lead" or empty
+  bool editable = false;
 };
 
 struct CellOptions {

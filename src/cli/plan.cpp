@@ -6,53 +6,91 @@
 namespace km::cli {
 namespace {
 
-Value version_json(const std::optional<Version>& version) {
-  return version ? Value(version->str()) : Value();
+std::string target_name(const CellBinary& binary) {
+  return binary.spec == nullptr ? "" : binary.spec->name;
 }
 
-Value name_json(const std::string& name) { return name.empty() ? Value() : Value(name); }
+// In the order of `forecast_sharing`.
+std::vector<std::pair<const CellBinary*, const Unit*>> units_of(const Cell& cell) {
+  std::vector<std::pair<const CellBinary*, const Unit*>> units;
+  for (const CellBinary& binary : cell.binaries) {
+    for (const Unit& unit : binary.units) units.emplace_back(&binary, &unit);
+  }
+  return units;
+}
+
+Value targets_json(const Cell& cell) {
+  Value targets = Value::list();
+  for (const CellBinary& binary : cell.binaries) {
+    if (binary.spec == nullptr) continue;
+    targets.push(Value::table()
+                     .set("name", binary.spec->name)
+                     .set("kind", kind_name(binary.spec->kind))
+                     .set("path", binary.path)
+                     .set("standard", binary.standard)
+                     .set("archs", to_strings(binary.archs())));
+  }
+  return targets;
+}
 
 Value cell_json(const Cell& cell, const std::vector<Sharing>& sharing) {
   Value units = Value::list();
-  for (size_t i = 0; i < cell.units.size(); ++i) {
+  const Sharing* shared = sharing.data();
+  for (const auto& [binary, unit] : units_of(cell)) {
     units.push(Value::table()
-                   .set("path", cell.units[i].path)
-                   .set("archs", to_strings(cell.units[i].archs))
-                   .set("flags", cell.units[i].flags)
-                   .set("framework_headers", sharing[i].framework_headers)
-                   .set("shares_object_with", name_json(sharing[i].object_with))
-                   .set("may_share_device_code_with", name_json(sharing[i].device_code_with)));
+                   .set("path", unit->path)
+                   .set("target", name_json(target_name(*binary)))
+                   .set("archs", to_strings(unit->archs))
+                   .set("flags", unit->flags)
+                   .set("framework_headers", shared->framework_headers)
+                   .set("shares_object_with", name_json(shared->object_with))
+                   .set("may_share_device_code_with", name_json(shared->device_code_with)));
+    ++shared;
   }
+  const bool framework = cell.project->needs_framework();
   return Value::table()
       .set("project", cell.project->name)
-      .set("variant", cell.variant.name())
-      .set("framework", framework_name(cell.variant.framework))
-      .set("backend", cell.variant.backend)
+      .set("variant", cell.name())
+      .set("framework", framework ? Value(framework_name(cell.variant.framework)) : Value())
+      .set("backend", name_json(cell.variant.backend))
       .set("cpu", name_json(cell.variant.cpu))
       .set("torch", version_json(cell.needs.torch))
       .set("cuda", version_json(cell.needs.cuda))
-      .set("standard", cell.compiled() ? Value(cell.standard) : Value())
+      .set("python", version_json(cell.python))
+      .set("standard", cell.compiled() ? Value(cell.binaries[0].standard) : Value())
       .set("archs", to_strings(cell.archs()))
       .set("notes", cell.notes)
+      .set("targets", targets_json(cell))
+      .set("skipped", skipped_json(cell))
       .set("units", units);
 }
 
+std::string binary_text(const CellBinary& binary) {
+  Strings traits{count_of(binary.units.size(), "source")};
+  if (binary.needs.torch) traits.push_back("Torch " + binary.needs.torch->str());
+  traits.push_back(fmt::format("C++{}", binary.standard));
+  if (!binary.archs().empty()) traits.push_back("archs " + join(to_strings(binary.archs()), " "));
+  return (binary.spec == nullptr ? "" : binary.path + ": ") + join(traits, ", ");
+}
+
 std::string cell_text(const Cell& cell, const std::vector<Sharing>& sharing) {
-  Strings traits{cell.compiled() ? count_of(cell.units.size(), "source") : "nothing to compile"};
-  if (cell.needs.torch) traits.push_back("Torch " + cell.needs.torch->str());
-  if (cell.compiled()) traits.push_back(fmt::format("C++{}", cell.standard));
-  if (!cell.archs().empty()) traits.push_back("archs " + join(to_strings(cell.archs()), " "));
-  Strings rows{"  " + cell.variant.name(), join(traits, ", ")};
+  Strings rows{"  " + cell.name()};
+  for (const CellBinary& binary : cell.binaries) rows.push_back(binary_text(binary));
+  if (!cell.compiled()) rows.emplace_back("nothing to compile");
   std::map<std::string, Strings> groups;
-  for (size_t i = 0; i < cell.units.size(); ++i) {
+  const auto units = units_of(cell);
+  for (size_t i = 0; i < units.size(); ++i) {
     const auto& [framework_headers, object, device] = sharing[i];
-    if (!object.empty()) groups["shares with " + object].push_back(cell.units[i].path);
-    if (!device.empty())
-      groups["shares ptxas, if equal, with " + device].push_back(cell.units[i].path);
+    const std::string& path = units[i].second->path;
+    if (!object.empty()) groups["shares with " + object].push_back(path);
+    if (!device.empty()) groups["shares ptxas, if equal, with " + device].push_back(path);
   }
   for (const auto& [title, paths] : groups) {
     rows.push_back(fmt::format(
         "{}: {}", title, paths.size() > 2 ? count_of(paths.size(), "source") : join(paths, ", ")));
+  }
+  for (const auto& [target, reason] : cell.skips) {
+    if (!reason.empty()) rows.push_back(fmt::format("{} is skipped: {}", target->name, reason));
   }
   append(rows, cell.notes);
   return join(rows, "\n      ") + "\n";
@@ -68,7 +106,7 @@ int plan(const MatrixOptions& options) {
     const auto sharing = forecast_sharing(matrix.cells);
     text += fmt::format("{}: {}\n", planned.project.name, count_of(matrix.cells.size(), "cell"));
     for (size_t i = 0; i < matrix.cells.size(); ++i) {
-      variants.push_back(matrix.cells[i].variant.name());
+      variants.push_back(matrix.cells[i].name());
       cells.push(cell_json(matrix.cells[i], sharing[i]));
       text += cell_text(matrix.cells[i], sharing[i]);
     }

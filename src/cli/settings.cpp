@@ -47,13 +47,16 @@ Strings split_values(const Strings& values) {
 }
 
 Axes parse_axes(const MatrixOptions& options) {
-  // A Hub kernel uses Python's stable ABI, so this axis adds no cells.
-  parse_each(options.python, "--python", "3.11,3.12", Version::parse);
+  const auto python = [](std::string_view text) {
+    const auto version = Version::parse(text);
+    return version && is_python_version(*version) ? std::optional(version->series()) : std::nullopt;
+  };
   return {parse_each(options.torch, "--torch", "2.12,2.13", Version::parse),
           parse_each(options.cuda, "--cuda", "12.9,13.0", parse_cuda_version),
           choices(options.backends, "--backends", known_backends()),
           choices(options.cpus, "--cpu", known_cpus()),
-          parse_each(options.archs, "--archs", "8.0,9.0a", Arch::parse)};
+          parse_each(options.archs, "--archs", "8.0,9.0a", Arch::parse),
+          parse_each(options.python, "--python", "3.11,3.12", python)};
 }
 
 uint64_t size_setting(const std::string& text, std::string_view name) {

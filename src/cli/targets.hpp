@@ -8,7 +8,7 @@
 namespace km::cli {
 
 struct Targets {
-  std::vector<Target> all;
+  std::vector<Target> all;  // cell by cell: one for each binary, or one if it has none
   std::map<const Project*, Identity> identities;
 };
 

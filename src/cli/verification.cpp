@@ -7,19 +7,18 @@ namespace km::cli {
 Verification::Verification(std::string mode, const std::vector<Target>& targets, BuildGraph& build)
     : mode_(std::move(mode)) {
   for (size_t t = 0; t < targets.size(); ++t) {
-    const Cell& cell = targets[t].cell;
-    for (size_t u = 0; u < cell.units.size(); ++u) {
-      checks_.push_back(
-          {t, cell.variant.name(), cell.units[u].path,
-           add_verify_steps(build.steps, targets[t], cell.units[u], build.objects[t][u],
-                            mode_ == "lead" ? VerifyMode::lead : VerifyMode::all)});
+    const std::vector<Unit>& units = targets[t].binary.units;
+    for (size_t u = 0; u < build.objects[t].size(); ++u) {
+      checks_.push_back({build.libraries[t]->library.step, targets[t].cell.name(), units[u].path,
+                         add_verify_steps(build.steps, targets[t], units[u], build.objects[t][u],
+                                          mode_ == "lead" ? VerifyMode::lead : VerifyMode::all)});
     }
   }
 }
 
-bool Verification::passed(size_t target, const Scheduler& scheduler) const {
+bool Verification::passed(const Linked& binary, const Scheduler& scheduler) const {
   return std::ranges::all_of(checks_, [&](const Check& check) {
-    return check.target != target || scheduler.outcome(check.unit.step).ok();
+    return check.link != binary.library.step || scheduler.outcome(check.unit.step).ok();
   });
 }
 

@@ -1,4 +1,4 @@
-// `build --verify`: a check for every unit of every target, and what they found.
+// `--verify`: a check for every unit of every target, and what they found.
 #pragma once
 
 #include "compile/build_graph.hpp"
@@ -11,8 +11,8 @@ class Verification {
   // Adds the checks to `build`. `mode` is "all" or "lead".
   Verification(std::string mode, const std::vector<Target>& targets, BuildGraph& build);
 
-  // Whether each unit of that target was compared, and is equal.
-  bool passed(size_t target, const Scheduler& scheduler) const;
+  // Whether each unit of that binary was compared, and is equal.
+  bool passed(const Linked& binary, const Scheduler& scheduler) const;
   // Throws an Error if no code at all was compared, which proves nothing.
   void require_code() const;
 
@@ -22,7 +22,7 @@ class Verification {
 
  private:
   struct Check {
-    size_t target = 0;
+    StepId link = 0;
     std::string variant;
     std::string source;
     UnitCheck unit;

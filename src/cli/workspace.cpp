@@ -5,14 +5,43 @@
 #include "cli/settings.hpp"
 
 namespace km::cli {
+namespace {
 
-std::list<PlannedProject> plan_projects(const MatrixOptions& options) {
-  Selection selection{parse_axes(options), split_values(options.variants)};
+// Adds what the project's own settings decide.
+Selection selection_for(const Project& project, const MatrixOptions& options, Selection selection) {
+  selection.tag_each_python =
+      options.python_tags.empty() ? project.wheel.tag_each_python : options.python_tags == "each";
+  if (project.lock_setting) {
+    selection.locked = [source = read_lock_source(project.lock_setting, project.root)](
+                           const std::string& cpu, const Version& python) {
+      return locked_torch(source, cpu, python);
+    };
+  }
+  const bool named = !selection.axes.python.empty() || !project.matrix.python.empty();
+  if (!named && (selection.locked || has_python_axis(project, selection))) {
+    selection.active_python = (selection.host ? *selection.host : probe_host(false)).python;
+  }
+  return selection;
+}
+
+}  // namespace
+
+std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product product) {
+  Selection selection{.axes = parse_axes(options),
+                      .variants = split_values(options.variants),
+                      .product = product,
+                      .targets = split_values(options.targets)};
   std::list<PlannedProject> projects;
   for (const std::string& dir : options.dirs.empty() ? Strings{"."} : options.dirs) {
     // So that `examples/*` may match a README too.
-    if (options.dirs.size() > 1 && is_file(dir) && !dir.ends_with("build.toml")) continue;
+    if (options.dirs.size() > 1 && is_file(dir) && !dir.ends_with(".toml")) continue;
     Project project = load_project(dir);
+    if (product == Product::hub && !project.hub) {
+      const std::string why = fmt::format("there is no build.toml in {}", dir);
+      if (options.dirs.size() <= 1) throw InputError(why, "`kernmill wheel` builds this project");
+      console::print(fmt::format("not building {}: {}", project.name, why));
+      continue;
+    }
     const auto same = [&](const PlannedProject& other) {
       return other.project.root == project.root;
     };
@@ -31,9 +60,10 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options) {
   if (host) selection.host = active;
   const Archs gpus = options.local ? local_gpu_archs() : Archs{};
   for (PlannedProject& planned : projects) {
-    planned.selection = options.local
-                            ? select_local(planned.project, planned.table, selection, active, gpus)
-                            : selection;
+    planned.selection = selection_for(
+        planned.project, options,
+        options.local ? select_local(planned.project, planned.table, selection, active, gpus)
+                      : selection);
     planned.matrix = plan_matrix(planned.project, planned.table, planned.selection);
   }
   return projects;
@@ -49,7 +79,7 @@ void require_cells(const std::list<PlannedProject>& projects) {
     }
     for (const Cell& cell : planned.matrix.cells) {
       for (const std::string& note : cell.notes) {
-        console::print(fmt::format("{}{}: {}", prefix, cell.variant.name(), note));
+        console::print(fmt::format("{}{}: {}", prefix, cell.name(), note));
       }
     }
   }
@@ -59,10 +89,37 @@ void require_cells(const std::list<PlannedProject>& projects) {
   }
 }
 
+void require_targets(const std::list<PlannedProject>& projects, bool strict) {
+  for (const PlannedProject& planned : projects) {
+    const Project& project = planned.project;
+    Strings skips;
+    std::string empty;
+    for (const Cell& cell : planned.matrix.cells) {
+      if (!cell.compiled() && !project.targets.empty() && empty.empty()) empty = cell.name();
+      for (const auto& [target, reason] : cell.skips) {
+        if (reason.empty()) continue;
+        append_new(skips,
+                   {fmt::format("{} is skipped for {}: {}", target->name, cell.flavor(), reason)});
+      }
+    }
+    for (const std::string& skip : skips) console::warning(skip);
+    if (!empty.empty()) {
+      throw InputError(
+          fmt::format("the wheel of {} for {} would hold no compiled kernel", project.name, empty),
+          "remove the cause, select another target, or leave that cell out of the matrix");
+    }
+    if ((strict || project.strict) && (!skips.empty() || !planned.matrix.left_out.empty())) {
+      throw InputError(
+          fmt::format("strict mode allows {} to leave out nothing that is selected", project.name),
+          "remove the cause above, or narrow the selection with --targets or the matrix flags");
+    }
+  }
+}
+
 PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked) {
   PinnedToolchains pinned(store, planned.table, planned.project.root, locked);
   for (const Cell& cell : planned.matrix.cells) {
-    if (cell.compiled()) pinned.provide(cell.needs);
+    for (const CellBinary& binary : cell.binaries) pinned.provide(binary.needs);
   }
   return pinned;
 }
@@ -79,5 +136,20 @@ Value left_out_json(const std::list<PlannedProject>& projects) {
   }
   return list;
 }
+
+Value skipped_json(const Cell& cell) {
+  Value list = Value::list();
+  for (const auto& [target, reason] : cell.skips) {
+    if (!reason.empty())
+      list.push(Value::table().set("target", target->name).set("reason", reason));
+  }
+  return list;
+}
+
+Value version_json(const std::optional<Version>& version) {
+  return version ? Value(version->str()) : Value();
+}
+
+Value name_json(const std::string& name) { return name.empty() ? Value() : Value(name); }
 
 }  // namespace km::cli

@@ -17,14 +17,23 @@ struct PlannedProject {
 };
 
 // A list, since cells point at their project. Downloads nothing.
-std::list<PlannedProject> plan_projects(const MatrixOptions& options);
+std::list<PlannedProject> plan_projects(const MatrixOptions& options,
+                                        Product product = Product::either);
 
 // Says what is left out, and throws if that is everything.
 void require_cells(const std::list<PlannedProject>& projects);
+
+// Throws for a cell that is left with no target, and in strict mode for whatever is left out.
+void require_targets(const std::list<PlannedProject>& projects, bool strict);
 
 // Fetches the pinned toolchains of every cell.
 PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked);
 
 Value left_out_json(const std::list<PlannedProject>& projects);
+// The selected targets that the cell does without.
+Value skipped_json(const Cell& cell);
+// Both give null for none.
+Value version_json(const std::optional<Version>& version);
+Value name_json(const std::string& name);
 
 }  // namespace km::cli

@@ -9,9 +9,10 @@ namespace km {
 struct BuildGraph {
   Graph steps;
   std::vector<std::optional<Linked>> libraries;  // for each target; none for a noarch one
-  std::vector<std::vector<Output>> objects;      // for each target, one for each unit
-  std::vector<Fallback> fallbacks;               // grows while the steps run
-  Strings messages;                              // nvcc's warnings about its options
+  // For each target, one for each unit. None if it has the library of an earlier target.
+  std::vector<std::vector<Output>> objects;
+  std::vector<Fallback> fallbacks;  // grows while the steps run
+  Strings messages;                 // nvcc's warnings about its options
 };
 
 // One graph for all targets. Asks nvcc for its plans first, through the cache.

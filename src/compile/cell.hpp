@@ -17,22 +17,43 @@ struct Unit {
   bool operator==(const Unit&) const = default;
 };
 
+// One library or program to link.
+struct CellBinary {
+  const TargetSpec* spec = nullptr;  // null for the library of a build.toml
+  // In a wheel. For that library only its folder, with a final slash, and only if a wheel is made.
+  std::string path;
+  Needs needs;
+  int standard = 17;
+  std::vector<Unit> units;
+  bool operator==(const CellBinary&) const = default;
+
+  // Of all its units.
+  Archs archs() const;
+};
+
+// A target that a cell does without.
+struct Skip {
+  const TargetSpec* spec = nullptr;
+  std::string reason;  // empty if the user did not select it
+};
+
 // One point of the matrix: a variant, and all that goes into it.
 struct Cell {
   const Project* project = nullptr;
   Variant variant;
   Needs needs;
-  int standard = 17;
-  std::vector<Unit> units;
+  std::optional<Version> python;  // only where a target or the tag needs one
+  bool exact_torch = false;       // its patch release was named
+  std::vector<CellBinary> binaries;
+  std::vector<Skip> skips;
   Strings notes;  // what a user might not expect
 
-  bool compiled() const { return variant.framework != Framework::noarch; }
-  // Of all its units.
-  Archs archs() const {
-    Archs all;
-    for (const Unit& unit : units) append(all, unit.archs);
-    return merge_archs(all);
-  }
+  bool compiled() const { return !binaries.empty(); }
+  Archs archs() const;
+  // What sets its wheel apart, besides the tags: "torch211-cu128", "cu130" or "cpu".
+  std::string flavor() const;
+  // For a build.toml, the Hub's name of the variant. Otherwise like "cu130-x86_64-py312".
+  std::string name() const;
 };
 
 }  // namespace km

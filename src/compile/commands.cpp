@@ -21,35 +21,68 @@ std::vector<std::pair<std::string, const Sdk*>> sdks(const Target& target) {
   const Toolchain& toolchain = target.toolchain;
   std::vector<std::pair<std::string, const Sdk*>> all;
   if (toolchain.cutlass) all.emplace_back("_cutlass", &*toolchain.cutlass);
+  for (size_t i = 0; i < toolchain.headers.size(); ++i) {
+    all.emplace_back(fmt::format("_headers{}", i), &toolchain.headers[i]);
+  }
   if (toolchain.python) all.emplace_back("_python", &*toolchain.python);
   all.emplace_back(target.framework_path("."), &toolchain.framework);
   return all;
 }
 
-Strings defines(const Target& target, const Unit& unit) {
+std::string backend_define(const Target& target) {
+  return target.binary.needs.cuda ? "-DCUDA_KERNEL" : "-DCPU_KERNEL";
+}
+
+std::string stable_abi_define(const Version& floor) {
+  return fmt::format("-DTORCH_TARGET_VERSION=0x{:x}{:02x}000000000000", floor.major(),
+                     floor.minor());
+}
+
+Strings target_defines(const Target& target, const Unit& unit) {
+  const TargetSpec& spec = *target.binary.spec;
+  Strings flags;
+  if (spec.backends.size() > 1) flags.push_back(backend_define(target));
+  if (spec.abi3)
+    flags.push_back(fmt::format("-DPy_LIMITED_API=0x03{:02X}0000", spec.abi3->minor()));
+  if (spec.kind == TargetKind::torch) {
+    std::string name = spec.module.empty() ? spec.name : spec.module;
+    name = replace_all(name.substr(name.rfind('.') + 1), "-", "_");
+    append(flags, {"-DTORCH_API_INCLUDE_EXTENSION_H", "-DTORCH_EXTENSION_NAME=" + name});
+    if (unit.language == Language::cuda) {
+      append(flags, {"-D__CUDA_NO_HALF_OPERATORS__", "-D__CUDA_NO_HALF_CONVERSIONS__",
+                     "-D__CUDA_NO_BFLOAT16_CONVERSIONS__", "-D__CUDA_NO_HALF2_OPERATORS__"});
+    }
+  }
+  if (spec.stable_abi) flags.push_back(stable_abi_define(*spec.stable_abi));
+  // Torch declares its CUDA shims only then.
+  if (spec.stable_abi && target.binary.needs.cuda) flags.emplace_back("-DUSE_CUDA");
+  for (const std::string& define : spec.defines) flags.push_back("-D" + define);
+  return flags;
+}
+
+Strings hub_defines(const Target& target, const Unit& unit) {
   const Variant& variant = target.cell.variant;
-  Strings flags{variant.cuda ? "-DCUDA_KERNEL" : "-DCPU_KERNEL"};
+  Strings flags{backend_define(target)};
   if (variant.framework == Framework::tvm_ffi) {
     flags.push_back("-DTVM_FFI_EXTENSION_NAME=" + target.id);
     return flags;
   }
   append(flags, {"-DTORCH_EXTENSION_NAME=" + target.id, "-DPy_LIMITED_API=3", "-DUSE_DISTRIBUTED",
                  "-DUSE_C10D_GLOO", "-DUSE_RPC", "-DUSE_TENSORPIPE"});
-  if (variant.framework == Framework::torch_stable) {
-    flags.push_back(fmt::format("-DTORCH_TARGET_VERSION=0x{:x}{:02x}000000000000",
-                                variant.version.major(), variant.version.minor()));
-  }
+  if (variant.framework == Framework::torch_stable)
+    flags.push_back(stable_abi_define(variant.version));
   if (variant.cuda) append(flags, {"-DUSE_CUDA=1", "-DUSE_C10D_NCCL"});
   if (unit.language == Language::cuda) append(flags, {"-DENABLE_FP8", "-DONNX_NAMESPACE=onnx_c2"});
   return flags;
 }
 
 Strings preprocessor_flags(const Target& target, const Unit& unit) {
-  Strings flags = defines(target, unit);
+  const bool hub = target.binary.spec == nullptr;
+  Strings flags = hub ? hub_defines(target, unit) : target_defines(target, unit);
   for (const std::string& dir : unit.include) flags.push_back("-I" + under(kSource, dir));
-  flags.push_back("-I" + under(kSource, "csrc"));
+  if (hub) flags.push_back("-I" + under(kSource, "csrc"));
   // Sources name the header as if it lay in the project's torch-ext/.
-  if (target.cell.needs.torch) append(flags, {"-I_generated/torch-ext", "-I_generated"});
+  if (hub && target.binary.needs.torch) append(flags, {"-I_generated/torch-ext", "-I_generated"});
   for (const auto& [mount, sdk] : sdks(target)) {
     for (const std::string& dir : sdk->includes) append(flags, {"-isystem", under(mount, dir)});
   }
@@ -82,13 +115,13 @@ const std::string& this_cpu() {
 
 }  // namespace
 
-std::string Target::library_name() const { return id + (cell.needs.torch ? ".abi3.so" : ".so"); }
+std::string Target::library_name() const { return id + (binary.needs.torch ? ".abi3.so" : ".so"); }
 std::string Target::cxx() const { return under(kGcc, toolchain.gcc.cxx); }
 std::string Target::cc() const { return under(kGcc, toolchain.gcc.cc); }
 std::string Target::cuda_path(const std::string& path) const { return under(kCuda, path); }
 
 std::string Target::framework_path(const std::string& path) const {
-  return under(cell.needs.torch ? "_torch" : "_tvm_ffi", path);
+  return under(binary.needs.torch ? "_torch" : "_tvm_ffi", path);
 }
 
 Strings Target::own_flags(const Unit& unit) const {
@@ -117,8 +150,14 @@ CompileCommand host_command(const Target& target, const Unit& unit) {
     append(command.preprocessor, {"-isystem", include + "/cccl"});
   }
   append(command.options, {"-O3", "-DNDEBUG"});
-  if (!c) command.options.push_back(fmt::format("-std=gnu++{}", target.cell.standard));
-  append(command.options, unit.flags);
+  const CellBinary& binary = target.binary;
+  if (!c) {
+    command.options.push_back(
+        fmt::format("-std={}++{}", binary.spec == nullptr ? "gnu" : "c", binary.standard));
+  }
+  // Python's own flags have it, and setuptools passes those on.
+  if (binary.spec != nullptr && binary.needs.python) command.options.emplace_back("-fwrapv");
+  append(command.options, with_root(unit.flags));
   return command;
 }
 
@@ -127,21 +166,24 @@ CompileCommand nvcc_command(const Target& target, const Unit& unit) {
   CompileCommand command{
       {target.cuda_path(cuda.nvcc), "-forward-unknown-to-host-compiler", "-ccbin", target.cxx()},
       preprocessor_flags(target, unit),
-      {"-DNDEBUG", "-Xcompiler=" + join(gcc_flags(target), ",")}};
+      {"-Xcompiler=" + join(gcc_flags(target), ",")}};
   append(command.driver, cuda.flags);
   append(command.driver, target.nvcc_before);
   Strings& options = command.options;
-  Strings own = unit.flags;
+  const CellBinary& binary = target.binary;
+  // Torch's builder leaves the assertions of CUDA files on.
+  if (binary.spec == nullptr || !binary.needs.torch) options.insert(options.begin(), "-DNDEBUG");
+  Strings own = with_root(unit.flags);
   append(own, target.nvcc_after);
   // The project's value wins either way, but nvcc warns about each repeat.
   const auto sets = [&](std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(own,
                                [&](const auto& flag) { return starts_with_any(flag, prefixes); });
   };
-  if (!sets({"-std", "--std"})) options.push_back(fmt::format("-std=c++{}", target.cell.standard));
+  if (!sets({"-std", "--std"})) options.push_back(fmt::format("-std=c++{}", binary.standard));
   options.emplace_back("-O3");
-  if (target.cell.needs.torch)
-    append(options, {"--expt-relaxed-constexpr", "--expt-extended-lambda"});
+  if (binary.needs.torch) options.emplace_back("--expt-relaxed-constexpr");
+  if (binary.needs.torch && binary.spec == nullptr) options.emplace_back("--expt-extended-lambda");
   for (const Arch& arch : unit.archs) {
     options.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", arch.code()));
     if (arch.ptx)
@@ -151,6 +193,11 @@ CompileCommand nvcc_command(const Target& target, const Unit& unit) {
   return command;
 }
 
+Strings with_root(Strings flags) {
+  for (std::string& flag : flags) flag = replace_all(flag, "{root}", kSource);
+  return flags;
+}
+
 std::string source_path(const Unit& unit) { return under(kSource, unit.path); }
 
 Step new_step(const Target& target, std::string kind, std::string unit) {
@@ -158,7 +205,7 @@ Step new_step(const Target& target, std::string kind, std::string unit) {
   Step step{.kind = std::move(kind),
             .scope = target.cell.project->name,
             .origin = target.cell.project->root,
-            .cell = target.cell.variant.name(),
+            .cell = target.cell.name(),
             .unit = std::move(unit),
             .tool = toolchain.gcc.id,
             .env = toolchain.env,
@@ -181,7 +228,7 @@ void set_command(Step& step, Strings argv) {
 }
 
 std::vector<Input> generated_headers(const Target& target) {
-  if (!target.cell.needs.torch) return {};
+  if (target.binary.spec != nullptr || !target.binary.needs.torch) return {};
   return {{.name = "_generated/torch-ext/registration.h",
            .text = std::string(embedded("templates/registration.h"))}};
 }

@@ -1,4 +1,5 @@
-// The compilers' command lines, as kernel-builder's release builds have them.
+// The compilers' command lines: for a build.toml as kernel-builder's release builds have them, and
+// for a target as Torch's CUDAExtension does.
 #pragma once
 
 #include "compile/cell.hpp"
@@ -11,9 +12,10 @@ struct Shortcuts {
   bool slicing = true;
 };
 
-// A cell, ready to be turned into steps.
+// One binary of a cell, ready to be turned into steps.
 struct Target {
   Cell cell;
+  CellBinary binary;  // empty if the cell compiles nothing
   Toolchain toolchain;
   std::string id;  // the extension's
   bool plain = false;
@@ -22,6 +24,7 @@ struct Target {
   Shortcuts shortcuts;
   std::string program;        // identifies kernmill itself, by content
   size_t torch_versions = 1;  // that the project is built for with this toolkit
+  std::string site_packages;  // to search at load time, for an editable install
 
   std::string library_name() const;
   std::string cxx() const;
@@ -44,6 +47,8 @@ struct CompileCommand {
 CompileCommand host_command(const Target& target, const Unit& unit);
 CompileCommand nvcc_command(const Target& target, const Unit& unit);
 
+// With `{root}` as a step sees the project's folder.
+Strings with_root(Strings flags);
 // Where a step finds the unit's source.
 std::string source_path(const Unit& unit);
 // A step of `target` that sees the project and every toolchain.

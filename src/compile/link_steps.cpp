@@ -20,6 +20,10 @@ Strings driver(const Target& target, const std::string& program, const Strings& 
   return argv;
 }
 
+std::string label_of(const Target& target) {
+  return target.binary.spec == nullptr ? "library" : target.binary.spec->name;
+}
+
 // With no `model`, an empty library: it only leaves its name in the list of needed ones.
 Input add_stub(Graph& graph, const Target& target, const std::string& soname, const fs::path& model,
                FileDigests& digests) {
@@ -66,10 +70,10 @@ std::string device_runtime(const Target& target) {
 // Relocatable device code is linked by nvcc into an object of its own.
 std::optional<Input> add_device_link(Graph& graph, const Target& target,
                                      const std::vector<Input>& objects) {
-  Step step = new_step(target, "device-link", "library");
+  Step step = new_step(target, "device-link", label_of(target));
   Unit all{.language = Language::cuda};
   for (size_t i = 0; i < objects.size(); ++i) {
-    const Unit& unit = target.cell.units[i];
+    const Unit& unit = target.binary.units[i];
     if (relocatable_flag(target, unit).empty()) continue;
     append(all.archs, unit.archs);
     step.inputs.push_back(objects[i]);
@@ -88,29 +92,52 @@ std::optional<Input> add_device_link(Graph& graph, const Target& target,
 bool wants_debug_information(const Target& target) {
   Strings flags = target.nvcc_before;
   append(flags, target.nvcc_after);
-  for (const Unit& unit : target.cell.units) append(flags, unit.flags);
+  for (const Unit& unit : target.binary.units) append(flags, unit.flags);
   return std::ranges::any_of(split(join(flags, ","), "=,"), [](const std::string& flag) {
     return is_one_of(flag, {"-g", "-g1", "-g2", "-g3", "-G", "--debug", "--device-debug"}) ||
            starts_with_any(flag, {"-ggdb", "-gdwarf"});
   });
 }
 
-}  // namespace
-
-std::vector<SdkLibrary> framework_libraries(const Target& target) {
-  std::vector<SdkLibrary> libraries = target.toolchain.framework.libraries;
-  std::erase_if(libraries,
-                [&](const SdkLibrary& library) { return library.cuda && !target.cell.needs.cuda; });
-  return libraries;
+// -Xlinker, since a path may hold a comma.
+Strings dynamic_flags(const Target& target, const LinkLibraries& libraries) {
+  Strings flags;
+  const CellBinary& binary = target.binary;
+  if (binary.spec != nullptr && binary.spec->kind == TargetKind::library) {
+    flags = {"-Xlinker", "-soname=" + fs::path(binary.path).filename().string()};
+  }
+  if (const Strings path = search_path(target, libraries); !path.empty()) {
+    append(flags, {"-Wl,--enable-new-dtags", "-Xlinker", "-rpath=" + join(path, ":")});
+  }
+  return flags;
 }
 
+void add_own_flags(Step& link, const Target& target, const LinkLibraries& libraries) {
+  const TargetSpec* spec = target.binary.spec;
+  if (spec == nullptr) return;
+  append(link.argv, with_root(spec->link_flags));
+  for (const std::string& name : libraries.searched) link.argv.push_back("-l" + name);
+  // A pinned compiler searches only its own folders.
+  const bool reads_more =
+      !spec->link_flags.empty() || (!libraries.searched.empty() && !target.toolchain.pinned());
+  if (reads_more && link.uncached.empty()) link.uncached = "its flags may name any file";
+}
+
+}  // namespace
+
 Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Output>& objects,
-                      FileDigests& digests) {
+                      const std::vector<Input>& siblings, FileDigests& digests) {
   const Toolchain& toolchain = target.toolchain;
-  Step link = new_step(target, "link", "library");
-  link.argv = driver(target, toolchain.pinned() ? target.cc() : target.cxx(),
-                     {"-shared", "-o", "library.so", "-Wl,-Map=link.map,--cref,--no-demangle",
-                      "-Wl,-z,noexecstack", "-Wl,--exclude-libs,ALL", "-Wl,--gc-sections"});
+  const TargetSpec* spec = target.binary.spec;
+  const bool program = spec != nullptr && spec->kind == TargetKind::executable;
+  const LinkLibraries libraries = link_libraries(target);
+  Step link = new_step(target, "link", label_of(target));
+  link.argv = driver(
+      target, toolchain.pinned() ? target.cc() : target.cxx(),
+      {program ? "-pie" : "-shared", "-o", "library.so", "-Wl,-Map=link.map,--cref,--no-demangle",
+       "-Wl,-z,noexecstack", "-Wl,--exclude-libs,ALL", "-Wl,--gc-sections"});
+  append(link.argv, dynamic_flags(target, libraries));
+  if (program) link.argv.emplace_back("-Wl,--allow-shlib-undefined");
   // libstdc++.a brings megabytes of its own.
   if (!wants_debug_information(target)) link.argv.emplace_back("-Wl,--strip-debug");
   link.outputs = {"library.so", "link.map"};
@@ -121,7 +148,7 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
     link.inputs.push_back(std::move(input));
   };
   for (size_t i = 0; i < objects.size(); ++i)
-    add({"obj/" + target.cell.units[i].path + ".o", objects[i]});
+    add({"obj/" + target.binary.units[i].path + ".o", objects[i]});
 
   if (const auto device_code = add_device_link(graph, target, link.inputs)) {
     add(*device_code);
@@ -129,21 +156,19 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
       link.argv.push_back(runtime);
   }
 
-  link.argv.emplace_back("-Wl,--no-as-needed");
-  for (const SdkLibrary& library : framework_libraries(target)) {
-    add(add_stub(graph, target, library.soname, {}, digests));
-  }
-  if (const auto& cuda = toolchain.cuda) {
-    link.tool += cuda->id;
-    // Without Torch, nothing else in the process brings a CUDA runtime.
-    if (target.cell.needs.tvm_ffi && !cuda->static_cudart.empty()) {
-      link.argv.push_back(target.cuda_path(cuda->static_cudart));
-    } else {
-      const std::string soname = fmt::format("libcudart.so.{}", target.cell.needs.cuda->major());
-      add(add_stub(graph, target, soname, cuda->cudart, digests));
+  if (toolchain.cuda) link.tool += toolchain.cuda->id;
+  const auto add_stubs = [&](bool if_used) {
+    link.argv.emplace_back(if_used ? "-Wl,--as-needed" : "-Wl,--no-as-needed");
+    for (const StubbedLibrary& library : libraries.stubbed) {
+      if (library.if_used != if_used) continue;
+      add(add_stub(graph, target, library.soname, library.model, digests));
     }
-  }
-  link.argv.emplace_back("-Wl,--as-needed");
+  };
+  add_stubs(false);
+  for (const Input& sibling : siblings) add(sibling);
+  add_own_flags(link, target, libraries);
+  append(link.argv, libraries.archives);
+  add_stubs(true);
   if (toolchain.pinned()) {
     add(add_glue(graph, target));
     add(add_stub(graph, target, "libstdc++.so.6", toolchain.gcc.libstdcxx, digests));

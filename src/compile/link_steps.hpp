@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/hash.hpp"
-#include "compile/commands.hpp"
+#include "compile/link_libraries.hpp"
 
 namespace km {
 
@@ -10,10 +10,9 @@ struct Linked {
   StepId check = 0;  // the library is fit to ship once this has succeeded
 };
 
-// Links one object for each of the cell's units, and checks the result.
+// Links one object for each of the binary's units, and checks the result. `siblings` are the
+// libraries of the cell that it links to.
 Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Output>& objects,
-                      FileDigests& digests);
-
-std::vector<SdkLibrary> framework_libraries(const Target& target);
+                      const std::vector<Input>& siblings, FileDigests& digests);
 
 }  // namespace km

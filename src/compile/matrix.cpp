@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "compile/binaries.hpp"
 #include "compile/units.hpp"
 
 namespace km {
@@ -34,25 +35,63 @@ std::vector<Version> host_axis(const std::optional<Version>& installed,
   return installed ? std::vector{*installed} : std::vector<Version>{};
 }
 
+Strings cpus_of(const Project& project, const Selection& selection) {
+  return first_set(first_set(selection.axes.cpus, selection.host ? Strings{} : project.matrix.cpus),
+                   {host_cpu()});
+}
+
+std::vector<Version> pythons_of(const Project& project, const Selection& selection) {
+  const auto& named = first_set(selection.axes.python, project.matrix.python);
+  if (!named.empty()) return named;
+  if (selection.active_python) return {*selection.active_python};
+  throw InputError(
+      fmt::format("{} depends on Python's version, and there is no python3 on PATH", project.name),
+      "name one with --python, or with `python` in [tool.kernmill.matrix]");
+}
+
+bool uses_full_python(const Project& project, const Selection& selection) {
+  return selection.product != Product::hub &&
+         std::ranges::any_of(project.targets, [&](const TargetSpec& target) {
+           return target.full_python() &&
+                  (selection.targets.empty() || contains(selection.targets, target.name));
+         });
+}
+
 class Planner {
  public:
   Planner(const Project& project, const Table& table, const Selection& selection)
-      : project_(project), table_(table), host_(selection.host), asked_(selection.axes) {
+      : project_(project),
+        table_(table),
+        host_(selection.host),
+        asked_(selection.axes),
+        product_(selection.product),
+        selected_(with_linked_targets(project, selection.targets)) {
     const Axes& own = project.matrix;
     axes_ = {first_set(first_set(asked_.torch, own.torch), table.default_torch),
              first_set(asked_.cuda, own.cuda),
              first_set(first_set(asked_.backends, own.backends), project.backends),
-             first_set(first_set(asked_.cpus, host_ ? Strings{} : own.cpus), {host_cpu()}),
-             merge_archs(first_set(asked_.archs, own.archs))};
+             cpus_of(project, selection), merge_archs(first_set(asked_.archs, own.archs))};
+    if (host_ && uses_full_python(project, selection)) {
+      axes_.python = host_axis(host_->python, asked_.python, "Python");
+    }
+    if (axes_.python.empty() && has_python_axis(project, selection)) {
+      axes_.python = pythons_of(project, selection);
+    }
     if (host_) return;
     check_versions(project.matrix_origin.find("torch"), &Table::torch_series);
     check_versions(project.matrix_origin.find("cuda"), &Table::cuda_series);
-    for (Version& version : axes_.torch) version = table.torch_release(version);
+    for (Version& version : axes_.torch) {
+      if (version.size() > 2) exact_torch_.push_back(version);
+      version = table.torch_release(version);
+    }
     for (const Version& version : axes_.cuda) table.cuda_series(version);
     std::ranges::sort(axes_.torch);
   }
 
   Matrix plan() {
+    if (!project_.hub && project_.targets.empty()) {
+      return {{Cell{&project_, {.framework = Framework::noarch}}}};
+    }
     for (const std::string& backend : axes_.backends) plan_backend(backend);
     for (const SourceTable& table : project_.kernels) {
       if (!contains(project_.backends, table.backend) && asked_.backends.empty()) {
@@ -82,18 +121,21 @@ class Planner {
 
   Cell* find(const std::string& name) {
     for (Cell& cell : matrix_.cells) {
-      if (cell.variant.name() == name) return &cell;
+      if (cell.name() == name) return &cell;
     }
     return nullptr;
   }
 
   void plan_backend(const std::string& backend) {
     if (!contains(project_.backends, backend)) {
-      return leave_out(backend, "it is not in `general.backends` of build.toml");
+      return leave_out(backend, project_.hub ? "it is not in `general.backends` of build.toml"
+                                             : "no target uses it");
     }
-    const bool no_tables =
-        project_.framework == Framework::torch && project_.kernels_of(backend).empty();
-    if (project_.framework == Framework::noarch || no_tables) {
+    const bool no_tables = project_.hub && project_.framework == Framework::torch &&
+                           project_.kernels_of(backend).empty();
+    if (no_tables && product_ == Product::wheels) {
+      leave_out(backend, "it has no kernel table, so its wheel would hold no compiled kernel");
+    } else if (no_tables || (project_.hub && project_.framework == Framework::noarch)) {
       matrix_.cells.push_back({&project_, {.framework = Framework::noarch, .backend = backend}});
       if (no_tables) matrix_.cells.back().notes = {"Python only: this backend has no kernel table"};
     } else if (!is_one_of(backend, {"cpu", "cuda"})) {
@@ -104,36 +146,46 @@ class Planner {
   }
 
   void plan_compiled(const std::string& backend, const std::string& cpu) {
-    const bool ffi = project_.framework == Framework::tvm_ffi;
     if (cpu != host_cpu() && (host_ || cpu != "aarch64")) {
       return leave_out(backend + " on " + cpu, host_ ? "`--toolchain host` does not cross-compile"
                                                      : "there is no cross compiler for it");
     }
-    const std::vector<Version> frameworks =
-        ffi     ? (host_ ? host_axis(host_->tvm_ffi, {}, "") : std::vector{table_.tvm_ffi})
-        : host_ ? host_axis(host_->torch, asked_.torch, "Torch")
-                : axes_.torch;
-    if (frameworks.empty()) {
-      leave_out(backend,
-                fmt::format("the active python3 has no {}", ffi ? "apache-tvm-ffi" : "torch"));
+    Cell cell{&project_, {project_.framework, {}, backend, {}, cpu}, {cpu}};
+    if (project_.framework == Framework::tvm_ffi ||
+        (product_ != Product::hub && project_.has_target(TargetKind::tvm_ffi))) {
+      cell.needs.tvm_ffi = host_ ? host_->tvm_ffi : project_.tvm_ffi.value_or(table_.tvm_ffi);
+      if (!cell.needs.tvm_ffi)
+        return leave_out(backend, "the active python3 has no apache-tvm-ffi");
+      cell.variant.version = cell.needs.tvm_ffi->series();
     }
-    for (const Version& framework : frameworks) {
-      Cell cell{&project_, {project_.framework, framework.series(), backend, {}, cpu}, {cpu}};
-      (ffi ? cell.needs.tvm_ffi : cell.needs.torch) = framework;
-      if (!ffi) cell.standard = standard_of(framework);
-      if (const auto stable = project_.stable_abi.find(backend);
-          stable != project_.stable_abi.end()) {
-        cell.variant.framework = Framework::torch_stable;
-        cell.variant.version = stable->second;
-      }
-      if (backend == "cpu") {
-        consider(cell);
-        continue;
-      }
-      for (const Version& cuda : toolkits(cell)) {
-        cell.variant.cuda = cell.needs.cuda = cuda.series();
-        consider(cell);
-      }
+    if (project_.framework != Framework::torch) return plan_toolkits(cell);
+
+    const auto releases = host_ ? host_axis(host_->torch, asked_.torch, "Torch") : axes_.torch;
+    if (releases.empty()) leave_out(backend, "the active python3 has no torch");
+    const auto stable = project_.stable_abi.find(backend);
+    if (stable != project_.stable_abi.end()) cell.variant.framework = Framework::torch_stable;
+    if (project_.hub) cell.needs.python = table_.python;
+    for (const Version& torch : releases) {
+      cell.needs.torch = torch;
+      cell.exact_torch = host_ || contains(exact_torch_, torch);
+      cell.variant.version = stable != project_.stable_abi.end() ? stable->second : torch.series();
+      plan_toolkits(cell);
+    }
+  }
+
+  void plan_toolkits(Cell cell) {
+    if (cell.variant.backend == "cpu") return plan_pythons(cell);
+    for (const Version& cuda : toolkits(cell)) {
+      cell.variant.cuda = cell.needs.cuda = cuda.series();
+      plan_pythons(cell);
+    }
+  }
+
+  void plan_pythons(Cell cell) {
+    if (axes_.python.empty()) return consider(cell);
+    for (const Version& python : axes_.python) {
+      cell.python = python.series();
+      consider(cell);
     }
   }
 
@@ -143,8 +195,6 @@ class Planner {
     const auto above = known.upper_bound(version.series());
     return (above == known.begin() ? above : std::prev(above))->second;
   }
-
-  int standard_of(const Version& torch) const { return nearest(table_.torch, torch).standard; }
 
   std::vector<Version> toolkits(const Cell& cell) {
     if (host_) {
@@ -208,11 +258,22 @@ class Planner {
                                                 : table_.cuda_series(*cell.needs.cuda);
     std::string obstacle = cell.needs.torch ? torch_obstacle(cell) : "";
     if (obstacle.empty() && cell.needs.cuda) obstacle = cuda_obstacle(cell, series);
-    if (!obstacle.empty()) return leave_out(cell.variant.name(), obstacle);
+    for (const TargetSpec& target : project_.targets) {
+      if (!obstacle.empty() || !cell.python || target.abi3 <= cell.python) continue;
+      obstacle = fmt::format("{} needs Python {} or later", target.name, target.abi3->str());
+    }
+    if (!obstacle.empty()) return leave_out(cell.name(), obstacle);
 
-    add_units(cell, series, axes_.archs);
+    const int standard = cell.needs.torch ? nearest(table_.torch, *cell.needs.torch).standard : 17;
+    if (project_.hub) {
+      add_hub_library(cell, standard, series, axes_.archs);
+      if (product_ == Product::wheels) cell.binaries[0].path = project_.module() + "/";
+    }
+    if (product_ != Product::hub) {
+      add_targets(cell, {selected_, series, axes_.archs, standard, table_.python});
+    }
     // Torch versions rise, so the newest one builds a variant that several could.
-    if (Cell* earlier = find(cell.variant.name())) {
+    if (Cell* earlier = find(cell.name())) {
       *earlier = std::move(cell);
     } else {
       matrix_.cells.push_back(std::move(cell));
@@ -223,7 +284,10 @@ class Planner {
   const Table& table_;
   std::optional<HostFacts> host_;
   Axes asked_;
+  Product product_;
+  Strings selected_;
   Axes axes_;
+  std::vector<Version> exact_torch_;
   Matrix matrix_;
 };
 
@@ -242,27 +306,71 @@ Selection narrowed_to(const std::string& name, Selection selection) {
   return selection;
 }
 
+// A lock file may give each CPU and each Python another Torch.
+Matrix plan_locked(const Project& project, const Table& table, const Selection& selection) {
+  const Axes& asked = selection.axes;
+  Matrix matrix;
+  for (const std::string& cpu : cpus_of(project, selection)) {
+    for (const Version& python : pythons_of(project, selection)) {
+      const LockedTorch locked = selection.locked(cpu, python);
+      Selection part = selection;
+      part.axes.cpus = {cpu};
+      part.axes.python = {python};
+      part.axes.torch = first_set(asked.torch, {locked.torch});
+      part.axes.cuda = first_set(asked.cuda, project.matrix.cuda);
+      if (part.axes.cuda.empty() && locked.cuda) part.axes.cuda = {*locked.cuda};
+      const bool cuda = !part.axes.cuda.empty() && contains(project.backends, "cuda");
+      part.axes.backends = first_set(asked.backends, {cuda ? "cuda" : "cpu"});
+      Matrix planned = Planner(project, table, part).plan();
+      append_new(matrix.left_out, planned.left_out);
+      for (Cell& cell : planned.cells) {
+        if (std::ranges::count(matrix.cells, cell.name(), &Cell::name) > 0) continue;
+        matrix.cells.push_back(std::move(cell));
+      }
+    }
+  }
+  return matrix;
+}
+
+Matrix plan_all(const Project& project, const Table& table, const Selection& selection) {
+  const Axes& asked = selection.axes;
+  const bool named =
+      !asked.torch.empty() && (!asked.cuda.empty() || asked.backends == Strings{"cpu"});
+  return selection.locked && !selection.host && !named ? plan_locked(project, table, selection)
+                                                       : Planner(project, table, selection).plan();
+}
+
+// A name may leave out the Python, or be only that of a wheel's folder.
+bool is_named(const Cell& cell, const std::string& name) {
+  return name == cell.name() || name == cell.flavor() || cell.name().starts_with(name + "-py");
+}
+
 }  // namespace
 
+bool has_python_axis(const Project& project, const Selection& selection) {
+  return uses_full_python(project, selection) ||
+         (selection.product != Product::hub && selection.tag_each_python);
+}
+
 Matrix plan_matrix(const Project& project, const Table& table, const Selection& selection) {
-  if (selection.variants.empty()) return Planner(project, table, selection).plan();
+  if (selection.variants.empty()) return plan_all(project, table, selection);
   Matrix matrix;
   for (const std::string& name : selection.variants) {
-    Matrix part = Planner(project, table, narrowed_to(name, selection)).plan();
-    const auto cell =
-        std::ranges::find(part.cells, name, [](const Cell& c) { return c.variant.name(); });
-    if (cell != part.cells.end()) {
-      matrix.cells.push_back(*cell);
-      continue;
+    Matrix part = plan_all(project, table, narrowed_to(name, selection));
+    std::erase_if(part.cells, [&](const Cell& cell) { return !is_named(cell, name); });
+    for (const Cell& cell : part.cells) {
+      if (std::ranges::count(matrix.cells, cell.name(), &Cell::name) == 0)
+        matrix.cells.push_back(cell);
     }
+    if (!part.cells.empty()) continue;
     if (const auto left = std::ranges::find(part.left_out, name, &LeftOut::name);
         left != part.left_out.end()) {
       throw InputError(fmt::format("{} cannot be built: {}", name, left->reason),
                        "`kernmill plan` lists the variants that can");
     }
     Strings names;
-    for (const Cell& known : Planner(project, table, selection).plan().cells) {
-      names.push_back(known.variant.name());
+    for (const Cell& known : plan_all(project, table, selection).cells) {
+      names.push_back(known.name());
     }
     throw InputError(fmt::format("{} has no variant {}", project.name, name), suggest(name, names));
   }
@@ -279,15 +387,16 @@ Selection select_local(const Project& project, const Table& table, Selection sel
   if (active.torch && project.framework == Framework::torch) axes.torch = {*active.torch};
   if (axes.archs.empty()) axes.archs = gpus;
   axes.cpus = {host_cpu()};
+  if (axes.python.empty() && active.python) axes.python = {*active.python};
   // Without a GPU, only the CPU variant can be tried.
   const bool can_run = !gpus.empty() && (active.torch_cuda || !active.torch);
   if (axes.backends.empty()) {
-    const bool cuda =
-        contains(project.backends, "cuda") && (can_run || !contains(project.backends, "cpu"));
+    const Strings& backends = project.hub ? project.backends : project.matrix.backends;
+    const bool cuda = contains(backends, "cuda") && (can_run || !contains(backends, "cpu"));
     axes.backends = {cuda ? "cuda" : "cpu"};
   }
   if (axes.cuda.empty() && !selection.host) {
-    axes.cuda = {active.torch_cuda.value_or(table.tvm_ffi_cuda.at(0))};
+    axes.cuda = {active.torch_cuda.value_or(first_set(project.matrix.cuda, table.tvm_ffi_cuda)[0])};
   }
   return selection;
 }

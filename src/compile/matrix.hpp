@@ -2,17 +2,31 @@
 #pragma once
 
 #include "compile/cell.hpp"
+#include "project/locked_torch.hpp"
 #include "toolchain/host.hpp"
 #include "toolchain/table.hpp"
 
 namespace km {
+
+// What the cells are for. The Hub layout has no place for the targets of pyproject.toml.
+enum class Product { hub, wheels, either };
 
 struct Selection {
   Axes axes;  // each replaces the project's own
   Strings variants;
   // Set for `--toolchain host`, whose versions replace both.
   std::optional<HostFacts> host;
+
+  Product product = Product::hub;
+  Strings targets;
+  bool tag_each_python = false;
+  std::optional<Version> active_python;  // serves where no other is named
+  // Set if a lock file gives the versions that `axes` does not.
+  std::function<LockedTorch(const std::string& cpu, const Version& python)> locked;
 };
+
+// Whether the cells depend on the version of Python.
+bool has_python_axis(const Project& project, const Selection& selection);
 
 struct LeftOut {
   std::string name;  // a backend or a variant

@@ -12,7 +12,7 @@ struct Sharing {
   std::string device_code_with;
 };
 
-// For each cell, for each of its units.
+// For each cell, for each unit of each of its binaries.
 std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cells);
 
 }  // namespace km

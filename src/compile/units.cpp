@@ -4,11 +4,9 @@ namespace km {
 namespace {
 
 std::optional<Language> language_of(const fs::path& path, bool cuda) {
-  const std::string ending = path.extension();
-  if (ending == ".c") return Language::c;
-  if (ending == ".cu" && cuda) return Language::cuda;
-  if (is_one_of(ending, {".cpp", ".cc", ".cxx", ".c++", ".C"})) return Language::cxx;
-  return std::nullopt;
+  if (!is_source(path)) return std::nullopt;
+  if (path.extension() == ".cu") return cuda ? std::optional(Language::cuda) : std::nullopt;
+  return path.extension() == ".c" ? Language::c : Language::cxx;
 }
 
 Archs supported_archs(Archs archs, const CudaSeries& toolkit, Cell& cell) {
@@ -60,9 +58,41 @@ void add_cutlass(Cell& cell, const SourceTable& table) {
   }
 }
 
+// Unlike a kernel table's, a target's archs are built as they are listed.
+Archs archs_of(const TargetSpec& target, Cell& cell, const CudaSeries& toolkit,
+               const Archs& wanted) {
+  if (!target.archs) return wanted.empty() ? toolkit.archs : supported_archs(wanted, toolkit, cell);
+  const Archs own = supported_archs(*target.archs, toolkit, cell);
+  return wanted.empty() ? own : narrow_archs(own, wanted);
+}
+
 }  // namespace
 
-void add_units(Cell& cell, const CudaSeries& toolkit, const Archs& wanted) {
+std::optional<std::vector<Unit>> target_units(const TargetSpec& target, Cell& cell, bool cuda,
+                                              const CudaSeries& toolkit, const Archs& wanted) {
+  const bool flags_name_archs = std::ranges::any_of(target.nvcc_flags, [](const std::string& flag) {
+    return starts_with_any(flag, {"-gencode", "--generate-code", "-arch", "--gpu-architecture"});
+  });
+  std::vector<Unit> units;
+  for (const std::string& path : target.sources) {
+    const auto language = language_of(path, cuda);
+    if (!language) continue;
+    Unit unit{path, *language, target.include,
+              language == Language::c     ? target.c_flags
+              : language == Language::cxx ? target.cxx_flags
+                                          : target.nvcc_flags};
+    // As with Torch's builder, such flags replace the default list.
+    if (language == Language::cuda && (target.archs || !flags_name_archs)) {
+      unit.archs = archs_of(target, cell, toolkit, wanted);
+      if (unit.archs.empty()) return std::nullopt;
+    }
+    units.push_back(std::move(unit));
+  }
+  return units;
+}
+
+void add_hub_library(Cell& cell, int standard, const CudaSeries& toolkit, const Archs& wanted) {
+  std::vector<Unit> units;
   const Archs usable = cell.needs.cuda ? supported_archs(wanted, toolkit, cell) : Archs{};
   std::vector<const SourceTable*> tables = cell.project->kernels_of(cell.variant.backend);
   tables.insert(tables.begin(), &cell.project->binding);
@@ -81,9 +111,9 @@ void add_units(Cell& cell, const CudaSeries& toolkit, const Archs& wanted) {
         cell.notes.push_back(path + " is left out: this is not a CUDA variant");
       }
       if (!language) continue;
-      const auto [place, fresh] = by_path.try_emplace(path, cell.units.size());
-      if (fresh) cell.units.push_back({path, *language});
-      Unit& unit = cell.units[place->second];
+      const auto [place, fresh] = by_path.try_emplace(path, units.size());
+      if (fresh) units.push_back({path, *language});
+      Unit& unit = units[place->second];
       append_new(unit.include, table->include);
       // Flags come in pairs such as `-Xptxas -v`, so they cannot be merged one by one.
       const Strings flags = flags_of(*table, *language, cell);
@@ -92,11 +122,14 @@ void add_units(Cell& cell, const CudaSeries& toolkit, const Archs& wanted) {
       unit.archs = merge_archs(unit.archs);
     }
   }
-  if (cell.units.empty()) {
+  if (units.empty()) {
     tables.back()->origin.find("src").fail(
         fmt::format("leaves {} with no file to compile", cell.variant.name()),
         "list a .cpp, .c or .cu file");
   }
+  Needs needs = cell.needs;
+  if (needs.torch) needs.tvm_ffi.reset();
+  cell.binaries.push_back({.needs = needs, .standard = standard, .units = std::move(units)});
 }
 
 }  // namespace km

@@ -304,20 +304,15 @@ class Reader {
   }
 
   void read_stable_abi(const Value& value) {
-    const auto target = [](const Value& entry) {
-      if (entry.version() < Version(2, 9)) {
-        entry.fail("is older than Torch's stable ABI", R"(write "2.9" or later)");
-      }
-      return entry.version().series();
-    };
     if (value.type() == Value::Type::table) {
       if (project_.edition < 5)
         value.fail("as a table needs edition 5", "add `edition = 5` to [general]");
       value.allow_only(known_backends());
-      for (const Value& entry : value.entries()) project_.stable_abi[entry.key()] = target(entry);
+      for (const Value& entry : value.entries())
+        project_.stable_abi[entry.key()] = stable_abi_version(entry);
     } else if (value) {
       for (const std::string& backend : known_backends())
-        project_.stable_abi[backend] = target(value);
+        project_.stable_abi[backend] = stable_abi_version(value);
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/process.hpp"
+#include "project/checkout.hpp"
 
 namespace km {
 namespace {
@@ -22,11 +22,7 @@ std::set<std::string> listed_sources(const Project& project) {
 std::set<std::string> includable_files(const Project& project) {
   std::set<std::string> files;
   for (const std::string& file : list_files(project.root, may_hold_sources)) {
-    if (is_one_of(fs::path(file).extension().native(),
-                  {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def",
-                   ".c", ".cc", ".cpp", ".cxx", ".cu"})) {
-      files.insert(file);
-    }
+    if (is_source(file) || is_header(file)) files.insert(file);
   }
   return files;
 }
@@ -39,21 +35,13 @@ std::string content_digest(const Project& project, std::set<std::string> files,
   return sha256_parts(parts);
 }
 
-std::optional<std::string> git(const Project& project, const Strings& args) {
-  Strings argv{"git", "--no-optional-locks", "-C", project.root};
-  append(argv, args);
-  return output_of(argv);
-}
-
-std::set<std::string> git_files(const Project& project, const Strings& which) {
-  Strings args{"ls-files", "-z"};
-  append(args, which);
-  const Strings files = split(git(project, args).value_or(""), std::string_view("\0", 1));
+std::set<std::string> git_set(const Project& project, const Strings& flags) {
+  const Strings files = git_files(project.root, flags);
   return {files.begin(), files.end()};
 }
 
 bool has_untracked_code(const Project& project) {
-  const auto untracked = git_files(project, {"--others", "--exclude-standard"});
+  const auto untracked = git_set(project, {"--others", "--exclude-standard"});
   return !untracked.empty() &&
          std::ranges::any_of(includable_files(project),
                              [&](const auto& file) { return untracked.contains(file); });
@@ -63,18 +51,18 @@ bool has_untracked_code(const Project& project) {
 
 Identity identify(const Project& project, const Strings& overrides, FileDigests& digests) {
   const std::set<std::string> sources = listed_sources(project);
-  const std::set<std::string> tracked = git_files(project, {"--recurse-submodules"});
+  const std::set<std::string> tracked = git_set(project, {"--recurse-submodules"});
   Identity identity;
   // A project may lie, untracked, inside some other repository.
   if (tracked.contains("build.toml")) {
-    identity.commit = git(project, {"rev-parse", "--verify", "HEAD"}).value_or("");
+    identity.commit = git(project.root, {"rev-parse", "--verify", "HEAD"}).value_or("");
   }
   if (identity.commit.empty()) {
     identity.unique = content_digest(project, sources, digests).substr(0, 10);
   } else {
     // A new pin in the lock file is written by the build itself, and changes no source.
-    const auto changes = git(
-        project, {"status", "--porcelain", "--untracked-files=no", "--", ".", ":!kernmill.lock"});
+    const auto changes = git(project.root, {"status", "--porcelain", "--untracked-files=no", "--",
+                                            ".", ":!kernmill.lock"});
     identity.dirty =
         changes != "" || !std::ranges::includes(tracked, sources) || has_untracked_code(project);
     identity.unique = identity.commit.substr(0, 7);

@@ -67,20 +67,77 @@ std::vector<const SourceTable*> Project::kernels_of(const std::string& backend) 
   return tables;
 }
 
+bool Project::has_target(TargetKind kind) const {
+  return std::ranges::find(targets, kind, &TargetSpec::kind) != targets.end();
+}
+
 Project load_project(const fs::path& dir) {
-  const fs::path file = dir.filename() == "build.toml" ? dir : dir / "build.toml";
-  if (!is_file(file)) {
-    throw InputError(
-        fmt::format("there is no build.toml in {}", dir.string()),
-        "name a project's folder, or start one with `kernmill init --name OWNER/NAME`");
+  const bool names_file = is_one_of(dir.filename().native(), {"build.toml", "pyproject.toml"});
+  const fs::path folder = names_file ? fs::absolute(dir).parent_path() : dir;
+  const char* hint = "name a project's folder, or start one with `kernmill init --name OWNER/NAME`";
+  if (!is_file(folder / "build.toml") && !is_file(folder / "pyproject.toml")) {
+    throw InputError(fmt::format("there is no build.toml or pyproject.toml in {}", dir.string()),
+                     hint);
   }
-  const fs::path root = fs::canonical(fs::absolute(file).parent_path());
-  const Value manifest = read_toml(root / "build.toml");
-  Project project = parse_build_toml(manifest);
+  const fs::path root = fs::canonical(folder);
+  const bool hub = is_file(root / "build.toml");
+  const Value manifest = hub ? read_toml(root / "build.toml") : Value();
+  const Value pyproject =
+      is_file(root / "pyproject.toml") ? read_toml(root / "pyproject.toml") : Value();
+  Project project = hub ? parse_build_toml(manifest) : Project{.hub = false};
   project.root = root;
-  if (is_file(root / "pyproject.toml")) apply_settings(read_toml(root / "pyproject.toml"), project);
-  check_files(project, manifest);
+  if (!hub) {
+    if (!pyproject.find("project") && !pyproject.find("tool").find("kernmill")) {
+      throw InputError(
+          fmt::format("there is no build.toml in {}, and its pyproject.toml has no [project]",
+                      dir.string()),
+          hint);
+    }
+    project.name = pyproject.find("project").require("name", "\"my-kernels\"").string();
+  }
+  apply_settings(pyproject, project);
+  if (hub) check_files(project, manifest);
   return project;
+}
+
+Strings project_inputs(const Project& project) {
+  Strings inputs;
+  const auto add = [&](const Strings& sources, const Strings& folders) {
+    append_new(inputs, sources);
+    append_new(inputs, folders);
+  };
+  add(project.binding.src, project.binding.include);
+  for (const SourceTable& table : project.kernels) add(table.src, table.include);
+  for (const TargetSpec& target : project.targets) add(target.sources, target.include);
+  std::erase_if(inputs, [&](const auto& path) { return !fs::exists(project.root / path); });
+  return inputs;
+}
+
+bool is_source(const fs::path& path) {
+  return is_one_of(path.extension().native(), {".c", ".cpp", ".cc", ".cxx", ".c++", ".C", ".cu"});
+}
+
+bool is_header(const fs::path& path) {
+  return is_one_of(path.extension().native(),
+                   {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def"});
+}
+
+bool is_python_version(const Version& version) {
+  return version.major() == 3 && version.minor() >= 8;
+}
+
+Version python_version(const Value& value) {
+  if (!is_python_version(value.version())) {
+    value.fail("is not a version of Python from 3.8 on", R"(write it like "3.12")");
+  }
+  return value.version().series();
+}
+
+Version stable_abi_version(const Value& value) {
+  if (value.version() < Version(2, 9)) {
+    value.fail("is older than Torch's stable ABI", R"(write "2.9" or later)");
+  }
+  return value.version().series();
 }
 
 Strings python_files(const Project& project, bool compiled) {

@@ -3,8 +3,9 @@
 
 #include <map>
 
-#include "formats/document.hpp"
 #include "formats/variant.hpp"
+#include "project/target_spec.hpp"
+#include "project/wheel_settings.hpp"
 
 namespace km {
 
@@ -40,10 +41,12 @@ struct Axes {
   Strings backends;
   Strings cpus;
   Archs archs;
+  std::vector<Version> python;
 };
 
 struct Project {
   fs::path root;
+  bool hub = true;  // it has a build.toml; otherwise its targets give the backends and framework
   int edition = 5;
   std::string name;
   int64_t version = 1;
@@ -63,7 +66,13 @@ struct Project {
   SourceTable binding;
   std::vector<SourceTable> kernels;
 
+  std::vector<TargetSpec> targets;
+  bool strict = false;
+  WheelSettings wheel;
+
   Axes matrix;
+  std::optional<Version> tvm_ffi;
+  Value lock_setting;        // `matrix.from-lock`, if it is set
   Value matrix_origin;       // for messages
   fs::path toolchain_table;  // the project's additions, if any
 
@@ -73,6 +82,9 @@ struct Project {
   std::string python_dir() const;
   Dependencies dependencies_of(const std::string& backend) const;
   std::vector<const SourceTable*> kernels_of(const std::string& backend) const;
+  bool has_target(TargetKind kind) const;
+  // Whether its wheels require Torch or TVM-FFI.
+  bool needs_framework() const { return hub || framework != Framework::noarch; }
 };
 
 // Reads and checks the project in `dir`. Throws InputError.
@@ -80,6 +92,18 @@ Project load_project(const fs::path& dir);
 
 // The files under `python_dir()` that a variant ships, relative to it.
 Strings python_files(const Project& project, bool compiled);
+
+// Every source file and include folder that the manifests name, relative to the root.
+Strings project_inputs(const Project& project);
+
+// By the file's ending.
+bool is_source(const fs::path& path);
+bool is_header(const fs::path& path);
+
+// Both give a major and a minor version, or throw InputError.
+Version python_version(const Value& value);
+Version stable_abi_version(const Value& value);
+bool is_python_version(const Version& version);
 
 // False for hidden folders, virtual environments, toolchains and build output.
 bool may_hold_sources(const fs::path& dir);

@@ -1,20 +1,94 @@
 #include "project/settings.hpp"
 
-namespace km {
+#include "project/distribution.hpp"
 
-void apply_settings(const Value& pyproject, Project& project) {
-  const Value settings = pyproject.find("tool").find("kernmill");
-  settings.allow_only({"matrix", "toolchains", "audit", "test"});
-  const Value matrix = settings.find("matrix");
-  matrix.allow_only({"torch", "cuda", "backends", "cpu", "archs"});
+namespace km {
+namespace {
+
+// Without a build.toml, the targets say what the project is built on.
+void describe_by_targets(Project& project) {
+  project.framework = project.has_target(TargetKind::torch)     ? Framework::torch
+                      : project.has_target(TargetKind::tvm_ffi) ? Framework::tvm_ffi
+                                                                : Framework::noarch;
+  project.backends = {"cpu"};
+  std::optional<Version> floor;
+  bool stable = true;
+  for (const TargetSpec& target : project.targets) {
+    if (target.cuda || contains(target.backends, "cuda")) append_new(project.backends, {"cuda"});
+    if (target.kind == TargetKind::torch && !target.stable_abi) stable = false;
+    floor = std::max(floor, target.stable_abi);
+  }
+  if (stable && floor) project.stable_abi = {{"cpu", *floor}, {"cuda", *floor}};
+}
+
+// A project that uses CUDA gets a CPU wheel only if a target asks for one.
+Strings default_backends(const Project& project) {
+  const bool cpu_too = std::ranges::any_of(
+      project.targets, [](const TargetSpec& target) { return contains(target.backends, "cpu"); });
+  return cpu_too ? project.backends : Strings{project.backends.back()};
+}
+
+// The cells are those of build.toml, so its framework must serve the targets too.
+void check_extra_targets(const Project& project) {
+  for (const TargetSpec& target : project.targets) {
+    const bool torch = target.kind == TargetKind::torch;
+    if (project.framework == Framework::noarch ||
+        (torch && project.framework != Framework::torch)) {
+      target.origin.fail("does not fit the framework of build.toml",
+                         "move it into a project of its own");
+    }
+    if (torch && !target.stable_abi && !project.stable_abi.empty()) {
+      target.origin.fail("is tied to one Torch, but build.toml has `stable-abi`",
+                         "set `stable-abi` on this target too");
+    }
+  }
+}
+
+void read_matrix(const Value& matrix, Project& project) {
+  matrix.allow_only(
+      {"torch", "cuda", "backends", "cpu", "archs", "python", "tvm-ffi", "from-lock"});
   project.matrix_origin = matrix;
   project.matrix = {.torch = matrix.find("torch").versions(),
                     .cuda = matrix.find("cuda").versions(),
                     .backends = matrix.find("backends").choices(project.backends),
                     .cpus = matrix.find("cpu").choices(known_cpus()),
                     .archs = matrix.find("archs").archs()};
+  for (const Value& item : matrix.find("python").items()) {
+    append_new(project.matrix.python, {python_version(item)});
+  }
+  project.tvm_ffi = matrix.find("tvm-ffi").optional_version();
   for (const Value& axis : matrix.entries()) {
-    if (axis.items().empty()) axis.fail("is empty", "name a value, or remove the key");
+    if (axis.type() == Value::Type::list && axis.items().empty())
+      axis.fail("is empty", "name a value, or remove the key");
+  }
+  if (const Value lock = matrix.find("from-lock")) {
+    if (matrix.find("torch")) lock.fail("cannot stand beside `torch`", "keep one of them");
+    if (project.framework != Framework::torch) {
+      lock.fail("gives a Torch version, but nothing here is built on Torch", "remove it");
+    }
+    project.lock_setting = lock;
+  }
+}
+
+}  // namespace
+
+void apply_settings(const Value& pyproject, Project& project) {
+  const Value settings = pyproject.find("tool").find("kernmill");
+  Strings keys{"matrix", "toolchains", "audit", "test", "strict", "defaults", "targets", "wheel"};
+  append(keys, distribution_settings());
+  settings.allow_only(keys);
+  project.strict = settings.find("strict").boolean_or(false);
+  project.wheel = parse_wheel_settings(settings.find("wheel"));
+  project.targets = parse_targets(settings);
+  for (TargetSpec& target : project.targets) find_sources(target, project.root);
+  if (project.hub) {
+    check_extra_targets(project);
+  } else {
+    describe_by_targets(project);
+  }
+  read_matrix(settings.find("matrix"), project);
+  if (!project.hub && project.matrix.backends.empty()) {
+    project.matrix.backends = default_backends(project);
   }
   if (const Value table = settings.find("toolchains")) {
     project.toolchain_table = project.root / table.string();

@@ -116,7 +116,10 @@ HostFacts probe_host(bool with_nvcc) {
             .tvm_ffi = facts.find("tvm-ffi").optional_version(),
             .torch_dir = facts.find("torch-dir").string_or(""),
             .tvm_ffi_dir = facts.find("tvm-ffi-dir").string_or(""),
-            .python_include = facts.find("include").string()};
+            .python_include = facts.find("include").string(),
+            .python = facts.find("python").version(),
+            .site_packages = facts.find("site-packages").string(),
+            .python_path = facts.find("path").strings()};
   }
   if (with_nvcc) host.nvcc = nvcc_version();
   return host;
@@ -129,6 +132,19 @@ Archs local_gpu_archs() {
     if (const auto arch = Arch::parse(word)) archs.push_back(*arch);
   }
   return merge_archs(archs);
+}
+
+std::optional<Sdk> installed_headers(const HostFacts& host, const std::string& requirement,
+                                     const Strings& folders) {
+  const std::string record =
+      replace_all(replace_all(requirement, "-", "_"), "==", "-") + ".dist-info";
+  for (const fs::path dir : host.python_path) {
+    const auto present = [&](const std::string& folder) { return is_dir(dir / folder); };
+    if (dir.is_absolute() && present(record) && std::ranges::all_of(folders, present)) {
+      return Sdk{{"host", dir}, requirement, folders};
+    }
+  }
+  return std::nullopt;
 }
 
 Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests& digests) {
@@ -144,12 +160,12 @@ Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests&
   if (needs.cuda) toolchain.cuda = host_cuda(toolchain.gcc, toolchain.env, digests);
   if (needs.tvm_ffi)
     toolchain.framework = tvm_ffi_sdk({"host", host.tvm_ffi_dir}, *needs.tvm_ffi, "");
-  if (needs.torch) {
+  if (needs.torch) toolchain.framework = torch_sdk({"host", host.torch_dir}, *needs.torch, "");
+  if (needs.python) {
     if (!is_file(host.python_include / "Python.h")) {
       throw Error(fmt::format("there is no Python.h in {}", host.python_include.string()),
                   "install Python's headers, for example with `apt install python3-dev`");
     }
-    toolchain.framework = torch_sdk({"host", host.torch_dir}, *needs.torch, "");
     toolchain.python = Sdk{{"host", host.python_include}, "Python", {"."}};
   }
   return toolchain;

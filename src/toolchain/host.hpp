@@ -15,6 +15,9 @@ struct HostFacts {
   fs::path torch_dir;
   fs::path tvm_ffi_dir;
   fs::path python_include;
+  std::optional<Version> python;
+  fs::path site_packages;
+  Strings python_path;
 };
 
 // `nvcc` is only looked for if asked, and is absent if it does not run.
@@ -22,7 +25,12 @@ HostFacts probe_host(bool with_nvcc);
 // Of the GPUs in this machine; empty if there is none.
 Archs local_gpu_archs();
 
-// Without CUTLASS. Throws if something that `needs` asks for is missing.
+// Include folders of a package that the active python3 has in exactly that version, if it does.
+std::optional<Sdk> installed_headers(const HostFacts& host, const std::string& requirement,
+                                     const Strings& folders);
+
+// Without CUTLASS and other packages' headers. Throws if something that `needs` asks for is
+// missing.
 Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests& digests);
 
 }  // namespace km

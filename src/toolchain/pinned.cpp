@@ -16,14 +16,36 @@ Sdk cutlass_sdk(const Tree& tree, const std::string& version) {
 }
 
 Recipe python_recipe(const Version& version) {
+  // Builds are named after their ABI since there is a free-threaded one.
+  const std::string build = version < Version(3, 13) ? "cpython" : "cp" + version.compact();
   return {.name = fmt::format("python-{}-{}", version.str(), conda_subdir()),
           .source = "conda",
-          .specs = {fmt::format("python={}.*=*_cpython", version.str())},
+          .specs = {fmt::format("python={}.*=*_{}", version.str(), build)},
           .wanted = [](const std::string& name) { return name == "python"; },
           .finish =
-              [](const fs::path& dir) {
+              [version](const fs::path& dir) {
                 for (const char* unused : {"bin", "lib", "share"}) fs::remove_all(dir / unused);
+                if (version >= Version(3, 11)) return;
+                // Python.h would include crypt.h, which the sysroot lacks, and use nothing of it.
+                const fs::path config =
+                    dir / "include" / ("python" + version.series().str()) / "pyconfig.h";
+                write_file(config, replace_all(read_file(config), "#define HAVE_CRYPT_H 1", ""));
               }};
+}
+
+// The folder serves every project, so it keeps all that any could include.
+Recipe headers_recipe(const std::string& requirement, const std::string& cpu) {
+  return {.name = fmt::format("headers-{}-{}", replace_all(requirement, "==", "-"), cpu),
+          .source = "pypi",
+          .specs = {requirement},
+          .cpu = cpu,
+          .place = [](std::string_view member) {
+            const fs::path name = fs::path(member).filename();
+            const bool unused = has(name.native(), ".so.") ||
+                                is_one_of(name.extension().native(),
+                                          {".py", ".pyi", ".so", ".a", ".cubin", ".fatbin"});
+            return std::string(unused ? "" : member);
+          }};
 }
 
 // CUTLASS 2 has no version.h.
@@ -183,20 +205,42 @@ Sdk PinnedToolchains::cutlass(const std::string& name) {
   return *local_cutlass(release);
 }
 
+Sdk PinnedToolchains::headers(const std::string& requirement, const Strings& folders,
+                              const std::string& cpu) {
+  const Tree tree = ensure(headers_recipe(requirement, cpu));
+  for (const std::string& folder : folders) {
+    if (is_dir(fs::path(tree.dir) / folder)) continue;
+    Strings known;
+    for (const std::string& file : list_files(tree.dir)) {
+      const size_t at = file.find("/include/");
+      if (at != std::string::npos) append_new(known, {file.substr(0, at) + "/include"});
+    }
+    throw InputError(
+        fmt::format("{} has no folder {}", requirement, folder),
+        known.empty() ? "give its path from site-packages, in `headers`" : suggest(folder, known));
+  }
+  return {tree, requirement, folders};
+}
+
 Toolchain PinnedToolchains::provide(const Needs& needs) {
   Toolchain toolchain{.env = base_environment("/usr/bin:/bin"), .gcc = gcc(needs.cpu)};
   if (needs.cuda) toolchain.cuda = cuda(*needs.cuda, needs.cpu);
   if (needs.torch) {
     const Recipe recipe = torch_recipe(*needs.torch, needs.cpu);
     toolchain.framework = torch_sdk(ensure(recipe), *needs.torch, ".txt");
-    toolchain.python = Sdk{ensure(python_recipe(table_.python)),
-                           "Python",
-                           {"include/python" + table_.python.series().str()}};
   } else if (needs.tvm_ffi) {
     const Recipe recipe = tvm_ffi_recipe(*needs.tvm_ffi, needs.cpu);
     toolchain.framework = tvm_ffi_sdk(ensure(recipe), *needs.tvm_ffi, ".txt");
   }
+  if (needs.python) {
+    toolchain.python = Sdk{ensure(python_recipe(*needs.python)),
+                           "Python",
+                           {"include/python" + needs.python->series().str()}};
+  }
   if (!needs.cutlass.empty()) toolchain.cutlass = cutlass(needs.cutlass);
+  for (const auto& [requirement, folders] : needs.headers) {
+    toolchain.headers.push_back(headers(requirement, folders, needs.cpu));
+  }
   return toolchain;
 }
 

@@ -14,6 +14,8 @@ class PinnedToolchains {
   Toolchain provide(const Needs& needs);
   // From the registry or the lock, else from CUTLASS_SRC_DIR, else from the upstream archive.
   Sdk cutlass(const std::string& name);
+  // Include folders of a Python package, which is named as "name==version".
+  Sdk headers(const std::string& requirement, const Strings& folders, const std::string& cpu);
 
   // What `provide` has used.
   const Lock& used() const { return used_; }

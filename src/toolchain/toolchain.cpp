@@ -6,7 +6,8 @@ namespace km {
 namespace {
 
 SdkLibrary library_in(const Tree& tree, const std::string& soname, std::string_view symbols) {
-  return {soname, fmt::format("{}/lib/{}{}", tree.dir, soname, symbols), has(soname, "cuda")};
+  return {soname, fmt::format("{}/lib/{}{}", tree.dir, soname, symbols), has(soname, "cuda"),
+          has(soname, "python")};
 }
 
 }  // namespace
@@ -16,13 +17,14 @@ std::vector<Tree> Toolchain::trees() const {
   if (cuda) all.push_back(cuda->tree);
   if (python) all.push_back(python->tree);
   if (cutlass) all.push_back(cutlass->tree);
+  for (const Sdk& sdk : headers) all.push_back(sdk.tree);
   return all;
 }
 
 Sdk torch_sdk(const Tree& tree, const Version& version, std::string_view symbols) {
   Sdk sdk{tree, "Torch " + version.str(), {"include", "include/torch/csrc/api/include"}};
-  for (const char* soname :
-       {"libtorch.so", "libtorch_cpu.so", "libc10.so", "libtorch_cuda.so", "libc10_cuda.so"}) {
+  for (const char* soname : {"libtorch.so", "libtorch_cpu.so", "libc10.so", "libtorch_cuda.so",
+                             "libc10_cuda.so", "libtorch_python.so"}) {
     sdk.libraries.push_back(library_in(tree, soname, symbols));
   }
   return sdk;

@@ -6,13 +6,17 @@
 
 namespace km {
 
-// What a cell needs.
+// What a cell, or one of its binaries, needs.
 struct Needs {
   std::string cpu;
   std::optional<Version> cuda;
   std::optional<Version> torch;
   std::optional<Version> tvm_ffi;
-  std::string cutlass;  // a `depends` value, or empty
+  std::string cutlass;            // a `depends` value, or empty
+  std::optional<Version> python;  // of the headers
+  // "name==version" of a Python package, and include folders in it.
+  std::vector<std::pair<std::string, Strings>> headers;
+  bool operator==(const Needs&) const = default;
 };
 
 // An installed folder. `seal` identifies the content of a pinned one, and is empty otherwise.
@@ -48,6 +52,7 @@ struct SdkLibrary {
   std::string soname;
   fs::path symbols;  // the library, or a ".txt" list of its exports
   bool cuda = false;
+  bool python = false;  // only a module with Python's full API links to it
 };
 
 struct Sdk {
@@ -61,9 +66,10 @@ struct Toolchain {
   Environment env;  // all that the tools get to see
   Compiler gcc;
   std::optional<Toolkit> cuda;
-  Sdk framework;
+  Sdk framework;  // empty for a binary that uses none
   std::optional<Sdk> python;
   std::optional<Sdk> cutlass;
+  std::vector<Sdk> headers;  // of other Python packages
 
   bool pinned() const { return !gcc.tree.seal.empty(); }
   // Every folder above.

@@ -52,8 +52,8 @@ TEST_F(Planning, EachTorchGetsItsOwnToolkitsAndStandard) {
   EXPECT_THAT(plan(table("k"), {{.torch = {{2, 15}, {2, 8}}}}),
               ElementsAre("torch28-cxx11-cu126", "torch28-cxx11-cu128", "torch28-cxx11-cu129",
                           "torch215-cxx11-cu130", "torch215-cxx11-cu132"));
-  EXPECT_EQ(matrix.cells.front().standard, 17);
-  EXPECT_EQ(matrix.cells.back().standard, 20);
+  EXPECT_EQ(matrix.cells.front().binaries[0].standard, 17);
+  EXPECT_EQ(matrix.cells.back().binaries[0].standard, 20);
   EXPECT_EQ(matrix.cells.back().needs.torch->str(), "2.15.0");
 }
 
@@ -84,8 +84,8 @@ TEST_F(Planning, ASharedFileGetsTheFlagsAndArchsOfEveryTable) {
            table("c", "cuda-minver = '13.2'"),
        {{.torch = {{2, 12}}, .cuda = {{13, 0}}}});
   const Cell& cell = matrix.cells.at(0);
-  ASSERT_EQ(cell.units.size(), 2U);
-  EXPECT_THAT(cell.units[1].flags, ElementsAre("-Xptxas", "-v", "-Xptxas", "-O2"));
+  ASSERT_EQ(cell.binaries[0].units.size(), 2U);
+  EXPECT_THAT(cell.binaries[0].units[1].flags, ElementsAre("-Xptxas", "-v", "-Xptxas", "-O2"));
   EXPECT_THAT(to_strings(cell.archs()), ElementsAre("8.0", "9.0a"));
   EXPECT_THAT(cell.notes, ElementsAre("[kernel.c] is left out: it needs CUDA 13.2"));
 }
@@ -94,8 +94,8 @@ TEST_F(Planning, ArchsReplaceTheDefaultAndNarrowATablesOwn) {
   plan(table("a") + table("b", "cuda-capabilities = ['8.0', '8.9']"),
        {{.torch = {{2, 12}}, .cuda = {{12, 6}}, .archs = {{90}, {120}}}});
   const Cell& cell = matrix.cells.at(0);
-  EXPECT_THAT(to_strings(cell.units[1].archs), ElementsAre("9.0"));
-  EXPECT_THAT(to_strings(cell.units[2].archs), ElementsAre("8.0"));
+  EXPECT_THAT(to_strings(cell.binaries[0].units[1].archs), ElementsAre("9.0"));
+  EXPECT_THAT(to_strings(cell.binaries[0].units[2].archs), ElementsAre("8.0"));
   EXPECT_THAT(cell.notes, ElementsAre(HasSubstr("arch 12.0 is left out")));
 }
 

@@ -1,0 +1,29 @@
+#include "compile/cell.hpp"
+
+namespace km {
+
+Archs CellBinary::archs() const {
+  Archs all;
+  for (const Unit& unit : units) append(all, unit.archs);
+  return merge_archs(all);
+}
+
+Archs Cell::archs() const {
+  Archs all;
+  for (const CellBinary& binary : binaries) append(all, binary.archs());
+  return merge_archs(all);
+}
+
+std::string Cell::flavor() const {
+  const std::string backend = variant.cuda ? "cu" + variant.cuda->compact() : variant.backend;
+  if (variant.framework != Framework::torch) return backend;
+  return fmt::format("torch{}-{}", variant.version.compact(), backend);
+}
+
+std::string Cell::name() const {
+  if (!project->hub && variant.cpu.empty()) return "any";
+  return (project->hub ? variant.name() : flavor() + "-" + variant.cpu) +
+         (python ? "-py" + python->compact() : "");
+}
+
+}  // namespace km

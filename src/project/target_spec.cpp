@@ -1,0 +1,311 @@
+#include "project/target_spec.hpp"
+
+#include "base/archive.hpp"
+#include "base/glob.hpp"
+#include "formats/cuda_libraries.hpp"
+#include "formats/pep508.hpp"
+#include "project/project.hpp"
+
+namespace km {
+namespace {
+
+const Strings& kind_names() {
+  static const Strings names{"torch", "python", "tvm-ffi", "library", "executable"};
+  return names;
+}
+
+const Strings& target_keys() {
+  static const Strings keys{"kind",       "sources", "module",     "output",          "abi3",
+                            "stable-abi", "cuda",    "backends",   "min-cuda",        "archs",
+                            "std",        "include", "defines",    "c-flags",         "cxx-flags",
+                            "nvcc-flags", "headers", "link-flags", "allow-undefined", "libraries",
+                            "rpath"};
+  return keys;
+}
+
+bool is_module_name(const std::string& name) {
+  const Strings parts = split(name, ".");
+  return !parts.empty() && join(parts, ".") == name &&
+         std::ranges::all_of(parts, [](const std::string& part) {
+           return std::ranges::all_of(part, is_word_char) && !parse_number(part.substr(0, 1));
+         });
+}
+
+class Reader {
+ public:
+  Reader(const Value& defaults, const Value& table) : defaults_(defaults), table_(table) {}
+
+  TargetSpec read(const std::vector<TargetSpec>& earlier, const Strings& all_names) {
+    table_.allow_only(target_keys());
+    target_.name = table_.key();
+    target_.origin = table_;
+    if (const Value kind = one("kind")) {
+      const auto found = std::ranges::find(kind_names(), kind.choice(kind_names()));
+      target_.kind = static_cast<TargetKind>(found - kind_names().begin());
+    }
+    read_place();
+    read_abis();
+    read_sources();
+    read_compiling();
+    read_linking(earlier, all_names);
+    read_cuda();
+    return std::move(target_);
+  }
+
+ private:
+  // The target's own value replaces the default.
+  Value one(const char* key) const {
+    return table_.find(key) || !defaults_.find(key) ? table_.find(key) : defaults_.find(key);
+  }
+
+  // The target's own items follow the default ones.
+  std::vector<Value> items(const char* key) const {
+    std::vector<Value> all = defaults_.find(key).items();
+    append(all, table_.find(key).items());
+    return all;
+  }
+
+  std::string text(const Value& value) const {
+    if (value.string().empty()) value.fail("has an empty string", "remove it");
+    return replace_all(value.string(), "{name}", target_.name);
+  }
+
+  Strings texts(const char* key) const {
+    Strings all;
+    for (const Value& item : items(key)) all.push_back(text(item));
+    return all;
+  }
+
+  std::string path(const Value& value, bool inside) const {
+    std::string normal = fs::path(replace_all(text(value), "\\", "/")).lexically_normal();
+    if (inside && !stays_inside(normal.starts_with('!') ? normal.substr(1) : normal)) {
+      value.fail(fmt::format("names \"{}\", which is outside the project", value.string()),
+                 "give a path that stays within the folder of pyproject.toml");
+    }
+    if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
+    return normal;
+  }
+
+  // A default is passed over where it does not apply; the target's own key is a mistake.
+  Value only_for(const char* key, bool applies, const char* kinds) const {
+    if (!applies && table_.find(key)) {
+      table_.find(key).fail(fmt::format("is only for targets of kind {}", kinds),
+                            "remove it, or change `kind`");
+    }
+    return applies ? one(key) : Value();
+  }
+
+  bool is(TargetKind kind) const { return target_.kind == kind; }
+
+  void read_place() {
+    const bool importable = is(TargetKind::torch) || is(TargetKind::python);
+    const Value module = only_for("module", importable, R"("torch" and "python")");
+    const Value output = only_for("output", !is(TargetKind::python), R"(other than "python")");
+    if (table_.find("module") && table_.find("output")) {
+      output.fail("cannot stand beside `module`", "keep `module` for a file that Python imports");
+    }
+    if (importable && !table_.find("output") && (module || !output)) {
+      target_.module = module ? text(module) : target_.name;
+      if (!is_module_name(target_.module)) {
+        (module ? module : table_)
+            .fail(fmt::format("gives \"{}\", which Python cannot import", target_.module),
+                  R"(set `module` to a name like "my_package._C")");
+      }
+      return;
+    }
+    if (!output) table_.require("output", R"("my_package/libexample.so")");
+    target_.output = path(output, false);
+    if (!stays_inside(target_.output) || target_.output == "." || output.string().ends_with('/') ||
+        has(target_.output, ".dist-info/")) {
+      output.fail("is not the path of a file in the wheel",
+                  R"(write it like "my_package/libexample.so")");
+    }
+    if (has_any(replace_all(target_.output, "{arch}", ""), {"{", "}"})) {
+      output.fail("has an unknown placeholder", "there are {name} and {arch}");
+    }
+  }
+
+  void read_abis() {
+    const Value abi3 = only_for("abi3", is(TargetKind::torch) || is(TargetKind::python),
+                                R"("torch" and "python")");
+    if (abi3) target_.abi3 = python_version(abi3);
+    if (const Value stable = only_for("stable-abi", is(TargetKind::torch), "\"torch\"")) {
+      target_.stable_abi = stable_abi_version(stable);
+    }
+  }
+
+  void read_sources() {
+    if (items("sources").empty()) {
+      table_.require("sources", R"(["csrc/*.cpp", "csrc/*.cu"])").fail("is empty", "name a file");
+    }
+    for (const Value& item : items("sources")) {
+      const std::string pattern = path(item, true);
+      if (!is_glob(pattern) && !pattern.starts_with('!') && !is_source(pattern) &&
+          !is_header(pattern)) {
+        item.fail(fmt::format("names {}, which is not C, C++ or CUDA", pattern),
+                  R"(name .c, .cpp, .cc, .cxx and .cu files, or a pattern like "csrc/*.cu")");
+      }
+      target_.patterns.push_back(pattern);
+    }
+  }
+
+  void read_compiling() {
+    if (const Value standard = one("std")) {
+      if (!contains<int64_t>({11, 14, 17, 20, 23}, standard.integer())) {
+        standard.fail("is not a C++ standard", "choose from 11, 14, 17, 20 and 23");
+      }
+      target_.standard = static_cast<int>(standard.integer());
+    }
+    for (const Value& item : items("include")) append_new(target_.include, {path(item, false)});
+    for (const Value& item : items("defines")) {
+      const std::string define = text(item);
+      if (!is_word_char(define[0])) {
+        item.fail(fmt::format("cannot have \"{}\"", define), R"(write "NAME" or "NAME=value")");
+      }
+      target_.defines.push_back(define);
+    }
+    target_.c_flags = texts("c-flags");
+    target_.cxx_flags = texts("cxx-flags");
+    target_.nvcc_flags = texts("nvcc-flags");
+    for (const Value* table : {&defaults_, &table_}) {
+      for (const Value& entry : table->find("headers").entries()) read_headers(entry);
+    }
+  }
+
+  void read_headers(const Value& entry) {
+    const size_t at = entry.key().find("==");
+    const std::string_view key = entry.key();
+    const std::string_view name = trim(key.substr(0, at));
+    const auto version =
+        at == std::string::npos ? std::nullopt : PyVersion::parse(trim(key.substr(at + 2)));
+    if (!version || !is_valid_name(name)) {
+      entry.fail("does not name a package and its exact version",
+                 R"(write the key like "nvidia-cutlass==3.8.0.0")");
+    }
+    Strings folders;
+    for (const Value& item : entry.items()) {
+      folders.push_back(path(item, false));
+      if (!stays_inside(folders.back())) {
+        item.fail("names a folder outside the package", "give its path from site-packages");
+      }
+    }
+    if (folders.empty()) entry.fail("is empty", "name a folder, by its path from site-packages");
+    target_.headers.emplace_back(canonical_name(name) + "==" + version->str(), folders);
+  }
+
+  void read_linking(const std::vector<TargetSpec>& earlier, const Strings& all_names) {
+    target_.link_flags = texts("link-flags");
+    target_.allow_undefined = texts("allow-undefined");
+    for (const Value& item : items("libraries")) {
+      const std::string name = text(item);
+      if (name.starts_with('-') || has(name, "/")) {
+        item.fail(fmt::format("cannot have \"{}\"", name),
+                  R"(write a name like "cublas"; flags and paths go into `link-flags`)");
+      }
+      const auto other = std::ranges::find(earlier, name, &TargetSpec::name);
+      if (other != earlier.end() && other->kind == TargetKind::library) {
+        append_new(target_.links, {name});
+      } else if (!contains(all_names, name) || is_cuda_library(name)) {
+        append_new(target_.libraries, {name});
+      } else if (name != target_.name) {
+        item.fail(fmt::format("names the target {}, which cannot be linked here", name),
+                  R"(only a target of kind "library" can, and its table must come first)");
+      }
+    }
+    for (const Value& item : items("rpath")) {
+      const std::string folder = text(item);
+      if (has(folder, ":") || (!folder.starts_with("$ORIGIN") && !stays_inside(folder))) {
+        item.fail(fmt::format("cannot have \"{}\"", folder),
+                  R"(name a folder in site-packages, like "nvidia/nccl/lib", or start at $ORIGIN)");
+      }
+      target_.rpath.push_back(folder);
+    }
+  }
+
+  void read_cuda() {
+    target_.cuda = one("cuda").boolean_or(false) ||
+                   std::ranges::any_of(target_.libraries, is_cuda_library) ||
+                   std::ranges::any_of(target_.patterns, [](const std::string& pattern) {
+                     return pattern.ends_with(".cu") && !pattern.starts_with('!');
+                   });
+    target_.min_cuda = one("min-cuda").optional_version();
+    target_.backends = one("backends").choices({"cpu", "cuda"});
+    if (one("archs")) target_.archs = merge_archs(one("archs").archs());
+    for (const char* key : {"backends", "archs"}) {
+      if (one(key) && one(key).items().empty())
+        one(key).fail("is empty", "name a value, or remove the key");
+    }
+  }
+
+  const Value& defaults_;
+  const Value& table_;
+  TargetSpec target_;
+};
+
+std::string describe_missing(const std::string& pattern, const fs::path& root) {
+  if (is_glob(pattern)) return fmt::format("no source matches {}", pattern);
+  Strings siblings;
+  const fs::path dir = fs::path(pattern).parent_path();
+  for (const auto& name : list_files(root / dir, may_hold_sources)) siblings.push_back(dir / name);
+  const std::string hint = suggest(pattern, siblings);
+  return fmt::format("{} does not exist{}", pattern,
+                     hint.starts_with("did you mean") ? "; " + hint : "");
+}
+
+}  // namespace
+
+std::string kind_name(TargetKind kind) { return kind_names().at(static_cast<size_t>(kind)); }
+
+std::string TargetSpec::path(const std::string& cpu, const Version& python) const {
+  if (module.empty()) return replace_all(output, "{arch}", cpu);
+  return replace_all(module, ".", "/") +
+         (abi3 ? ".abi3.so" : fmt::format(".cpython-{}-{}-linux-gnu.so", python.compact(), cpu));
+}
+
+std::vector<TargetSpec> parse_targets(const Value& settings) {
+  const Value defaults = settings.find("defaults");
+  defaults.allow_only(target_keys());
+  const std::vector<Value> tables = settings.find("targets").entries();
+  Strings names;
+  for (const Value& table : tables) names.push_back(table.key());
+  std::vector<TargetSpec> targets;
+  for (const Value& table : tables) {
+    // Without quotes, TOML reads a module's name as tables within tables.
+    for (const Value& entry : table.entries()) {
+      if (entry.type() != Value::Type::table || contains(target_keys(), entry.key()) ||
+          table.find("sources") || suggest(entry.key(), {"headers"}).starts_with("did you"))
+        continue;
+      entry.fail("is a table within a target",
+                 fmt::format(R"(quote a dotted name: [tool.kernmill.targets."{}.{}"])", table.key(),
+                             entry.key()));
+    }
+    TargetSpec target = Reader(defaults, table).read(targets, names);
+    for (const TargetSpec& other : targets) {
+      if (other.module != target.module || other.output != target.output) continue;
+      table.fail(fmt::format("gives the same file as the target {}", other.name),
+                 "give each its own `module` or `output`; {name} stands for the target's name");
+    }
+    targets.push_back(std::move(target));
+  }
+  return targets;
+}
+
+void find_sources(TargetSpec& target, const fs::path& root) {
+  Strings& sources = target.sources;
+  for (const std::string& pattern : target.patterns) {
+    if (pattern.starts_with('!')) {
+      std::erase_if(sources,
+                    [&](const auto& file) { return glob_covers(pattern.substr(1), file); });
+      continue;
+    }
+    Strings found =
+        is_file(root / pattern) ? Strings{pattern} : expand_glob(root, pattern, may_hold_sources);
+    if (found.empty() && target.missing.empty()) target.missing = describe_missing(pattern, root);
+    std::erase_if(found, [](const std::string& file) { return !is_source(file); });
+    append_new(sources, found);
+  }
+  if (sources.empty() && target.missing.empty()) target.missing = "`sources` leaves no source";
+  target.cuda |= std::ranges::any_of(sources, [](const auto& f) { return f.ends_with(".cu"); });
+}
+
+}  // namespace km
