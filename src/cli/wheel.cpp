@@ -1,7 +1,108 @@
+#include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/release_flags.hpp"
+#include "cli/settings.hpp"
+#include "cli/wheel_packing.hpp"
 
 namespace km::cli {
+namespace {
 
-void add_wheel(Subcommand /*root*/) {}
+struct Options : CellOptions {
+  WheelOptions wheel;
+};
+
+std::vector<const WheelPlan*> distinct_wheels(const std::vector<ProjectWheels>& projects) {
+  std::vector<const WheelPlan*> distinct;
+  for (const ProjectWheels& project : projects) {
+    for (const WheelPlan& wheel : project.wheels) {
+      const auto same = std::ranges::find(distinct, wheel.path(), &WheelPlan::path);
+      if (same == distinct.end()) {
+        distinct.push_back(&wheel);
+      } else if ((*same)->cell->project != wheel.cell->project) {
+        throw InputError(fmt::format("two projects would write {}", display_path(wheel.path())),
+                         "build them one at a time, each with its own --out");
+      }
+    }
+  }
+  return distinct;
+}
+
+void require_one(const std::vector<const WheelPlan*>& wheels, const char* flag) {
+  if (wheels.size() == 1) return;
+  Strings names;
+  for (const WheelPlan* wheel : wheels) names.push_back(wheel->cell->name());
+  throw InputError(fmt::format("{} is for one wheel, and there are {}: {}", flag, wheels.size(),
+                               join(names, ", ")),
+                   "choose one with --local, --variant or the other matrix flags");
+}
+
+// For the modes that compile nothing.
+void show(const Value& wheels, const Strings& paths, const BuildRun& run, bool json) {
+  print(json ? to_json(Value::table()
+                           .set("format", 1)
+                           .set("wheels", wheels)
+                           .set("left_out", left_out_json(run.projects())))
+             : join(paths, "\n"));
+}
+
+int wheel(const Options& options) {
+  const BuildRun run(options, Product::wheels);
+  std::vector<ProjectWheels> projects;
+  for (const PlannedProject& planned : run.projects()) {
+    projects.push_back(plan_wheels(planned, options.wheel));
+  }
+  const auto wheels = distinct_wheels(projects);
+  source_date_epoch();  // for its error, before anything is compiled
+  if (options.build.editable) require_one(wheels, "--editable");
+  if (options.wheel.dry_run) {
+    Value list = Value::list();
+    Strings paths;
+    for (const WheelPlan* plan : wheels) {
+      list.push(wheel_json(*plan));
+      paths.push_back(display_path(plan->path()));
+    }
+    show(list, paths, run, options.matrix.json);
+    return 0;
+  }
+  if (options.wheel.metadata_only) {
+    require_one(wheels, "--metadata-only");
+    const ProjectWheels& project = *std::ranges::find_if(
+        projects, [](const ProjectWheels& some) { return !some.wheels.empty(); });
+    const fs::path dir = write_dist_info(project.distribution, wheels[0]->metadata, project.out);
+    write_file(dir / "WHEEL", wheel_file_text(wheels[0]->name));
+    show(Value::list().push(wheel_json(*wheels[0]).set("path", dir.string())), {display_path(dir)},
+         run, options.matrix.json);
+    return 0;
+  }
+  const PackingOptions packing{options.build.editable, options.build.keep_going, run.jobs()};
+  return run.run("wheel", [&](const std::vector<BuiltCell>& cells, FileDigests& digests) {
+    return pack_wheels(projects, cells, packing, digests);
+  });
+}
+
+}  // namespace
+
+void add_wheel(Subcommand root) {
+  const auto options = std::make_shared<Options>();
+  WheelOptions& own = options->wheel;
+  const Subcommand command = root.command("wheel", "Build every cell into an audited wheel",
+                                          options->matrix.json, [=] { return wheel(*options); });
+  add_matrix_flags(command, *options, true);
+  command.option("--out", own.out, "Where wheels go (default: DIR/dist)").value_name("DIR");
+  command
+      .option("--platform", own.platform,
+              "The tag without its CPU (default: manylinux_2_28; with a host toolchain, linux)")
+      .value_name("TAG");
+  command.option("--max-size", own.max_size, "Fail if a wheel is larger, like 100M")
+      .value_name("SIZE");
+  command.flag("--variant-wheels", own.variant_wheels, "Also write PEP 825 variants");
+  command.flag("--dry-run", own.dry_run, "List the wheels; fetch and compile nothing");
+  command.flag("--metadata-only", own.metadata_only, "Write only the wheel's .dist-info folder")
+      .excludes("--dry-run");
+  command.flag("--editable", options->build.editable,
+               "Put the binaries into the source tree, and point the wheel at it");
+  add_release_flags(command, own.release);
+  add_build_flags(command, options->build);
+}
 
 }  // namespace km::cli

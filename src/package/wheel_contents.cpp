@@ -1,0 +1,105 @@
+#include "package/wheel_contents.hpp"
+
+#include "base/console.hpp"
+#include "base/error.hpp"
+#include "base/glob.hpp"
+#include "base/hash.hpp"
+#include "project/package_files.hpp"
+#include "project/source_tree.hpp"
+
+namespace km {
+namespace {
+
+void run_hook(const Hook& hook, const fs::path& root, const fs::path& stage) {
+  Environment env = hook.env;
+  env["KERNMILL_WHEEL_DIR"] = stage;
+  env.merge(current_environment());
+  Strings argv = hook.argv;
+  if (has(argv[0], "/")) argv[0] = root / argv[0];
+  const Exit exit = run({.argv = argv, .env = env, .cwd = root});
+  if (!trim(exit.output).empty()) console::print(trim(exit.output));
+  if (!exit.ok()) {
+    throw Error(fmt::format("the hook `{}` ended with status {}",
+                            hide_secrets(join(hook.argv, " ")), exit.status),
+                "correct it, or `before-pack` in [tool.kernmill.wheel]");
+  }
+}
+
+// Copies, so that a hook cannot change a source by mistake. Returns their digests.
+std::map<std::string, std::string> stage_tree(const Distribution& distribution,
+                                              const fs::path& stage) {
+  std::map<std::string, std::string> copies;
+  for (const PackageFile& file : package_files(distribution, true)) {
+    const fs::path copy = stage / file.path;
+    if (fs::exists(copy)) continue;
+    make_dirs(copy.parent_path());
+    fs::copy_file(file.source, copy);
+    fs::permissions(copy, fs::perms::owner_write, fs::perm_options::add);
+    copies[file.path] = sha256_file(copy);
+  }
+  return copies;
+}
+
+}  // namespace
+
+std::vector<WheelEntry> WheelContents::entries() const {
+  std::vector<WheelEntry> all;
+  for (const auto* part : {&built, &from_tree}) {
+    for (const auto& [path, entry] : *part) all.push_back(entry);
+  }
+  return all;
+}
+
+Strings WheelContents::native_files() const {
+  Strings paths;
+  for (const WheelEntry& entry : entries()) {
+    if (is_binary(entry.source)) paths.push_back(entry.name);
+  }
+  return paths;
+}
+
+WheelContents gather_contents(const Distribution& distribution, const fs::path& stage,
+                              const Hook& hook) {
+  std::map<std::string, std::string> copies;
+  if (!hook.argv.empty()) {
+    copies = stage_tree(distribution, stage);
+    run_hook(hook, distribution.root, stage);
+  }
+  WheelContents contents;
+  // A hook that imports the staged package leaves bytecode.
+  for (const std::string& path :
+       list_files(stage, [](const fs::path& dir) { return dir.filename() != "__pycache__"; })) {
+    const fs::path file = stage / path;
+    if (const auto copy = copies.find(path);
+        copy != copies.end() && copy->second == sha256_file(file))
+      continue;
+    contents.built[path] = {.name = path, .source = file, .executable = is_program(file)};
+  }
+  for (const PackageFile& file : package_files(distribution)) {
+    if (const auto built = contents.built.find(file.path); built != contents.built.end()) {
+      built->second.executable |= file.executable;
+    } else if (!copies.contains(file.path) || is_file(stage / file.path)) {
+      contents.from_tree[file.path] = {
+          .name = file.path, .source = file.source, .executable = file.executable};
+    }
+  }
+  return contents;
+}
+
+void check_native_files(const Strings& files, const Strings& patterns, const Strings& required) {
+  std::string faults;
+  for (const std::string& pattern : required) {
+    if (std::ranges::none_of(files, [&](const auto& file) { return glob_matches(pattern, file); }))
+      faults += "\n  missing:    " + pattern;
+  }
+  for (const std::string& file : files) {
+    if (std::ranges::none_of(patterns, [&](const auto& one) { return glob_matches(one, file); }))
+      faults += "\n  not listed: " + file;
+  }
+  if (!faults.empty()) {
+    throw Error("its native files are not those of `native-files`" + faults,
+                "correct the targets, or that list in [tool.kernmill.wheel]");
+  }
+}
+
+}  // namespace km
