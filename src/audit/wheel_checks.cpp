@@ -12,7 +12,9 @@
 namespace km {
 namespace {
 
-constexpr uint64_t kMaxSmallFile = 1 << 20;
+constexpr uint64_t kMaxWheelFile = 16 << 10;
+constexpr uint64_t kMaxEntryPoints = 1 << 20;
+constexpr size_t kMaxDataFolders = 100;
 constexpr size_t kMaxFieldSize = 1 << 16;
 
 constexpr WheelRule kBadName{"wheel-layout", "has a file name that installers refuse",
@@ -128,7 +130,6 @@ void check_tags(const WheelName& name, const CoreMetadata& info, const std::stri
 }
 
 void check_wheel_file(const WheelFile& wheel, WheelFaults& faults) {
-  constexpr uint64_t kMaxWheelFile = 64 << 10;
   const auto info = read_headers(wheel, "WHEEL", kMaxWheelFile, faults);
   if (!info) return;
   const std::string file = wheel.info_path("WHEEL");
@@ -147,6 +148,7 @@ void check_identity(const WheelFile& wheel, const CoreMetadata& metadata, WheelF
   if (wheel.name)
     places.push_back({"the file name", {wheel.name->name, wheel.name->version.str()}});
   Strings folders = top_folders(wheel.zip.members(), ".data");
+  folders.resize(std::min(folders.size(), kMaxDataFolders));
   folders.insert(folders.begin(), wheel.dist_info);
   for (const std::string& folder : folders) places.emplace_back(folder, parse_folder_name(folder));
   if (metadata.has("Name") && metadata.has("Version")) {
@@ -174,7 +176,7 @@ void check_dist_info(const WheelFile& wheel, WheelFaults& faults) {
   if (const ZipMember* record = find_info(wheel, "RECORD", kMaxRecordSize, faults)) {
     check_record(wheel, *record, faults);
   }
-  if (const auto text = read_info(wheel, "entry_points.txt", kMaxSmallFile, faults)) {
+  if (const auto text = read_info(wheel, "entry_points.txt", kMaxEntryPoints, faults)) {
     for (const std::string& problem : entry_point_problems(*text)) {
       faults.add(kBadEntryPoints, wheel.info_path("entry_points.txt"), problem);
     }

@@ -159,7 +159,8 @@ std::optional<Specifier> Specifier::parse(std::string_view written) {
     if (specifier.op.empty() && text.take(op)) specifier.op = op;
   }
   specifier.text = trim(text.rest);
-  if (specifier.op.empty() || specifier.text.find_first_of(" \t\r\n;)") != std::string::npos) {
+  if (specifier.op.empty() || specifier.text.empty() ||
+      specifier.text.find_first_of(" \t\r\n;)") != std::string::npos) {
     return std::nullopt;
   }
   if (specifier.op == "===") return specifier;

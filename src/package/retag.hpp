@@ -1,0 +1,36 @@
+// Gives any wheel other tags or another local version, without unpacking its files.
+#pragma once
+
+#include <map>
+
+#include "base/zip_reader.hpp"
+#include "formats/wheel_name.hpp"
+
+namespace km {
+
+// Each list of tags replaces the wheel's; `+tag` adds to it and `-tag` takes from it.
+struct TagChanges {
+  Strings python;
+  Strings abi;
+  Strings platform;
+  std::optional<std::string> local_version;  // an empty one removes the label
+};
+
+struct Retagging {
+  WheelName from;
+  WheelName to;
+  std::string file_name;
+  std::string dist_info;  // as it is now
+  // By their present names: the top-level folders that move, and the members that change.
+  std::map<std::string, std::string> new_folders;
+  std::map<std::string, std::string> new_texts;
+
+  bool changes_contents() const { return !new_folders.empty() || !new_texts.empty(); }
+};
+
+// Throws InputError for a bad tag, or a wheel that cannot be made consistent.
+Retagging plan_retagging(const ZipReader& wheel, const TagChanges& changes);
+// `path` appears whole or not at all.
+void write_retagged(const ZipReader& wheel, const Retagging& plan, const fs::path& path);
+
+}  // namespace km
