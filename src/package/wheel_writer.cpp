@@ -1,9 +1,9 @@
 #include "package/wheel_writer.hpp"
 
+#include "base/archive.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
-#include "base/process.hpp"
 #include "base/utf8.hpp"
 #include "formats/core_metadata.hpp"
 #include "formats/wheel_layout.hpp"
@@ -45,16 +45,6 @@ void sort_entries(const WheelName& name, std::vector<WheelEntry>& entries) {
 
 }  // namespace
 
-std::optional<uint64_t> source_date_epoch() {
-  const std::string text = get_env("SOURCE_DATE_EPOCH");
-  const auto seconds = parse_number(trim(text));
-  if (!seconds && !text.empty()) {
-    throw InputError(fmt::format("SOURCE_DATE_EPOCH is `{}`, which is no time", printable(text)),
-                     "set it to seconds since 1970, as from `git log -1 --format=%ct`");
-  }
-  return seconds;
-}
-
 std::string wheel_file_text(const WheelName& name) {
   CoreMetadata file;
   file.add("Wheel-Version", "1.0").add("Generator", fmt::format("kernmill {}", program_version()));
@@ -71,7 +61,7 @@ fs::path write_wheel(const fs::path& folder, const WheelName& name, std::vector<
   check_paths(name, entries, record.name);
   sort_entries(name, entries);
   // A little within PyPI's limits, since RECORD is not counted.
-  const PackOptions options{.modified = dos_time(source_date_epoch().value_or(0)),
+  const PackOptions options{.modified = dos_time(fixed_build_time().value_or(0)),
                             .threads = threads == 0 ? available_cpus() : threads,
                             .ratio_from = kPypiRatioFrom - (1 << 20),
                             .max_ratio = kPypiMaxRatio - 1};

@@ -18,7 +18,4 @@ fs::path write_wheel(const fs::path& folder, const WheelName& name, std::vector<
 // The WHEEL file that `write_wheel` adds, for a .dist-info folder that is prepared beforehand.
 std::string wheel_file_text(const WheelName& name);
 
-// SOURCE_DATE_EPOCH, if it is set. Throws InputError if it is no number.
-std::optional<uint64_t> source_date_epoch();
-
 }  // namespace km
