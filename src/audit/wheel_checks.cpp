@@ -140,6 +140,7 @@ void check_wheel_file(const WheelFile& wheel, WheelFaults& faults) {
   if (!is_one_of(lower(info->get("Root-Is-Purelib")), {"true", "false"})) {
     complain("Root-Is-Purelib");
   }
+  if (lower(info->get("Root-Is-Purelib")) == "true") check_pure_root(wheel, faults);
   if (wheel.name) check_tags(*wheel.name, *info, file, faults);
 }
 

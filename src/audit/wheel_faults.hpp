@@ -49,6 +49,8 @@ struct WheelFile {
 
 // Paths, links, the .data folder, and native code where pure Python belongs.
 void check_members(const WheelFile& wheel, WheelFaults& faults);
+// For a wheel whose WHEEL says `Root-Is-Purelib: true`.
+void check_pure_root(const WheelFile& wheel, WheelFaults& faults);
 void check_record(const WheelFile& wheel, const ZipMember& record, WheelFaults& faults);
 // What installers need of METADATA.
 void check_metadata(const CoreMetadata& metadata, const std::string& file, WheelFaults& faults);

@@ -18,6 +18,9 @@ constexpr WheelRule kNoScheme{"wheel-layout", "has files in .data that have no d
                               "move them into purelib, platlib, headers, scripts or data"};
 constexpr WheelRule kNativeInPurelib{"wheel-layout", "has native code in its purelib folder",
                                      "move it to platlib, or to the top of the wheel"};
+constexpr WheelRule kNativeInPureRoot{"wheel-purelib",
+                                      "has native code, but says that it is pure Python",
+                                      "write `Root-Is-Purelib: false` in WHEEL"};
 
 // "name-1.0.data/scripts/x" is the scheme "scripts" and the path "x". Without a scheme if it is
 // directly in the folder, and nothing if it is not in such a folder.
@@ -78,6 +81,14 @@ void check_members(const WheelFile& wheel, WheelFaults& faults) {
     }
   }
   for (const std::string& path : clashing_paths(std::move(installed))) faults.add(kClash, "", path);
+}
+
+void check_pure_root(const WheelFile& wheel, WheelFaults& faults) {
+  for (const ZipMember& member : wheel.zip.members()) {
+    if (!data_path(member.name) && is_native(wheel, member)) {
+      faults.add(kNativeInPureRoot, "", member.name);
+    }
+  }
 }
 
 }  // namespace km

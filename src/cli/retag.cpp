@@ -1,9 +1,13 @@
 #include "package/retag.hpp"
 
+#include <future>
+
+#include "audit/report.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/settings.hpp"
+#include "package/retag_check.hpp"
 
 namespace km::cli {
 namespace {
@@ -13,6 +17,7 @@ struct RetagOptions {
   TagChanges changes;
   Strings local_versions;
   std::string out;
+  bool no_check = false;
   bool json = false;
 };
 
@@ -36,6 +41,24 @@ fs::path output_folder(const RetagOptions& options) {
   return options.out;
 }
 
+void require_true_tags(const fs::path& wheel, const Retagging& plan) {
+  const Findings findings = check_new_tags(wheel, plan.from, plan.to, cache_dir());
+  if (findings.empty()) return;
+  for (const Finding& finding : findings) {
+    console::print(finding_text(finding, {.kind = Artifact::Kind::wheel}));
+  }
+  throw Error(fmt::format("{} would not meet its tags", plan.file_name),
+              "choose tags that its binaries meet, or write it anyway with --no-check");
+}
+
+void write(const ZipReader& wheel, const Retagging& plan, const fs::path& path, bool check) {
+  ZipWriter zip(path);
+  auto copied = std::async(std::launch::async, [&] { write_retagged(wheel, plan, zip); });
+  if (check) require_true_tags(wheel.path(), plan);
+  copied.get();
+  zip.commit();
+}
+
 int retag(const RetagOptions& options) {
   const TagChanges changes = requested_changes(options);
   const ZipReader wheel(options.wheel);
@@ -47,10 +70,11 @@ int retag(const RetagOptions& options) {
     throw InputError(fmt::format("the result would replace {}", options.wheel),
                      "choose another folder with --out");
   }
+  const bool check = !options.no_check && promises_more(plan.from, plan.to);
   if (is_input) {
     console::print(options.wheel + " has these tags and this version already");
   } else {
-    write_retagged(wheel, plan, path);
+    write(wheel, plan, path, check);
   }
   if (!options.json) {
     print(path.string());
@@ -60,6 +84,7 @@ int retag(const RetagOptions& options) {
                     .set("format", 1)
                     .set("path", fs::absolute(path).lexically_normal().string())
                     .set("written", !is_input)
+                    .set("checked", check)
                     .set("version", plan.to.version.str())
                     .set("tags", plan.to.tags())));
   return 0;
@@ -88,6 +113,7 @@ void add_retag(Subcommand root) {
       .value_name("LABEL");
   command.option("--out", options->out, "The folder to write into (default: the wheel's own)")
       .value_name("DIR");
+  command.flag("--no-check", options->no_check, "Do not hold the binaries to the new tags");
 }
 
 }  // namespace km::cli

@@ -1,3 +1,4 @@
+#include "base/archive.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/release_flags.hpp"
@@ -52,7 +53,7 @@ int wheel(const Options& options) {
     projects.push_back(plan_wheels(planned, options.wheel));
   }
   const auto wheels = distinct_wheels(projects);
-  source_date_epoch();  // for its error, before anything is compiled
+  fixed_build_time();  // for its error, before anything is compiled
   if (options.build.editable) require_one(wheels, "--editable");
   if (options.wheel.dry_run) {
     Value list = Value::list();

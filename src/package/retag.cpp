@@ -173,8 +173,7 @@ Retagging plan_retagging(const ZipReader& wheel, const TagChanges& changes) {
   return plan;
 }
 
-void write_retagged(const ZipReader& wheel, const Retagging& plan, const fs::path& path) {
-  ZipWriter zip(path);
+void write_retagged(const ZipReader& wheel, const Retagging& plan, ZipWriter& zip) {
   for (ZipMember member : wheel.members()) {
     // It would be false now.
     if (plan.changes_contents() && is_record_signature(member.name, plan.dist_info)) continue;
@@ -187,7 +186,6 @@ void write_retagged(const ZipReader& wheel, const Retagging& plan, const fs::pat
     if (member.mode == 0) member.mode = member.is_folder() ? 0040755 : 0100644;
     zip.copy(wheel, member, name);
   }
-  zip.commit();
 }
 
 }  // namespace km

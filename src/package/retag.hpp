@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "base/zip_reader.hpp"
+#include "base/zip_writer.hpp"
 #include "formats/wheel_name.hpp"
 
 namespace km {
@@ -30,7 +30,7 @@ struct Retagging {
 
 // Throws InputError for a bad tag, or a wheel that cannot be made consistent.
 Retagging plan_retagging(const ZipReader& wheel, const TagChanges& changes);
-// `path` appears whole or not at all.
-void write_retagged(const ZipReader& wheel, const Retagging& plan, const fs::path& path);
+// Leaves it to the caller to commit `zip`.
+void write_retagged(const ZipReader& wheel, const Retagging& plan, ZipWriter& zip);
 
 }  // namespace km
