@@ -18,6 +18,7 @@ from kernmill._frontend import Frontend, Purpose
 
 ConfigSettings = Mapping[str, str | list[str]] | None
 Wheel = dict[str, Any]  # as `kernmill wheel --dry-run --json` describes it
+Choice = tuple[list[str], str]  # the flags that leave one wheel, and words for it
 
 _CELL_KEYS = ("torch", "cuda", "backend")
 _FLAG_KEYS = ("archs", "targets", "toolchain", "jobs")
@@ -52,6 +53,8 @@ def read_settings(config: ConfigSettings) -> dict[str, str]:
         settings["backend"] = settings["backend"] or "cpu"
     elif label:
         settings["cuda"] = settings["cuda"] or label
+    if settings["cuda"]:
+        settings["backend"] = settings["backend"] or "cuda"
     return {key: value.strip() for key, value in settings.items() if value.strip()}
 
 
@@ -93,7 +96,7 @@ def _depends_on_torch(wheel: Wheel) -> bool:
 
 
 def _installs(lock: Path, wheel: Wheel) -> bool:
-    """Whether a uv.lock has the wheel's Torch, and none that a choice of extras puts in its place."""
+    """Whether a uv.lock has the wheel's Torch, and no other that extras could choose."""
     text = lock.read_text(encoding="utf-8")
     locked = re.findall(r'^name = "torch"\nversion = "([^"+]+)\+?([^"]*)"', text, re.MULTILINE)
     if len(locked) > 1 and "\nconflicts = " in text:
@@ -110,19 +113,28 @@ class Chooser:
         self.common = _flags({key: settings.get(key) for key in _FLAG_KEYS})
         self.common += ["--python={}.{}".format(*sys.version_info), f"--cpu={platform.machine()}"]
 
-    def choose(self) -> tuple[list[str], str]:
-        """The flags that leave one wheel, and words for it."""
+    def choose(self) -> Choice:
         frontend = self.frontend
         if "torch" in self.named:
             return self._only(self.named, self._plan(self.named), "as named")
-        if frontend.purpose is Purpose.PACKAGE and len(own := self._plan(self.named)) == 1:
-            return self._only(self.named, own, "the project's only cell")
         torch = find_torch(frontend)
+        try:
+            own = self._plan(self.named)
+        except Stop:
+            # The project's lock file, say, has nothing for this Python.
+            if isinstance(torch, str):
+                raise
+            return self._for_torch(torch, {"cuda" if torch.cuda else "cpu"})
+        bound = any(map(_depends_on_torch, own))
+        if len(own) == 1 and frontend.purpose is Purpose.PACKAGE:
+            return self._only(self.named, own, "the project's only cell")
         if isinstance(torch, Torch):
-            return self._for_torch(torch)
-        own = self._plan(self.named)
-        locked = len(own) == 1 and frontend.lock is not None and _installs(frontend.lock, own[0])
-        if any(map(_depends_on_torch, own)) and not locked:
+            if bound:
+                return self._for_torch(torch, {wheel["backend"] for wheel in own})
+            if any(wheel["cuda"] for wheel in own) and torch.cuda:
+                cell = {"backend": "cuda", "cuda": "" if self.host else torch.cuda} | self.named
+                return self._only(cell, self._plan(cell), f"for {torch.python}")
+        elif bound and not (len(own) == 1 and frontend.lock and _installs(frontend.lock, own[0])):
             raise Stop(f"this project is built for one Torch, but {torch}", _NAME_IT)
         return self._only(self.named, own, "the project's only cell")
 
@@ -131,43 +143,34 @@ class Chooser:
         wheels: list[Wheel] = run(args, self.frontend.environment(), quiet=True)["wheels"]
         return wheels
 
-    def _for_torch(self, torch: Torch) -> tuple[list[str], str]:
-        released = re.fullmatch(r"[\d.]+", torch.version)
-        cell = {"torch": torch.version if released else "", "cuda": torch.cuda} | self.named
-        wheels = self._plan(cell)
-        if not any(map(_depends_on_torch, wheels)):
-            on_gpu = [wheel for wheel in wheels if wheel["cuda"] and cell["cuda"]]
-            return self._only(cell, on_gpu or wheels, f"for {torch.python}")
-        if not released and not self.host:
+    def _for_torch(self, torch: Torch, backends: set[str]) -> Choice:
+        if not re.fullmatch(r"[\d.]+", torch.version) and not self.host:
             raise Stop(
                 f"{torch.python} has Torch {torch.version}, whose headers cannot be fetched",
                 "build against the installed ones, with `-C toolchain=host`",
             )
-        if "backend" not in cell:
-            fitting = [wheel for wheel in wheels if bool(wheel["cuda"]) == bool(cell["cuda"])]
-            # A CUDA build of Torch runs CPU kernels too, but those must not stand in for others.
-            if not fitting and cell["cuda"] and not self._has_cuda():
-                fitting = wheels
-            if not fitting or torch.other_gpu:
-                has = f"CUDA {torch.cuda}" if torch.cuda else "no CUDA"
+        if not torch.cuda and "cuda" in backends and "backend" not in self.named:
+            if "cpu" not in backends or torch.other_gpu:
                 raise Stop(
-                    f"{torch.python} has Torch {torch.version} with {has}, "
+                    f"{torch.python} has Torch {torch.version} with no CUDA, "
                     "for which this project has no wheel",
-                    "install another Torch (`kernmill plan` lists what the project builds for), "
-                    "or name a cell with `-C backend=cpu` or `-C cuda=13.0`",
+                    "install a Torch with CUDA, or name a cell: `-C backend=cpu` or `-C cuda=13.0`",
                 )
-            wheels = fitting
+        cell = {"backend": "cuda" if torch.cuda else "cpu"}
+        if not self.host:
+            cell |= {"torch": torch.version, "cuda": torch.cuda}
+        cell |= self.named
+        try:
+            wheels = self._plan(cell)
+        except Stop:
+            # CPU kernels run in any Torch, but must not stand in for CUDA kernels.
+            if "cuda" in backends or "backend" in self.named:
+                raise
+            cell["backend"] = "cpu"
+            wheels = self._plan(cell)
         return self._only(cell, wheels, f"for {torch.python}")
 
-    def _has_cuda(self) -> bool:
-        try:
-            return bool(self._plan({"backend": "cuda"}))
-        except Stop:
-            return False
-
-    def _only(
-        self, cell: Mapping[str, str], wheels: list[Wheel], why: str
-    ) -> tuple[list[str], str]:
+    def _only(self, cell: Mapping[str, str], wheels: list[Wheel], why: str) -> Choice:
         if len(wheels) != 1:
             raise Stop(
                 f"this project has {len(wheels)} wheels: {'; '.join(map(_describe, wheels))}",

@@ -1,5 +1,6 @@
 """The hooks of PEP 517 and 660: `build-backend = "kernmill.backend"`."""
 
+import shutil
 import sys
 from email.parser import HeaderParser
 from pathlib import Path
@@ -60,7 +61,11 @@ def _build(out: str, config: ConfigSettings, prepared: str | None, extra: list[s
     if prepared is not None:
         _keep_metadata(Path(prepared), flags, env)
     print(f"kernmill: building for {words}", file=sys.stderr, flush=True)
-    wheel = Path(run(["wheel", *flags, *extra, f"--out={out}"], env)["wheels"][0]["path"])
+    # The program may sort wheels into folders, but a frontend looks only in `out` itself.
+    with TemporaryDirectory() as scratch:
+        wheel = Path(run(["wheel", *flags, *extra, f"--out={scratch}"], env)["wheels"][0]["path"])
+        Path(out).mkdir(parents=True, exist_ok=True)
+        shutil.move(wheel, Path(out, wheel.name))
     return wheel.name
 
 

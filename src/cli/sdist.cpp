@@ -18,9 +18,8 @@ struct SdistOptions {
 };
 
 BuildInputs build_inputs(const fs::path& root) {
-  if (!is_file(root / "build.toml")) return {};
-  load_project(root);
-  return {{}, true};
+  const Project project = load_project(root);
+  return {project_inputs(project), project.needs_framework()};
 }
 
 int sdist(const SdistOptions& options) {

@@ -92,7 +92,8 @@ bool suits(const WheelName& wheel, const Question& question) {
   const std::string python = "cp" + question.python.compact();
   return std::ranges::any_of(wheel.platform,
                              [&](const std::string& tag) {
-                               return has(tag, "linux") && tag.ends_with(question.cpu);
+                               return tag == "any" ||
+                                      (has(tag, "linux") && tag.ends_with(question.cpu));
                              }) &&
          (contains(wheel.python, python) || contains(wheel.python, "py3") ||
           contains(wheel.abi, "abi3"));

@@ -7,6 +7,7 @@
 
 #include "base/glob.hpp"
 #include "project/checkout.hpp"
+#include "project/project.hpp"
 
 namespace km {
 
@@ -21,11 +22,7 @@ bool is_junk(const fs::path& path) {
                            is_file(path / "CACHEDIR.TAG") || is_file(path / "CMakeCache.txt")));
 }
 
-bool is_native_source(const fs::path& path) {
-  return is_one_of(path.extension().native(),
-                   {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def",
-                    ".c", ".cc", ".cpp", ".cxx", ".cu"});
-}
+bool is_native_source(const fs::path& path) { return is_source(path) || is_header(path); }
 
 bool is_binary(const fs::path& path) {
   if (is_one_of(path.extension().native(), {".so", ".o", ".a", ".pyd", ".dll", ".dylib", ".whl"})) {
