@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from kernmill._cell import Chooser, ConfigSettings, names_cell, read_settings
 from kernmill._cli import Stop, run
-from kernmill._frontend import Purpose, find_frontend
+from kernmill._frontend import Frontend, Purpose, find_frontend
 
 
 def build_sdist(sdist_directory: str, config_settings: ConfigSettings = None) -> str:
@@ -24,8 +24,7 @@ def prepare_metadata_for_build_wheel(
     env = frontend.environment()
     common = ["--metadata-only", f"--out={metadata_directory}"]
     try:
-        # A uv.lock serves every machine, so it must not record what this one has installed.
-        if frontend.purpose is not Purpose.LOCK or names_cell(settings):
+        if not _for_all_machines(frontend, settings):
             flags, _ = Chooser(frontend, settings).choose()
             return Path(run(["wheel", *flags, *common], env)["wheels"][0]["path"]).name
     except Stop:
@@ -54,11 +53,17 @@ def build_editable(
     return _build(wheel_directory, config_settings, metadata_directory, ["--editable"])
 
 
+def _for_all_machines(frontend: Frontend, settings: dict[str, str]) -> bool:
+    """Metadata for a uv.lock must not tie it to the Torch that it has, or that is installed."""
+    return frontend.purpose is Purpose.LOCK and not names_cell(settings)
+
+
 def _build(out: str, config: ConfigSettings, prepared: str | None, extra: list[str]) -> str:
     frontend = find_frontend()
     env = frontend.environment()
-    flags, words = Chooser(frontend, read_settings(config)).choose()
-    if prepared is not None:
+    settings = read_settings(config)
+    flags, words = Chooser(frontend, settings).choose()
+    if prepared is not None and not _for_all_machines(frontend, settings):
         _keep_metadata(Path(prepared), flags, env)
     print(f"kernmill: building for {words}", file=sys.stderr, flush=True)
     # The program may sort wheels into folders, but a frontend looks only in `out` itself.
