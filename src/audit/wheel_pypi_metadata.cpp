@@ -119,9 +119,10 @@ struct Field {
 };
 
 constexpr Field kFields[] = {
-    {"metadata-version", "1.0", false, format_problem},
-    {"name", "1.0"},
-    {"version", "1.0"},
+    // To repeat one of these three is an error already.
+    {"metadata-version", "1.0", true, format_problem},
+    {"name", "1.0", true},
+    {"version", "1.0", true},
     {"summary", "1.0", false, summary_problem},
     {"description", "1.0"},
     {"keywords", "1.0"},

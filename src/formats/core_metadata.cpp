@@ -103,7 +103,8 @@ std::string replace_header(std::string_view text, std::string_view key, const St
       result += header;
     }
   }
-  if (!pending.empty() && !result.empty() && !result.ends_with('\n')) result += ending;
+  const bool line_is_open = !result.empty() && !result.ends_with('\n') && !result.ends_with('\r');
+  if (!pending.empty() && line_is_open) result += ending;
   return result.append(pending).append(text);
 }
 

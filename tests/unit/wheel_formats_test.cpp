@@ -122,6 +122,7 @@ TEST(CoreMetadata, ReplacesOneHeaderAndNothingElse) {
   EXPECT_EQ(replace_header("A:1\r\ntag: x\r\nB: 2\r\nTag: y\r\n\r\nTag: z", "Tag", {"p", "q"}),
             "A:1\r\nTag: p\r\nTag: q\r\nB: 2\r\n\r\nTag: z");
   EXPECT_EQ(replace_header("A: 1", "B", {"2"}), "A: 1\nB: 2\n");
+  EXPECT_EQ(replace_header("A: 1\r\r", "B", {"2"}), "A: 1\rB: 2\n\r");
 }
 
 TEST(WheelRecord, QuotesPaths) {
