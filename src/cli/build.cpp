@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "cli/auditing.hpp"
 #include "cli/build_run.hpp"
 #include "cli/commands.hpp"
 #include "package/card.hpp"
@@ -41,17 +42,29 @@ std::map<const Project*, Destination> destinations(const std::list<PlannedProjec
 }
 
 Delivery write_variants(const std::map<const Project*, Destination>& destinations,
-                        const std::vector<BuiltCell>& cells, FileDigests& digests) {
+                        const std::vector<BuiltCell>& cells, bool keep_going,
+                        FileDigests& digests) {
   Delivery delivery;
+  OutputAudit audit(digests);
+  bool sound = true;
   std::map<const Project*, OutputFolder> folders;
   for (const BuiltCell& built : cells) {
     const Cell& cell = built.cell();
     const fs::path& dir = destinations.at(cell.project).dir;
     delivery.variants.push_back({built.target, dir / cell.name(), built.ready});
     if (!built.ready) continue;
-    folders.try_emplace(cell.project, dir)
-        .first->second.stage(cell.name(), hub_files(built, digests), digests);
+    OutputFolder& folder = folders.try_emplace(cell.project, dir).first->second;
+    const fs::path staged = folder.stage(cell.name(), hub_files(built, digests), digests);
+    if (!audit.check(staged, cell.name(), {built.target}).passed()) {
+      folder.discard(cell.name());
+      sound = delivery.variants.back().written = false;
+    }
     throw_if_interrupted();
+  }
+  delivery.report.set("audit", audit.findings());
+  if (!sound && !keep_going) {
+    for (BuiltVariant& variant : delivery.variants) variant.written = false;
+    return delivery;
   }
   for (auto& [project, folder] : folders) {
     folder.commit();
@@ -65,7 +78,7 @@ int build(const CellOptions& options) {
   const BuildRun run(options, Product::hub);
   const auto where = destinations(run.projects(), options.build.out);
   return run.run("variant", [&](const std::vector<BuiltCell>& cells, FileDigests& digests) {
-    return write_variants(where, cells, digests);
+    return write_variants(where, cells, options.build.keep_going, digests);
   });
 }
 

@@ -130,7 +130,7 @@ class Packer {
   Value report() const {
     return Value::table()
         .set("wheels", committed_ ? wheels_ : Value::list())
-        .set("findings", audit_.findings());
+        .set("audit", audit_.findings());
   }
 
  private:

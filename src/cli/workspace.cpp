@@ -1,11 +1,32 @@
 #include "cli/workspace.hpp"
 
+#include "audit/settings.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/settings.hpp"
+#include "project/no_project.hpp"
 
 namespace km::cli {
 namespace {
+
+// Among several paths, such as `examples/*`, those that are for something else are passed over.
+std::optional<Project> load_one(const std::string& dir, Product product, bool among_several) {
+  if (among_several && is_file(dir) && !dir.ends_with(".toml")) return std::nullopt;
+  try {
+    Project project = load_project(dir);
+    if (product == Product::hub && !project.hub) {
+      throw NoProject(fmt::format("there is no build.toml in {}", dir),
+                      "`kernmill wheel` builds this project");
+    }
+    // For its errors, which should not wait for the compilers.
+    allowed_codes(project.root);
+    return project;
+  } catch (const NoProject& error) {
+    if (!among_several) throw;
+    console::print(fmt::format("passing over a folder: {}", error.what()));
+    return std::nullopt;
+  }
+}
 
 // Adds what the project's own settings decide.
 Selection selection_for(const Project& project, const MatrixOptions& options, Selection selection) {
@@ -33,15 +54,9 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product pr
                       .targets = split_values(options.targets)};
   std::list<PlannedProject> projects;
   for (const std::string& dir : options.dirs.empty() ? Strings{"."} : options.dirs) {
-    // So that `examples/*` may match a README too.
-    if (options.dirs.size() > 1 && is_file(dir) && !dir.ends_with(".toml")) continue;
-    Project project = load_project(dir);
-    if (product == Product::hub && !project.hub) {
-      const std::string why = fmt::format("there is no build.toml in {}", dir);
-      if (options.dirs.size() <= 1) throw InputError(why, "`kernmill wheel` builds this project");
-      console::print(fmt::format("not building {}: {}", project.name, why));
-      continue;
-    }
+    std::optional<Project> loaded = load_one(dir, product, options.dirs.size() > 1);
+    if (!loaded) continue;
+    Project& project = *loaded;
     const auto same = [&](const PlannedProject& other) {
       return other.project.root == project.root;
     };

@@ -37,8 +37,6 @@ void add_runtime(const Target& target, LinkLibraries& libraries) {
                                binary.spec != nullptr && !asked});
 }
 
-}  // namespace
-
 std::vector<SdkLibrary> framework_libraries(const Target& target) {
   const TargetSpec* spec = target.binary.spec;
   const bool python =
@@ -49,6 +47,8 @@ std::vector<SdkLibrary> framework_libraries(const Target& target) {
   });
   return libraries;
 }
+
+}  // namespace
 
 LinkLibraries link_libraries(const Target& target) {
   const CellBinary& binary = target.binary;

@@ -19,7 +19,6 @@ struct LinkLibraries {
   Strings searched;  // for `-l`
 };
 
-std::vector<SdkLibrary> framework_libraries(const Target& target);
 // Throws InputError for a library that the toolkit lacks.
 LinkLibraries link_libraries(const Target& target);
 // The binary's DT_RUNPATH. Empty outside a wheel.

@@ -181,7 +181,7 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   }
   append(link.argv, {"-lm", "-lpthread", "-ldl", "-lrt"});
   const StepId id = add_step(graph, std::move(link));
-  return {{id, 0}, add_link_check(graph, target, id, digests)};
+  return {{id, 0}, toolchain.pinned() ? add_link_check(graph, target, id) : id};
 }
 
 }  // namespace km

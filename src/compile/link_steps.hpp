@@ -7,7 +7,7 @@ namespace km {
 
 struct Linked {
   Output library;
-  StepId check = 0;  // the library is fit to ship once this has succeeded
+  StepId check = 0;  // the library is ready for the audit once this has succeeded
 };
 
 // Links one object for each of the binary's units, and checks the result. `siblings` are the

@@ -2,17 +2,19 @@
 
 namespace km {
 
-void OutputFolder::stage(const std::string& variant, const FileSet& files, FileDigests& digests) {
-  const fs::path current = dir_ / variant;
+fs::path OutputFolder::stage(const std::string& variant, const FileSet& files,
+                             FileDigests& digests) {
+  fs::path current = dir_ / variant;
   const Strings present =
       list_files(current, [](const fs::path& dir) { return dir.filename() != "__pycache__"; });
   const auto same = [&](const std::string& path, const FileSet::value_type& file) {
     return path == file.first && digests.of(current / path) == file.second.digest;
   };
-  if (std::ranges::equal(present, files, same)) return;
+  if (std::ranges::equal(present, files, same)) return current;
   if (!staging_) staging_.emplace(dir_);
   for (const auto& [path, file] : files) file.write(staging_->path() / variant / path);
   staged_.push_back(variant);
+  return staging_->path() / variant;
 }
 
 void OutputFolder::commit() {

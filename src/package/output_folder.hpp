@@ -11,8 +11,9 @@ class OutputFolder {
  public:
   explicit OutputFolder(fs::path dir) : dir_(std::move(dir)) {}
 
-  // Does nothing if the variant there already has exactly these files.
-  void stage(const std::string& variant, const FileSet& files, FileDigests& digests);
+  // Returns the folder that has these files: the variant's own, if it already has exactly them.
+  fs::path stage(const std::string& variant, const FileSet& files, FileDigests& digests);
+  void discard(const std::string& variant) { std::erase(staged_, variant); }
   void commit();
 
  private:

@@ -335,11 +335,6 @@ class Reader {
 
 }  // namespace
 
-bool is_kernel_name(std::string_view name) {
-  return name.size() >= 2 && name.front() >= 'a' && name.back() != '-' &&
-         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
-}
-
 Project parse_build_toml(const Value& manifest) { return Reader(manifest).read(); }
 
 }  // namespace km

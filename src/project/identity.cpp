@@ -12,7 +12,8 @@ std::set<std::string> listed_sources(const Project& project) {
   files.insert(project.binding.src.begin(), project.binding.src.end());
   for (const SourceTable& table : project.kernels) files.insert(table.src.begin(), table.src.end());
   for (const std::string& file : python_files(project, false)) {
-    files.insert(fmt::format("{}/{}", project.python_dir(), file));
+    // An editable install leaves ours there.
+    if (file != "_ops.py") files.insert(fmt::format("{}/{}", project.python_dir(), file));
   }
   std::erase_if(files, [&](const std::string& file) { return !is_file(project.root / file); });
   return files;

@@ -1,7 +1,9 @@
 #include "project/project.hpp"
 
-#include "base/error.hpp"
+#include "base/glob.hpp"
 #include "project/build_toml.hpp"
+#include "project/distribution.hpp"
+#include "project/no_project.hpp"
 #include "project/settings.hpp"
 
 namespace km {
@@ -41,6 +43,25 @@ void check_files(const Project& project, const Value& manifest) {
     name.fail(fmt::format("clashes with {}/{}", dir, project.module()),
               "rename that entry: loaders look for the kernel itself under this name");
   }
+}
+
+bool uses_kernmill(const Value& pyproject) {
+  const Distribution distribution{.pyproject = pyproject};
+  return pyproject.find("tool").find("kernmill") ||
+         distribution.backend().string_or("") == kBackend;
+}
+
+// Its wheel would lack whatever its own build compiles.
+[[noreturn]] void refuse_other_project(const fs::path& dir, const fs::path& root) {
+  std::string hint = "describe its extensions in [tool.kernmill.targets]: see docs/wheels.md";
+  for (const std::string& file : expand_glob(root, "*/pyproject.toml", may_hold_sources)) {
+    if (!has(try_read_file(root / file).value_or(""), "[tool.kernmill")) continue;
+    hint = fmt::format("did you mean {}?", display_path((root / file).parent_path()));
+  }
+  throw NoProject(fmt::format("there is no build.toml in {}, and no [tool.kernmill] in its "
+                              "pyproject.toml",
+                              dir.string()),
+                  hint);
 }
 
 }  // namespace
@@ -86,15 +107,8 @@ Project load_project(const fs::path& dir) {
       is_file(root / "pyproject.toml") ? read_toml(root / "pyproject.toml") : Value();
   Project project = hub ? parse_build_toml(manifest) : Project{.hub = false};
   project.root = root;
-  if (!hub) {
-    if (!pyproject.find("project") && !pyproject.find("tool").find("kernmill")) {
-      throw InputError(
-          fmt::format("there is no build.toml in {}, and its pyproject.toml has no [project]",
-                      dir.string()),
-          hint);
-    }
-    project.name = pyproject.find("project").require("name", "\"my-kernels\"").string();
-  }
+  if (!hub && !uses_kernmill(pyproject)) refuse_other_project(dir, root);
+  if (!hub) project.name = pyproject.find("project").require("name", "\"my-kernels\"").string();
   apply_settings(pyproject, project);
   if (hub) check_files(project, manifest);
   return project;

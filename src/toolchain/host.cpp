@@ -158,9 +158,8 @@ Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests&
   }
   toolchain.gcc = host_gcc(toolchain.env, digests);
   if (needs.cuda) toolchain.cuda = host_cuda(toolchain.gcc, toolchain.env, digests);
-  if (needs.tvm_ffi)
-    toolchain.framework = tvm_ffi_sdk({"host", host.tvm_ffi_dir}, *needs.tvm_ffi, "");
-  if (needs.torch) toolchain.framework = torch_sdk({"host", host.torch_dir}, *needs.torch, "");
+  if (needs.tvm_ffi) toolchain.framework = tvm_ffi_sdk({"host", host.tvm_ffi_dir}, *needs.tvm_ffi);
+  if (needs.torch) toolchain.framework = torch_sdk({"host", host.torch_dir}, *needs.torch);
   if (needs.python) {
     if (!is_file(host.python_include / "Python.h")) {
       throw Error(fmt::format("there is no Python.h in {}", host.python_include.string()),

@@ -227,10 +227,10 @@ Toolchain PinnedToolchains::provide(const Needs& needs) {
   if (needs.cuda) toolchain.cuda = cuda(*needs.cuda, needs.cpu);
   if (needs.torch) {
     const Recipe recipe = torch_recipe(*needs.torch, needs.cpu);
-    toolchain.framework = torch_sdk(ensure(recipe), *needs.torch, ".txt");
+    toolchain.framework = torch_sdk(ensure(recipe), *needs.torch);
   } else if (needs.tvm_ffi) {
     const Recipe recipe = tvm_ffi_recipe(*needs.tvm_ffi, needs.cpu);
-    toolchain.framework = tvm_ffi_sdk(ensure(recipe), *needs.tvm_ffi, ".txt");
+    toolchain.framework = tvm_ffi_sdk(ensure(recipe), *needs.tvm_ffi);
   }
   if (needs.python) {
     toolchain.python = Sdk{ensure(python_recipe(*needs.python)),

@@ -1,16 +1,6 @@
 #include "toolchain/toolchain.hpp"
 
-#include "formats/elf.hpp"
-
 namespace km {
-namespace {
-
-SdkLibrary library_in(const Tree& tree, const std::string& soname, std::string_view symbols) {
-  return {soname, fmt::format("{}/lib/{}{}", tree.dir, soname, symbols), has(soname, "cuda"),
-          has(soname, "python")};
-}
-
-}  // namespace
 
 std::vector<Tree> Toolchain::trees() const {
   std::vector<Tree> all{gcc.tree, framework.tree};
@@ -21,26 +11,17 @@ std::vector<Tree> Toolchain::trees() const {
   return all;
 }
 
-Sdk torch_sdk(const Tree& tree, const Version& version, std::string_view symbols) {
+Sdk torch_sdk(const Tree& tree, const Version& version) {
   Sdk sdk{tree, "Torch " + version.str(), {"include", "include/torch/csrc/api/include"}};
   for (const char* soname : {"libtorch.so", "libtorch_cpu.so", "libc10.so", "libtorch_cuda.so",
                              "libc10_cuda.so", "libtorch_python.so"}) {
-    sdk.libraries.push_back(library_in(tree, soname, symbols));
+    sdk.libraries.push_back({soname, has(soname, "cuda"), has(soname, "python")});
   }
   return sdk;
 }
 
-Sdk tvm_ffi_sdk(const Tree& tree, const Version& version, std::string_view symbols) {
-  return {
-      tree, "TVM-FFI " + version.str(), {"include"}, {library_in(tree, "libtvm_ffi.so", symbols)}};
-}
-
-Strings exported_symbols(const fs::path& library_or_list) {
-  if (library_or_list.extension() == ".txt") return split(read_file(library_or_list), "\n");
-  Strings names;
-  for (ElfSymbol& symbol : read_elf(library_or_list).exports)
-    names.push_back(std::move(symbol.name));
-  return names;
+Sdk tvm_ffi_sdk(const Tree& tree, const Version& version) {
+  return {tree, "TVM-FFI " + version.str(), {"include"}, {{"libtvm_ffi.so"}}};
 }
 
 Environment base_environment(const std::string& path) {

@@ -50,7 +50,6 @@ struct Toolkit {
 // A library that is present when the kernel is loaded.
 struct SdkLibrary {
   std::string soname;
-  fs::path symbols;  // the library, or a ".txt" list of its exports
   bool cuda = false;
   bool python = false;  // only a module with Python's full API links to it
 };
@@ -76,10 +75,9 @@ struct Toolchain {
   std::vector<Tree> trees() const;
 };
 
-// The layouts of the frameworks' packages. `symbols` ends each library's file name.
-Sdk torch_sdk(const Tree& tree, const Version& version, std::string_view symbols);
-Sdk tvm_ffi_sdk(const Tree& tree, const Version& version, std::string_view symbols);
-Strings exported_symbols(const fs::path& library_or_list);
+// The layouts of the frameworks' packages.
+Sdk torch_sdk(const Tree& tree, const Version& version);
+Sdk tvm_ffi_sdk(const Tree& tree, const Version& version);
 
 // The locale, date and folders that would otherwise reach a tool's output, fixed.
 Environment base_environment(const std::string& path);

@@ -74,7 +74,7 @@ def test_imports_are_checked_against_each_cpus_own_torch(
     flags = [*MATRIX, "--cpu", "x86_64,aarch64", "--keep-going"]
     report = warm_kernmill.json("build", project, *flags, status=1)
     assert (report["variants"], report["failed"]) == ([built], [failed])
-    assert report["steps"]["link-check"]["failed"] == 1
+    assert [finding["code"] for finding in report["audit"]] == ["undefined-symbol"]
 
 
 def test_a_toolkit_that_refuses_the_cross_compiler_is_listed(kernmill, tmp_path):

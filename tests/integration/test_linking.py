@@ -39,11 +39,19 @@ def test_an_exported_symbol_links_and_is_found(warm_kernmill, tmp_path):
     [
         ("_ZN2at10no_such_opEv", "", ["at::no_such_op()", "Torch 2.11"]),
         ("aoti_torch_no_such_op", STABLE, ["aoti_torch_no_such_op", "Torch 2.11"]),
-        (DEVICE_COUNT, "", ["c10::cuda::device_count()", "this backend"]),
-        (GET_NUM_THREADS, STABLE, ["at::get_num_threads()", "stable ABI"]),
-        ("_Z9forgottenv", "", ["forgotten()", "`src`"]),
+        (DEVICE_COUNT, "", ["c10::cuda::device_count()", "without CUDA"]),
+        (GET_NUM_THREADS, STABLE, ["at::get_num_threads()", "torch-stable-abi"]),
+        ("_Z9forgottenv", "", ["forgotten()", "source file"]),
+        ("from_elsewhere", "", ["from_elsewhere", "undefined-symbol"]),
     ],
-    ids=["not exported", "no such shim", "of another backend", "not stable", "of a lost file"],
+    ids=[
+        "not exported",
+        "no such shim",
+        "of another backend",
+        "not stable",
+        "of a lost file",
+        "unknown",
+    ],
 )
 def test_an_import_that_would_fail_at_load_fails_the_build(
     warm_kernmill, tmp_path, symbol, torch, expected
@@ -65,11 +73,19 @@ def test_the_stable_abi_allows_the_c_shims(warm_kernmill, tmp_path):
     assert evaluate(project / "build", "kernel.library.answer()") == 6
 
 
-def test_an_import_of_unknown_origin_is_a_warning(warm_kernmill, tmp_path):
-    project = torch_project(tmp_path / "tiny", {"csrc/cpu.cpp": calling("from_elsewhere")})
-    for _ in range(2):
-        done = warm_kernmill.run("build", project, *MATRIX)
-        assert "warning" in done.stderr and "from_elsewhere" in done.stderr
+def test_the_project_can_allow_a_finding(warm_kernmill, tmp_path):
+    files = {
+        "csrc/cpu.cpp": calling("from_elsewhere"),
+        "pyproject.toml": '[tool.kernmill.audit]\nallow = ["undefined-symbol"]\n',
+    }
+    project = torch_project(tmp_path / "tiny", files)
+    assert warm_kernmill.json("build", project, *MATRIX)["audit"] == []
+    assert "from_elsewhere" in imports(library(project / "build" / CPU))
+
+    # The variant is up to date, and is still audited.
+    (project / "pyproject.toml").unlink()
+    report = warm_kernmill.json("build", project, *MATRIX, status=1)
+    assert [finding["code"] for finding in report["audit"]] == ["undefined-symbol"]
 
 
 def test_openmp_and_cublas_come_from_the_process(warm_kernmill, tmp_path):

@@ -83,28 +83,6 @@ TEST(Stubs, OfferTheNewestVersionUnderTheCeiling) {
   EXPECT_THAT(stub.assembly, testing::AllOf(HasSubstr(".size cout,272"), Not(HasSubstr("fresh"))));
 }
 
-TEST(LinkCheck, SortsImportsByWhoCanProvideThem) {
-  ImportRules rules{.framework = "Torch 2.12.0", .offered = {"_ZN2at4goodEv"}, .manylinux = true};
-  const auto fault = [&](const ElfSymbol& symbol) {
-    return error_of([&] { check_imports({symbol}, rules); });
-  };
-  EXPECT_EQ(check_imports({{"_ZN2at4goodEv"},
-                           {"cublasCreate_v2"},
-                           {"cuLaunchKernel"},
-                           {"GOMP_parallel"},
-                           {"_Z4hookv", "", true},
-                           {"memcpy", "GLIBC_2.14"}},
-                          rules),
-            "");
-  EXPECT_THAT(fault({"_ZN2at3badEv"}),
-              HasSubstr("Torch 2.12.0 does not export for this backend:\n  at::bad()"));
-  EXPECT_THAT(fault({"_Z4mineRN2at6TensorE"}), HasSubstr("nothing defines:\n  mine(at::Tensor&)"));
-  EXPECT_THAT(fault({"arc4random", "GLIBC_2.36"}), HasSubstr("too new for manylinux_2_28"));
-  EXPECT_THAT(check_imports({{"mystery"}}, rules), HasSubstr("mystery"));
-  rules.stable_abi = true;
-  EXPECT_THAT(fault({"_ZN2at4goodEv"}), HasSubstr("not part of Torch's stable ABI"));
-}
-
 TEST(LinkCheck, RefusesArchiveMembersWithState) {
   const auto fault = [](const char* member) {
     return error_of(
