@@ -50,7 +50,8 @@ def kernel_flags(source: str) -> list[str]:
     project = ROOT.joinpath(*Path(source).parts[:2])
     return [
         *([] if source.endswith(".c") else ["-std=c++20"]),
-        *("-DCPU_KERNEL", "-DTORCH_EXTENSION_NAME=lint", "-Idata/templates"),
+        "-DCPU_KERNEL" if (project / "build.toml").is_file() else "-DUSE_CUDA",
+        *("-DTORCH_EXTENSION_NAME=lint", "-Idata/templates"),
         *(f"-I{folder}" for folder in (project, project / "csrc")),
         *(f"-isystem{folder}" for folder in folders),
     ]

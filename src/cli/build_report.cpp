@@ -43,12 +43,12 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   Value outputs = Value::list();
   for (const BuiltVariant& variant : variants) {
     const Cell& cell = variant.target->cell;
-    (variant.written ? written : failed).push_back(cell.variant.name());
+    (variant.written ? written : failed).push_back(cell.name());
     if (!variant.written) continue;
     outputs.push(Value::table()
                      .set("project", cell.project->name)
-                     .set("variant", cell.variant.name())
-                     .set("id", variant.target->id)
+                     .set("variant", cell.name())
+                     .set("id", cell.project->hub ? Value(variant.target->id) : Value())
                      .set("path", variant.path.string()));
   }
   // Every kind is always there, so that a reader need not guess at a missing one.

@@ -77,15 +77,17 @@ class Packer {
 
   // Returns where the wheel will be. Throws an Error if it is not fit to ship.
   fs::path add(const ProjectWheels& project, WheelPlan wheel, const BuiltCell& built) {
-    const ScratchDir stage(scratch(project.out));
-    stage_built(wheel, built, stage.path());
+    const ScratchDir work(scratch(project.out));
+    const fs::path stage = work.path() / "wheel";
+    make_dirs(stage);
+    stage_built(wheel, built, stage);
     set_python_tags(wheel.name, built.cell(), project.settings.tag_each_python,
-                    libraries_use_python(built, stage.path()));
+                    libraries_use_python(built, stage));
     const fs::path planned = wheel.path();
     if (const auto same = planned_.find(planned); same != planned_.end()) return same->second;
 
     const WheelContents contents =
-        gather_contents(project.distribution, stage.path(), hook_of(project, wheel));
+        gather_contents(project.distribution, stage, hook_of(project, wheel));
     const Strings native = contents.native_files();
     if (const auto& listed = project.settings.native_files)
       check_listed(native, *listed, built.cell());

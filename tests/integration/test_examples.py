@@ -1,4 +1,4 @@
-"""The examples, as far as they go without a GPU."""
+"""The build.toml examples, as far as they go without a GPU."""
 
 import pytest
 from conftest import ROOT
@@ -41,6 +41,14 @@ def test_an_example_passes_its_cpu_tests(examples, cpu_builds, name):
         assert_manylinux_2_28(path)
 
 
+def test_build_passes_over_the_projects_that_are_only_for_wheels(warm_kernmill, examples, tmp_path):
+    others = [ROOT / "examples" / name for name in ("vendored", "jit-launcher")]
+    done = warm_kernmill.run("build", examples["silu-and-mul"], *others, "--out", tmp_path)
+    assert done.stderr.count("passing over") == 2 and "torch-cpu" in done.stdout
+    assert "kernmill wheel" in warm_kernmill.run("build", others[1], status=2).stderr
+    assert "vendored/kernels?" in warm_kernmill.run("wheel", others[0], status=2).stderr
+
+
 def test_one_plan_holds_all_examples_for_both_cpus(kernmill):
     # As a shell expands examples/*, with the README and the demo.
     paths = sorted(path for path in ROOT.glob("examples/*") if path.name != "__pycache__")
@@ -48,6 +56,7 @@ def test_one_plan_holds_all_examples_for_both_cpus(kernmill):
     assert plan["left_out"] == []
     cells = {(cell["project"], cell["cpu"]) for cell in plan["cells"] if cell["backend"] == "cuda"}
     compiled = [name for name in EXAMPLES if name != "silu-and-mul"]
+    compiled += ["ffi-matrix", "jit-launcher"]
     expected = {(name, cpu) for name in compiled for cpu in ("x86_64", "aarch64")}
     assert cells == expected | {("silu-and-mul", None)}
 
