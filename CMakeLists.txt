@@ -60,7 +60,7 @@ kernmill_layer(engine USES km_base)
 kernmill_layer(compile USES km_project km_toolchain km_engine)
 kernmill_layer(audit USES km_toolchain)
 kernmill_layer(package USES km_project km_audit)
-kernmill_layer(testing USES km_project km_toolchain)
+kernmill_layer(testing USES km_project km_audit)
 kernmill_layer(cli USES km_compile km_package km_testing
                PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These go over millions of tokens for every pass of every unit.

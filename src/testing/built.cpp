@@ -1,58 +1,44 @@
 #include "testing/built.hpp"
 
+#include "audit/claims.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/core_metadata.hpp"
 #include "formats/document.hpp"
 #include "formats/pep508.hpp"
-#include "formats/variant.hpp"
-#include "formats/wheel_name.hpp"
 
 namespace km {
 namespace {
 
-constexpr const char* kDigits = "0123456789";
-
-void set_compute(const std::string& compute, Built& built) {
-  built.compute = compute;
-  built.backend = built.cuda() ? "cuda" : compute.substr(0, compute.find_first_of(kDigits));
+void take_claims(const Claims& claims, Built& built) {
+  built.cpu = claims.cpu;
+  if (claims.os != "any") built.os = claims.os;
+  if (claims.backend != "universal")
+    built.backend = claims.backend == "npu" ? "cann" : claims.backend;
+  built.cuda = claims.cuda;
+  if (claims.cuda && claims.cuda->size() > 1) built.compute = "cu" + claims.cuda->compact();
+  if (claims.string_abi != StringAbi::unknown) {
+    built.abi = claims.string_abi == StringAbi::cxx11 ? "cxx11" : "cxx98";
+  }
+  if (claims.python && claims.python->abi == PythonClaim::Abi::exact) {
+    built.python = claims.python->version;
+  }
+  if (claims.tvm_ffi) built.requirements = {"apache-tvm-ffi" + exactly(*claims.tvm_ffi).str()};
+  if (!claims.has_torch()) return;
+  built.torch = claims.torch_range.value_or(SpecifierSet());
+  if (claims.stable_abi) built.torch->specifiers.push_back({">=", claims.stable_abi->str()});
+  // A wheel may require less than it was built for.
+  if (!claims.torch.empty() && !has(built.torch->str(), "==")) {
+    built.torch->specifiers.push_back(exactly(claims.torch[0].series()));
+  }
 }
 
-// Takes the names of other builders too, which Variant::parse does not. False for none of them.
-bool read_variant_name(const std::string& name, Built& built) {
-  Strings parts = split(name, "-");
-  if (parts.size() == 2 && parts[0] == "torch") {
-    built.torch.emplace();
-    if (parts[1] != "universal") built.backend = parts[1] == "npu" ? "cann" : parts[1];
-    built.rank = {built.backend.empty() ? 0 : 1};
-    return built.backend.empty() || contains(known_backends(), built.backend);
-  }
-  if (parts.size() < 4) return false;
-  const Strings target(parts.end() - 3, parts.end());
-  parts.resize(parts.size() - 3);
-  if (is_one_of(parts.back(), {"cxx11", "cxx98"})) {
-    built.abi = parts.back();
-    parts.pop_back();
-  }
-  const std::string head = join(parts, "-") + (parts.size() == 1 ? "-cxx11" : "");
-  const auto variant = Variant::parse(head + "-cpu-x86_64-linux");
-  if (!variant) return false;
-  set_compute(target[0], built);
-  built.cpu = target[1];
-  built.os = target[2];
-  const int cuda_minor = built.cuda().value_or(Version()).minor();
-  if (variant->framework == Framework::tvm_ffi) {
-    built.requirements = {"apache-tvm-ffi" + exactly(variant->version).str()};
-    built.rank = {2, 0, cuda_minor};
-  } else if (variant->framework == Framework::torch) {
-    built.torch = {{exactly(variant->version)}};
-    built.rank = {3, built.abi.empty() ? 1 : 0, cuda_minor};
-  } else {
-    built.torch = {{{">=", variant->version.str()}}};
-    built.rank = {4, variant->version.minor(), cuda_minor};
-  }
-  return true;
+std::array<int, 3> rank_of(const Claims& claims) {
+  const int cuda = claims.cuda.value_or(Version()).minor();
+  if (claims.stable_abi) return {4, claims.stable_abi->minor(), cuda};
+  if (!claims.torch.empty()) return {3, claims.string_abi == StringAbi::unknown ? 1 : 0, cuda};
+  if (claims.tvm_ffi) return {2, 0, cuda};
+  return {claims.backend == "universal" ? 0 : 1};
 }
 
 Value parse_metadata(std::string_view text, const std::string& name) {
@@ -73,7 +59,11 @@ void read_archs(const Value& metadata, Built& built) {
 std::optional<Built> read_variant(const fs::path& dir) {
   Built built{.name = dir.filename(), .path = dir};
   const fs::path file = dir / "metadata.json";
-  if (!is_dir(dir) || !read_variant_name(built.name, built)) return std::nullopt;
+  const auto claims = variant_claims(built.name);
+  if (!claims || !is_dir(dir)) return std::nullopt;
+  take_claims(*claims, built);
+  built.rank = rank_of(*claims);
+  if (!built.cpu.empty()) built.compute = *(split(built.name, "-").end() - 3);
   if (!is_file(file)) {
     throw InputError(display_path(file) + " does not exist", "build it again, or copy it whole");
   }
@@ -91,39 +81,16 @@ std::optional<Built> read_variant(const fs::path& dir) {
   return built;
 }
 
-// A local version or a folder's name, such as "cu128torch2.11.0".
-void read_label(const std::string& label, Built& built) {
-  for (const std::string& word : split(replace_all(label, "torch", "-"), "-._")) {
-    const bool cuda = word.starts_with("cu") && parse_cuda_version(word);
-    if (built.compute.empty() && (cuda || word == "cpu")) set_compute(word, built);
-  }
-  const size_t at = label.find("torch");
-  if (at == std::string::npos) return;
-  const std::string rest = label.substr(at + 5);
-  const Strings numbers = split(rest.substr(0, rest.find_first_not_of("0123456789.")), ".");
-  const auto series =
-      numbers.size() > 1 ? Version::parse(numbers[0] + "." + numbers[1]) : Version();
-  if (!series || series->size() < 2) return;
-  if (!built.torch) built.torch.emplace();
-  if (!has(built.torch->str(), "==")) built.torch->specifiers.push_back(exactly(*series));
-}
-
-void read_tags(const WheelName& name, Built& built) {
-  built.tags = name.tags();
-  const std::string platform = join(name.platform, ".");
-  if (platform != "any") {
-    built.os = has(platform, "linux") ? "linux" : has(platform, "macosx") ? "darwin" : "windows";
-    for (const std::string& cpu : known_cpus()) {
-      if (platform.ends_with(cpu)) built.cpu = cpu;
-    }
-  }
-  if (name.abi.size() == 1 && name.abi[0].starts_with("cp3")) {
-    built.python = Version::parse("3." + name.abi[0].substr(3));
+// Wheels of equal name lie in folders like "torch211-cu130" or "cpu".
+void read_folder_name(const std::string& name, Claims& claims) {
+  for (const std::string& word : split(name, "-")) {
+    if (!claims.backend.empty()) return;
+    if (word.starts_with("cu")) claims.cuda = parse_cuda_version(word);
+    if (claims.cuda || word == "cpu") claims.backend = claims.cuda ? "cuda" : word;
   }
 }
 
-void read_requirements(const ZipReader& zip, const ZipMember& member, Built& built) {
-  const auto metadata = CoreMetadata::parse(zip.read_small(member, kMaxMetadataSize));
+void read_requirements(const CoreMetadata& metadata, Built& built) {
   for (const std::string& text : metadata.get_all("Requires-Dist")) {
     const auto requirement = Requirement::parse(text);
     if (!requirement) {
@@ -131,12 +98,8 @@ void read_requirements(const ZipReader& zip, const ZipMember& member, Built& bui
           fmt::format("{} has a requirement that is not valid", display_path(built.path)),
           "see `kernmill audit`");
     }
-    if (canonical_name(requirement->name) == "torch" && !requirement->marker) {
-      if (!built.torch) built.torch.emplace();
-      append(built.torch->specifiers, requirement->specifiers.specifiers);
-    } else {
-      built.requirements.push_back(requirement->str());
-    }
+    if (canonical_name(requirement->name) == "torch") continue;
+    built.requirements.push_back(requirement->str());
   }
 }
 
@@ -147,7 +110,7 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
                      "keep the name that it was built with");
   }
   Built built{.name = shown, .path = path, .wheel = true};
-  read_tags(*name, built);
+  built.tags = name->tags();
   const ZipReader zip(path);
   const ZipMember* core = nullptr;
   for (const ZipMember& member : zip.members()) {
@@ -159,9 +122,11 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
   if (core == nullptr) {
     throw InputError(display_path(path) + " has no METADATA", "build it again");
   }
-  read_requirements(zip, *core, built);
-  read_label(name->version.local, built);
-  read_label(path.parent_path().filename(), built);
+  const auto headers = CoreMetadata::parse(zip.read_small(*core, kMaxMetadataSize));
+  Claims claims = wheel_claims(*name, headers);
+  read_folder_name(path.parent_path().filename(), claims);
+  take_claims(claims, built);
+  read_requirements(headers, built);
   if (const ZipMember* member = zip.find(built.module + "/metadata.json")) {
     const Value metadata = parse_metadata(zip.read_small(*member, kMaxMetadataSize),
                                           display_path(path / member->name));
@@ -185,10 +150,6 @@ bool is_wheel(const fs::path& path) { return path.extension() == ".whl" && is_fi
 
 }  // namespace
 
-std::optional<Version> Built::cuda() const {
-  return compute.starts_with("cu") ? parse_cuda_version(compute) : std::nullopt;
-}
-
 Specifier exactly(const Version& version) {
   return {"==", version.str() + (version.size() > 2 ? "" : ".*")};
 }
@@ -205,13 +166,15 @@ std::vector<Built> find_built(const fs::path& path) {
     for (const fs::path& file : entries_of(dir)) {
       if (is_wheel(file)) found.push_back(read_wheel(file, file.lexically_relative(top)));
     }
-    // Wheels of equal name lie in folders that are named as variants are.
     if (found.size() > before) return;
     if (const auto variant = read_variant(dir)) found.push_back(*variant);
   };
   search(top);
   if (!found.empty() && !found[0].wheel) return found;
-  for (const fs::path& entry : entries_of(top)) search(entry);
+  for (const fs::path& entry : entries_of(top)) {
+    // It holds copies of the other wheels, under PEP 825 names.
+    if (entry.filename() != "variants") search(entry);
+  }
   return found;
 }
 

@@ -18,7 +18,8 @@ struct Built {
   std::string cpu;
   std::string os;
   std::string backend;
-  std::string compute;  // "cu130", "rocm71", "cpu"
+  std::string compute;          // "cu130", "rocm71", "cpu"
+  std::optional<Version> cuda;  // a wheel may name the major alone
   Archs archs;
 
   std::optional<SpecifierSet> torch;  // absent if it runs without
@@ -27,7 +28,6 @@ struct Built {
   Strings tags;                       // of a wheel
   std::optional<Version> python;      // of a wheel that serves only one
 
-  std::optional<Version> cuda() const;
   // As the stock client ranks those that fit: higher is better.
   std::array<int, 3> rank{};
 };

@@ -26,7 +26,7 @@ bool runs_on_any(const Archs& archs, const Archs& gpus) {
 
 // The stock client also refuses a newer minor; pip knows no such rule for wheels.
 bool cuda_fits(const Built& built, const std::optional<Version>& torch_cuda) {
-  const auto cuda = built.cuda();
+  const auto& cuda = built.cuda;
   return !cuda || (torch_cuda && cuda->major() == torch_cuda->major() &&
                    (built.wheel || *cuda <= *torch_cuda));
 }
@@ -37,10 +37,12 @@ bool is_selected(const Built& built, const TestSelection& selection) {
     return choices.empty() || value.empty() || contains(choices, value);
   };
   const auto named = [&](const std::string& name) { return is_named(built, name); };
-  const auto same_cuda = [&](const Version& cuda) { return cuda.series() == built.cuda(); };
+  const auto same_cuda = [&](const Version& cuda) {
+    return built.cuda == (built.cuda->size() > 1 ? cuda.series() : Version(cuda.major(), 0));
+  };
   return (selection.variants.empty() || std::ranges::any_of(selection.variants, named)) &&
          within(axes.backends, built.backend) && within(axes.cpus, built.cpu) &&
-         (axes.cuda.empty() || !built.cuda() || std::ranges::any_of(axes.cuda, same_cuda)) &&
+         (axes.cuda.empty() || !built.cuda || std::ranges::any_of(axes.cuda, same_cuda)) &&
          (axes.archs.empty() || runs_on_any(built.archs, axes.archs));
 }
 
@@ -74,8 +76,8 @@ std::string torch_misfit(const Trial& trial, const Python& python) {
   if (!built.abi.empty() && built.abi != python.abi) return "has a Torch for " + python.abi;
   // The stock client holds TVM-FFI variants to Torch's backend too, if there is a Torch.
   if (is_one_of(built.backend, {"", "cpu"}) || (built.wheel && !built.torch)) return "";
-  const bool fits = built.cuda() ? cuda_fits(built, parse_cuda_version(python.compute))
-                                 : built.compute.empty() || built.compute == python.compute;
+  const bool fits = built.cuda ? cuda_fits(built, parse_cuda_version(python.compute))
+                               : built.compute.empty() || built.compute == python.compute;
   if (fits && built.backend == python.backend) return "";
   return fmt::format("has Torch {} for {}", python.torch->str(), python.compute);
 }
@@ -186,7 +188,7 @@ PackageList packages_for(const Trial& trial, const std::string& torch_index) {
     list.torch_index = replace_all(torch_index, "{compute}", compute);
   }
   if (is_pinned(*trial.torch) || !torch_index.empty()) return list;
-  if (trial.torch->empty() && !built.cuda()) return list;
+  if (trial.torch->empty() && !built.cuda) return list;
   // The oldest that is claimed is the likeliest to fail.
   for (const auto& [series, cuda] : default_builds()) {
     if (!admits(*trial.torch, series) || !cuda_fits(built, cuda)) continue;

@@ -398,6 +398,7 @@ def test_a_wheel_is_unpacked_aside(run, tmp_path):
     good = wheel(root / "dist", "tiny", "1.0+cputorch2.11.0", files, ['absent; extra == "all"'])
     reasons = {
         "not torch>=2.9,==2.12.*": ("dist", "1.0+cputorch2.12.0", ["torch>=2.9"]),
+        "not torch==2.10.0": ("dist", "5.0", ["torch==2.10.0+cpu"]),
         "no CUDA GPU": ("dist/cu130", "1.0", []),
         "lacks numpy<1": ("dist", "2.0", ["numpy<1"]),
         "not 3.99": ("dist", "3.0", [], "cp399-cp399-linux_x86_64"),
@@ -407,8 +408,10 @@ def test_a_wheel_is_unpacked_aside(run, tmp_path):
         reason: wheel(root / folder, "tiny", version, files, *rest)
         for reason, (folder, version, *rest) in reasons.items()
     }
+    wheel(root / "dist/variants", "tiny", "1.0", files)
     before = contents(root)
     results = run(root, "--env", "active")
+    assert len(results[None]["results"]) == 1 + len(paths)
     assert results[good.name]["status"] == "passed"
     for reason, path in paths.items():
         assert reason in results[str(path.relative_to(root / "dist"))]["reason"]
