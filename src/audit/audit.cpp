@@ -51,6 +51,8 @@ AuditReport audit(Artifact artifact, const std::vector<Runtime>& runtimes,
   AuditReport report{.facts = audit_facts(artifact), .options = options};
   report.artifact = std::move(artifact);
   for (const Runtime& runtime : runtimes) append_new(report.checked_against, runtime.titles());
+  std::ranges::stable_partition(report.checked_against,
+                                [](auto& title) { return !title.starts_with("CUDA"); });
   for (const Severity severity : {Severity::error, Severity::warning}) {
     for (const Finding& finding : findings) {
       if (finding.severity() == severity)

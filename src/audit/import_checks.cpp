@@ -10,18 +10,11 @@
 namespace km {
 namespace {
 
-enum class Fault {
-  not_in_framework,  // or in the toolkit
-  not_linked,
-  nowhere,
-  not_linked_maybe,
-  nowhere_maybe
-};
+enum class Fault { not_exported, not_linked, nowhere, not_linked_maybe, nowhere_maybe };
 
 struct Unresolved {
   Fault fault;
   std::string where;  // a runtime's title, or a library
-  auto operator<=>(const Unresolved&) const = default;
 };
 
 bool is_opaque_system_library(const std::string& name) {
@@ -65,20 +58,21 @@ class Resolver {
   }
 
   std::string title_of(const KnownLibrary& library) const {
-    if (library.provider == Provider::torch) return runtime_.torch_title();
-    if (library.provider == Provider::tvm_ffi) return "TVM-FFI " + runtime_.tvm_ffi->str();
-    return runtime_.cuda ? "CUDA " + runtime_.cuda->str() : runtime_.torch_title();
+    if (library.provider == Provider::torch && runtime_.torch) return runtime_.torch_title();
+    if (library.provider == Provider::tvm_ffi && runtime_.tvm_ffi)
+      return "TVM-FFI " + runtime_.tvm_ffi->str();
+    return runtime_.cuda ? "CUDA " + runtime_.cuda->str() : "lib" + library.stem + ".so";
   }
 
   std::optional<Unresolved> resolve_pe(const Import& import) const {
     if (import.name.starts_with('#')) return std::nullopt;
     if (const Binary* inside = linkage_.find(binary_, import.library)) {
       if (inside->exports(import.name)) return std::nullopt;
-      return Unresolved{Fault::not_in_framework, inside->path};
+      return Unresolved{Fault::not_exported, inside->path};
     }
     const ExportedNames* exports = runtime_.find(import.library);
     if (exports == nullptr || !runtime_.torch || exports->has(import.name)) return std::nullopt;
-    return Unresolved{Fault::not_in_framework, import.library + " of " + runtime_.torch_title()};
+    return Unresolved{Fault::not_exported, import.library + " of " + runtime_.torch_title()};
   }
 
   std::optional<Unresolved> resolve_elf(const Import& import) const {
@@ -99,7 +93,7 @@ class Resolver {
     if (is_torch_cxx(name) || is_torch_shim(name) || name.starts_with("THP")) {
       if (!runtime_.torch || (opaque_torch_ && has(lower(name), "cuda"))) return std::nullopt;
       return Unresolved{
-          Fault::not_in_framework,
+          Fault::not_exported,
           runtime_.torch_title() + (artifact_.claims.backend == "cpu" ? " without CUDA" : "")};
     }
     if (opaque_ || opaque_torch_ || !import.version.empty() ||
@@ -115,7 +109,7 @@ class Resolver {
     const ExportedNames* exports = runtime_.find(owner.stem);
     const bool loaded = names_.contains(owner.stem) || owner.provider == Provider::tvm_ffi;
     if (exports != nullptr && !exports->has(import.name) && (loaded || !opaque_))
-      return Unresolved{Fault::not_in_framework, title_of(owner)};
+      return Unresolved{Fault::not_exported, title_of(owner)};
     // Which of the toolkit's libraries Torch loads differs from build to build.
     if (loaded || opaque_torch_ || (opaque_ && exports == nullptr)) return std::nullopt;
     const bool certain = in_python_ && (!links_torch_ || artifact_.claims.backend == "cpu");
@@ -148,47 +142,72 @@ class Resolver {
 };
 
 // A changed signature is the commonest cause, so show what the function has become.
-void add_overloads(const Strings& names, const Runtime& runtime, Strings& evidence) {
-  Strings overloads;
-  for (const std::string& name : few(names)) {
-    const std::string_view prefix = overload_prefix(name);
-    for (const auto& [stem, path] :
-         prefix.empty() ? decltype(runtime.libraries){} : runtime.libraries) {
-      const KnownLibrary* known = known_library(stem);
-      if (known != nullptr && known->provider == Provider::torch)
-        append_new(overloads, ExportedNames::of(path).starting_with(prefix, 2));
+std::string nearest_overload(const std::string& name, const Runtime& runtime) {
+  const std::string_view prefix = overload_prefix(name);
+  const auto shared = [&](const std::string& other) {
+    return std::ranges::mismatch(name, other).in1 - name.begin();
+  };
+  std::string best;
+  for (const auto& [stem, path] : runtime.libraries) {
+    const KnownLibrary* known = known_library(stem);
+    if (prefix.empty() || !runtime.torch || known == nullptr || known->provider != Provider::torch)
+      continue;
+    for (const std::string& other : ExportedNames::of(path).starting_with(prefix, 16)) {
+      if (other != name && shared(other) >= shared(best)) best = other;
     }
   }
-  for (const std::string& text : few_symbols(overloads))
-    evidence.push_back("it has instead: " + text);
+  return best;
 }
 
-Finding finding_for(const Binary& binary, const Unresolved& unresolved, const Strings& names,
-                    const Runtime& runtime) {
-  const std::string& where = unresolved.where;
-  Finding finding{"undefined-symbol", binary.path, "", few_symbols(names)};
-  const std::string count = count_of(names.size(), "symbol");
-  switch (unresolved.fault) {
-    case Fault::not_in_framework:
-      finding.message = fmt::format("imports {} that {} does not export", count, where);
-      finding.fix =
-          "build it against that version, use only what it exports, or claim other versions";
-      add_overloads(names, runtime, finding.evidence);
-      break;
-    case Fault::not_linked_maybe:
-      finding.code = "unresolved-symbol";
-      [[fallthrough]];
-    case Fault::not_linked:
-      finding.message = fmt::format("imports {} of {}, which it does not load", count, where);
-      finding.fix = "link it to " + where;
-      break;
-    case Fault::nowhere_maybe:
-      finding.code = "unresolved-symbol";
-      [[fallthrough]];
-    case Fault::nowhere:
-      finding.message = fmt::format("imports {} that none of its libraries defines", count);
-      finding.fix = "compile the source file that defines each, or link to its library";
-      break;
+// The symbols of one binary that have one kind of fault, in any of the runtimes.
+struct Faulty {
+  Strings places;
+  std::map<std::string, Strings> places_by_symbol;
+  std::map<std::string, const Runtime*> last_runtime;
+
+  void add(const std::string& symbol, const std::string& place, const Runtime& runtime) {
+    append_new(places, {place});
+    append_new(places_by_symbol[symbol], {place});
+    last_runtime[symbol] = &runtime;
+  }
+};
+
+Strings evidence_for(const Faulty& faulty, Fault fault) {
+  Strings names;
+  for (const auto& [symbol, places] : faulty.places_by_symbol)
+    names.push_back(places.size() == faulty.places.size() ? symbol
+                                                          : symbol + "\t" + join(places, ", "));
+  Strings evidence;
+  auto symbol = faulty.last_runtime.begin();
+  for (const std::string& line : few_symbols(names)) {
+    evidence.push_back(line);
+    const auto& [name, runtime] = *symbol++;
+    const std::string other = fault == Fault::not_exported && !line.starts_with("and ")
+                                  ? nearest_overload(name, *runtime)
+                                  : "";
+    if (!other.empty())
+      evidence.push_back(fmt::format("  {} has {}", runtime->torch_title(), spell({other})[0]));
+  }
+  return evidence;
+}
+
+Finding finding_for(const Binary& binary, Fault fault, const Faulty& faulty) {
+  const std::string where = join(few(faulty.places), ", ");
+  const std::string count = count_of(faulty.places_by_symbol.size(), "symbol");
+  const bool certain = fault != Fault::not_linked_maybe && fault != Fault::nowhere_maybe;
+  Finding finding{certain ? "undefined-symbol" : "unresolved-symbol", binary.path, "",
+                  evidence_for(faulty, fault)};
+  if (fault == Fault::not_exported) {
+    finding.message = fmt::format("imports {} missing from {}", count, where);
+    finding.fix =
+        "build it against the version that it is for, use only what that exports, or claim other "
+        "versions";
+  } else if (fault == Fault::not_linked || fault == Fault::not_linked_maybe) {
+    finding.message = fmt::format("imports {} of {}, which it does not load", count, where);
+    finding.fix = "link it to " + where;
+  } else {
+    finding.message = fmt::format("imports {} that none of its libraries defines", count);
+    finding.fix = "add the source file that defines each to the build, or link to its library";
   }
   return finding;
 }
@@ -201,22 +220,19 @@ void check_imports(const Artifact& artifact, const Linkage& linkage,
   for (const Binary& binary : artifact.binaries) {
     if (!fits(binary, artifact.claims)) continue;
     const Strings patterns = provided.contains(binary.path) ? provided.at(binary.path) : Strings{};
-    std::set<std::pair<Unresolved, Strings>> reported;
+    std::map<Fault, Faulty> faults;
     for (const Runtime& runtime : runtimes) {
       const Resolver resolver(artifact, linkage, binary, runtime);
-      std::map<Unresolved, Strings> faults;
       for (const Import& import : binary.imports) {
         const auto unresolved = resolver.resolve(import);
         if (unresolved && std::ranges::none_of(patterns, [&](auto& pattern) {
               return glob_matches(pattern, import.name);
             }))
-          faults[*unresolved].push_back(import.name);
-      }
-      for (const auto& [unresolved, names] : faults) {
-        if (reported.emplace(unresolved, names).second)
-          findings.push_back(finding_for(binary, unresolved, names, runtime));
+          faults[unresolved->fault].add(import.name, unresolved->where, runtime);
       }
     }
+    for (const auto& [fault, faulty] : faults)
+      findings.push_back(finding_for(binary, fault, faulty));
   }
 }
 

@@ -105,7 +105,9 @@ class LibraryChecks {
     Strings undeclared;
     Strings unreached;
     for (const std::string& name : binary.elf.needed) {
-      if (const Binary* inside = linkage_.find(binary, name)) {
+      const Binary* inside = linkage_.find(binary, name);
+      // A renamed copy of the toolkit's library serves those who ask for it by its new name.
+      if (inside != nullptr && (inside->name() == name || known_library(name) == nullptr)) {
         if (!linkage_.reaches(binary, name))
           unreached.push_back(fmt::format("{} is at {}", name, inside->path));
       } else if (binary.os == "linux" && is_python_library(name)) {

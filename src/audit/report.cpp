@@ -1,5 +1,6 @@
 #include "audit/report.hpp"
 
+#include "audit/checks.hpp"
 #include "base/utf8.hpp"
 #include "formats/gpu_support.hpp"
 
@@ -168,7 +169,21 @@ std::string report_text(const AuditReport& report) {
                            format_size(artifact.size))};
   append(rows, fact_rows(report));
   std::string text = join(rows, "\n") + "\n";
-  for (const Finding& finding : report.findings) text += "\n" + finding_text(finding, artifact);
+  // Findings that differ only by their file are shown once.
+  std::map<std::string, Strings> files;
+  Findings distinct;
+  const auto key = [](const Finding& finding) {
+    return finding.code + finding.message + join(finding.evidence, "\n");
+  };
+  for (const Finding& finding : report.findings) {
+    const auto [entry, first] = files.try_emplace(key(finding));
+    first ? distinct.push_back(finding) : entry->second.push_back(shown(finding.file));
+  }
+  for (const Finding& finding : distinct) {
+    text += "\n" + finding_text(finding, artifact);
+    if (const Strings& others = files[key(finding)]; !others.empty())
+      text += "  the same: " + join(few(others), ", ") + "\n";
+  }
   return text;
 }
 

@@ -1,0 +1,46 @@
+// This machine as a kernel would find it, in the active python3.
+#pragma once
+
+#include "audit/runtime.hpp"
+#include "formats/arch.hpp"
+
+namespace km {
+
+struct Gpu {
+  std::string name;
+  Arch arch;
+};
+
+struct Installation {
+  std::string cpu;
+  Version glibc;
+  uint64_t page_size = 0;
+
+  fs::path python;  // empty if there is none that runs
+  std::optional<Version> python_version;
+  fs::path site_packages;
+  fs::path torch_dir;
+  Runtime runtime;               // its frameworks
+  Strings broken;                // why one that is installed does not import
+  std::vector<fs::path> loaded;  // once they are imported
+
+  std::optional<Version> driver;
+  std::optional<Version> driver_cuda;  // the newest that the driver's library serves
+  std::vector<Gpu> gpus;
+
+  // The file that the loader would take for a needed name: one that is loaded, else one in
+  // `folders`, on LD_LIBRARY_PATH or on the system's path. Empty if there is none.
+  fs::path locate(const std::string& name, const std::vector<fs::path>& folders = {}) const;
+  // A forward-compatible library can make up for an old kernel module.
+  std::optional<int> effective_driver() const;
+  Archs gpu_archs() const;
+
+  std::map<std::string, fs::path> system_cache;  // of ldconfig
+};
+
+Installation probe_installation();
+
+// The highest version of a family that a library defines, such as "GLIBCXX_3.4.30"; or empty.
+std::string newest_version(const Strings& definitions, std::string_view family);
+
+}  // namespace km

@@ -1,0 +1,23 @@
+// ELF and PE files, by their first bytes.
+#include "base/error.hpp"
+#include "formats/elf.hpp"
+#include "formats/elf_file.hpp"
+#include "formats/pe.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  const std::string_view bytes(data, size);
+  try {
+    if (bytes.starts_with("MZ")) {
+      for (const std::string& name : km::parse_pe(bytes, "fuzz").exports) km::msvc_name(name);
+      return 0;
+    }
+    km::parse_elf(bytes, "fuzz");
+    const km::ElfFile file(bytes, "fuzz");
+    for (const auto& section : file.sections()) {
+      if (file.is_symbol_table(section)) file.symbols(section);
+      if (file.is_relocation_table(section)) file.relocations(section);
+    }
+  } catch (const km::Error&) {
+  }
+  return 0;
+}
