@@ -14,7 +14,7 @@ AuditReport OutputAudit::check(const fs::path& staged, const std::string& name,
   artifact.path = name;
   Runtime runtime;
   for (const Target* target : targets) {
-    add_toolchain(runtime, target->toolchain, target->cell.needs);
+    add_toolchain(runtime, target->toolchain, target->binary.needs);
     // A variant's name claims manylinux_2_28, but a host toolchain is for this machine alone.
     if (artifact.kind == Artifact::Kind::variant && target->cell.compiled() &&
         !target->toolchain.pinned())
