@@ -63,6 +63,12 @@ kernmill_layer(package USES km_project km_audit)
 kernmill_layer(testing USES km_project km_audit)
 kernmill_layer(cli USES km_compile km_package km_testing
                PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# libkernmill takes what it needs of these two.
+foreach(layer km_base km_formats)
+  set_target_properties(${layer} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${layer} PRIVATE -fno-semantic-interposition -ffunction-sections
+                                          -fdata-sections)
+endforeach()
 # These go over millions of tokens for every pass of every unit.
 file(GLOB hot_sources CONFIGURE_DEPENDS src/formats/cxx_*.cpp src/compile/reach*.cpp
      src/compile/unit_text.cpp)
