@@ -2,59 +2,189 @@
 
 #include <curl/curl.h>
 
-#include <exception>
-#include <memory>
+#include <chrono>
+#include <cmath>
+#include <ctime>
+#include <thread>
 
-#include "base/error.hpp"
+#include "base/http_attempt.hpp"
 #include "base/process.hpp"
 
 namespace km {
+namespace http {
 namespace {
 
-struct Transfer {
-  AtomicFile file;
-  std::exception_ptr failure;
-};
+constexpr size_t kMaxRedirects = 10;
 
-size_t on_data(char* data, size_t /*size*/, size_t count, void* context) {
-  auto& transfer = *static_cast<Transfer*>(context);
-  try {
-    transfer.file.write({data, count});
-    return count;
-  } catch (const Error&) {
-    transfer.failure = std::current_exception();
-    return 0;
+std::string find_header(const Headers& headers, std::string_view name) {
+  for (const auto& [key, value] : headers) {
+    if (key == name) return value;
+  }
+  return {};
+}
+
+[[noreturn]] void fail_request(const Request& request, std::string_view cause) {
+  throw Failure(hide_secrets(fmt::format("{} {} failed: {}", request.method, request.url, cause)));
+}
+
+// Redirects are followed here and not by libcurl, which would pass on headers of our own.
+Outcome follow_redirects(void* handle, const Request& request, Delivery& delivery) {
+  const std::string home = origin(request.url);
+  if (home.empty()) fail_request(request, "that is no http:// or https:// address");
+  Hop hop{.url = request.url};
+  for (std::vector<Headers> passed; passed.size() <= kMaxRedirects;) {
+    Outcome outcome = attempt(handle, request, hop, delivery);
+    Response& response = outcome.response;
+    const std::string location = response.header("location");
+    if (!request.follow_redirects || !outcome.failure.empty() || response.status / 100 != 3 ||
+        location.empty()) {
+      response.passed = std::move(passed);
+      return outcome;
+    }
+    const bool was_secure = origin(hop.url).starts_with("https:");
+    hop.url = resolve_url(hop.url, location);
+    const std::string next = origin(hop.url);
+    if (!next.starts_with(was_secure ? "https:" : "http")) {
+      fail_request(request, "it redirects to an address that is malformed or less secure");
+    }
+    hop.with_credentials = hop.with_credentials && next == home;
+    hop.as_get = hop.as_get || response.status == 303;
+    passed.push_back(std::move(response.headers));
+  }
+  fail_request(request, "too many redirects");
+}
+
+// Nothing if the outcome is final.
+std::optional<double> wait_after(const Request& request, const Outcome& outcome, unsigned tries) {
+  const Retries& retries = request.retries;
+  const double growing = std::min(retries.first_wait * std::pow(4, tries - 1), retries.max_wait);
+  if (!outcome.failure.empty()) {
+    if (outcome.may_pass && (outcome.never_sent || may_repeat(request))) return growing;
+    return std::nullopt;
+  }
+  if (retries.asked_wait) {
+    if (const auto seconds = retries.asked_wait(outcome.response, tries)) return seconds;
+  }
+  const int status = outcome.response.status;
+  if (status == 429 ||
+      (may_repeat(request) && contains(std::vector{408, 500, 502, 503, 504}, status))) {
+    return outcome.response.retry_after().value_or(growing);
+  }
+  return std::nullopt;
+}
+
+Response send_with(void* handle, const Request& request) {
+  Delivery delivery{.offset = request.resume_from};
+  for (unsigned tries = 1;; ++tries) {
+    throw_if_interrupted();
+    const uint64_t before = delivery.offset;
+    Outcome outcome = follow_redirects(handle, request, delivery);
+    if (delivery.offset > before) tries = 1;
+    const auto seconds = wait_after(request, outcome, tries);
+    if (!seconds || *seconds > request.retries.max_wait || tries >= request.retries.attempts) {
+      if (!outcome.failure.empty()) fail_request(request, outcome.failure);
+      return std::move(outcome.response);
+    }
+    if (request.retries.on_wait) {
+      request.retries.on_wait(outcome.failure.empty()
+                                  ? fmt::format("HTTP {}", outcome.response.status)
+                                  : hide_secrets(outcome.failure),
+                              *seconds);
+    }
+    for (double left = *seconds; left > 0; left -= 0.1) {
+      if (request.on_progress && !request.on_progress(0, delivery.offset)) {
+        fail_request(request, "cancelled");
+      }
+      pause(std::min(left, 0.1));
+    }
   }
 }
 
-int on_progress(void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) { return interrupted(); }
-
 }  // namespace
 
-void download(const std::string& url, const fs::path& path) {
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(),
-                                                                   curl_easy_cleanup);
-  Transfer transfer{AtomicFile(path)};
-  CURL* curl = handle.get();
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
-  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
-  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 30L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  const CURLcode status = curl_easy_perform(curl);
-  throw_if_interrupted();
-  if (transfer.failure) std::rethrow_exception(transfer.failure);
-  if (status != CURLE_OK) {
-    throw Error(
-        fmt::format("cannot download {}: {}", hide_secrets(url), curl_easy_strerror(status)));
+std::string Response::header(std::string_view name) const { return find_header(headers, name); }
+
+std::string Response::first_header(std::string_view name) const {
+  for (const Headers& earlier : passed) {
+    if (std::string value = find_header(earlier, name); !value.empty()) return value;
   }
-  transfer.file.commit();
+  return header(name);
+}
+
+std::string Response::next_page() const {
+  for (const auto& [name, value] : headers) {
+    if (name != "link") continue;
+    for (const std::string& link : split(value, "<")) {
+      const size_t end = link.find('>');
+      if (end != std::string::npos && has_any(link.substr(end), {"rel=\"next\"", "rel=next"})) {
+        return resolve_url(url, link.substr(0, end));
+      }
+    }
+  }
+  return {};
+}
+
+std::optional<double> Response::retry_after() const {
+  const std::string text = header("retry-after");
+  if (const auto seconds = parse_number(text)) return static_cast<double>(*seconds);
+  const time_t date = curl_getdate(text.c_str(), nullptr);
+  if (date < 0) return std::nullopt;
+  return std::max(0.0, std::difftime(date, std::time(nullptr)));
+}
+
+Response Client::send(const Request& request) {
+  std::shared_ptr<void> handle;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    handle = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!handle) handle = new_handle();
+  Response response = send_with(handle.get(), request);
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(handle));
+  return response;
+}
+
+Response Client::save(Request request, const fs::path& path) {
+  AtomicFile file(path);
+  request.on_data = [&, also = std::move(request.on_data)](std::string_view piece) {
+    file.write(piece);
+    if (also) also(piece);
+  };
+  Response response = send(request);
+  if (response.ok()) file.commit();
+  return response;
+}
+
+void pause(double seconds) {
+  for (double left = seconds; left > 0; left -= 0.1) {
+    throw_if_interrupted();
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(left, 0.1)));
+  }
+}
+
+}  // namespace http
+
+void download(const std::string& url, const fs::path& path) {
+  std::string cause;
+  if (constexpr std::string_view kFile = "file://"; url.starts_with(kFile)) {
+    AtomicFile file(path);
+    const fs::path source = http::percent_decode(url.substr(kFile.size()));
+    if (stream_file(source, [&](std::string_view piece) { file.write(piece); })) {
+      return file.commit();
+    }
+    cause = "there is no such file";
+  } else {
+    try {
+      const auto response = http::Client().save({.url = url, .retries = {.attempts = 3}}, path);
+      if (response.ok()) return;
+      cause = fmt::format("HTTP {}", response.status);
+    } catch (const http::Failure& failure) {
+      cause = failure.what();
+      cause = cause.substr(cause.find(": ") + 1);
+    }
+  }
+  throw Error(fmt::format("cannot download {}: {}", hide_secrets(url), trim(cause)));
 }
 
 }  // namespace km
