@@ -1,6 +1,7 @@
 #include "project/settings.hpp"
 
 #include "project/distribution.hpp"
+#include "project/publish_settings.hpp"
 
 namespace km {
 namespace {
@@ -76,7 +77,9 @@ void apply_settings(const Value& pyproject, Project& project) {
   const Value settings = pyproject.find("tool").find("kernmill");
   Strings keys{"matrix", "toolchains", "audit", "test", "strict", "defaults", "targets", "wheel"};
   append(keys, distribution_settings());
+  keys.emplace_back("publish");
   settings.allow_only(keys);
+  parse_publish_settings(settings.find("publish"));  // for its errors
   project.strict = settings.find("strict").boolean_or(false);
   project.wheel = parse_wheel_settings(settings.find("wheel"));
   project.targets = parse_targets(settings);

@@ -76,7 +76,7 @@ def offered(message):
 
 def test_the_schema_is_one():
     jsonschema.Draft7Validator.check_schema(SCHEMA)
-    assert len(TABLES) == 12
+    assert len(TABLES) == 17
 
 
 @pytest.mark.parametrize("path", TABLES, ids=".".join)
