@@ -62,6 +62,13 @@ def best(argv: list[str], work: Path, runs: int, result: str) -> tuple[Cost, Pat
     return min(costs, key=lambda cost: cost.seconds), next(work.glob(result))
 
 
+def torch_library(name: str) -> Path:
+    torch = importlib.util.find_spec("torch")
+    if torch is None or torch.origin is None:
+        sys.exit("run this with an interpreter that has torch and wheel, such as build/venv's")
+    return Path(torch.origin).parent / "lib" / name
+
+
 def make_project(source: Path, megabytes: int, work: Path) -> None:
     """Takes evenly spread pieces of `source`, so that they are like the whole."""
     with source.open("rb") as whole, (work / "bytes").open("wb") as part:
@@ -120,15 +127,12 @@ def main() -> None:
     parser.add_argument("--megabytes", type=int, default=300)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
-    torch = importlib.util.find_spec("torch")
-    if torch is None or torch.origin is None:
-        sys.exit("run this with an interpreter that has torch and wheel, such as build/venv's")
     print(f"{args.megabytes} MB, {JOBS} cores, best of {args.runs}; pairs are wheel / kernmill\n")
     print("| Task | wheel, s | kernmill, s | Faster | CPU, s | Peak, MB | Size |")
     print("|---|---|---|---|---|---|---|")
     for name in args.libraries.split(","):
         with tempfile.TemporaryDirectory() as work:
-            make_project(Path(torch.origin).parent / "lib" / name, args.megabytes, Path(work))
+            make_project(torch_library(name), args.megabytes, Path(work))
             compare(name, Path(work), args.runs)
 
 
