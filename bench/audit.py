@@ -1,6 +1,7 @@
-"""Audits a wheel with one 300 MB library, against `auditwheel show`; then a far larger wheel.
+"""Audits wheels with one large library, against `auditwheel show`; then a far larger wheel.
 
-The library is that of packing.py. Run this with an interpreter that has torch and auditwheel.
+The libraries are real ones, from this interpreter's environment, which needs torch and auditwheel.
+Wheels given as arguments are timed too.
 """
 
 import shutil
@@ -10,8 +11,14 @@ import zipfile
 from pathlib import Path
 
 from builders import JOBS, KERNMILL, run
-from packing import Cost, make_project, measure, torch_library
+from packing import CPU, Cost, measure, torch_library
 
+# Two with many symbols, and one with few.
+LIBRARIES = [
+    "torch/lib/libtorch_cuda.so",
+    "torch/lib/libtorch_cpu.so",
+    "nvidia/cu13/lib/libcufft.so.12",
+]
 COPIES = 12
 RUNS = 3
 
@@ -20,21 +27,34 @@ def fastest(argv: list[str], work: Path) -> Cost:
     return min((measure(argv, work) for _ in range(RUNS)), key=lambda cost: cost.seconds)
 
 
-def repack(wheel: Path, work: Path) -> Path:
+def audit_command(wheel: Path) -> list[str]:
+    """Runs every check; what they find is of no interest here."""
+    codes = run([KERNMILL, "audit", "--list-codes"], wheel.parent).splitlines()
+    allow = ",".join(line.split()[0] for line in codes)
+    return [KERNMILL, "audit", str(wheel), "--offline", "--allow", allow]
+
+
+def pack(library: Path, work: Path) -> Path:
     """As zlib deflates it, which is how wheels from other builders come."""
-    shutil.unpack_archive(wheel, work / "unpacked", "zip")
-    (work / "peer").mkdir()
-    run([sys.executable, "-m", "wheel", "pack", "unpacked", "-d", "peer"], work)
-    return next(work.glob("peer/*.whl"))
+    info = work / "unpacked/big-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: big\nVersion: 1.0\n")
+    (info / "WHEEL").write_text(
+        f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-linux_{CPU}\n"
+    )
+    shutil.copy(library, info.parent / "libbig.so")
+    run([sys.executable, "-m", "wheel", "pack", "unpacked"], work)
+    return next(work.glob("*.whl"))
 
 
-def compare(name: str, work: Path) -> None:
-    run([KERNMILL, "wheel"], work, {"KERNMILL_CACHE": str(work / "cache")})
-    wheel = str(repack(next(work.glob("dist/*.whl")), work))
-    ours = fastest([KERNMILL, "audit", wheel], work)
-    peer = fastest([sys.executable, "-m", "auditwheel", "show", wheel], work)
+def compare(name: str, wheel: Path, work: Path) -> None:
+    with zipfile.ZipFile(wheel) as archive:
+        largest = max(member.file_size for member in archive.infolist())
+    ours = fastest(audit_command(wheel), work)
+    peer = fastest([sys.executable, "-m", "auditwheel", "show", str(wheel)], work)
     print(
-        f"| {name} | {peer.seconds:.2f} | {ours.seconds:.2f} | {peer.seconds / ours.seconds:.1f}x "
+        f"| {name} | {largest / 1e6:.0f} | {peer.seconds:.2f} | {ours.seconds:.2f} "
+        f"| {peer.seconds / ours.seconds:.1f}x "
         f"| {peer.peak_bytes / 1e6:.0f} / {ours.peak_bytes / 1e6:.0f} |",
         flush=True,
     )
@@ -47,24 +67,25 @@ def audit_large(work: Path) -> None:
     with zipfile.ZipFile(wheel, "w") as archive:
         for copy in range(COPIES):
             archive.write(library, f"large/copy{copy}.so")
-    # What it finds is of no interest here.
-    codes = run([KERNMILL, "audit", "--list-codes"], work).splitlines()
-    allow = ",".join(line.split()[0] for line in codes)
-    cost = measure([KERNMILL, "audit", str(wheel), "--offline", "--allow", allow], work)
-    print(
+        cost = measure(audit_command(wheel), work)
+print(
         f"\n{wheel.stat().st_size / 1e9:.1f} GB of libtorch_cuda.so, stored: "
         f"{cost.seconds:.1f} s, {cost.peak_bytes / 1e6:.0f} MB"
     )
 
 
 def main() -> None:
-    print(f"300 MB, {JOBS} cores, best of {RUNS}\n")
-    print("| Bytes of | auditwheel, s | kernmill, s | Faster | Peak, MB |\n|---|---|---|---|---|")
-    for name in ("libtorch_cuda.so", "libtorch_cpu.so"):
+        print(f"{JOBS} cores, best of {RUNS}\n")
+    print("| Library | MB | auditwheel, s | kernmill, s | Faster | Peak, MB |")
+    print("|---|---|---|---|---|---|")
+    site = torch_library("").parents[1]
+    for library in (site / name for name in LIBRARIES):
         with tempfile.TemporaryDirectory() as work:
-            make_project(torch_library(name), 300, Path(work))
-            compare(name, Path(work))
-    with tempfile.TemporaryDirectory() as work:
+            compare(library.name, pack(library, Path(work)), Path(work))
+    for wheel in map(Path, sys.argv[1:]):
+        with tempfile.TemporaryDirectory() as work:
+            compare(wheel.name.split("-")[0], wheel.resolve(), Path(work))
+with tempfile.TemporaryDirectory() as work:
         audit_large(Path(work))
 
 

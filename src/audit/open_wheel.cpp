@@ -70,6 +70,37 @@ class Spill {
   off_t size_ = 0;
 };
 
+// Feeds `sink` on another thread, so that it works on one batch while the next is inflated.
+class Relay {
+ public:
+  explicit Relay(Sink sink) : sink_(std::move(sink)) {}
+
+  void add(std::string_view piece) {
+    filling_ += piece;
+    if (filling_.size() < kBatch) return;
+    wait();
+    std::swap(filling_, draining_);
+    filling_.clear();
+    busy_ = std::async(std::launch::async, [this] { sink_(draining_); });
+  }
+
+  void finish() {
+    wait();
+    sink_(filling_);
+  }
+
+ private:
+  static constexpr size_t kBatch = size_t{2} << 20;
+
+  void wait() {
+    if (busy_.valid()) busy_.get();
+  }
+
+  Sink sink_;
+  std::string filling_, draining_;
+  std::future<void> busy_;  // last, so that it is waited for before the rest goes
+};
+
 // Returns the member's digest.
 std::string read_member(const ZipReader& zip, const ZipMember& member, const fs::path& scratch,
                         ArtifactBuilder& builder) {
@@ -83,14 +114,18 @@ std::string read_member(const ZipReader& zip, const ZipMember& member, const fs:
     bytes = zip.read_start(member, ArtifactBuilder::kStart);
     if (is_binary(bytes, member.name)) spill.emplace(scratch);
   }
-  zip.read(member, [&](std::string_view piece) {
-    throw_if_interrupted();
+  Relay relay([&](std::string_view piece) {
     hash.update(piece);
     if (spill) spill->append(piece);
-    if (!large &&
-        (source || bytes.size() < ArtifactBuilder::kStart || is_binary(bytes, member.name)))
+  });
+  zip.read(member, [&](std::string_view piece) {
+    throw_if_interrupted();
+    if (large) return relay.add(piece);
+    hash.update(piece);
+    if (source || bytes.size() < ArtifactBuilder::kStart || is_binary(bytes, member.name))
       bytes += piece;
   });
+  relay.finish();
   if (spill) {
     builder.add_binary(member.name, [&] { return scan_binary_file(spill->finish(), member.name); });
   } else if (is_binary(bytes, member.name)) {
