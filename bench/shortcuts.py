@@ -93,6 +93,11 @@ def edit_host_code(project: Path) -> None:
     source.write_text(text[:at] + check + text[at:])
 
 
+def drop_binding(project: Path) -> None:
+    (project / "torch-ext/binding.cpp").write_text("")
+    (project / "pyproject.toml").write_text('[tool.kernmill.audit]\nallow = ["hub-layout"]\n')
+
+
 def small(work: Path) -> None:
     scene = Scene(work, "small", TEN_ARCHS)
     peer = scene.peer([FIRST, SECOND])
@@ -120,7 +125,7 @@ def time_later_torches(work: Path, name: str, addition: str) -> None:
     scene = Scene(work, "heavy", TEN_ARCHS)
     source = scene.project / "csrc/heavy.cu"
     source.write_text(source.read_text() + addition)
-    (scene.project / "torch-ext/binding.cpp").write_text("")
+    drop_binding(scene.project)
     peer_environment(scene.project, scene.flags([FIRST, SECOND, "2.15"]), TEN_ARCHS)  # fetches
     first = scene.time([FIRST])
     print(f"{name} with torch/all.h, ten archs: Torch {FIRST}\n  {first:.1f} s: {scene.steps()}")
@@ -141,10 +146,10 @@ def another_torch_light_ptxas(work: Path) -> None:
 def nothing_to_cut(work: Path) -> None:
     scene = Scene(work, "heavy", TEN_ARCHS)
     # The binding would gain from narrowing, and hide what the unit loses.
-    (scene.project / "torch-ext/binding.cpp").write_text("")
+    drop_binding(scene.project)
     peer = scene.peer([FIRST])
     for folder in peer.builds:
-        (folder / "torch-ext/binding.cpp").write_text("")
+        drop_binding(folder)
     without, ours = [], []
     for run in range(2):
         without.append(
