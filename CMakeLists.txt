@@ -16,6 +16,11 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     $<$<BOOL:${KERNMILL_WERROR}>:-Werror>)
+# With CMAKE_UNITY_BUILD, each folder is one unit, so a clash of names never depends on file order.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 if(KERNMILL_FUZZ)
   if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
     message(FATAL_ERROR "KERNMILL_FUZZ needs -DCMAKE_CXX_COMPILER=clang++")
@@ -69,6 +74,9 @@ foreach(layer km_base km_formats)
   target_compile_options(${layer} PRIVATE -fno-semantic-interposition -ffunction-sections
                                           -fdata-sections)
 endforeach()
+# A third party's headers, and its shared library, stay with the one file that uses them.
+set_source_files_properties(src/base/archive.cpp src/formats/json.cpp src/formats/toml.cpp
+                            src/cli/grammar.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These go over millions of tokens for every pass of every unit.
 file(GLOB hot_sources CONFIGURE_DEPENDS src/formats/cxx_*.cpp src/compile/reach*.cpp
      src/compile/unit_text.cpp)

@@ -22,7 +22,7 @@ all: build/build.ninja
 
 build/build.ninja: scripts/install-packages.sh
 	scripts/install-packages.sh build
-	cmake -S . -B build -G Ninja $(CMAKE_FLAGS)
+	cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS)
 	@touch $@
 
 $(TOOLS)/.ready: scripts/requirements.txt | build/build.ninja

@@ -7,15 +7,22 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = Path(sys.executable).parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kernmill-lint"
 TEST_PYTHON = ROOT / "build/venv/bin/python"
+TIDY = ("--quiet", "--extra-arg=-w")
+
+Flags = tuple[str, ...]
 
 
 def files(*patterns: str) -> list[str]:
@@ -57,28 +64,57 @@ def kernel_flags(source: str) -> list[str]:
     ]
 
 
-def tidy(source: str, commands: dict[str, str]) -> bool:
-    """Skips a file that has passed before with the same text, headers, flags and checks."""
-    command = commands.get(str(ROOT / source))
-    args = ["-p", "build"] if command else ["--", *kernel_flags(source)]
+def cmake_flags() -> dict[str, list[str]]:
+    """For each file on its own, which the database of a unity build does not give."""
+    folder = ROOT / "build/lint"
+    subprocess.run(["cmake", "-S", ROOT, "-B", folder], check=True, stdout=subprocess.DEVNULL)
+    flags = {}
+    for entry in json.loads((folder / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        includes = [f"-isystem{after}" for word, after in pairwise(words) if word == "-isystem"]
+        flags[entry["file"]] = [w for w in words if w.startswith(("-D", "-I", "-std"))] + includes
+    return flags
+
+
+def stamp(source: str, flags: Flags) -> Path:
+    """Exists if the file has passed before with the same text, headers, flags and checks."""
     inputs = [ROOT / ".clang-tidy", ROOT / "scripts/requirements.txt", ROOT / source]
     inputs += sorted(own_headers(ROOT / source, set()))
-    # Whether the compiler's warnings are errors makes no difference here.
-    flags = (command or " ".join(args)).replace(str(ROOT), "").replace(" -Werror", "")
-    digest = hashlib.sha256(b"\0".join([flags.encode(), *(path.read_bytes() for path in inputs)]))
-    stamp = CACHE / digest.hexdigest()
-    if not stamp.exists() and tool("clang-tidy", "--quiet", "--extra-arg=-w", source, *args):
-        CACHE.mkdir(parents=True, exist_ok=True)
-        stamp.touch()
-    return stamp.exists()
+    parts = [" ".join(flags).replace(str(ROOT), "").encode(), *(p.read_bytes() for p in inputs)]
+    return CACHE / hashlib.sha256(b"\0".join(parts)).hexdigest()
+
+
+def pass_together(sources: list[str], flags: Flags) -> bool:
+    """Most of a file's time goes to the standard headers, so a folder is read as one file."""
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=ROOT / "build") as whole:
+        whole.writelines((ROOT / source).read_text() for source in sources)
+        whole.flush()
+        argv = [*TIDY, whole.name, "--", *flags, f"-iquote{Path(sources[0]).parent}"]
+        done = subprocess.run([TOOLS / "clang-tidy", *argv], cwd=ROOT, capture_output=True)
+    return done.returncode == 0
+
+
+def tidy(sources: list[str], flags: Flags) -> bool:
+    stamps = {source: stamp(source, flags) for source in sources}
+    passed = sources
+    if len(sources) == 1 or not pass_together(sources, flags):
+        passed = [source for source in sources if tool("clang-tidy", *TIDY, source, "--", *flags)]
+    CACHE.mkdir(parents=True, exist_ok=True)
+    for source in passed:
+        stamps[source].touch()
+    return passed == sources
 
 
 def tidy_all() -> bool:
-    database = json.loads((ROOT / "build/compile_commands.json").read_text())
-    commands = {entry["file"]: entry["command"] for entry in database}
-    sources = files(*([name for name in sys.argv[1:] if name != "--fix"] or ["*.cpp", "*.c"]))
+    known = cmake_flags()
+    groups: dict[tuple[Path, Flags], list[str]] = defaultdict(list)
+    for source in files(*([name for name in sys.argv[1:] if name != "--fix"] or ["*.cpp", "*.c"])):
+        flags = tuple(known.get(str(ROOT / source)) or kernel_flags(source))
+        if not stamp(source, flags).exists():
+            together = source.startswith(("src/", "loader/", "tests/unit/"))
+            groups[Path(source).parent if together else Path(source), flags].append(source)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(lambda name: tidy(name, commands), sources)))
+        return all(list(pool.map(lambda key: tidy(groups[key], key[1]), groups)))
 
 
 def mypy_all() -> bool:

@@ -5,8 +5,6 @@
 namespace km {
 namespace {
 
-using Kind = FatbinEntry::Kind;
-
 // Only a sample is unpacked. A fatbin that is not counts as one with kernels.
 constexpr uint64_t kLargestSample = uint64_t{16} << 20;
 constexpr size_t kMostEmpties = 256;
@@ -15,10 +13,11 @@ constexpr size_t kMostShapes = 256;
 FatbinShape shape_of(const Fatbin& fatbin) {
   FatbinShape shape;
   for (const FatbinEntry& entry : fatbin) {
-    if (entry.kind == Kind::cubin) append_new(shape.machine_code, {entry.arch});
-    if (entry.kind == Kind::ptx) append_new(shape.ptx, {{entry.arch, entry.ptx_version}});
-    shape.zstd =
-        shape.zstd || (entry.kind == Kind::cubin && entry.packing == FatbinEntry::Packing::zstd);
+    if (entry.kind == FatbinEntry::Kind::cubin) append_new(shape.machine_code, {entry.arch});
+    if (entry.kind == FatbinEntry::Kind::ptx)
+      append_new(shape.ptx, {{entry.arch, entry.ptx_version}});
+    shape.zstd = shape.zstd || (entry.kind == FatbinEntry::Kind::cubin &&
+                                entry.packing == FatbinEntry::Packing::zstd);
   }
   std::ranges::sort(shape.machine_code);
   std::ranges::sort(shape.ptx);
@@ -45,8 +44,11 @@ void DeviceCode::add(const Fatbin& fatbin, bool loaded) {
   for (const FatbinEntry& entry : fatbin) {
     bytes[entry.name()] += entry.stored.size();
     // The highest arch: code under `#if __CUDA_ARCH__ >= ...` is missing from lower ones.
-    const auto rank = [](const FatbinEntry& e) { return std::pair(e.kind == Kind::cubin, e.arch); };
-    if (entry.kind != Kind::other && (sample == nullptr || rank(*sample) < rank(entry)))
+    const auto rank = [](const FatbinEntry& e) {
+      return std::pair(e.kind == FatbinEntry::Kind::cubin, e.arch);
+    };
+    if (entry.kind != FatbinEntry::Kind::other &&
+        (sample == nullptr || rank(*sample) < rank(entry)))
       sample = &entry;
   }
   if (!loaded || sample == nullptr) return;

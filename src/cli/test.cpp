@@ -145,7 +145,8 @@ void require_trials(const std::vector<PlannedSuite>& suites, const TestSelection
 }
 
 // With `local`, only the build that the stock client would pick.
-void run_suite(PlannedSuite planned, Tester& tester, bool local, std::vector<Outcome>& outcomes) {
+void run_suite(PlannedSuite planned, Tester& tester, bool local,
+               std::vector<TestOutcome>& outcomes) {
   if (local) {
     std::ranges::stable_sort(planned.trials, std::greater{}, [](const Trial& trial) {
       return std::tuple(!trial.built.wheel, trial.built.backend != "cpu", trial.built.rank);
@@ -174,7 +175,7 @@ int test(TestOptions options) {
   // Fails before the tests do their work, and leaves no earlier result to be taken for this one.
   if (!options.junit.empty()) write_file(options.junit, to_junit({}));
 
-  std::vector<Outcome> outcomes;
+  std::vector<TestOutcome> outcomes;
   std::optional<Obstacle> failure;
   try {
     for (const PlannedSuite& planned : suites) run_suite(planned, tester, matrix.local, outcomes);

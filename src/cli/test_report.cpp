@@ -3,20 +3,23 @@
 namespace km::cli {
 namespace {
 
-bool ran(const Outcome& outcome) { return outcome.verdict != Verdict::passed_over; }
+bool ran(const TestOutcome& outcome) { return outcome.verdict != Verdict::passed_over; }
 
-std::string hints_of(const std::vector<Outcome>& outcomes, bool of_runs) {
+std::string hints_of(const std::vector<TestOutcome>& outcomes, bool of_runs) {
   Strings hints;
-  for (const Outcome& outcome : outcomes) {
+  for (const TestOutcome& outcome : outcomes) {
     if (ran(outcome) == of_runs && !outcome.why.hint.empty()) append_new(hints, {outcome.why.hint});
   }
   return join(hints, "\n  or: ");
 }
 
-Strings named_but_untested(const std::vector<Outcome>& outcomes, const TestSelection& selection) {
+Strings named_but_untested(const std::vector<TestOutcome>& outcomes,
+                           const TestSelection& selection) {
   Strings missed;
   const auto expect = [&](const std::string& what, const std::function<bool(const Trial&)>& is) {
-    const auto tested = [&](const Outcome& outcome) { return ran(outcome) && is(outcome.trial); };
+    const auto tested = [&](const TestOutcome& outcome) {
+      return ran(outcome) && is(outcome.trial);
+    };
     if (std::ranges::none_of(outcomes, tested)) missed.push_back(what);
   };
   for (const std::string& name : selection.variants) {
@@ -47,7 +50,7 @@ std::string counts_of(const Journal& journal) {
   return join(counts, ", ");
 }
 
-Value outcome_json(const Outcome& outcome) {
+Value outcome_json(const TestOutcome& outcome) {
   Value entry = Value::table()
                     .set("project", outcome.project)
                     .set("name", outcome.trial.name)
@@ -76,13 +79,13 @@ Value outcome_json(const Outcome& outcome) {
 
 }  // namespace
 
-std::optional<Obstacle> test_failure(const std::vector<Outcome>& outcomes,
+std::optional<Obstacle> test_failure(const std::vector<TestOutcome>& outcomes,
                                      const TestSelection& selection) {
   if (std::ranges::none_of(outcomes, ran)) {
     return {{"nothing that was built can run here", hints_of(outcomes, false)}};
   }
   Strings failed;
-  for (const Outcome& outcome : outcomes) {
+  for (const TestOutcome& outcome : outcomes) {
     if (ran(outcome) && outcome.verdict != Verdict::passed)
       append_new(failed, {outcome.trial.name});
   }
@@ -94,10 +97,10 @@ std::optional<Obstacle> test_failure(const std::vector<Outcome>& outcomes,
            hints.empty() ? "build it first, with the same flags" : hints}};
 }
 
-std::string test_summary(const std::vector<Outcome>& outcomes) {
+std::string test_summary(const std::vector<TestOutcome>& outcomes) {
   const bool several = outcomes.front().project != outcomes.back().project;
   std::string text;
-  for (const Outcome& outcome : outcomes) {
+  for (const TestOutcome& outcome : outcomes) {
     const std::string counts = counts_of(outcome.journal);
     const std::string& reason = outcome.why.reason;
     text += fmt::format("{:<12} {}{}: {}{}{}\n", verdict_name(outcome.verdict),
@@ -107,9 +110,10 @@ std::string test_summary(const std::vector<Outcome>& outcomes) {
   return text;
 }
 
-Value test_report(const std::vector<Outcome>& outcomes, const std::optional<Obstacle>& failure) {
+Value test_report(const std::vector<TestOutcome>& outcomes,
+                  const std::optional<Obstacle>& failure) {
   Value results = Value::list();
-  for (const Outcome& outcome : outcomes) results.push(outcome_json(outcome));
+  for (const TestOutcome& outcome : outcomes) results.push(outcome_json(outcome));
   Value report = Value::table().set("format", 1).set("ok", !failure).set("results", results);
   if (failure) report.set("error", failure->reason).set("hint", failure->hint);
   return report;

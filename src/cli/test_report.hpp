@@ -6,10 +6,10 @@
 namespace km::cli {
 
 // Why the command as a whole has failed, if it has. Whatever `selection` names must have run.
-std::optional<Obstacle> test_failure(const std::vector<Outcome>& outcomes,
+std::optional<Obstacle> test_failure(const std::vector<TestOutcome>& outcomes,
                                      const TestSelection& selection);
 
-std::string test_summary(const std::vector<Outcome>& outcomes);
-Value test_report(const std::vector<Outcome>& outcomes, const std::optional<Obstacle>& failure);
+std::string test_summary(const std::vector<TestOutcome>& outcomes);
+Value test_report(const std::vector<TestOutcome>& outcomes, const std::optional<Obstacle>& failure);
 
 }  // namespace km::cli

@@ -7,14 +7,14 @@
 namespace km {
 namespace {
 
-using Tokens = std::vector<std::string_view>;
+using PtxTokens = std::vector<std::string_view>;
 using Statement = std::span<const std::string_view>;
 
 bool in_word(char c) { return is_word_char(c) || c == '$' || c == '.' || c == '%'; }
 
 // Ends of lines are tokens too, since some directives have no other end.
-Tokens tokenize(std::string_view text) {
-  Tokens tokens;
+PtxTokens tokenize(std::string_view text) {
+  PtxTokens tokens;
   while (!text.empty()) {
     size_t length = 1;
     if (text.starts_with("//")) {
@@ -31,7 +31,7 @@ Tokens tokenize(std::string_view text) {
 }
 
 // Those outside all braces.
-std::vector<Statement> statements(const Tokens& tokens) {
+std::vector<Statement> statements(const PtxTokens& tokens) {
   std::vector<Statement> all;
   for (size_t start = 0, end = 0; start < tokens.size(); start = end) {
     end = start + 1;
@@ -147,7 +147,7 @@ class Ptx {
   }
 
   std::string text_;
-  Tokens tokens_;
+  PtxTokens tokens_;
   std::vector<Statement> statements_;
   std::map<std::string_view, std::string> files_;     // by number
   std::map<std::string_view, std::string> meanings_;  // of numbered names

@@ -5,13 +5,12 @@
 namespace km {
 namespace {
 
-using Kind = FatbinEntry::Kind;
 using Packing = FatbinEntry::Packing;
 
 constexpr uint32_t kMagic = 0xba55ed50;
 constexpr size_t kContainerHeader = 16;
 constexpr size_t kEntryHeader = 64;
-constexpr size_t kMostEntries = 1024;
+constexpr size_t kMostImages = 1024;
 
 constexpr uint64_t kLz4 = 0x2000;
 constexpr uint64_t kZstd = 0x8000;
@@ -22,15 +21,15 @@ FatbinEntry parse_entry(const ByteReader& read, std::string_view header, std::st
   const auto kind = read.at<uint16_t>(header, 0);
   const auto flags = read.at<uint64_t>(header, 40);
   FatbinEntry entry{.stored = body, .size = body.size()};
-  if (kind == 1) entry.kind = Kind::ptx;
-  if (kind == 2) entry.kind = Kind::cubin;
+  if (kind == 1) entry.kind = FatbinEntry::Kind::ptx;
+  if (kind == 2) entry.kind = FatbinEntry::Kind::cubin;
   entry.arch.number = read.at<int32_t>(header, 28);
   if (entry.arch.number < 10 || entry.arch.number > 999) read.fail();
   if (kind == 1) entry.ptx_version = {read.at<uint16_t>(header, 26), read.at<uint16_t>(header, 24)};
   if ((flags & kThisArchOnly) != 0) entry.arch.suffix = 'a';
   if ((flags & kFamily) != 0) entry.arch.suffix = 'f';
   // LTO code is packed in a way of its own.
-  if ((flags & (kLz4 | kZstd)) != 0 && entry.kind != Kind::other) {
+  if ((flags & (kLz4 | kZstd)) != 0 && entry.kind != FatbinEntry::Kind::other) {
     entry.packing = (flags & kZstd) != 0 ? Packing::zstd : Packing::lz4;
     entry.stored = read.slice(body, 0, read.at<uint32_t>(header, 16));
     entry.size = read.at<uint64_t>(header, 56);
@@ -41,7 +40,10 @@ FatbinEntry parse_entry(const ByteReader& read, std::string_view header, std::st
 }  // namespace
 
 std::string FatbinEntry::name() const {
-  return (kind == Kind::cubin ? "sm_" : kind == Kind::ptx ? "compute_" : "lto_") + arch.code();
+  return (kind == FatbinEntry::Kind::cubin ? "sm_"
+          : kind == FatbinEntry::Kind::ptx ? "compute_"
+                                           : "lto_") +
+         arch.code();
 }
 
 std::string FatbinEntry::payload() const {
@@ -49,7 +51,7 @@ std::string FatbinEntry::payload() const {
                                      : packing == Packing::lz4 ? unpack_lz4(stored, size)
                                                                : std::string(stored);
   if (!bytes) throw Error(fmt::format("the compressed device code for {} is damaged", name()));
-  if (kind == Kind::ptx) bytes->resize(bytes->find_last_not_of('\0') + 1);
+  if (kind == FatbinEntry::Kind::ptx) bytes->resize(bytes->find_last_not_of('\0') + 1);
   return std::move(*bytes);
 }
 
@@ -65,7 +67,7 @@ void for_each_fatbin(std::string_view bytes, const std::string& name,
     Fatbin entries;
     while (!rest.empty()) {
       const std::string_view header = read.slice(rest, 0, read.at<uint32_t>(rest, 4));
-      if (header.size() < kEntryHeader || entries.size() == kMostEntries) read.fail();
+      if (header.size() < kEntryHeader || entries.size() == kMostImages) read.fail();
       const std::string_view body = read.slice(rest, header.size(), read.at<uint64_t>(header, 8));
       entries.push_back(parse_entry(read, header, body));
       rest.remove_prefix(header.size() + body.size());

@@ -49,9 +49,9 @@ std::string read_address(const Value& email, const std::string& name) {
                      address);
 }
 
-class Reader {
+class DescriptionReader {
  public:
-  explicit Reader(const Distribution& distribution)
+  explicit DescriptionReader(const Distribution& distribution)
       : root_(distribution.root), distribution_(distribution), project_(distribution.project()) {}
 
   Description read() {
@@ -256,6 +256,8 @@ class Reader {
 
 }  // namespace
 
-Description describe(const Distribution& distribution) { return Reader(distribution).read(); }
+Description describe(const Distribution& distribution) {
+  return DescriptionReader(distribution).read();
+}
 
 }  // namespace km

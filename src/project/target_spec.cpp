@@ -31,9 +31,9 @@ bool is_module_name(const std::string& name) {
          });
 }
 
-class Reader {
+class TargetReader {
  public:
-  Reader(const Value& defaults, const Value& table) : defaults_(defaults), table_(table) {}
+  TargetReader(const Value& defaults, const Value& table) : defaults_(defaults), table_(table) {}
 
   TargetSpec read(const std::vector<TargetSpec>& earlier, const Strings& all_names) {
     table_.allow_only(target_keys());
@@ -279,7 +279,7 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
                  fmt::format(R"(quote a dotted name: [tool.kernmill.targets."{}.{}"])", table.key(),
                              entry.key()));
     }
-    TargetSpec target = Reader(defaults, table).read(targets, names);
+    TargetSpec target = TargetReader(defaults, table).read(targets, names);
     for (const TargetSpec& other : targets) {
       if (other.module != target.module || other.output != target.output) continue;
       table.fail(fmt::format("gives the same file as the target {}", other.name),

@@ -43,7 +43,7 @@ std::string case_xml(const TestCase& test) {
   return xml + "</testcase>\n";
 }
 
-Journal cases_of(const Outcome& outcome) {
+Journal cases_of(const TestOutcome& outcome) {
   Journal journal = outcome.journal;
   if (outcome.why.reason.empty()) return journal;
   journal.cases.push_back({.id = journal.running.empty() ? "kernmill::run" : journal.running,
@@ -52,7 +52,7 @@ Journal cases_of(const Outcome& outcome) {
   return journal;
 }
 
-std::string properties_xml(const Outcome& outcome) {
+std::string properties_xml(const TestOutcome& outcome) {
   std::string xml = "    <properties>\n";
   const auto add = [&](const char* name, const std::string& value) {
     xml += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", name, escaped(value));
@@ -67,9 +67,9 @@ std::string properties_xml(const Outcome& outcome) {
 
 }  // namespace
 
-std::string to_junit(const std::vector<Outcome>& outcomes) {
+std::string to_junit(const std::vector<TestOutcome>& outcomes) {
   std::string xml = "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites name=\"kernmill\">\n";
-  for (const Outcome& outcome : outcomes) {
+  for (const TestOutcome& outcome : outcomes) {
     const Journal journal = cases_of(outcome);
     xml += fmt::format(
         R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">)"

@@ -69,7 +69,7 @@ std::string verdict_name(Verdict verdict) {
   return names.at(static_cast<size_t>(verdict));
 }
 
-void judge(int status, Outcome& outcome) {
+void judge(int status, TestOutcome& outcome) {
   const Journal& journal = outcome.journal;
   const auto conclude = [&](Verdict verdict, const Obstacle& why) {
     outcome.verdict = verdict;

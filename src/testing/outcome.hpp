@@ -34,7 +34,7 @@ enum class Verdict { passed, failed, no_tests, crashed, error, interrupted, pass
 // As in the report: "no-tests".
 std::string verdict_name(Verdict verdict);
 
-struct Outcome {
+struct TestOutcome {
   std::string project;
   Trial trial;
   Verdict verdict = Verdict::passed_over;
@@ -45,6 +45,6 @@ struct Outcome {
 };
 
 // Sets the verdict and its reason from the journal and pytest's exit status.
-void judge(int status, Outcome& outcome);
+void judge(int status, TestOutcome& outcome);
 
 }  // namespace km

@@ -43,7 +43,8 @@ void write_support(const fs::path& dir, const Value& description) {
   write_file(dir / "run.json", to_json(description));
 }
 
-Environment environment_of(const Outcome& outcome, const fs::path& folder, const fs::path& work) {
+Environment environment_of(const TestOutcome& outcome, const fs::path& folder,
+                           const fs::path& work) {
   const Built& built = outcome.trial.built;
   Environment env = outcome.python->environment();
   prepend_path(env, "PYTHONPATH", work / "support");
@@ -90,7 +91,7 @@ int stream(Command command) {
 
 }  // namespace
 
-void run_pytest(const Suite& suite, const PytestOptions& options, Outcome& outcome) {
+void run_pytest(const Suite& suite, const PytestOptions& options, TestOutcome& outcome) {
   const Built& built = outcome.trial.built;
   const ScratchDir scratch(fs::temp_directory_path());
   const fs::path& work = scratch.path();

@@ -14,7 +14,7 @@ std::optional<Python> probe(const fs::path& program, bool managed, const Trial& 
 }
 
 // Takes the Python if it fits, and else says why it does not.
-std::string adopt(const fs::path& program, bool managed, Outcome& outcome) {
+std::string adopt(const fs::path& program, bool managed, TestOutcome& outcome) {
   const auto python = probe(program, managed, outcome.trial);
   std::string reason = python ? misfit(outcome.trial, *python) : "does not run";
   if (reason.empty()) outcome.python = python;
@@ -25,7 +25,7 @@ void add_obstacle(const Obstacle& next, Obstacle& why) {
   why = {why.reason + (why.reason.empty() ? "" : ", and ") + next.reason, next.hint};
 }
 
-void warn_of_copies(const Outcome& outcome) {
+void warn_of_copies(const TestOutcome& outcome) {
   if (outcome.verdict != Verdict::passed) return;
   if (!outcome.journal.loaded) {
     console::warning("pytest's own process never imported " + outcome.trial.built.name);
@@ -46,7 +46,7 @@ std::optional<Archs> Tester::gpus_for(const Built& built) {
   return gpus_;
 }
 
-void Tester::find_python(const Suite& suite, Outcome& outcome) {
+void Tester::find_python(const Suite& suite, TestOutcome& outcome) {
   if (choice_ != EnvChoice::managed) {
     const std::string reason = adopt("python3", false, outcome);
     if (outcome.python) return;
@@ -62,7 +62,7 @@ void Tester::find_python(const Suite& suite, Outcome& outcome) {
   make_python(suite, outcome);
 }
 
-void Tester::make_python(const Suite& suite, Outcome& outcome) {
+void Tester::make_python(const Suite& suite, TestOutcome& outcome) {
   const Trial& trial = outcome.trial;
   if (const auto obstacle = index_obstacle(trial, suite.torch_index)) {
     return add_obstacle(*obstacle, outcome.why);
@@ -103,8 +103,8 @@ void Tester::make_python(const Suite& suite, Outcome& outcome) {
   }
 }
 
-Outcome Tester::test(const Suite& suite, const Trial& trial) {
-  Outcome outcome{suite.name, trial};
+TestOutcome Tester::test(const Suite& suite, const Trial& trial) {
+  TestOutcome outcome{suite.name, trial};
   if (const auto obstacle = machine_obstacle(trial.built, host_cpu(), gpus_for(trial.built))) {
     outcome.why = *obstacle;
     return outcome;

@@ -13,12 +13,12 @@ class Tester {
       : choice_(choice), check_gpus_(check_gpus), options_(std::move(options)) {}
 
   // Throws nothing but Interrupted: one trial's trouble is no reason to drop the others.
-  Outcome test(const Suite& suite, const Trial& trial);
+  TestOutcome test(const Suite& suite, const Trial& trial);
 
  private:
   // Each sets the outcome's Python, or why there is none.
-  void find_python(const Suite& suite, Outcome& outcome);
-  void make_python(const Suite& suite, Outcome& outcome);
+  void find_python(const Suite& suite, TestOutcome& outcome);
+  void make_python(const Suite& suite, TestOutcome& outcome);
   std::optional<Archs> gpus_for(const Built& built);
 
   EnvChoice choice_;

@@ -61,7 +61,9 @@ def main():
         print(wheel.name)
         for topic, ours, theirs in verdicts(wheel):
             differences += ours != theirs
-            print(f"  {topic}:", "agreed" if ours == theirs else f"{ours}, but {theirs}", flush=True)
+            print(
+                f"  {topic}:", "agreed" if ours == theirs else f"{ours}, but {theirs}", flush=True
+            )
     return 1 if differences else 0
 
 
