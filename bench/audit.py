@@ -68,14 +68,14 @@ def audit_large(work: Path) -> None:
         for copy in range(COPIES):
             archive.write(library, f"large/copy{copy}.so")
         cost = measure(audit_command(wheel), work)
-print(
+    print(
         f"\n{wheel.stat().st_size / 1e9:.1f} GB of libtorch_cuda.so, stored: "
         f"{cost.seconds:.1f} s, {cost.peak_bytes / 1e6:.0f} MB"
     )
 
 
 def main() -> None:
-        print(f"{JOBS} cores, best of {RUNS}\n")
+    print(f"{JOBS} cores, best of {RUNS}\n")
     print("| Library | MB | auditwheel, s | kernmill, s | Faster | Peak, MB |")
     print("|---|---|---|---|---|---|")
     site = torch_library("").parents[1]
@@ -85,7 +85,7 @@ def main() -> None:
     for wheel in map(Path, sys.argv[1:]):
         with tempfile.TemporaryDirectory() as work:
             compare(wheel.name.split("-")[0], wheel.resolve(), Path(work))
-with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as work:
         audit_large(Path(work))
 
 

@@ -40,7 +40,7 @@ void put(std::string& bytes, size_t at, T value) {
   std::memcpy(bytes.data() + at, &value, sizeof value);
 }
 
-TEST(Fatbin, SurvivesDamage) {
+TEST(FatbinReader, SurvivesDamage) {
   std::string good = std::string(80, '\0') + ".entry k(\n" + std::string(6, '\0');
   put<uint64_t>(good, 0, 0x00100001ba55ed50);
   put<uint64_t>(good, 8, 80);
