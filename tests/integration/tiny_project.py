@@ -23,6 +23,9 @@ needs_host_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is 
 # Puts the string VALUE where `Build.mark` finds it.
 MARK = 'extern "C" const char* mark() { return "<mark:" VALUE ">"; }\n'
 
+# For a binding that is no Python module, and so compiles the same under every id.
+NO_MODULE = '[tool.kernmill.audit]\nallow = ["hub-layout"]\n'
+
 KERNEL = """
 __global__ void scale(float* x) { x[threadIdx.x] *= 3.0f; }
 extern "C" void launch(float* x) { scale<<<1, 32>>>(x); }
@@ -62,6 +65,7 @@ def make_project(root, files, name="tiny", flags=(), include=()):
     """
     skeleton = {
         "build.toml": manifest,
+        "pyproject.toml": NO_MODULE,
         "torch-ext/binding.cpp": 'extern "C" int binding() { return 1; }\n',
         f"torch-ext/{name}/__init__.py": "",
     }

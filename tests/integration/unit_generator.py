@@ -302,7 +302,7 @@ def using_names(p):
     outside, inside, call = p.pick(
         ("using namespace tools$;", "", "tool$"),
         ("using tools$::tool$;", "", "tool$"),
-        ("namespace short$ = tools$;", "", "short$::tool$"),
+        ("namespace brief$ = tools$;", "", "brief$::tool$"),
         ("", "using namespace tools$; using namespace c10;", "tool$"),
     )
     p.define(
@@ -478,6 +478,7 @@ def generate(seed, heavy=False):
     ] + (["-UNDEBUG", "-Xcompiler=-UNDEBUG"] if rng.random() < 0.5 else [])
     files = {
         "build.toml": MANIFEST.format(flags=json.dumps(flags)),
+        "pyproject.toml": '[tool.kernmill.audit]\nallow = ["hub-layout"]\n',
         "torch-ext/binding.cpp": 'extern "C" int binding() { return 1; }\n',
         "torch-ext/generated/__init__.py": "",
         "csrc/unit.cuh": "\n".join(header) + "\n",
