@@ -2,8 +2,8 @@
 #pragma once
 
 #include "audit/binary.hpp"
-#include "audit/claims.hpp"
 #include "audit/finding.hpp"
+#include "audit/symbols.hpp"
 
 namespace km {
 

@@ -5,6 +5,7 @@
 #include "audit/hub_metadata.hpp"
 #include "base/digest.hpp"
 #include "base/hash.hpp"
+#include "formats/hub_digests.hpp"
 #include "formats/python_source.hpp"
 
 namespace km {
@@ -75,26 +76,16 @@ class VariantChecks {
 
   void check_digests(FileDigests* digests) {
     if (!metadata_.digests) return;
-    auto expected = *metadata_.digests;
-    Strings evidence;
-    for (const std::string& path : files_) {
-      if (is_one_of(path, {"metadata.json", "metadata.json.sigstore"}) || path.ends_with(".pyc"))
-        continue;
-      const auto listed = expected.extract(path);
-      if (listed.empty()) {
-        evidence.push_back(path + " is not listed");
-      } else if (listed.mapped() != digest_of(variant_.path / path, digests)) {
-        evidence.push_back(path + " is changed");
-      }
-    }
-    for (const auto& [path, digest] : expected) evidence.push_back(path + " is missing");
+    const Strings evidence = digest_faults(
+        *metadata_.digests, files_,
+        [&](const std::string& path) { return digest_of(variant_.path / path, digests); });
     if (!evidence.empty())
       add({"hub-digest", "metadata.json", "does not match the variant's files", few(evidence),
            "build or download the variant again, and change nothing in it afterwards"});
   }
 
   std::string digest_of(const fs::path& file, FileDigests* digests) const {
-    if (metadata_.algorithm == "sha512") return hex_to_base64(sha512_file(file));
+    if (metadata_.algorithm == "sha512") return hex_to_base64(digest_file("sha512", file));
     return hex_to_base64(digests != nullptr ? digests->of(file) : sha256_file(file));
   }
 

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "audit/claims.hpp"
 #include "audit/finding.hpp"
 #include "base/files.hpp"
+#include "formats/claims.hpp"
 
 namespace km {
 

@@ -1,7 +1,7 @@
 // Whose a symbol is, and how to show it.
 #pragma once
 
-#include "formats/version.hpp"
+#include "formats/claims.hpp"
 
 namespace km {
 
@@ -21,7 +21,6 @@ bool is_torch_cxx(std::string_view name);
 bool is_standard_cxx(std::string_view name);
 
 // What a mangled name says of libstdc++'s two kinds of std::string.
-enum class StringAbi { unknown, cxx98, cxx11 };
 StringAbi string_abi_of(std::string_view name);
 
 // The start that all overloads of a mangled function share, or empty.

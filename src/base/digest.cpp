@@ -5,20 +5,26 @@
 #include <array>
 #include <memory>
 
+#include "base/error.hpp"
+
 namespace km {
 
-std::string sha512_file(const fs::path& path) {
+std::string digest_file(const std::string& algorithm, const fs::path& path,
+                        std::string_view prefix) {
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
                                                                         EVP_MD_CTX_free);
   const auto update = [&](std::string_view piece) {
     EVP_DigestUpdate(context.get(), piece.data(), piece.size());
   };
-  if (EVP_DigestInit_ex(context.get(), EVP_sha512(), nullptr) != 1 || !stream_file(path, update))
-    return {};
-  std::array<unsigned char, 64> digest{};
-  EVP_DigestFinal_ex(context.get(), digest.data(), nullptr);
+  if (EVP_DigestInit_ex(context.get(), EVP_get_digestbyname(algorithm.c_str()), nullptr) != 1)
+    throw Error("OpenSSL offers no " + algorithm, "check OPENSSL_CONF");
+  update(prefix);
+  if (!stream_file(path, update)) return {};
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  EVP_DigestFinal_ex(context.get(), digest.data(), &size);
   std::string hex;
-  for (const unsigned byte : digest) hex += fmt::format("{:02x}", byte);
+  for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", unsigned{digest[i]});
   return hex;
 }
 

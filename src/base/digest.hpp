@@ -5,7 +5,9 @@
 
 namespace km {
 
-// In lower-case hex; empty if the file cannot be read.
-std::string sha512_file(const fs::path& path);
+// Of `prefix` and then the file, in lower-case hex; empty if the file cannot be read. `algorithm`
+// is as OpenSSL names it: "sha1", "sha512".
+std::string digest_file(const std::string& algorithm, const fs::path& path,
+                        std::string_view prefix = {});
 
 }  // namespace km

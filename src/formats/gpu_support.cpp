@@ -30,6 +30,14 @@ int driver_for_cuda(const Version& cuda) {
   return static_cast<int>(driver);
 }
 
+Version cuda_of_driver(int driver) {
+  Version newest(0, 0);
+  for (const Value& row : table("cuda").entries()) {
+    if (row.integer() <= driver) newest = std::max(newest, Version::parse(row.key()).value());
+  }
+  return newest;
+}
+
 Version cuda_of_ptx(const Version& ptx) {
   return table("ptx").find(ptx.str()).optional_version().value_or(
       Version(ptx.major() + 4, ptx.minor()));

@@ -16,6 +16,8 @@ int driver_for_ptx(const Version& ptx);
 int driver_for_gpu(const Arch& gpu);
 int driver_for_zstd_fatbins();
 
+// The newest that it serves.
+Version cuda_of_driver(int driver);
 Version cuda_of_ptx(const Version& ptx);
 
 }  // namespace km

@@ -1,9 +1,9 @@
 #include "testing/built.hpp"
 
-#include "audit/claims.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/zip_reader.hpp"
+#include "formats/claims.hpp"
 #include "formats/document.hpp"
 #include "formats/pep508.hpp"
 
@@ -33,14 +33,6 @@ void take_claims(const Claims& claims, Built& built) {
   }
 }
 
-std::array<int, 3> rank_of(const Claims& claims) {
-  const int cuda = claims.cuda.value_or(Version()).minor();
-  if (claims.stable_abi) return {4, claims.stable_abi->minor(), cuda};
-  if (!claims.torch.empty()) return {3, claims.string_abi == StringAbi::unknown ? 1 : 0, cuda};
-  if (claims.tvm_ffi) return {2, 0, cuda};
-  return {claims.backend == "universal" ? 0 : 1};
-}
-
 Value parse_metadata(std::string_view text, const std::string& name) {
   try {
     return parse_json(decode_text(text), name);
@@ -62,7 +54,7 @@ std::optional<Built> read_variant(const fs::path& dir) {
   const auto claims = variant_claims(built.name);
   if (!claims || !is_dir(dir)) return std::nullopt;
   take_claims(*claims, built);
-  built.rank = rank_of(*claims);
+  built.rank = preference(*claims);
   if (!built.cpu.empty()) built.compute = *(split(built.name, "-").end() - 3);
   if (!is_file(file)) {
     throw InputError(display_path(file) + " does not exist", "build it again, or copy it whole");
@@ -79,15 +71,6 @@ std::optional<Built> read_variant(const fs::path& dir) {
     built.requirements.push_back(packages.find(item.string()).string_or(item.string()));
   }
   return built;
-}
-
-// Wheels of equal name lie in folders like "torch211-cu130" or "cpu".
-void read_folder_name(const std::string& name, Claims& claims) {
-  for (const std::string& word : split(name, "-")) {
-    if (!claims.backend.empty()) return;
-    if (word.starts_with("cu")) claims.cuda = parse_cuda_version(word);
-    if (claims.cuda || word == "cpu") claims.backend = claims.cuda ? "cuda" : word;
-  }
 }
 
 void read_requirements(const CoreMetadata& metadata, Built& built) {
@@ -124,7 +107,7 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
   }
   const auto headers = CoreMetadata::parse(zip.read_small(*core, kMaxMetadataSize));
   Claims claims = wheel_claims(*name, headers);
-  read_folder_name(path.parent_path().filename(), claims);
+  read_wheel_folder(path.parent_path().filename(), claims);
   take_claims(claims, built);
   read_requirements(headers, built);
   if (const ZipMember* member = zip.find(built.module + "/metadata.json")) {

@@ -1,12 +1,15 @@
 // What an artifact's name and metadata promise. Whatever is empty is not claimed.
 #pragma once
 
-#include "audit/symbols.hpp"
 #include "formats/arch.hpp"
 #include "formats/core_metadata.hpp"
+#include "formats/version.hpp"
 #include "formats/wheel_name.hpp"
 
 namespace km {
+
+// libstdc++'s two kinds of std::string.
+enum class StringAbi { unknown, cxx98, cxx11 };
 
 struct PythonClaim {
   enum class Abi { none, stable, exact };  // py3-none, cp39-abi3, cp312-cp312
@@ -43,6 +46,11 @@ struct Claims {
 // Any name that the `kernels` loader parses; nothing for another.
 std::optional<Claims> variant_claims(std::string_view name);
 Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata);
+// Wheels of equal name lie in folders like "torch211-cu130" or "cpu", which name the backend.
+void read_wheel_folder(const std::string& name, Claims& claims);
+
+// As the stock client ranks those that fit: higher is better.
+std::array<int, 3> preference(const Claims& claims);
 
 // One release of each Torch series that is claimed, oldest first. An open range stands for those
 // of `releases` that it admits; one without a lower bound claims none in particular.

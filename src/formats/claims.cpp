@@ -1,4 +1,4 @@
-#include "audit/claims.hpp"
+#include "formats/claims.hpp"
 
 #include "formats/manylinux.hpp"
 #include "formats/pep508.hpp"
@@ -167,6 +167,22 @@ Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata) {
   read_local_label(name.version.local, claims);
   read_requirements(metadata, claims);
   return claims;
+}
+
+void read_wheel_folder(const std::string& name, Claims& claims) {
+  for (const std::string& word : split(name, "-")) {
+    if (!claims.backend.empty()) return;
+    if (word.starts_with("cu")) claims.cuda = parse_cuda_version(word);
+    if (claims.cuda || word == "cpu") claims.backend = claims.cuda ? "cuda" : word;
+  }
+}
+
+std::array<int, 3> preference(const Claims& claims) {
+  const int cuda = claims.cuda.value_or(Version()).minor();
+  if (const auto abi = claims.stable_abi) return {4, abi->major() * 1000 + abi->minor(), cuda};
+  if (!claims.torch.empty()) return {3, claims.string_abi == StringAbi::unknown ? 1 : 0, cuda};
+  if (claims.tvm_ffi) return {2, 0, cuda};
+  return {claims.backend == "universal" ? 0 : 1};
 }
 
 std::vector<Version> claimed_torch(const Claims& claims, const std::vector<Version>& releases) {
