@@ -108,6 +108,8 @@ elseif(KERNMILL_TESTS AND fuzz_sources)
   target_link_libraries(fuzz_objects PRIVATE km_formats)
 endif()
 
+include(loader/loader.cmake)
+
 add_executable(kernmill src/main.cpp)
 target_link_libraries(kernmill PRIVATE km_cli)
 install(TARGETS kernmill)

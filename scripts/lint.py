@@ -39,8 +39,9 @@ def tool(name: str, *args: str) -> bool:
 
 
 def own_headers(source: Path, seen: set[Path]) -> set[Path]:
-    for name in re.findall(r'#include "(.+)"', source.read_text()):
-        for header in (ROOT / "src" / name, source.parent / name):
+    for name in re.findall(r'#include ["<](.+)[">]', source.read_text()):
+        for folder in (ROOT / "src", source.parent, ROOT, ROOT / "loader/include"):
+            header = folder / name
             if header.is_file() and header not in seen:
                 seen.add(header)
                 own_headers(header, seen)
@@ -59,7 +60,7 @@ def kernel_flags(source: str) -> list[str]:
         *([] if source.endswith(".c") else ["-std=c++20"]),
         "-DCPU_KERNEL" if (project / "build.toml").is_file() else "-DUSE_CUDA",
         *("-DTORCH_EXTENSION_NAME=lint", "-Idata/templates"),
-        *(f"-I{folder}" for folder in (project, project / "csrc")),
+        *(f"-I{folder}" for folder in (project, project / "csrc", ROOT / "loader/include")),
         *(f"-isystem{folder}" for folder in folders),
     ]
 
