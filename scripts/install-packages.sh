@@ -12,6 +12,8 @@ case "$1" in
   bench) packages="ccache time" ;;
   *) echo "usage: $0 build|test|bench" >&2; exit 2 ;;
 esac
+# A rustc from rustup serves as well.
+if [ "$1" = test ] && ! rustc --version >/dev/null 2>&1; then packages="$packages rustc"; fi
 
 if ! command -v dpkg-query >/dev/null; then
   echo "This is not Debian or Ubuntu. Install your system's equivalents of:" $packages >&2
