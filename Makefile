@@ -64,6 +64,7 @@ bench: all $(VENV)/.ready
 	python3 bench/shortcuts.py
 	$(VENV)/bin/python bench/audit.py
 	$(VENV)/bin/python bench/packing.py
+	$(VENV)/bin/python bench/loading.py
 
 clean:
 	rm -rf build examples/*/build
