@@ -30,8 +30,36 @@ std::string BlobStore::put(const fs::path& file) const {
 }
 
 bool BlobStore::contains_all(const Strings& digests) const {
-  return std::ranges::all_of(digests,
-                             [&](const auto& digest) { return touch(sharded(dir_, digest)); });
+  return std::ranges::all_of(digests, [&](const auto& digest) {
+    return touch(sharded(dir_, digest)) || (source_ != nullptr && source_->promises(digest));
+  });
+}
+
+void BlobStore::prefetch(const Strings& digests) const {
+  if (source_ == nullptr) return;
+  Strings missing;
+  for (const std::string& digest : digests) {
+    if (!is_file(sharded(dir_, digest)) && source_->promises(digest)) missing.push_back(digest);
+  }
+  source_->fetch(missing);
+}
+
+std::unique_ptr<MappedFile> BlobStore::packed(const std::string& digest) const {
+  if (!check(digest)) return nullptr;
+  return std::make_unique<MappedFile>(sharded(dir_, digest));
+}
+
+bool BlobStore::receive(const std::string& digest,
+                        const std::function<bool(const Sink&)>& produce) const {
+  AtomicFile blob(sharded(dir_, digest));
+  if (!produce([&](std::string_view piece) { blob.write(piece); })) return false;
+  // Whoever reads it before it is checked checks it too.
+  blob.commit();
+  return check(digest);
+}
+
+bool BlobStore::check(const std::string& digest) const {
+  return stream(digest, [](std::string_view) {});
 }
 
 bool BlobStore::stream(const std::string& digest, const Sink& sink) const {
@@ -47,6 +75,7 @@ bool BlobStore::stream(const std::string& digest, const Sink& sink) const {
 }
 
 bool BlobStore::restore(const std::string& digest, const fs::path& to) const {
+  prefetch({digest});
   AtomicFile file(to);
   if (!stream(digest, [&](std::string_view piece) { file.write(piece); })) return false;
   file.commit();
@@ -54,6 +83,7 @@ bool BlobStore::restore(const std::string& digest, const fs::path& to) const {
 }
 
 std::optional<std::string> BlobStore::read(const std::string& digest) const {
+  prefetch({digest});
   std::string bytes;
   if (!stream(digest, [&](std::string_view piece) { bytes += piece; })) return std::nullopt;
   return bytes;

@@ -48,6 +48,11 @@ bool prepare(const Job& job, const BlobStore& blobs) {
   for (const Mount& mount : job.step.mounts) {
     if (!mount.hidden) fs::create_directory_symlink(mount.dir, job.dir / mount.name);
   }
+  Strings made;
+  for (size_t i = 0; i < job.inputs.size(); ++i) {
+    if (job.step.inputs[i].from) made.push_back(job.inputs[i]);
+  }
+  blobs.prefetch(made);
   bool complete = true;
   for (size_t i = 0; i < job.inputs.size(); ++i) {
     const Input& input = job.step.inputs[i];
@@ -77,10 +82,12 @@ Exit act(const Step& step, const fs::path& dir) {
   return exit;
 }
 
-// Unlike a fault in its input, these may be over by the next build.
+// Unlike a fault in its input, these may be over by the next build. A batch system ends a job by
+// sending SIGTERM to each of its processes.
 bool blames_machine(const Exit& exit) {
   return exit.status >= 126 || has_any(exit.output, {"No space left", "quota exceeded",
-                                                     "Input/output error", "Too many open files"});
+                                                     "Input/output error", "Too many open files",
+                                                     "Terminated signal", "died due to signal 15"});
 }
 
 Attempt attempt(const Job& job, StepCache& cache, Control& control) {

@@ -13,15 +13,17 @@ std::string encode_fields(const Fields& fields) {
   return text;
 }
 
+std::string with_checksum(const std::string& encoded) { return sha256(encoded) + "\n" + encoded; }
+
 void write_fields(const fs::path& path, const Fields& fields) {
-  const std::string body = encode_fields(fields);
-  write_file(path, sha256(body) + "\n" + body);
+  write_file(path, with_checksum(encode_fields(fields)));
 }
 
-Fields read_fields(const fs::path& path) {
-  const std::string text = try_read_file(path).value_or("");
-  std::string_view body = std::string_view(text).substr(text.find('\n') + 1);
-  if (!text.starts_with(sha256(body))) return {};
+Fields read_fields(const fs::path& path) { return decode_fields(try_read_file(path).value_or("")); }
+
+Fields decode_fields(std::string_view file) {
+  std::string_view body = file.substr(file.find('\n') + 1);
+  if (!file.starts_with(sha256(body))) return {};
   Fields fields;
   while (!body.empty()) {
     const size_t space = body.find(' ');

@@ -16,6 +16,9 @@ using Fields = std::vector<Field>;
 std::string encode_fields(const Fields& fields);
 
 // A file is the digest of its encoded fields and then those.
+std::string with_checksum(const std::string& encoded);
+// Empty if the file's bytes are damaged.
+Fields decode_fields(std::string_view file);
 void write_fields(const fs::path& path, const Fields& fields);
 // Empty if the file is missing or damaged.
 Fields read_fields(const fs::path& path);

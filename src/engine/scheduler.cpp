@@ -11,6 +11,7 @@
 #include "base/locks.hpp"
 #include "engine/admission.hpp"
 #include "engine/executor.hpp"
+#include "engine/shared_cache.hpp"
 
 namespace km {
 namespace {
@@ -23,6 +24,8 @@ using Clock = std::chrono::steady_clock;
 constexpr int kMaxPasses = 20;
 constexpr size_t kLookAhead = 64;
 constexpr size_t kRecentPeaks = 8;
+// Seconds from which a step of another machine's share is not run lightly.
+constexpr double kCostly = 1;
 
 struct Node {
   Outcome outcome;
@@ -33,6 +36,9 @@ struct Node {
   std::optional<uint64_t> memory;  // as measured
   bool alone = false;
   bool running = false;
+  StepId planned = 0;
+  bool own = true;       // it is in our share
+  bool put_off = false;  // it is not, and has waited
 };
 
 struct Running {
@@ -64,39 +70,66 @@ class Scheduler::Impl {
         options_(options),
         observer_(observer),
         history_(cache.history_dir()) {
-    add_nodes(0);
+    add_nodes(std::nullopt);
   }
 
   ~Impl() {
     for (Running& job : running_) job.control.stop = true;
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [&] { return answers_.size() == asking_; });
   }
 
   bool run() {
     do {
-      if (++passes_ > kMaxPasses) {
+      // A blob that the shared cache has lost is never asked for again, so such passes end.
+      const size_t lost = options_.shared != nullptr ? options_.shared->tally().lost : 0;
+      if (std::exchange(shared_losses_, lost) == lost && ++passes_ > kMaxPasses) {
         throw Error("the cache keeps losing results as they are made",
                     "raise KERNMILL_CACHE_SIZE, or check the disk that holds KERNMILL_CACHE");
       }
       pass();
     } while (lost_input_ && !halted());
-    observer_.progress(done_, nodes_.size(), {});
+    observer_.progress(done_, total_, {});
     history_.save();
     throw_if_interrupted();
+    if (out_of_time() && pending({}) > 0 && failed_units_.empty()) throw OutOfTime();
     return std::ranges::all_of(nodes_, [](const Node& node) {
-      return node.outcome.ok() || node.outcome.state == State::declined;
+      return !node.own || node.outcome.ok() || node.outcome.state == State::declined;
     });
+  }
+
+  void survey() {
+    const unsigned jobs = std::exchange(options_.jobs, 0);
+    pass();
+    options_.jobs = jobs;
+    throw_if_interrupted();
+  }
+
+  size_t pending(const Share& share) const {
+    size_t count = 0;
+    for (StepId id = 0; id < nodes_.size(); ++id) {
+      const Node& node = nodes_[id];
+      if (node.outcome.state == State::pending &&
+          (share ? share(graph_[id], node.planned) : node.own))
+        ++count;
+    }
+    return count;
   }
 
   const Outcome& outcome(StepId id) const { return nodes_.at(id).outcome; }
   const BlobStore& blobs() const { return cache_.blobs(); }
 
  private:
-  // For the steps that the graph has gained. `following` is the work that waits for them.
-  void add_nodes(double following) {
+  // For the steps that the graph has gained. They take the place of `replaced`, if any.
+  void add_nodes(std::optional<StepId> replaced) {
+    const double following = replaced ? nodes_[*replaced].priority : 0;
     const StepId first = nodes_.size();
     nodes_.resize(graph_.size());
     for (StepId id = graph_.size(); id-- > first;) {
       Node& node = nodes_[id];
+      node.planned = replaced ? nodes_[*replaced].planned : id;
+      node.own = !options_.share || options_.share(graph_[id], node.planned);
+      total_ += node.own ? 1 : 0;
       const auto cost = history_.cost(graph_[id]);
       if (cost) node.memory = cost->memory;
       node.priority =
@@ -108,8 +141,12 @@ class Scheduler::Impl {
     }
   }
 
+  void count_done(StepId id) { done_ += nodes_[id].own ? 1 : 0; }
+
+  bool out_of_time() const { return options_.stop_at && Clock::now() >= *options_.stop_at; }
+
   bool halted() const {
-    return interrupted() != 0 || (!failed_units_.empty() && !options_.keep_going);
+    return interrupted() != 0 || out_of_time() || (!failed_units_.empty() && !options_.keep_going);
   }
 
   void pass() {
@@ -118,8 +155,14 @@ class Scheduler::Impl {
       for (; !unblocked_.empty() && !halted(); unblocked_.pop_front()) examine(unblocked_.front());
       while (!halted() && start_next()) {
       }
-      if (running_.empty() && (unblocked_.empty() || halted())) return;
-      if (unblocked_.empty() || halted()) wait();
+      if (!unblocked_.empty() && !halted()) continue;
+      if (!running_.empty() || asking_ > 0) {
+        wait();
+      } else if (put_off_.empty() || halted()) {
+        return;
+      } else {
+        unblocked_ = std::exchange(put_off_, {});
+      }
     }
   }
 
@@ -127,11 +170,15 @@ class Scheduler::Impl {
   void reset() {
     lost_input_ = false;
     done_ = 0;
+    unblocked_.clear();
+    ready_.clear();
+    twins_.clear();
     checker_.emplace(cache_.blobs(), cache_.digests());
-    for (Node& node : nodes_) {
+    for (StepId id = 0; id < nodes_.size(); ++id) {
+      Node& node = nodes_[id];
       if (node.outcome.state == State::failed || node.outcome.state == State::declined ||
           (node.outcome.ok() && blobs().contains_all(node.outcome.result.outputs))) {
-        ++done_;
+        count_done(id);
       } else {
         node.outcome = {};
       }
@@ -166,14 +213,28 @@ class Scheduler::Impl {
     return key;
   }
 
+  bool uses(StepId user, StepId id) const {
+    return outcome(user).state != State::declined && graph_[user].replaced_by.value_or(id) == id;
+  }
+
+  bool serves_share(StepId id) const {
+    return nodes_[id].own || std::ranges::any_of(nodes_[id].dependents, [&](StepId next) {
+             return uses(next, id) && serves_share(next);
+           });
+  }
+
   // Settles a step from the cache, parks it behind an equal one, or queues it.
   void examine(StepId id) {
     const Step& step = graph_[id];
     Node& node = nodes_[id];
-    if (node.outcome.state != State::pending) return;
+    if (node.outcome.state != State::pending || !serves_share(id)) return;
+    // Until all else is done, a trial may make it needless or its own machine may finish it.
+    if (!node.own && step.seconds >= kCostly && !std::exchange(node.put_off, true)) {
+      return put_off_.push_back(id);
+    }
     if (step.replaced_by) {
       node.outcome = outcome(*step.replaced_by);
-      ++done_;
+      count_done(id);
       return release_dependents(id);
     }
     const StepKey key = make_key(step, input_digests(step));
@@ -191,8 +252,28 @@ class Scheduler::Impl {
       if (lookup.hit) return settle(id, State::cached, std::move(*lookup.hit));
       node.outcome.why = lookup.miss.empty() ? explain(step, key) : lookup.miss;
       twins_[node.key];
+      if (options_.shared != nullptr) return ask_shared_cache(id, key);
     }
     ready_.emplace(-node.priority, id);
+  }
+
+  void ask_shared_cache(StepId id, const StepKey& key) {
+    options_.shared->look_up(graph_[id], key, [this, id](Lookup lookup) {
+      const std::lock_guard lock(mutex_);
+      answers_.emplace_back(id, std::move(lookup));
+      wake_.notify_one();
+    });
+    ++asking_;
+  }
+
+  void take_answer(StepId id, Lookup lookup) {
+    const bool needed = outcome(id).state == State::pending;
+    if (needed && !lookup.hit) {
+      ready_.emplace(-nodes_[id].priority, id);
+      return;
+    }
+    release_twins(id);
+    if (needed) settle(id, State::cached, std::move(*lookup.hit));
   }
 
   std::string explain(const Step& step, const StepKey& key) {
@@ -205,6 +286,10 @@ class Scheduler::Impl {
     Node& node = nodes_[id];
     const Step& step = graph_[id];
     if (state == State::failed) failures_[failure_key(id)] = result.log;
+    if (options_.shared != nullptr && step.uncached.empty() &&
+        (state == State::ran || state == State::cached || result.declined)) {
+      options_.shared->offer(node.key, result, state != State::cached);
+    }
     if (step.trial && (state == State::failed || result.declined)) {
       const Outcome declined{State::declined, std::move(result), node.outcome.cost};
       observer_.finished(step, declined);
@@ -212,7 +297,7 @@ class Scheduler::Impl {
     }
     node.outcome.state = state;
     node.outcome.result = std::move(result);
-    ++done_;
+    count_done(id);
     if (state != State::skipped) observer_.finished(step, node.outcome);
     if (state == State::failed) failed_units_.insert(unit_of(step));
     if (!node.outcome.ok()) return;
@@ -236,13 +321,13 @@ class Scheduler::Impl {
     if (step.fallback && !step.replaced_by) {
       const StepId first = graph_.size();
       step.replaced_by = step.fallback(graph_, cause, log);
-      add_nodes(nodes_[id].priority);
+      add_nodes(id);
       await_dependencies(first);
       nodes_[*step.replaced_by].dependents.push_back(id);
       nodes_[id].unmet = 1;
     } else {
       nodes_[id].outcome.state = State::declined;
-      ++done_;
+      count_done(id);
       // The last first: a unit that gives up as a whole need not replace its parts.
       std::vector<StepId> dependents = nodes_[id].dependents;
       std::ranges::sort(dependents, std::greater());
@@ -255,15 +340,13 @@ class Scheduler::Impl {
 
   void drop_if_unneeded(StepId id) {
     Node& node = nodes_[id];
-    const auto uses_it = [&](StepId next) {
-      return outcome(next).state != State::declined && graph_[next].replaced_by.value_or(id) == id;
-    };
+    const auto uses_it = [&](StepId next) { return uses(next, id); };
     if (node.outcome.state != State::pending || node.running || node.dependents.empty() ||
         std::ranges::any_of(node.dependents, uses_it)) {
       return;
     }
     node.outcome.state = State::declined;
-    ++done_;
+    count_done(id);
     if (ready_.erase({-node.priority, id}) > 0) release_twins(id);
     for (const StepId needed : dependencies(graph_[id])) drop_if_unneeded(needed);
   }
@@ -331,20 +414,26 @@ class Scheduler::Impl {
       const std::chrono::duration<double> elapsed = Clock::now() - job.started;
       now.push_back({&graph_[job.id], {elapsed.count(), job.control.memory}});
     }
-    observer_.progress(done_, nodes_.size(), now);
+    observer_.progress(done_, total_, now);
     shed_load();
+    if (out_of_time()) {
+      for (Running& job : running_) job.control.stop = true;
+    }
 
     std::list<Running> ended;
     std::unique_lock lock(mutex_);
     const auto has_ended = [](const Running& job) { return job.attempt.has_value(); };
     wake_.wait_for(lock, std::chrono::milliseconds(100),
-                   [&] { return std::ranges::any_of(running_, has_ended); });
+                   [&] { return !answers_.empty() || std::ranges::any_of(running_, has_ended); });
     for (auto it = running_.begin(); it != running_.end();) {
       const auto current = it++;
       if (has_ended(*current)) ended.splice(ended.end(), running_, current);
     }
+    auto answers = std::exchange(answers_, {});
+    asking_ -= answers.size();
     lock.unlock();
     for (Running& job : ended) conclude(job.id, std::move(*job.attempt));
+    for (auto& [id, lookup] : answers) take_answer(id, std::move(lookup));
   }
 
   // Guesses can be wrong. Stopping the youngest step loses the least, and comes before the kernel
@@ -371,6 +460,7 @@ class Scheduler::Impl {
     node.running = false;
     node.outcome.cost = attempt.cost;
     if (interrupted() != 0 && attempt.end != End::ran) return;
+    if (out_of_time() && attempt.end == End::stopped) return;
     if (attempt.end == End::stopped || (attempt.end == End::out_of_memory && !node.alone)) {
       node.alone = node.alone || attempt.end == End::out_of_memory;
       // It was cut short, so it needs more than it had.
@@ -410,18 +500,23 @@ class Scheduler::Impl {
   std::optional<ScratchDir> scratch_;
 
   std::deque<StepId> unblocked_;
+  std::deque<StepId> put_off_;
   std::set<std::pair<double, StepId>> ready_;
-  // By the key of a step that is queued or running: the equal steps that wait for it.
+  // By the key of a step that is looked up, queued or running: the equal steps that wait for it.
   std::map<std::string, std::vector<StepId>> twins_;
   std::map<std::string, std::string> failures_;
   std::set<std::string> failed_units_;
   std::map<std::string, std::deque<uint64_t>> peaks_;
   size_t done_ = 0;
+  size_t total_ = 0;
+  size_t asking_ = 0;  // lookups whose answer has not been taken
+  size_t shared_losses_ = 0;
   int passes_ = 0;
   bool lost_input_ = false;
 
   std::mutex mutex_;
   std::condition_variable wake_;
+  std::vector<std::pair<StepId, Lookup>> answers_;  // under the mutex
   std::list<Running> running_;  // last, so that its threads end before what they use
 };
 
@@ -431,6 +526,10 @@ Scheduler::Scheduler(Graph& graph, StepCache& cache, const RunOptions& options, 
 Scheduler::~Scheduler() = default;
 
 bool Scheduler::run() { return impl_->run(); }
+
+void Scheduler::survey() { impl_->survey(); }
+
+size_t Scheduler::pending(const Share& share) const { return impl_->pending(share); }
 
 const Outcome& Scheduler::outcome(StepId step) const { return impl_->outcome(step); }
 

@@ -2,8 +2,10 @@
 // only executes it.
 #pragma once
 
+#include <chrono>
 #include <memory>
 
+#include "base/error.hpp"
 #include "engine/history.hpp"
 #include "engine/step_cache.hpp"
 
@@ -40,10 +42,23 @@ class Observer {
   virtual void progress(size_t /*done*/, size_t /*total*/, const std::vector<Activity>& /*now*/) {}
 };
 
+class SharedCache;
+
+// Whether a step is this machine's to run. `planned` is the step itself or, for one that a fallback
+// added, the step of the first graph that it stands in for.
+using Share = std::function<bool(const Step& step, StepId planned)>;
+
+// Thrown once the running steps have been stopped for `RunOptions::stop_at`.
+class OutOfTime : public Interrupted {};
+
 struct RunOptions {
   unsigned jobs = 1;
   uint64_t memory = UINT64_MAX / 2;
   bool keep_going = false;
+  SharedCache* shared = nullptr;
+  std::optional<std::chrono::steady_clock::time_point> stop_at;
+  // If set, only these steps are brought up to date, and what they need.
+  Share share;
 };
 
 class Scheduler {
@@ -54,6 +69,10 @@ class Scheduler {
 
   // True if every step succeeded or was replaced. Throws Interrupted once its children have ended.
   bool run();
+  // Takes what the caches have, and runs nothing.
+  void survey();
+  // How many steps of `share`, or of all, are still to run.
+  size_t pending(const Share& share = {}) const;
   const Outcome& outcome(StepId step) const;
   // Copies an output out of the cache. False if its blob was lost: `run` again to remake it.
   bool restore(const Output& output, const fs::path& to) const;

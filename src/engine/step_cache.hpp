@@ -6,16 +6,12 @@
 // built.
 #pragma once
 
-#include "engine/footprint.hpp"
-#include "engine/step_key.hpp"
+#include "engine/record.hpp"
 
 namespace km {
 
-struct StepResult {
-  Strings outputs;  // blobs
-  std::string log;
-  bool declined = false;  // only a trial finds such a result
-};
+// The folder, in a cache, of the files in today's formats.
+inline constexpr const char* kCacheLayout = "v1";
 
 struct Lookup {
   std::optional<StepResult> hit;
@@ -34,6 +30,7 @@ class StepCache {
   explicit StepCache(const fs::path& root);
 
   const BlobStore& blobs() const { return blobs_; }
+  void set_blob_source(BlobSource* source) { blobs_.set_source(source); }
   FileDigests& digests() { return digests_; }
   fs::path scratch_parent() const { return dir_ / "tmp"; }
   fs::path history_dir() const { return dir_ / "history"; }
@@ -41,6 +38,11 @@ class StepCache {
   fs::path lock_file() const { return dir_ / "locks"; }
 
   Lookup find(const Step& step, const StepKey& key, FootprintChecker& checker) const;
+  // Looks in a record from elsewhere, and stores the result that holds.
+  Lookup adopt(const Record& record, const Step& step, const StepKey& key,
+               FootprintChecker& checker) const;
+  // Empty if there is none.
+  Record record(const std::string& digest) const;
   void store(const StepKey& key, const StepResult& result, const Footprint& footprint) const;
   // In words, how a step differs from when it had the key `digest`.
   std::string change_since(const std::string& digest, const Step& step, const StepKey& key,

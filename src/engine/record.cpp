@@ -1,0 +1,85 @@
+// A record is the key's fields, then one "result" field for each result, followed by its own.
+#include "engine/record.hpp"
+
+namespace km {
+namespace {
+
+// Room for one result per Torch version, and for going back and forth between branches.
+constexpr size_t kResultsPerKey = 24;
+
+void add_pairs(Fields& fields, const char* label, const std::map<std::string, std::string>& pairs) {
+  for (const auto& [name, value] : pairs)
+    fields.push_back({label, fmt::format("{} {}", value, name)});
+}
+
+// A blob's name becomes a path, and the record may come from another machine.
+bool names_no_blob(const Field& field) {
+  if (field.label != "blob" && (field.label != "names" || field.value.empty())) return false;
+  return field.value.size() != 64 ||
+         field.value.find_first_not_of("0123456789abcdef") != std::string::npos;
+}
+
+}  // namespace
+
+Strings RecordEntry::blobs() const {
+  Strings all = result.outputs;
+  if (!footprint.names.empty()) all.push_back(footprint.names);
+  return all;
+}
+
+void Record::add(const Fields& entry) {
+  std::erase(entries, entry);
+  entries.insert(entries.begin(), entry);
+  if (entries.size() > kResultsPerKey) entries.resize(kResultsPerKey);
+}
+
+std::string Record::encode() const {
+  std::string body = encode_fields(key);
+  for (const Fields& entry : entries) body += encode_fields(entry);
+  return with_checksum(body);
+}
+
+Record decode_record(std::string_view bytes, const std::string& digest) {
+  Record record;
+  for (Field& field : decode_fields(bytes)) {
+    if (names_no_blob(field)) return {};
+    if (field.label == "result") record.entries.emplace_back();
+    (record.entries.empty() ? record.key : record.entries.back()).push_back(std::move(field));
+  }
+  if (sha256(encode_fields(record.key)) != digest) return {};
+  return record;
+}
+
+Fields encode_entry(const RecordEntry& entry) {
+  const auto& [result, footprint] = entry;
+  Fields fields{{"result", result.log}};
+  if (result.declined) fields.push_back({"declined", ""});
+  for (const std::string& blob : result.outputs) fields.push_back({"blob", blob});
+  add_pairs(fields, "file", footprint.files);
+  add_pairs(fields, "used", footprint.used_seals);
+  add_pairs(fields, "unused", footprint.unused_seals);
+  for (const std::string& dir : footprint.dirs) fields.push_back({"dir", dir});
+  fields.push_back({"names", footprint.names});
+  return fields;
+}
+
+RecordEntry decode_entry(const Fields& fields) {
+  RecordEntry entry;
+  for (const auto& [label, value] : fields) {
+    const auto add_pair = [&text = value](auto& pairs) {
+      const size_t space = text.find(' ');
+      pairs.emplace_hint(pairs.end(), text.substr(space + 1), text.substr(0, space));
+    };
+    if (label == "result") entry.result.log = value;
+    if (label == "declined") entry.result.declined = true;
+    if (label == "blob") entry.result.outputs.push_back(value);
+    if (label == "file") add_pair(entry.footprint.files);
+    if (label == "used") add_pair(entry.footprint.used_seals);
+    if (label == "unused") add_pair(entry.footprint.unused_seals);
+    if (label == "dir") entry.footprint.dirs.push_back(value);
+    if (label == "names") entry.footprint.names = value;
+  }
+  return entry;
+}
+
+}  // namespace km
