@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/build_report.hpp"
+#include "cli/machines.hpp"
 #include "cli/timings.hpp"
 #include "package/hub_layout.hpp"
 
@@ -37,12 +38,14 @@ class BuildRun {
 
   const std::list<PlannedProject>& projects() const { return projects_; }
   unsigned jobs() const { return limits_.jobs; }
-  // Returns the exit status. `noun` is what `deliver` makes.
+  // Returns the exit status. `noun` is what `deliver` makes. A shard delivers nothing.
   int run(const char* noun, const Deliver& deliver) const;
 
  private:
   Timings::Start start_ = std::chrono::steady_clock::now();
   CellOptions options_;
+  Product product_;
+  Machines machines_;
   uint64_t cache_limit_;
   std::list<PlannedProject> projects_;
   RunOptions limits_;

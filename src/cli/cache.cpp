@@ -1,13 +1,15 @@
 #include "base/locks.hpp"
 #include "cli/commands.hpp"
+#include "cli/machines.hpp"
 #include "cli/settings.hpp"
-#include "engine/step_cache.hpp"
+#include "engine/remote_place.hpp"
 
 namespace km::cli {
 namespace {
 
 struct CacheOptions {
   std::string size;
+  SharedCacheOptions shared;
   bool json = false;
 };
 
@@ -37,6 +39,33 @@ int cache(std::optional<uint64_t> limit, bool json) {
   return 0;
 }
 
+// A build only warns of a shared cache that does not work. This fails.
+int check_shared(const SharedCacheOptions& options, bool json) {
+  const auto [location, read_only] = shared_place(options);
+  if (location.empty()) {
+    throw InputError("there is no shared cache", "set KERNMILL_SHARED_CACHE or --shared-cache");
+  }
+  const auto remote = open_remote(location, read_only);
+  const std::string name = fmt::format("{}/check", kCacheLayout);
+  const std::string sent = "kernmill can write here\n";
+  std::string received;
+  try {
+    if (!read_only) remote->put(name, sent);
+    remote->get(name, [&](std::string_view piece) {
+      if ((received += piece).size() > sent.size()) throw Error("it answers with another file");
+    });
+    if (!read_only && received != sent) throw Error("it does not give back what it was sent");
+  } catch (const Error& error) {
+    throw Error(fmt::format("the shared cache {} does not work: {}", remote->where(), error.what()),
+                read_only ? "check the place and the credentials"
+                          : "check the place and the credentials, or add --shared-cache-read-only");
+  }
+  print(json ? to_json(Value::table().set("location", remote->where()).set("read_only", read_only))
+             : fmt::format("{} {}", remote->where(),
+                           read_only ? "answers" : "can be read and written"));
+  return 0;
+}
+
 }  // namespace
 
 void add_cache(Subcommand root) {
@@ -54,6 +83,10 @@ void add_cache(Subcommand root) {
       .option("--size", options->size, "Down to this, like 5G (default: the limit)");
   command.command("clear", "Drop every step", json, [=] { return cache(0, options->json); })
       .alias("clean");
+  add_shared_cache_flags(
+      command.command("check", "Try the shared cache", json,
+                      [=] { return check_shared(options->shared, options->json); }),
+      options->shared);
 }
 
 }  // namespace km::cli

@@ -1,5 +1,7 @@
 #include "cli/options.hpp"
 
+#include "base/files.hpp"
+
 namespace km::cli {
 
 void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles) {
@@ -52,6 +54,57 @@ void add_build_flags(Subcommand command, BuildOptions& options) {
       .choices({"all", "lead"})
       .usage("[=lead]")
       .excludes("--plain");
+  add_shared_cache_flags(command, options.shared_cache);
+  command.option("--shard", options.shard, "Run only this part of the steps, into the cache")
+      .value_name("K/N")
+      .excludes("--plain");
+  command
+      .option("--deadline", options.deadline, "Stop after this long, like 5h30m; a rerun goes on")
+      .value_name("TIME");
+  command.option("--executor", options.executor, "Where the steps run (default: local)")
+      .choices({"local", "slurm"});
+  command.count("--shards", options.slurm.shards, "Tasks of the Slurm job array (default: 8)");
+  command.count("--slurm-cpus", options.slurm.cpus, "For each (default: 8, or a small node's)");
+  command.option("--slurm-memory", options.slurm.memory, "For each (default: 4G for each CPU)")
+      .value_name("SIZE");
+  command.list("--slurm-option", options.slurm.options, "For sbatch, like --slurm-option=--time=90")
+      .value_name("OPTION");
+}
+
+void add_shared_cache_flags(Subcommand command, SharedCacheOptions& options) {
+  command
+      .option("--shared-cache", options.location,
+              "A folder, https://HOST/PATH, s3://BUCKET/PREFIX or none (default: "
+              "KERNMILL_SHARED_CACHE)")
+      .value_name("PLACE");
+  command.flag("--shared-cache-read-only", options.read_only, "Store nothing in it");
+}
+
+Strings cell_arguments(const CellOptions& options) {
+  const auto& [matrix, build] = options;
+  Strings args;
+  for (const std::string& dir : matrix.dirs) args.push_back(fs::absolute(dir));
+  const std::vector<std::pair<const char*, Strings>> lists{
+      {"torch", matrix.torch},       {"cuda", matrix.cuda},
+      {"backends", matrix.backends}, {"cpu", matrix.cpus},
+      {"python", matrix.python},     {"python-tags", {matrix.python_tags}},
+      {"archs", matrix.archs},       {"variant", matrix.variants},
+      {"targets", matrix.targets},   {"toolchain", {matrix.toolchain}},
+      {"verify", {build.verify}},    {"no-shortcuts", build.no_shortcuts}};
+  for (const auto& [name, values] : lists) {
+    for (const std::string& value : values) {
+      if (!value.empty()) args.push_back(fmt::format("--{}={}", name, value));
+    }
+  }
+  for (const auto& [flag, set] : {std::pair{"--strict", matrix.strict},
+                                  {"--local", matrix.local},
+                                  {"--locked", matrix.locked},
+                                  {"--offline", matrix.offline},
+                                  {"--keep-going", build.keep_going},
+                                  {"--plain", build.plain}}) {
+    if (set) args.emplace_back(flag);
+  }
+  return args;
 }
 
 }  // namespace km::cli

@@ -24,6 +24,18 @@ struct MatrixOptions {
   bool json = false;
 };
 
+struct SharedCacheOptions {
+  std::string location;
+  bool read_only = false;
+};
+
+struct SlurmOptions {
+  unsigned shards = 0;
+  unsigned cpus = 0;
+  std::string memory;
+  Strings options;
+};
+
 struct BuildOptions {
   std::string out;
   std::string report;
@@ -36,6 +48,11 @@ struct BuildOptions {
   bool explain = false;
   std::string verify;  // "all", "lead" or empty
   bool editable = false;
+  SharedCacheOptions shared_cache;
+  std::string shard;
+  std::string deadline;
+  std::string executor = "local";
+  SlurmOptions slurm;
 };
 
 struct CellOptions {
@@ -48,5 +65,9 @@ struct CellOptions {
 void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles = false);
 // The rest of BuildOptions, but for `--out`.
 void add_build_flags(Subcommand command, BuildOptions& options);
+void add_shared_cache_flags(Subcommand command, SharedCacheOptions& options);
+
+// The arguments that give another kernmill the same cells and steps.
+Strings cell_arguments(const CellOptions& options);
 
 }  // namespace km::cli

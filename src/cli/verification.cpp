@@ -23,7 +23,12 @@ bool Verification::passed(const Linked& binary, const Scheduler& scheduler) cons
 }
 
 void Verification::require_code() const {
-  if (const Comparison sum = total(); sum.kernels == 0 && sum.functions == 0) {
+  const Comparison sum = total();
+  require_code(sum.kernels + sum.functions);
+}
+
+void Verification::require_code(size_t compared) {
+  if (compared == 0) {
     throw Error("--verify found no kernel or function to compare",
                 "leave it out for a project that compiles nothing");
   }

@@ -15,6 +15,7 @@ class Verification {
   bool passed(const Linked& binary, const Scheduler& scheduler) const;
   // Throws an Error if no code at all was compared, which proves nothing.
   void require_code() const;
+  static void require_code(size_t compared);
 
   Value report() const;
   // The closing line.

@@ -48,6 +48,9 @@ void show(const Value& wheels, const Strings& paths, const BuildRun& run, bool j
 
 int wheel(const Options& options) {
   const BuildRun run(options, Product::wheels);
+  // A shard packs nothing, so its machine need not know the version.
+  if (!options.build.shard.empty() && !options.wheel.dry_run && !options.wheel.metadata_only)
+    return run.run("wheel", {});
   std::vector<ProjectWheels> projects;
   for (const PlannedProject& planned : run.projects()) {
     projects.push_back(plan_wheels(planned, options.wheel));
