@@ -92,7 +92,8 @@ class Reach : private Mentions {
   void wake(const std::vector<uint32_t>& waiting);
 
   bool wanted(uint32_t index);
-  bool wanted_at_last(uint32_t index) const;
+  bool wanted_at_last(uint32_t index);
+  bool brings_viable(uint32_t using_name);
   bool function_wanted(uint32_t index);
 
   bool member_wanted(uint32_t index);

@@ -33,10 +33,32 @@ bool Reach::wanted(uint32_t index) {
            (function ? may_be_viable(index, Found::called) : extends_kept(index, word));
   }
   const Found found = states_[index].found;
+  if (found == Found::called && d.kind == Kind::using_name) return brings_viable(index);
   if (found == Found::named || (found == Found::called && may_be_viable(index, found))) return true;
   if (d.kind == Kind::using_name)
     return found == Found::by_chance && names_[word].framework_function;
   return d.kind == Kind::function && function_wanted(index);
+}
+
+// Torch brings its overloads for c10::complex into sight of every call of sqrt or exp.
+bool Reach::brings_viable(uint32_t using_name) {
+  const Declaration& d = text_[using_name];
+  if (text_.origin(using_name) != Origin::framework || d.names.size() != 1) return true;
+  Spaces from = tokens_[d.qualifier.begin] == "::"_w ? text_.within(kGlobal)
+                                                     : text_.around(text_.space(using_name));
+  for (uint32_t at = d.qualifier.begin; at < d.qualifier.end; ++at) {
+    if (tokens_[at] != "::"_w) from = text_.enter(from, tokens_[at]);
+  }
+  bool seen = false;
+  for (const uint32_t other : text_.named(text_.name(using_name))) {
+    if (other == using_name || !contains(from, text_.space(other))) continue;
+    if (text_[other].kind != Kind::function || text_.origin(other) != Origin::framework ||
+        may_be_viable(other, Found::called)) {
+      return true;
+    }
+    seen = true;
+  }
+  return !seen;
 }
 
 // One that no kept text names on purpose.
@@ -87,7 +109,7 @@ bool Reach::is_customisation(uint32_t index) {
 }
 
 // These depend on what else is kept, so they are asked once nothing more is.
-bool Reach::wanted_at_last(uint32_t index) const {
+bool Reach::wanted_at_last(uint32_t index) {
   const Declaration& d = text_[index];
   if (d.kind == Kind::using_name && d.is_special && in_use(text_.space(index))) {
     const Spaces spaces = text_.enter_path(text_.around(text_.space(index)), d.qualifier.begin);
@@ -109,6 +131,7 @@ bool Reach::wanted_at_last(uint32_t index) const {
   }
   const State& state = states_[index];
   if (state.found != Found::called || d.specialises()) return false;
+  if (d.kind == Kind::using_name && brings_viable(index)) return true;
   // A qualified call needs a declaration even if none can be chosen. And one that cannot be chosen
   // still hides those further out.
   bool hides = false;

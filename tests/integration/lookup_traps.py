@@ -228,6 +228,43 @@ template <class T> int cast(Tensor, ...) { return 0; }
 --
 int run() { fw::Tensor t; return cast<int>(t, 1) * (fw::cast<int>)(t, 1) * (t.m)(1, 2); }
 
+== using_declaration_for_a_class_met_later
+namespace fw {
+template <class T> struct Complex {};
+inline Complex<int> make() { return {}; }
+namespace math { template <class T> int root(const Complex<T>&) { return 1; } }
+inline int root(...) { return 0; }
+using math::root;
+}
+--
+template <class T> int pass(T value) { return fw::root(value); }
+int run() { return pass(fw::make()); }
+
+== using_declaration_for_a_conversion
+namespace fw {
+struct Scalar { Scalar(int) {} };
+namespace math { inline int root(Scalar) { return 1; } }
+namespace more { using math::root; }
+inline int root(...) { return 0; }
+using more::root;
+}
+--
+int run() { return fw::root(3); }
+
+== using_declaration_that_only_hides
+namespace fw {
+template <class T> struct Complex {};
+namespace math { template <class T> int root(const Complex<T>&); }
+inline int root(int) { return 0; }
+namespace inner {
+using math::root;
+template <class T> auto tried(T value, int) -> decltype(root(value)) { return 0; }
+template <class T> int tried(T, ...) { return 1; }
+}
+}
+--
+int run() { return fw::inner::tried(fw::root(2), 0); }
+
 == using_directives_and_aliases
 namespace deep { inline int f(int) { return 1; } inline int g(int) { return 1; } }
 namespace middle { using namespace deep; }

@@ -56,6 +56,17 @@ TEST(Narrow, AClassBringsItsOverloadsAndSpecialisations) {
     EXPECT_THAT(text, HasSubstr(kept));
 }
 
+TEST(Narrow, AUsingDeclarationGoesWithTheOverloadsThatItBrings) {
+  constexpr std::string_view kMath = R"(
+      template <class T> struct Complex {};
+      namespace math { template <class T> T root(const Complex<T>&); }
+      double root(double);
+      using math::root;)";
+  EXPECT_THAT(narrow(unit("double x = root(2.0);", kMath), kRoots), Not(HasSubstr("Complex")));
+  EXPECT_THAT(narrow(unit("double x = root(Complex<double>());", kMath), kRoots),
+              HasSubstr("using math::root"));
+}
+
 TEST(Narrow, LeavesAUnitWithoutTheFrameworkAlone) {
   const std::string text = "# 0 \"_src/k.cu\"\nnot even { C++";
   EXPECT_EQ(narrow(text, kRoots), text);
