@@ -58,6 +58,7 @@ void check_keys(const Distribution& distribution) {
                                               "tag-prefix", "release-branches", "local", "file",
                                               "tag"});
   distribution.setting("sdist").allow_only({"include", "exclude"});
+  for (const Value& patterns : distribution.setting("sdist").entries()) patterns.strings();
 }
 
 void check_dynamic(const Distribution& distribution) {

@@ -218,8 +218,14 @@ print(module.Shape([2]) == module.Shape([2]))
 """
 
 
+def pybind11_project(root, source):
+    allow = '[tool.kernmill.audit]\nallow = ["hub-layout", "python-abi"]\n'
+    files = {"csrc/bind.cpp": source, "pyproject.toml": allow}
+    return make_project(root, files, flags=["-UPy_LIMITED_API"])
+
+
 def test_pybind11_bindings(kernmill, framework, tmp_path):
-    project = make_project(tmp_path / "p", {"csrc/bind.cpp": BINDING}, flags=["-UPy_LIMITED_API"])
+    project = pybind11_project(tmp_path / "p", BINDING)
     built = verified(kernmill, project, *HOST)
     assert fallbacks(built) == []
     assert built.why("narrow csrc/bind.cpp")
@@ -243,7 +249,7 @@ EXTENSION = """
 
 
 def test_casters_that_torch_adds_to_pybind11(kernmill, tmp_path):
-    project = make_project(tmp_path / "p", {"csrc/bind.cpp": EXTENSION}, flags=["-UPy_LIMITED_API"])
+    project = pybind11_project(tmp_path / "p", EXTENSION)
     # The units are compared, though no library results: the casters need libtorch_python.
     built = attempt(kernmill, project, *CPU, "--verify")
     assert fallbacks(built) == []

@@ -140,7 +140,7 @@ def test_strict_in_the_manifest_also_covers_cells(kernmill, tmp_path):
     flags = ["--dry-run", "--cuda", "12.6,13.0", "--cpu", "aarch64"]
     message = kernmill.run("wheel", root, *flags, status=2).stderr
     assert "cu126-aarch64" in message and "strict mode" in message
-    assert "did you mean `a`" in kernmill.run("plan", root, "--targets", "aa", status=2).stderr
+    assert "choose from: a" in kernmill.run("plan", root, "--targets", "aa", status=2).stderr
 
 
 def test_an_ambiguous_lock_stops_unless_flags_decide(kernmill, tmp_path):

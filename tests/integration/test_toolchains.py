@@ -27,6 +27,7 @@ from hub_project import (
     serve,
     torch_project,
 )
+from tiny_project import NO_MODULE
 
 # No such release exists, so a test that goes astray cannot download a real Torch.
 TORCH = ("--torch", "2.11.99")
@@ -157,7 +158,7 @@ def test_a_build_fetches_once_and_then_needs_no_network(warm_kernmill, registry,
     source = (
         "#include <Python.h>\n#include <served.h>\nstatic_assert(SERVED_PYTHON && SERVED[0]);\n"
     )
-    write_files(project, {"torch-ext/binding.cpp": source})
+    write_files(project, {"torch-ext/binding.cpp": source, "pyproject.toml": NO_MODULE})
 
     done = warm_kernmill.run("build", project, *TORCH, env=registry.env)
     assert f"fetching {TORCH_SDK}" in done.stderr and f"fetching {PYTHON}" in done.stderr
