@@ -2,7 +2,6 @@
 #include "cli/commands.hpp"
 #include "cli/machines.hpp"
 #include "cli/settings.hpp"
-#include "engine/remote_place.hpp"
 
 namespace km::cli {
 namespace {
@@ -41,28 +40,14 @@ int cache(std::optional<uint64_t> limit, bool json) {
 
 // A build only warns of a shared cache that does not work. This fails.
 int check_shared(const SharedCacheOptions& options, bool json) {
-  const auto [location, read_only] = shared_place(options);
-  if (location.empty()) {
+  const SharedPlace place = shared_place(options);
+  if (place.location.empty()) {
     throw InputError("there is no shared cache", "set KERNMILL_SHARED_CACHE or --shared-cache");
   }
-  const auto remote = open_remote(location, read_only);
-  const std::string name = fmt::format("{}/check", kCacheLayout);
-  const std::string sent = "kernmill can write here\n";
-  std::string received;
-  try {
-    if (!read_only) remote->put(name, sent);
-    remote->get(name, [&](std::string_view piece) {
-      if ((received += piece).size() > sent.size()) throw Error("it answers with another file");
-    });
-    if (!read_only && received != sent) throw Error("it does not give back what it was sent");
-  } catch (const Error& error) {
-    throw Error(fmt::format("the shared cache {} does not work: {}", remote->where(), error.what()),
-                read_only ? "check the place and the credentials"
-                          : "check the place and the credentials, or add --shared-cache-read-only");
-  }
-  print(json ? to_json(Value::table().set("location", remote->where()).set("read_only", read_only))
-             : fmt::format("{} {}", remote->where(),
-                           read_only ? "answers" : "can be read and written"));
+  const std::string where = try_shared_place(place);
+  const bool read_only = place.read_only;
+  print(json ? to_json(Value::table().set("location", where).set("read_only", read_only))
+             : fmt::format("{} {}", where, read_only ? "answers" : "can be read and written"));
   return 0;
 }
 

@@ -84,6 +84,26 @@ Machines parse_machines(const CellOptions& options, std::chrono::steady_clock::t
   return machines;
 }
 
+std::string try_shared_place(const SharedPlace& place) {
+  const auto remote = open_remote(place.location, place.read_only);
+  const std::string name = fmt::format("{}/check", kCacheLayout);
+  const std::string sent = "kernmill can write here\n";
+  std::string received;
+  try {
+    if (!place.read_only) remote->put(name, sent);
+    remote->get(name, [&](std::string_view piece) {
+      if ((received += piece).size() > sent.size()) throw Error("it answers with another file");
+    });
+    if (!place.read_only && received != sent) throw Error("it does not give back what it was sent");
+  } catch (const Error& error) {
+    throw Error(fmt::format("the shared cache {} does not work: {}", remote->where(), error.what()),
+                place.read_only
+                    ? "check the place and the credentials"
+                    : "check the place and the credentials, or add --shared-cache-read-only");
+  }
+  return remote->where();
+}
+
 Value shared_cache_json(const SharedCache& cache) {
   const SharedTally tally = cache.tally();
   return Value::table()

@@ -33,6 +33,9 @@ struct Machines {
 SharedPlace shared_place(const SharedCacheOptions& options);
 Machines parse_machines(const CellOptions& options, std::chrono::steady_clock::time_point start);
 
+// Reads from it and, unless it is read-only, writes. Returns its name for messages, or throws.
+std::string try_shared_place(const SharedPlace& place);
+
 Value shared_cache_json(const SharedCache& cache);
 // Prints nothing if it was not used.
 void print_shared_cache(const SharedCache& cache);

@@ -29,13 +29,17 @@ Strings shard_command(const char* command, const CellOptions& options,
   return argv;
 }
 
-// With no shared cache, our own serves as one. It goes by the environment, since arguments are
-// shown to every user of the cluster.
-Environment shard_environment(const SharedPlace& shared) {
-  Environment env = current_environment();
-  env["KERNMILL_SHARED_CACHE"] = shared.location.empty() ? cache_dir().string() : shared.location;
-  env["KERNMILL_SHARED_CACHE_READ_ONLY"] = !shared.location.empty() && shared.read_only ? "1" : "0";
-  return env;
+// Where shards leave their results. With no shared cache, our own serves as one. One that takes no
+// results is read-only to them, and they then work in ours.
+SharedPlace handover_place(SharedPlace shared) {
+  if (shared.location.empty()) return {cache_dir()};
+  try {
+    if (!shared.read_only) try_shared_place(shared);
+  } catch (const Error& error) {
+    console::warning(fmt::format("{}; the shards will use {}", error.what(), cache_dir().string()));
+    shared.read_only = true;
+  }
+  return shared;
 }
 
 // For the script, logs and reports: hidden in the project, unless that is read-only.
@@ -241,12 +245,15 @@ SlurmResult run_on_slurm(const SlurmPlan& plan, const CellOptions& options,
   const ScratchDir dir(job_folder_parent(plan.project));
   write_file(dir.path() / ".gitignore", "*\n");
   write_file(dir.path() / "shard.sh", embedded("templates/slurm_shard.sh"));
-  // A shared cache that takes no results leaves only ours to hand them over in.
-  const bool same_cache = !machines.shared.location.empty() && machines.shared.read_only;
+  const SharedPlace handover = handover_place(machines.shared);
+  // Not as arguments, which every user of the cluster can see.
+  Environment env = current_environment();
+  env["KERNMILL_SHARED_CACHE"] = handover.location;
+  env["KERNMILL_SHARED_CACHE_READ_ONLY"] = handover.read_only ? "1" : "0";
   Strings command{dir.path() / "shard.sh", dir.path(), std::to_string(count),
-                  same_cache ? "same-cache" : "own-cache"};
+                  handover.read_only ? "same-cache" : "own-cache"};
   append(command, shard_command(plan.command, options, request));
-  SlurmArray array(request, command, shard_environment(machines.shared));
+  SlurmArray array(request, command, env);
 
   ShardWatch watch(plan, count, dir.path(), array);
   watch.run(!options.build.keep_going || !options.build.verify.empty());

@@ -1,6 +1,7 @@
 """Stands for several machines: each has a checkout at a path of its own, and an empty cache."""
 
 import json
+import os
 import shutil
 from dataclasses import dataclass
 from itertools import count
@@ -23,6 +24,11 @@ def c_project(root, units=3, targets=("one",), suffix="c", files=None):
         for i in range(units)
     }
     return project(root, toml, sources | {"csrc/base.h": "#define BASE 100\n"} | (files or {}))
+
+
+def toolchain_home():
+    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("KERNMILL_HOME") or Path(cache, "kernmill/toolchains"))
 
 
 def steps_that(report, fate="ran"):

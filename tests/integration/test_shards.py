@@ -6,20 +6,14 @@ import shutil
 import time
 import zipfile
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from cache_servers import FaultyServer
 from conftest import write_files
-from many_machines import Machines, c_project, steps_that
+from many_machines import Machines, c_project, steps_that, toolchain_home
 from tiny_project import CPU, HOST, Gate, is_alive, make_project, needs_host_gcc
 
 pytestmark = needs_host_gcc
-
-
-def toolchain_home():
-    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("KERNMILL_HOME") or Path(cache, "kernmill/toolchains"))
 
 
 def run_apart(machines, count, merged, *args, first_env=None):

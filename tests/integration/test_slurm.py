@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from many_machines import Machines, c_project, steps_that
+from real_parts import free_ports
 from slurm_cluster import slurm_cluster
 from tiny_project import (
     HOST,
@@ -118,6 +119,12 @@ def test_shards_verify_and_hand_over_through_a_shared_cache(cluster, tmp_path):
     assert (built.report["verify"]["units"], built.report["verify"]["functions"]) == (3, 3)
     reader = machines.run(*SLURM, *shared, "--shared-cache-read-only", env=cluster.env)
     assert (attempts(reader), reader.ran, reader.output) == ([], {}, built.output)
+
+
+def test_a_broken_shared_cache_does_not_leave_the_work_to_this_node(cluster, tmp_path):
+    nowhere = ("--shared-cache", f"http://127.0.0.1:{free_ports(1)[0]}")
+    built = machines_of(tmp_path).run(*SLURM, *nowhere, env=cluster.env)
+    assert built.ran == {"link": 1}
 
 
 def test_a_request_that_no_node_can_meet(cluster, tmp_path):
