@@ -6,6 +6,7 @@
 #include "base/glob.hpp"
 #include "base/machine.hpp"
 #include "cli/auditing.hpp"
+#include "cli/wheel_record.hpp"
 #include "package/editable.hpp"
 #include "package/wheel_contents.hpp"
 #include "package/wheel_variants.hpp"
@@ -97,6 +98,7 @@ class Packer {
     }
     std::vector<WheelEntry> entries = contents.entries();
     append(entries, wheel.metadata.dist_info);
+    entries.push_back(recorder_.entry(project, wheel, built));
     const fs::path dir = scratch(project.out) / std::to_string(planned_.size());
     Packed packed{wheel.path(), write_wheel(dir, wheel.name, entries, options_.threads)};
     check(project, wheel, built, packed.file);
@@ -234,6 +236,7 @@ class Packer {
   PackingOptions options_;
   FileDigests& digests_;
   OutputAudit audit_;
+  WheelRecorder recorder_;
   std::map<fs::path, ScratchDir> scratch_;
   std::map<fs::path, fs::path> planned_;  // the path that was planned, and the one it got
   std::vector<Packed> packed_;

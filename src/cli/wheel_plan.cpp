@@ -110,7 +110,7 @@ void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
 ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& options) {
   ProjectWheels project{load_distribution(planned.project.root), settings_of(planned, options)};
   const Distribution& distribution = project.distribution;
-  const Release release = resolve_release(distribution, options.release);
+  const Release& release = project.release = resolve_release(distribution, options.release);
   project.out = output_folder(distribution, options.out);
   // For its errors, which should not wait for the compilers.
   package_files(distribution, true);

@@ -31,6 +31,7 @@ struct WheelPlan {
 struct ProjectWheels {
   Distribution distribution;
   WheelSettings settings;  // with the flags applied
+  Release release;
   fs::path out;
   std::vector<WheelPlan> wheels;  // one for each cell; several may have the same path
 };

@@ -105,15 +105,10 @@ TagDistance measure_distance(const Distribution& distribution, const VersionRule
                      "run `git fetch --unshallow --tags`, give actions/checkout `fetch-depth: 0`, "
                      "or set KERNMILL_RELEASE_VERSION");
   }
-  // A build itself may write the lock file and the version file.
-  Strings status{"status", "--porcelain", "--untracked-files=no", "--", ".", ":!kernmill.lock"};
-  if (const Value file = distribution.setting("version").find("file")) {
-    status.push_back(":!" + read_path(file));
-  }
   const std::string count = git(root, {"rev-list", "--count", range, "--"}).value_or("");
   return {.tag = tag ? tag->first : rules.base.value_or(PyVersion{.release = {0, 0}}),
           .commits = parse_number(count).value_or(0),
-          .dirty = git(root, status) != ""};
+          .dirty = has_changes(distribution)};
 }
 
 PyVersion version_of_sdist(const Distribution& distribution) {
@@ -177,6 +172,15 @@ std::string release_tag(const Distribution& distribution, const VersionRules& ru
 }
 
 }  // namespace
+
+bool has_changes(const Distribution& distribution) {
+  // A build itself may write the lock file and the version file.
+  Strings status{"status", "--porcelain", "--untracked-files=no", "--", ".", ":!kernmill.lock"};
+  if (const Value file = distribution.setting("version").find("file")) {
+    status.push_back(":!" + read_path(file));
+  }
+  return is_checkout(distribution.root) && git(distribution.root, status) != "";
+}
 
 Release resolve_release(const Distribution& distribution, const ReleaseOverrides& overrides) {
   const VersionRules rules = read_version_rules(distribution);

@@ -25,6 +25,9 @@ struct Release {
 // Asks git and the clock, so call it once for a command. Throws InputError.
 Release resolve_release(const Distribution& distribution, const ReleaseOverrides& overrides);
 
+// Whether the project is a checkout with uncommitted changes to its own files.
+bool has_changes(const Distribution& distribution);
+
 // With the cell's local label, if the project has a template for one.
 std::string wheel_version(const Distribution& distribution, const Release& release,
                           const WheelFlavor& flavor);

@@ -1,0 +1,48 @@
+#include "package/build_record.hpp"
+
+namespace km {
+
+std::string BuildRecord::json() const {
+  Value pins = Value::table();
+  for (const auto& [name, pin] : toolchains) pins.set(name, pin);
+  return to_json(Value::table()
+                     .set("format", 1)
+                     .set("kernmill", builder)
+                     .set("release", release)
+                     .set("variant", variant)
+                     .set("commit", commit)
+                     .set("dirty", dirty)
+                     .set("targets", targets)
+                     .set("archs", archs)
+                     .set("toolchains", pins));
+}
+
+BuildRecord BuildRecord::parse(std::string_view text, const std::string& name) {
+  const Value document = parse_json(text, name);
+  if (const Value format = document.find("format"); format.integer() != 1) {
+    format.fail("is that of a later kernmill", "upgrade kernmill");
+  }
+  BuildRecord record{.builder = document.find("kernmill").string(),
+                     .release = document.find("release").string(),
+                     .variant = document.find("variant").string(),
+                     .commit = document.find("commit").string(),
+                     .dirty = document.find("dirty").boolean_or(false),
+                     .targets = document.find("targets").strings(),
+                     .archs = document.find("archs").strings()};
+  for (const Value& pin : document.find("toolchains").entries()) record.toolchains[pin.key()] = pin;
+  return record;
+}
+
+Value pin_json(const Pin& pin) {
+  Value packages = Value::list();
+  for (const Package& package : pin.packages) {
+    packages.push(Value::table()
+                      .set("name", package.name)
+                      .set("version", package.version)
+                      .set("build", package.build)
+                      .set("sha256", package.sha256));
+  }
+  return Value::table().set("source", pin.source).set("packages", packages);
+}
+
+}  // namespace km
