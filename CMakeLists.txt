@@ -65,8 +65,9 @@ kernmill_layer(engine USES km_base)
 kernmill_layer(compile USES km_project km_toolchain km_engine)
 kernmill_layer(audit USES km_toolchain)
 kernmill_layer(package USES km_project km_audit)
+kernmill_layer(publish USES km_package)
 kernmill_layer(testing USES km_project km_audit)
-kernmill_layer(cli USES km_compile km_package km_testing
+kernmill_layer(cli USES km_compile km_package km_publish km_testing
                PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # libkernmill takes what it needs of these two.
 foreach(layer km_base km_formats)

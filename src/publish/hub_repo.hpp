@@ -1,0 +1,66 @@
+// A repository on the Hugging Face Hub, as its API offers it.
+#pragma once
+
+#include <map>
+
+#include "publish/service.hpp"
+
+namespace km {
+
+struct HubFile {
+  std::string path;  // in the repository
+  fs::path source;   // empty for a file to delete
+  uint64_t size = 0;
+  std::string sha256;
+  std::string blob_id;  // git's
+
+  static HubFile read(std::string path, const fs::path& source);
+};
+
+struct HubCommit {
+  std::string revision;
+  std::string summary;
+  std::string description;
+  bool opens_pull_request = false;
+  std::vector<HubFile> files;
+};
+
+class HubRepo {
+ public:
+  // The id of each file, by its path: the SHA-256 of a large one, and git's for any other.
+  using Tree = std::map<std::string, std::string>;
+
+  // `type` is "kernel" or "model".
+  HubRepo(Service& api, std::string id, std::string type);
+
+  const std::string& url() const { return web_; }
+  // Nothing if there is no such repository.
+  std::optional<Strings> branches();
+  Tree tree(const std::string& revision, bool recursive);
+  // The number of `author`'s open pull request with this title.
+  std::optional<int64_t> find_pull_request(const std::string& title, const std::string& author);
+
+  // These do nothing if it is done already.
+  void create(bool is_private);
+  void create_branch(const std::string& name, const std::string& from = {});
+  void delete_branch(const std::string& name);
+
+  // Stores the large files first. Returns the pull request's number, if it opens one.
+  std::optional<int64_t> commit(const HubCommit& commit);
+
+ private:
+  // Sends a request whose repetition does no harm.
+  http::Request harmless_post(const std::string& where, const Value& json) const;
+  std::vector<const HubFile*> find_large(const HubCommit& commit);
+  void store(const std::vector<const HubFile*>& files, const std::string& revision);
+  void store_one(const HubFile& file, const Value& actions);
+  http::Request lfs_request(const std::string& where, const Value& json) const;
+
+  Service& api_;
+  std::string id_;
+  std::string type_;
+  std::string path_;
+  std::string web_;
+};
+
+}  // namespace km
