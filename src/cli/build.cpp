@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "cli/auditing.hpp"
 #include "cli/build_run.hpp"
+#include "cli/building.hpp"
 #include "cli/commands.hpp"
 #include "package/card.hpp"
 #include "package/output_folder.hpp"
@@ -8,14 +9,14 @@
 namespace km::cli {
 namespace {
 
-struct Destination {
+struct OutputTarget {
   fs::path dir;
   std::optional<std::string> card;
 };
 
-std::map<const Project*, Destination> destinations(const std::list<PlannedProject>& projects,
-                                                   const std::string& out) {
-  std::map<const Project*, Destination> all;
+std::map<const Project*, OutputTarget> destinations(const std::list<PlannedProject>& projects,
+                                                    const std::string& out) {
+  std::map<const Project*, OutputTarget> all;
   for (const PlannedProject& planned : projects) {
     const Project& project = planned.project;
     const fs::path dir =
@@ -41,7 +42,7 @@ std::map<const Project*, Destination> destinations(const std::list<PlannedProjec
   return all;
 }
 
-Delivery write_variants(const std::map<const Project*, Destination>& destinations,
+Delivery write_variants(const std::map<const Project*, OutputTarget>& destinations,
                         const std::vector<BuiltCell>& cells, bool keep_going,
                         FileDigests& digests) {
   Delivery delivery;
@@ -83,6 +84,8 @@ int build(const CellOptions& options) {
 }
 
 }  // namespace
+
+int build_variants(const CellOptions& options) { return build(options); }
 
 void add_build(Subcommand root) {
   const auto options = std::make_shared<CellOptions>();

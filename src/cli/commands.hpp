@@ -16,6 +16,7 @@ void add_sdist(Subcommand root);
 void add_retag(Subcommand root);
 void add_resolve(Subcommand root);
 void add_download(Subcommand root);
+void add_publish(Subcommand root);
 void add_release_info(Subcommand root);
 void add_lock(Subcommand root);
 void add_toolchain(Subcommand root);

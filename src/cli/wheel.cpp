@@ -1,5 +1,6 @@
 #include "base/archive.hpp"
 #include "base/error.hpp"
+#include "cli/building.hpp"
 #include "cli/commands.hpp"
 #include "cli/release_flags.hpp"
 #include "cli/settings.hpp"
@@ -85,6 +86,10 @@ int wheel(const Options& options) {
 }
 
 }  // namespace
+
+int build_wheels(const CellOptions& cells, const WheelOptions& options) {
+  return wheel({cells, options});
+}
 
 void add_wheel(Subcommand root) {
   const auto options = std::make_shared<Options>();
