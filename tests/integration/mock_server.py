@@ -104,6 +104,7 @@ class MockServer:
         self.requests = []
         self.fault = None
         self.page_size = 3
+        self.tls = None  # an SSLContext
         self.urls = {}
         self.lock = threading.RLock()
         self.servers = []
@@ -114,7 +115,10 @@ class MockServer:
         for number, host in enumerate(self.HOSTS, 1):
             server = ThreadingHTTPServer((f"127.0.0.{number}", 0), Handler)
             server.host, server.mock = host, self
-            self.urls[host] = "http://{}:{}".format(*server.server_address)
+            if self.tls:
+                server.socket = self.tls.wrap_socket(server.socket, server_side=True)
+            scheme = "https" if self.tls else "http"
+            self.urls[host] = "{}://{}:{}".format(scheme, *server.server_address)
             self.servers.append(server)
             threading.Thread(target=server.serve_forever, daemon=True).start()
         return self
