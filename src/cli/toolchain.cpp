@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "cli/workspace.hpp"
+#include "package/build_record.hpp"
 
 namespace km::cli {
 namespace {
@@ -16,19 +17,11 @@ int toolchain_list(bool json) {
   Strings rows;
   for (const auto& [tree, pin] : Store(toolchain_home(), {}).list()) {
     const uint64_t bytes = tree_size(tree.dir);
-    Value packages = Value::list();
-    for (const Package& package : pin.packages) {
-      packages.push(Value::table()
-                        .set("name", package.name)
-                        .set("version", package.version)
-                        .set("build", package.build)
-                        .set("sha256", package.sha256));
-    }
     list.push(Value::table()
                   .set("name", tree.name)
                   .set("path", tree.dir)
                   .set("bytes", bytes)
-                  .set("packages", packages));
+                  .set("packages", pin_json(pin).find("packages")));
     rows.push_back(fmt::format("{:<32} {:>10}  {}", tree.name, format_size(bytes), tree.dir));
   }
   if (rows.empty()) rows.push_back("no toolchain is installed in " + toolchain_home().string());
