@@ -45,11 +45,18 @@ class Publication {
 
   void check(bool online) {
     stage([](Destination& destination) { destination.check(); });
-    if (online) stage([](Destination& destination) { destination.sign_in(); });
+    if (!online) return;
+    // One that cannot sign in still has a plan to show.
+    const Strings unfit = failed_;
+    stage([&](Destination& destination) {
+      destination.sign_in();
+      signed_in_.push_back(&destination);
+    });
+    failed_ = unfit;
   }
 
-  void plan(bool online) {
-    stage([&](Destination& destination) { destination.plan(online); });
+  void plan() {
+    stage([&](Destination& destination) { destination.plan(contains(signed_in_, &destination)); });
   }
 
   void require_no_problem() const {
@@ -94,6 +101,7 @@ class Publication {
   bool index_needs_github_ = false;
   bool bad_usage_ = false;
   Strings failed_;
+  std::vector<const Destination*> signed_in_;
   std::vector<Problem> problems_;
 };
 
@@ -180,7 +188,7 @@ int publish(const PublishOptions& options) {
   audit_for_release(shipment, options, root, source ? &source->project() : nullptr);
   Publication publication(shipment, settings, options, root);
   publication.check(online);
-  publication.plan(online);
+  publication.plan();
   const std::vector<Served>& served = publication.served();
   if (const std::string plan = plan_text(served); options.dry_run && !json && !plan.empty())
     print(plan);

@@ -1,6 +1,7 @@
 #include "publish/provenance.hpp"
 
 #include "base/error.hpp"
+#include "formats/pep508.hpp"
 
 namespace km {
 namespace {
@@ -68,7 +69,7 @@ std::string Provenance::json() const {
   const size_t dash = stem_.find('-');
   return to_json(Value::table()
                      .set("format", 1)
-                     .set("name", stem_.substr(0, dash))
+                     .set("name", canonical_name(stem_.substr(0, dash)))
                      .set("version", stem_.substr(dash + 1))
                      .set("files", files)
                      .set("toolchains", toolchains));

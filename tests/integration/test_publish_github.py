@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import shutil
 import time
 
 import pytest
 import tomllib
+from hub_project import contents
 from mock_github import MockGitHub, Repository
 from mock_server import CUT, Reply
 from packaging.markers import Marker
@@ -95,7 +97,10 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(km, github, dist):
     offline = km.publish(
         dist, "--to", "github", "--dry-run", "--offline", env={"GITHUB_TOKEN": None}
     )
-    assert offline.stdout == plan and github.requests == []
+    tokenless = km.publish(
+        dist, "--to", "github", "--dry-run", env={"GITHUB_TOKEN": None}, status=1
+    )
+    assert offline.stdout == tokenless.stdout == plan and github.requests == []
 
 
 def test_other_bytes_need_clobber(km, github, dist):
@@ -370,3 +375,34 @@ def test_killed_at_each_request_it_is_whole_after_a_rerun(km, github, dist, tmp_
         km.publish(*args)
         assert_whole(github, dist)
     assert number > 9
+
+
+def test_killed_at_each_request_the_index_never_runs_ahead_of_the_releases(km, github, tmp_path):
+    for cuda in ("cu129", "cu130"):
+        wheel(tmp_path / "dist" / cuda, tags=X86, note=cuda)
+    site = tmp_path / "site"
+    args = [
+        tmp_path / "dist",
+        "--to",
+        "index,github",
+        "--index-dir",
+        site,
+        "--index-files",
+        "github",
+    ]
+
+    def published():
+        return contents(site), {tag: (r.draft, r.files()) for tag, r in github.releases().items()}
+
+    km.publish(*args)
+    whole = published()
+    assert set(whole[1]) == {"v1.0-cu129", "v1.0-cu130"}
+    for number in itertools.count(1):
+        github.repos["acme/demo"] = Repository(github.TOKEN)
+        shutil.rmtree(site)
+        if not killed_at(number, True, km, github, *args):
+            break
+        assert not site.exists()
+        km.publish(*args)
+        assert published() == whole
+    assert number > 15
