@@ -1,5 +1,5 @@
-// call_overhead KERNEL ELEMENTS: nanoseconds for a call of relu by its symbol, through the C++ API
-// and through the C API. Each builds its arguments anew, as a caller with changing tensors would.
+// call_overhead KERNEL ELEMENTS: nanoseconds for a call of relu by its symbol, from C++, from C,
+// and through the library's exported function. Each builds its arguments anew.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -10,8 +10,8 @@
 
 namespace {
 
-constexpr int kCalls = 20'000;
-constexpr int kRounds = 500;
+constexpr int kCalls = 2'000;
+constexpr int kRounds = 3'000;
 
 template <class Call>
 [[gnu::noinline]] double nanoseconds(Call call) {
@@ -47,12 +47,18 @@ int main(int /*argc*/, char** argv) {
     if (kernmill_call(&function, args, 2, nullptr) != nullptr) std::abort();
   };
 
-  // In turns, so that a change of the clock's speed meets all three.
-  std::vector<double> times[3];
+  const auto through_export = [&] {
+    const kernmill_value args[] = {kernmill_view(&out.view()), kernmill_view(&in.view())};
+    if ((kernmill_call)(&function, args, 2, nullptr) != nullptr) std::abort();
+  };
+
+  // In turns, so that a change of the clock's speed meets them all.
+  std::vector<double> times[4];
   for (int round = 0; round < kRounds; ++round) {
     times[0].push_back(nanoseconds(direct));
     times[1].push_back(nanoseconds(through_cxx));
     times[2].push_back(nanoseconds(through_c));
+    times[3].push_back(nanoseconds(through_export));
   }
   for (std::vector<double>& all : times) {
     std::sort(all.begin(), all.end());

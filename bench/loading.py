@@ -54,7 +54,7 @@ def compare_loads(build: str, work: Path) -> None:
 
 def compare_calls(build: str, work: Path) -> None:
     program = compile_program(ROOT / "bench/call_overhead.cpp", work)
-    print("\n| Elements | The symbol, ns | C++ API | C API |\n|---|---|---|---|")
+    print("\n| Elements | The symbol, ns | C++ | C | Other languages |\n|---|---|---|---|---|")
     for size in (1, 256):
         direct, *others = map(float, run([program, build, str(size)], work).split())
         cells = " | ".join(f"{one:.1f} ({one / direct - 1:+.0%})" for one in others)
@@ -70,8 +70,8 @@ def main() -> None:
     os.environ |= {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        shutil.copytree(ROOT / "examples/relu-tvm-ffi", work / "relu")
-        run([KERNMILL, "build", "relu", "--backends", "cpu", "--out", "build"], work)
+        shutil.copytree(ROOT / "examples/relu-tvm-ffi", work / "project")
+        run([KERNMILL, "build", "project", "--backends", "cpu", "--out", "build"], work)
         compare_loads(str(work / "build"), work)
         compare_calls(str(work / "build"), work)
 

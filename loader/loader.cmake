@@ -8,10 +8,7 @@ set_target_properties(km_loader PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(km_loader PUBLIC . loader/include)
 target_compile_options(km_loader PRIVATE -fno-semantic-interposition -ffunction-sections)
 target_link_libraries(km_loader PUBLIC km_formats ${CMAKE_DL_LIBS})
-# Only the commands that use it see its folders.
-target_link_libraries(km_cli PRIVATE $<LINK_ONLY:km_loader>)
-set_property(SOURCE src/cli/resolve.cpp src/cli/download.cpp src/cli/kernel_flags.cpp
-             PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/loader/include)
+target_link_libraries(km_cli PRIVATE km_loader)
 
 set(exports ${PROJECT_SOURCE_DIR}/loader/api/exports.map)
 file(GLOB api_sources CONFIGURE_DEPENDS loader/api/*.cpp)

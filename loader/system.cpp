@@ -59,7 +59,9 @@ std::string System::str() const {
   Strings facts{cpu, "glibc " + glibc.str()};
   if (frameworks.torch) facts.push_back("Torch " + frameworks.torch->series().str());
   if (backend != "cuda") {
-    facts.push_back(compute + " backend");
+    facts.push_back(backend_is_asked    ? compute + " backend"
+                    : torch_is_cpu_only ? "which has no CUDA"
+                                        : "no usable GPU");
     return join(facts, ", ");
   }
   if (cuda) facts.push_back("CUDA " + cuda->str());

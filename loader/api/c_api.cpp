@@ -216,6 +216,7 @@ kernmill_error* kernmill_get_function(const kernmill_kernel* kernel, const char*
   });
 }
 
+#undef kernmill_call
 kernmill_error* kernmill_call(const kernmill_function* function, const kernmill_value* args,
                               int32_t count, kernmill_value* result) try {
   if (function == nullptr || function->entry == nullptr) is_null("function");

@@ -1,4 +1,4 @@
-// libtvm_ffi.so, found when a kernel first needs it. A process has one, and keeps it.
+// libtvm_ffi.so, looked for at each load until it is found. A process has one, and keeps it.
 #pragma once
 
 #include <kernmill/kernmill.h>

@@ -90,7 +90,7 @@ def probes(installed):
 
 
 @pytest.mark.parametrize(
-    "case", ["scalars", "tensors", "errors", "streams", "allocators", "threads"]
+    "case", ["scalars", "tensors", "errors", "plain_c", "streams", "allocators", "threads"]
 )
 def test_calls(machine, programs, probes, case):
     machine.run(programs / "calls", case, *probes)

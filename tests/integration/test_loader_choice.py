@@ -101,28 +101,34 @@ def stock_choice(system, folder):
     return [variant.variant_str for variant in fitting]
 
 
+def as_options(system):
+    torch, cxx11, tvm_ffi, compute, cpu = system
+    options = {"torch": torch or "none", "tvm_ffi": tvm_ffi or "none", "cpu": cpu}
+    options |= {"torch_abi": "cxx11" if cxx11 else "cxx98", "python": "true"}
+    is_cuda = compute.startswith("cu")
+    return options | ({"cuda": compute, "gpu": "none"} if is_cuda else {"backend": compute})
+
+
 def test_it_picks_what_the_stock_client_picks(machine, tmp_path):
-    template = write_variant(tmp_path / "template", None)
-    folder = tmp_path / "variants"
-    folder.mkdir()
+    write_variant(tmp_path / "template", None)
     shell = machine.shell()
     seen = Counter()
-    for seed in range(SYSTEMS):
-        system, names = random_case(random.Random(seed))
-        for name in names:
-            os.symlink(template, f"{folder}/{name}")
-        torch, cxx11, tvm_ffi, compute, cpu = system
-        options = {"torch": torch or "none", "tvm_ffi": tvm_ffi or "none", "cpu": cpu}
-        options |= {"torch_abi": "cxx11" if cxx11 else "cxx98", "python": "true"}
-        is_cuda = compute.startswith("cu")
-        options |= {"cuda": compute, "gpu": "none"} if is_cuda else {"backend": compute}
-        fitting = stock_choice(system, folder)
-        reply = shell.fetch(folder, **options)
-        assert reply.variant == (fitting[0] if fitting else None), (seed, system, names, reply)
-        assert reply.code in (0, NO_VARIANT, NOT_FOUND)
-        seen[min(len(fitting), 2)] += 1
-        for name in names:
-            os.unlink(f"{folder}/{name}")
+    # Many at a time, so that neither process waits for the other.
+    for start in range(0, SYSTEMS, 100):
+        cases = {tmp_path / str(n): random_case(random.Random(start + n)) for n in range(100)}
+        for folder, (system, names) in cases.items():
+            folder.mkdir(exist_ok=True)
+            for name in names:
+                os.symlink("../template", f"{folder}/{name}")
+            shell.send("fetch", folder, **as_options(system))
+        for folder, (system, names) in cases.items():
+            fitting = stock_choice(system, folder)
+            reply = shell.receive()
+            assert reply.variant == (fitting[0] if fitting else None), (system, names)
+            assert reply.code in (0, NO_VARIANT, NOT_FOUND)
+            seen[min(len(fitting), 2)] += 1
+            for name in names:
+                os.unlink(f"{folder}/{name}")
     # None fits, one does, or the order decides.
     assert min(seen[0], seen[1], seen[2]) > SYSTEMS / 6, seen
 
@@ -219,7 +225,8 @@ def test_without_torch_the_driver_sets_the_order(machine, installed, tmp_path, d
     for compute in order:
         assert shell.load(tmp_path).variant == tvm(compute)
         (tmp_path / "build" / tvm(compute)).rename(tmp_path / compute)
-    assert shell.load(tmp_path).code == NO_VARIANT
+    reply = shell.load(tmp_path)
+    assert reply.code == NO_VARIANT and ("no usable GPU" in reply.message) == (not gpus)
 
 
 def test_a_variant_that_is_named_sets_the_backend(machine, installed, tmp_path):

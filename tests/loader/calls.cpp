@@ -77,6 +77,21 @@ void errors(const Kernel& kernel) {
   EXPECT(kernel.function("answer")().as_int() == 1);
 }
 
+// Inline, and as other languages get it.
+void plain_c(const Kernel& kernel) {
+  kernmill_function twice;
+  kernmill::check(kernmill_get_function(kernel.operator->(), "twice", &twice));
+  for (const auto call : {&kernmill_call_inline, &kernmill_call}) {
+    kernmill_value text = kernmill_string("no small string");
+    kernmill::check(call(&twice, &text, 1, nullptr));
+    kernmill::check(call(&twice, &text, 1, &text));
+    EXPECT(kernmill_value_string(&text, nullptr) == std::string("no small stringno small string"));
+    kernmill_value_release(&text);
+    EXPECT(says(error_of([&] { kernmill::check(call(&twice, &text, 1, &text)); }), "TypeError"));
+    EXPECT(says(error_of([&] { kernmill::check(call(&twice, nullptr, 1, nullptr)); }), "is NULL"));
+  }
+}
+
 void streams(const Kernel& kernel) {
   const auto stream = kernel.function("stream");
   int outer = 0;
@@ -150,6 +165,7 @@ int main(int argc, char** argv) {
   for (const auto& [known, run] : {std::pair{"scalars", &scalars},
                                    {"tensors", tensors},
                                    {"errors", errors},
+                                   {"plain_c", plain_c},
                                    {"streams", streams},
                                    {"allocators", allocators}}) {
     if (name != known) continue;

@@ -181,6 +181,19 @@ kernmill_error* kernmill_call(const kernmill_function* function, const kernmill_
 // the same thread.
 kernmill_error* kernmill_take_raised(void);
 
+// C and C++ callers get kernmill_call inline; the symbol is for other languages.
+static inline kernmill_error* kernmill_call_inline(const kernmill_function* function,
+                                                   const kernmill_value* args, int32_t count,
+                                                   kernmill_value* result) {
+  kernmill_value value = {KERNMILL_NONE, 0, {0}};
+  if (!function || !function->entry || !args) return kernmill_call(function, args, count, result);
+  const int status = function->entry(function->self, args, count, &value);
+  if (result) *result = value;
+  if (!result && value.type >= KERNMILL_FIRST_OBJECT) kernmill_value_release(&value);
+  return status == 0 ? NULL : kernmill_take_raised();
+}
+#define kernmill_call(...) kernmill_call_inline(__VA_ARGS__)
+
 // The stream, such as a cudaStream_t, for this thread's later calls. `previous` may be NULL.
 kernmill_error* kernmill_set_stream(kernmill_device device, void* stream, void** previous);
 
