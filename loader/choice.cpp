@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "formats/fatbin.hpp"
+#include "formats/cubin.hpp"
 #include "formats/gpu_support.hpp"
 #include "loader/failure.hpp"
 
@@ -60,13 +60,30 @@ void check_torch(const Candidate& candidate, const System& system) {
     misfit("is for CUDA, and this Torch is built without");
 }
 
-void check_cuda(const Version& cuda, const System& system) {
-  if (system.cuda && (cuda.major() != system.cuda->major() || cuda > *system.cuda))
-    misfit("is for CUDA {}, which does not run with {}", cuda.str(), system.cuda->str());
+void check_driver(const Version& cuda, const System& system) {
   if (system.driver && cuda.major() > system.driver->major()) {
     misfit("needs driver {} for CUDA {}, and this one serves up to {}",
            driver_for_cuda({cuda.major(), 0}), cuda.major(), system.driver->str());
   }
+}
+
+void check_cuda(const Version& cuda, const System& system) {
+  if (system.cuda && (cuda.major() != system.cuda->major() || cuda > *system.cuda))
+    misfit("is for CUDA {}, which does not run with {}", cuda.str(), system.cuda->str());
+  check_driver(cuda, system);
+}
+
+// With a static runtime, in a wheel whose name has no CUDA version, only the code itself tells.
+void check_toolkit(const std::vector<FatbinEntry>& entries, const System& system) {
+  constexpr uint64_t kLargestSample = uint64_t{16} << 20;
+  const FatbinEntry* sample = nullptr;
+  for (const FatbinEntry& entry : entries) {
+    if (entry.kind != FatbinEntry::Kind::other && entry.size > 0 &&
+        entry.size < (sample != nullptr ? sample->size : kLargestSample))
+      sample = &entry;
+  }
+  if (sample == nullptr || !system.driver) return;
+  if (const auto toolkit = describe_device_code(*sample).toolkit) check_driver(*toolkit, system);
 }
 
 void check_backend(const Candidate& candidate, const System& system) {
@@ -177,7 +194,8 @@ void check_device_code(std::string_view bytes, const std::string& file, const Sy
   if (section == nullptr) return;
   Strings names;
   std::optional<Version> least;
-  for (const FatbinEntry& entry : parse_fatbin(section->data, file)) {
+  const std::vector<FatbinEntry> entries = parse_fatbin(section->data, file);
+  for (const FatbinEntry& entry : entries) {
     if (entry.kind != FatbinEntry::Kind::other) append_new(names, {entry.name()});
     const auto cuda = cuda_for_entry(entry, *system.gpu);
     if (cuda && (!least || cuda < least)) least = cuda;
@@ -190,6 +208,7 @@ void check_device_code(std::string_view bytes, const std::string& file, const Sy
     misfit("has code for this GPU that needs a driver for CUDA {}, not {}", least->str(),
            system.driver->str());
   }
+  check_toolkit(entries, system);
 }
 
 }  // namespace km::loader

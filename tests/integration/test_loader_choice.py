@@ -153,7 +153,9 @@ def with_fatbin(*entries):
     body = b""
     for arch, ptx, flags in entries:
         major, minor = ptx or (0, 0)
-        body += struct.pack("<H2xIQ8xHHI8xQ16x", 1 if ptx else 2, 64, 0, minor, major, arch, flags)
+        kind, code = (1, b"// empty") if ptx else (2, b"")
+        body += struct.pack("<H2xIQ8xHHI8xQ16x", kind, 64, len(code), minor, major, arch, flags)
+        body += code
     data = ",".join(map(str, struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body))
     return f'__attribute__((section(".nv_fatbin"))) const char fatbin[] = {{{data}}};'
 
@@ -331,6 +333,18 @@ def test_it_chooses_among_wheels(machine, installed, tmp_path):
         ({"driver": "12.9", "gpu": "9.0"}, "cu126/tiny-1.1"),
     ]:
         assert shell.fetch(tmp_path / "dist", **options).variant == f"{chosen}-py3-none-{X86}.whl"
+
+
+def test_a_wheels_code_tells_which_driver_it_needs(machine, tmp_path):
+    shop = Workshop(tmp_path)
+    for source, needs in [
+        (with_fatbin((90, None, 0), (90, (9, 0), 0)), []),
+        (with_fatbin((90, None, 0)), ["libcudart.so.13"]),
+    ]:
+        wheel = shop.wheel({"k.so": shop.library("k.so", answering(1) + source, needs=needs)})
+        assert machine.shell(gpus=["9.0"], driver="13.0").fetch(wheel).code == 0
+        reply = machine.shell(gpus=["9.0"], driver="12.9").fetch(wheel)
+        assert "needs driver 580 for CUDA 13" in reply.rejected[wheel.name]
 
 
 def test_local_kernels_replaces_a_repository(machine, installed, tmp_path):
