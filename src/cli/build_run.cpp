@@ -220,6 +220,36 @@ class Build {
   Delivery delivery_;
 };
 
+struct Ending {
+  bool complete = false;
+  bool late = false;  // the deadline cut it short
+};
+
+// Uploads included.
+Ending run_in_time(Build& build, const Machines& machines, const char* command,
+                   const Deliver& deliver) {
+  const Alarm alarm(machines.deadline);
+  Ending ending;
+  try {
+    ending.complete = build.run(command, deliver);
+  } catch (const OutOfTime&) {
+    ending.late = true;
+  } catch (const std::exception&) {
+    ending.late = alarm.rang();
+    if (!ending.late) {
+      build.finish_uploads();
+      build.write_timings(interrupted() != 0 ? "interrupted" : "failed");
+      throw;
+    }
+  }
+  build.finish_uploads();
+  const bool signalled = interrupted() != 0;
+  if (signalled && !alarm.rang()) throw Interrupted();
+  // A shard is there for what it uploads.
+  const bool cut = signalled && build.shared() && build.shared()->tally().unstored > 0;
+  return machines.shard && ending.complete && cut ? Ending{.late = true} : ending;
+}
+
 void say_out_of_time(const Build& build) {
   const auto left = build.steps_left();
   const size_t ran = build.total().ran;
@@ -258,31 +288,9 @@ BuildRun::BuildRun(CellOptions options, Product product)
 
 int BuildRun::run(const char* noun, const Deliver& deliver) const {
   const auto& [matrix, options] = options_;
-  const Alarm alarm(machines_.deadline);
   Build build(projects_, options_, machines_, limits_, start_);
-  bool complete = false;
-  bool late = false;
-  try {
-    complete = build.run(product_ == Product::hub ? "build" : "wheel", deliver);
-  } catch (const OutOfTime&) {
-    late = true;
-  } catch (const std::exception&) {
-    late = alarm.rang();
-    if (!late) {
-      build.finish_uploads();
-      build.write_timings(interrupted() != 0 ? "interrupted" : "failed");
-      throw;
-    }
-  }
-  build.finish_uploads();
-  if (!alarm.rang()) {
-    throw_if_interrupted();
-  } else if (machines_.shard && complete && build.shared() &&
-             build.shared()->tally().unstored > 0) {
-    // A shard is there for what it uploads.
-    late = true;
-    complete = false;
-  }
+  const auto [complete, late] =
+      run_in_time(build, machines_, product_ == Product::hub ? "build" : "wheel", deliver);
   console::status({});
   const Tally total = build.total();
   const bool grew = total.ran > 0 || (build.shared() && build.shared()->tally().downloaded > 0);
