@@ -11,7 +11,7 @@ int run(int argc, char** argv) {
   Grammar grammar;
   for (const auto add : {add_init, add_plan, add_build, add_test, add_audit, add_doctor, add_wheel,
                          add_sdist, add_retag, add_publish, add_resolve, add_download,
-                         add_release_info, add_lock, add_toolchain, add_cache})
+                         add_release_info, add_ci, add_lock, add_toolchain, add_cache})
     add(grammar.root());
 
   const Strings args(argv, argv + argc);

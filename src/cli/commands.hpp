@@ -18,6 +18,7 @@ void add_resolve(Subcommand root);
 void add_download(Subcommand root);
 void add_publish(Subcommand root);
 void add_release_info(Subcommand root);
+void add_ci(Subcommand root);
 void add_lock(Subcommand root);
 void add_toolchain(Subcommand root);
 void add_cache(Subcommand root);

@@ -75,7 +75,7 @@ def seaweedfs(folder):
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     argv = [
-        conda("seaweedfs", "weed"),
+        conda("seaweedfs=4.18", "weed"),
         f"-logdir={folder}",
         "server",
         "-s3",

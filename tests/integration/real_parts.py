@@ -97,7 +97,7 @@ def conda(package, program):
         folder.mkdir()
         shutil.move(prefix / "bin" / program, folder)
 
-    return fetched(package, fill) / program
+    return fetched(package.replace("=", "-"), fill) / program
 
 
 def free_ports(count):

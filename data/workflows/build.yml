@@ -1,0 +1,25 @@
+name: @BUILD_TITLE@
+
+on:
+  push:
+    branches: @BRANCHES@
+    paths-ignore: @DOCS@
+  pull_request:
+    paths-ignore: @DOCS@
+  workflow_dispatch:
+  workflow_call:
+    inputs:
+      ref:
+        description: The branch, tag or commit to build; by default the caller's
+        type: string
+        default: ""
+
+permissions: {}
+
+concurrency:
+  group: @NAME@-build-${{ github.workflow }}-${{ inputs.ref || github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+#use defaults
+
+jobs:

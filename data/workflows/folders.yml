@@ -1,0 +1,3 @@
+        env:
+          KERNMILL_HOME: ${{ runner.temp }}/toolchains
+          KERNMILL_CACHE: ${{ runner.temp }}/steps

@@ -1,0 +1,13 @@
+      - name: Cache the toolchains
+        uses: actions/cache@@CACHE@
+        with:
+          path: ${{ runner.temp }}/toolchains
+          key: >-
+            @NAME@-toolchains-@CELLS@-${{
+            hashFiles('@DIR@kernmill.lock', '@DIR@build.toml', '@DIR@pyproject.toml') }}
+      - name: Restore finished steps
+        uses: actions/cache/restore@@CACHE@
+        with:
+          path: ${{ runner.temp }}/steps
+          key: @NAME@-steps-@SLOT@-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: @NAME@-steps-@SLOT@-

@@ -1,0 +1,260 @@
+#include "publish/workflow.hpp"
+
+#include "base/embedded.hpp"
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "publish/workflow_template.hpp"
+
+namespace km {
+namespace {
+
+constexpr std::string_view kSignature = "# kernmill-workflow 1 ";
+
+// By commit, since a tag can be moved.
+const WorkflowValues kPinnedActions{
+    {"CHECKOUT", "de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2"},
+    {"CACHE", "cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3"},
+    {"UPLOAD", "b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0"},
+    {"DOWNLOAD", "37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0"}};
+
+// No quoting hides `${{` from GitHub, and paths are also read as patterns.
+const std::string& inert(const std::string& text, std::string_view what,
+                         std::string_view more = {}) {
+  const bool harmless = !has(text, "${{") && std::ranges::none_of(text, [&](char c) {
+    return static_cast<unsigned char>(c) < ' ' || has("\"\\", {&c, 1}) || has(more, {&c, 1});
+  });
+  if (harmless) return text;
+  throw InputError(fmt::format("{} cannot stand in a workflow: {}", what, text),
+                   fmt::format("do without ${{{{, line breaks and these: \"\\{}", more));
+}
+
+std::string yaml_list(const Strings& items) { return "[\"" + join(items, "\", \"") + "\"]"; }
+std::string when(bool condition, std::string text = "yes") { return condition ? text : ""; }
+
+WorkflowValues plus(WorkflowValues more, WorkflowValues values) {
+  more.merge(values);
+  return more;
+}
+
+class Workflows {
+ public:
+  Workflows(const WorkflowProject& project, const WorkflowOptions& options)
+      : project_(project), options_(options) {
+    to_ = default_to_ = options.to.empty() ? project.publish.to : options.to;
+    if (to_.empty()) {
+      to_ = project.hub && !project.has_targets ? Strings{"hub"} : Strings{"github", "pypi"};
+      default_to_ = {to_[0]};
+    }
+    if (contains(to_, "hub") && !project.hub) {
+      throw InputError("the Hub takes only a project that has a build.toml",
+                       "take `hub` out of the destinations");
+    }
+    const bool variants = contains(to_, "hub");
+    const bool wheels = to_ != Strings{"hub"};
+    const std::string requirement =
+        options.install.empty() ? fmt::format("kernmill=={}", program_version()) : options.install;
+    values_ = plus({{"NAME", project.name},
+                    {"DIR", inert(project.dir, "the project's folder", "'*?[]!+")},
+                    {"REQUIREMENT", "\"" + inert(requirement, "--install") + "\""},
+                    {"RUNNER", inert(options.runner, "--runner", "':#")},
+                    {"TIMEOUT", std::to_string(options.timeout)},
+                    {"DEADLINE_SECONDS", std::to_string(deadline())},
+                    {"RETENTION", std::to_string(options.retention)},
+                    {"COMMAND", wheels ? "wheel" : "build"},
+                    {"WHEELS", when(wheels)},
+                    {"VARIANTS", when(variants)},
+                    {"BOTH", when(wheels && variants)},
+                    {"MORE_PACKAGES", ""},
+                    {"PROGRAMS", "kernmill"}},
+                   kPinnedActions);
+  }
+
+  std::string build() const {
+    const Strings branches =
+        options_.branches.empty() ? Strings{"main", "master"} : options_.branches;
+    for (const std::string& branch : branches) inert(branch, "--branches");
+    Strings docs{"**.md", "**.rst", "docs/**"};
+    append_new(docs, {project_.dir + "docs/**"});
+    Strings cpus;
+    for (const auto& [cpu, backends] : project_.backends) cpus.push_back(cpu);
+    const WorkflowValues values = plus({{"BUILD_TITLE", title("Build and test")},
+                                        {"BRANCHES", yaml_list(branches)},
+                                        {"DOCS", yaml_list(docs)},
+                                        {"CPUS", yaml_list(cpus)},
+                                        {"REF", "inputs.ref"}},
+                                       values_);
+    const bool sharded = project_.compiled && options_.build_shards > 1;
+    Strings jobs;
+    if (sharded) jobs.push_back(shard_job("shard", options_.build_shards, "--keep-going", values));
+    jobs.push_back(build_job("--cpu \"$CPU\" --keep-going", sharded,
+                             plus({{"NEEDS", when(sharded, "shard")},
+                                   {"AFTER_FAILURE", when(sharded)},
+                                   {"HISTORY", values.at("WHEELS")},
+                                   {"CELLS", "${{ matrix.cpu }}"},
+                                   {"SLOT", "${{ matrix.cpu }}"},
+                                   {"SUFFIX", "-${{ matrix.cpu }}"}},
+                                  values)));
+    for (const auto& [cpu, backends] : project_.backends) {
+      for (const std::string& backend : backends) {
+        if (project_.has_tests) jobs.push_back(test_job(cpu, backend, values));
+      }
+    }
+    return render_workflow("build", values) + join(jobs, "\n");
+  }
+
+  std::string release() const {
+    Strings variants{"all"};
+    append(variants, project_.cuda_variants);
+    const std::string index = "\"" + inert(options_.index_branch, "--index-branch") + "\"";
+    const WorkflowValues values = plus({{"RELEASE_TITLE", title("Release")},
+                                        {"RELEASE", "yes"},
+                                        {"CUDA_VARIANTS", yaml_list(variants)},
+                                        {"DESTINATIONS", join(to_, ", ")},
+                                        {"DEFAULT_DESTINATIONS", join(default_to_, ",")},
+                                        {"PYPI", when(contains(to_, "pypi"))},
+                                        {"INDEX", when(contains(to_, "index"), index)},
+                                        {"REF", "needs.resolve.outputs.commit"},
+                                        {"CELLS", "${{ inputs.cuda-variant }}"},
+                                        {"SUFFIX", ""}},
+                                       values_);
+    const std::string flags = "--cuda \"$CUDA\"";
+    const bool sharded = project_.compiled && options_.shards > 1;
+    Strings jobs{
+        render_workflow("release", plus({{"REF", "inputs.ref"}, {"HISTORY", "yes"}}, values))};
+    if (sharded) jobs.push_back(shard_job("shard", options_.shards, flags, values));
+    if (project_.compiled) jobs.push_back(shard_job("verify", options_.shards, flags, values));
+    jobs.push_back(build_job(
+        flags, sharded,
+        plus({{"NEEDS", sharded ? "[resolve, shard]" : "resolve"}, {"SLOT", "release"}}, values)));
+    jobs.push_back(publish_job(values));
+    return join(jobs, "\n");
+  }
+
+ private:
+  // In seconds. The rest is for setting up, and for saving the cache.
+  unsigned deadline() const {
+    return options_.timeout * 60 - std::min(options_.timeout * 15, 1800U);
+  }
+
+  std::string title(const char* text) const {
+    return project_.dir.empty() ? text : fmt::format("{} ({})", text, project_.name);
+  }
+
+  std::string with_common_flags(const std::string& flags, bool two_commands) const {
+    const unsigned seconds = deadline();
+    return fmt::format("{}{} --deadline {}", flags, project_.locked ? " --locked" : "",
+                       two_commands        ? "\"@$end\""
+                       : seconds % 60 == 0 ? fmt::format("{}m", seconds / 60)
+                                           : fmt::format("{}s", seconds));
+  }
+
+  std::string shard_job(const std::string& job, unsigned count, const std::string& flags,
+                        WorkflowValues values) const {
+    Strings numbers;
+    for (unsigned index = 1; index <= count; ++index) numbers.push_back(std::to_string(index));
+    values.emplace("CELLS", "all");
+    return render_workflow(
+        "shard_job", plus({{"JOB", job},
+                           {"TITLE", job == "verify" ? "Verify" : "Shard"},
+                           {"VERIFY", when(job == "verify")},
+                           {"SHARDS", std::to_string(count)},
+                           {"SHARD_LIST", "[" + join(numbers, ", ") + "]"},
+                           {"SLOT", fmt::format("{}-${{{{ matrix.shard }}}}-of-{}", job, count)},
+                           {"FLAGS", with_common_flags(flags, false)}},
+                          values));
+  }
+
+  std::string build_job(const std::string& flags, bool sharded,
+                        const WorkflowValues& values) const {
+    return render_workflow("build_job",
+                           plus({{"FLAGS", with_common_flags(flags, !values.at("BOTH").empty())},
+                                 {"SHARDED", when(sharded)}},
+                                values));
+  }
+
+  // GitHub's own runner serves only the CPU variants for x86_64.
+  std::string test_job(const std::string& cpu, const std::string& backend,
+                       const WorkflowValues& values) const {
+    const bool gpu = backend == "cuda";
+    const bool native = cpu == "x86_64";
+    const std::string variable =
+        fmt::format("KERNMILL_{}_RUNNER{}", gpu ? "GPU" : "CPU", native ? "" : "_AARCH64");
+    const std::string& label = inert(options_.gpu_runner, "--gpu-runner", "':#");
+    return render_workflow("test_job", plus({{"CPU", cpu},
+                                             {"BACKEND", backend},
+                                             {"SUFFIX", "-" + cpu},
+                                             {"VARIABLE", when(gpu || !native, variable)},
+                                             {"LABEL", when(gpu && native, label)}},
+                                            values));
+  }
+
+  std::string publish_job(const WorkflowValues& values) const {
+    const PublishSettings& settings = project_.publish;
+    const auto secret = [](const std::string& name) {
+      return fmt::format("{0}: ${{{{ secrets.{0} }}}}", name);
+    };
+    // The workflow's own token reaches only its own repository.
+    const std::string& token = settings.github.token_env;
+    const std::string github_token = !token.empty() ? secret(token)
+                                     : settings.github.repository.empty()
+                                         ? "GH_TOKEN: ${{ github.token }}"
+                                         : "GH_TOKEN: ${{ secrets.GH_TOKEN || github.token }}";
+    const bool github = contains(to_, "github");
+    const bool pypi = contains(to_, "pypi");
+    Strings writes;
+    if (github && (token.empty() || token == "GITHUB_TOKEN")) writes.emplace_back("for releases");
+    if (contains(to_, "index")) writes.emplace_back("for the index's branch");
+    const std::string tool = settings.pypi.tool.empty() ? "uv" : settings.pypi.tool;
+    const std::string hub_token =
+        settings.hub.token_env.empty() ? "HF_TOKEN" : settings.hub.token_env;
+    return render_workflow(
+        "publish_job",
+        plus({{"NEEDS", project_.compiled ? "[resolve, verify, build]" : "[resolve, build]"},
+              {"ENVIRONMENT", pypi ? "pypi" : "release"},
+              {"WRITES", join(writes, ", and ")},
+              {"GITHUB_TOKEN", when(github, github_token)},
+              {"HUB_TOKEN", when(contains(to_, "hub"), secret(hub_token))},
+              {"MORE_PACKAGES", when(pypi, " " + tool)},
+              {"PROGRAMS", pypi ? fmt::format("{{kernmill,{}}}", tool) : "kernmill"}},
+             values));
+  }
+
+  const WorkflowProject& project_;
+  const WorkflowOptions& options_;
+  Strings to_;          // that the Release workflow has the permissions for
+  Strings default_to_;  // of its input
+  WorkflowValues values_;
+};
+
+std::string workflow_digest(std::string_view text) { return sha256(text).substr(0, 16); }
+
+}  // namespace
+
+std::map<std::string, std::string> github_workflows(const WorkflowProject& project,
+                                                    const WorkflowOptions& options) {
+  const Workflows workflows(project, options);
+  return {{project.name + "-build.yml", workflows.build()},
+          {project.name + "-release.yml", workflows.release()}};
+}
+
+std::string sign_workflow(const std::string& text, const Strings& command) {
+  Strings words;
+  for (const std::string& word : command) {
+    const bool plain =
+        std::ranges::all_of(word, [](char c) { return is_word_char(c) || has("-=./,", {&c, 1}); });
+    words.push_back(plain ? word : "'" + replace_all(word, "'", R"('\'')") + "'");
+  }
+  const std::string rest = fmt::format(
+      "# Written by: {}\n# Run that in the repository's root to renew it; it refuses once you have "
+      "edited this file.\n{}",
+      join(words, " "), text);
+  return fmt::format("{}{}\n{}", kSignature, workflow_digest(rest), rest);
+}
+
+bool is_untouched_workflow(std::string_view text) {
+  const size_t end = text.find('\n');
+  return end != std::string_view::npos &&
+         text.substr(0, end) == std::string(kSignature) + workflow_digest(text.substr(end + 1));
+}
+
+}  // namespace km

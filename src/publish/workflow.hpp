@@ -1,0 +1,46 @@
+// GitHub Actions workflows, from the templates in data/workflows.
+#pragma once
+
+#include <map>
+
+#include "project/publish_settings.hpp"
+
+namespace km {
+
+// What the project and its matrix decide.
+struct WorkflowProject {
+  std::string name;
+  std::string dir;  // from the repository's root, with a final slash; empty for the root
+  bool hub = false;
+  bool has_targets = false;
+  bool compiled = false;
+  bool locked = false;
+  bool has_tests = false;
+  std::map<std::string, Strings> backends;  // by CPU
+  Strings cuda_variants;                    // "cu130"
+  PublishSettings publish;
+};
+
+// The flags of `ci github`.
+struct WorkflowOptions {
+  Strings to;
+  unsigned shards = 4;
+  unsigned build_shards = 1;
+  std::string runner = "ubuntu-24.04";
+  std::string gpu_runner;
+  Strings branches;
+  unsigned timeout = 360;   // minutes
+  unsigned retention = 14;  // days
+  std::string install;
+  std::string index_branch = "gh-pages";
+};
+
+// By file name. Throws InputError for a text that would not stay text in a workflow.
+std::map<std::string, std::string> github_workflows(const WorkflowProject& project,
+                                                    const WorkflowOptions& options);
+
+// Puts lines in front that say how it was made, and that show later whether it was edited.
+std::string sign_workflow(const std::string& text, const Strings& command);
+bool is_untouched_workflow(std::string_view text);
+
+}  // namespace km

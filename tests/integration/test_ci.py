@@ -1,0 +1,261 @@
+"""`ci github`: what actionlint and zizmor say of the workflows, and their commands run in order."""
+
+import shlex
+import shutil
+import zipfile
+
+import pytest
+from conftest import BINARY, ROOT, write_files
+from local_actions import LocalActions, load_workflow
+from many_machines import c_project, toolchain_home
+from mock_github import MockGitHub
+from mock_hub import MockHub
+from publishing import Publisher, pypiserver
+from python_project import TOOLS, commit, git, run, stand_in_wheel
+from real_parts import conda
+from tiny_project import contents
+
+FOLDER = "my kernels/é"
+TEST = """
+    import ctypes, importlib.resources
+
+    def test_it():
+        assert ctypes.CDLL(importlib.resources.files("demo") / "libone.so").u2() == 102
+"""
+
+
+def example(name, into):
+    ignored = shutil.ignore_patterns("build", "dist", "kernmill.lock")
+    return shutil.copytree(ROOT / "examples" / name, into, ignore=ignored)
+
+
+def add_settings(project, text):
+    with open(project / "pyproject.toml", "a") as manifest:
+        manifest.write(text)
+
+
+def generate(kernmill, project, *flags):
+    written = kernmill.json("ci", "github", project, *flags, cwd=project)["workflows"]
+    return [project / path for path in written]
+
+
+@pytest.fixture(scope="module")
+def installs():
+    return {}
+
+
+@pytest.fixture
+def actions(tmp_path, installs):
+    """Its pip finds only wheels whose programs are those under test, and it holds no token."""
+    for name, program in {"kernmill": BINARY, "uv": TOOLS / "uv"}.items():
+        scripts = f"[console_scripts]\n{name}={name}_shim:main"
+        files = {
+            f"{name}_shim.py": f"import os, sys\ndef main(): os.execv({str(program)!r}, sys.argv)",
+            f"{name}-0.1.0.dist-info/entry_points.txt": scripts,
+        }
+        stand_in_wheel(tmp_path / "wheels", name, "0.1.0", files=files)
+    env = Publisher(tmp_path / "cache").env()
+    env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")}
+    return LocalActions(tmp_path / "repo", tmp_path, env, toolchain_home(), installs)
+
+
+def outcomes(runs):
+    return [(job.name, "failed" if job.failed else "ok") for job in runs]
+
+
+def require_ok(runs, *names):
+    assert outcomes(runs) == [(name, "ok") for name in names], "\n".join(job.log for job in runs)
+
+
+def test_actionlint_and_zizmor_find_nothing(kernmill, tmp_path):
+    repo = tmp_path / "repo"
+    git(tmp_path, "init", "-q", repo)
+    everything = ("--to", "hub,github,pypi,index", "--build-shards", "2", "--gpu-runner", "a gpu")
+    generate(kernmill, example("relu", repo / "relu é"), *everything)
+    generate(kernmill, example("silu-and-mul", repo / "noarch"))
+    generate(kernmill, example("ffi-matrix", repo / "ffi"), "--shards", "1", "--timeout", "7")
+    generate(kernmill, example("jit-launcher", repo / "jit"))
+    add_settings(c_project(repo), '[tool.kernmill.publish.github]\ntoken-env = "WHEELS_TOKEN"\n')
+    generate(kernmill, repo)
+    files = sorted((repo / ".github/workflows").iterdir())
+    assert len(files) == 10
+
+    def lint(files, status):
+        run(conda("actionlint=1.7.12", "actionlint"), *files, status=min(status, 1), cwd=repo)
+        run(TOOLS / "zizmor", "--offline", "--persona=pedantic", *files, status=status)
+
+    lint(files, 0)
+    # They do see a fault.
+    fault = "run: echo ${{ github.event.pull_request.title }}\n      - run: |"
+    files[0].write_text(files[0].read_text().replace("run: |", fault, 1))
+    lint(files[:1], 14)
+
+
+def test_only_the_publishing_job_may_write_or_sees_a_secret(kernmill, tmp_path):
+    def publishing(text):
+        project = c_project(tmp_path / str(len(text)))
+        add_settings(project, text)
+        build, release = map(load_workflow, generate(kernmill, project))
+        job = release["jobs"].pop("publish")
+        for workflow in (build, release):
+            assert workflow["permissions"] == {}
+            assert all(
+                each["permissions"] == {"contents": "read"} for each in workflow["jobs"].values()
+            )
+            assert "secrets." not in str(workflow)
+        assert set(build["on"]) == {"push", "pull_request", "workflow_dispatch", "workflow_call"}
+        assert release["concurrency"]["cancel-in-progress"] is False
+        return job
+
+    job = publishing("")
+    assert (job["environment"], job["permissions"]) == (
+        "pypi",
+        {"contents": "write", "id-token": "write"},
+    )
+    job = publishing('[tool.kernmill.publish.github]\nrepository = "a/b"\ntoken-env = "WHEELS"\n')
+    assert job["permissions"] == {"contents": "read"}
+    assert job["steps"][-1]["env"]["WHEELS"] == "${{ secrets.WHEELS }}"
+
+
+def test_build_and_test_lets_one_cpu_finish_when_the_other_fails(kernmill, actions):
+    files = {"csrc/u0.c": "#ifdef __aarch64__\n#error not yet\n#endif\n", "tests/test_it.py": TEST}
+    project = c_project(actions.origin / FOLDER, files=files)
+    add_settings(project, '[tool.kernmill.matrix]\ncpu = ["x86_64", "aarch64"]\n')
+    commit(actions.origin)
+    build, _ = generate(kernmill, project)
+    runs = actions.run(build)
+    assert outcomes(runs) == [
+        ("Build for aarch64", "failed"),
+        ("Build for x86_64", "ok"),
+        ("Test cpu on x86_64", "ok"),
+    ], "\n".join(job.log for job in runs)
+    assert "1 passed" in runs[2].log
+    assert list(actions.artifacts) == ["demo-wheels-x86_64", "demo-tests-cpu-x86_64"]
+
+
+def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tmp_path):
+    project = c_project(actions.origin / FOLDER)
+    manifest = project / "pyproject.toml"
+    manifest.write_text(manifest.read_text().replace('version = "1.0"', 'dynamic = ["version"]'))
+    add_settings(
+        project,
+        """
+        [tool.kernmill.version]
+        from = "git"
+        [tool.kernmill.publish]
+        github = {}
+        index = { files = "github" }
+        pypi = {}
+        """,
+    )
+    kernmill.run("lock", project)
+    released = commit(actions.origin, tag="v1.2")
+    write_files(project, {"csrc/u0.c": "#error this commit is not the one to release\n"})
+    commit(actions.origin)
+    _, release = generate(kernmill, project, "--shards", "2")
+
+    with MockGitHub() as github, pypiserver(tmp_path / "pypi") as pypi:
+        actions.env |= github.env() | pypi
+        actions.token = actions.env.pop("GITHUB_TOKEN")
+
+        # Its version has a local part, which PyPI refuses.
+        refused = actions.run(release)
+        assert outcomes(refused) == [("Resolve the version", "failed")]
+        assert "PyPI refuses the local version" in refused[0].log
+
+        inputs = {"ref": "v1.2", "tag": "demo-$HOME-1.2", "prerelease": "true"}
+        runs = actions.run(release, **inputs)
+        shards = ["Shard 1/2", "Shard 2/2", "Verify 1/2", "Verify 2/2"]
+        require_ok(runs, "Resolve the version", *shards, "Build", "Publish")
+        assert [job.log.count("] cc ") for job in runs] == [0, 2, 1, 2, 1, 0, 0]
+        assert "verified 2 units" in runs[3].log
+
+        (published,) = github.releases().values()
+        assert (published.tag_name, published.prerelease) == (inputs["tag"], True)
+        assert released in published.body
+        wheel = "demo-1.2-py3-none-manylinux_2_28_x86_64.whl"
+        files = published.files()
+        assert contents(tmp_path / "pypi") == {
+            name: files[name] for name in (wheel, "demo-1.2.tar.gz")
+        }
+        assert "demo/libone.so" in zipfile.ZipFile(tmp_path / "pypi" / wheel).namelist()
+        assert wheel in git(actions.origin, "show", "gh-pages:cpu/demo/index.html")
+        assert "[tool.uv.sources]" in (tmp_path / "summary.md").read_text()
+
+        # The next run finds its steps cached, and the index on its branch.
+        index = git(actions.origin, "rev-parse", "gh-pages")
+        again = actions.run(release, **inputs, destinations="github,index")
+        require_ok(again, *(job.name for job in runs))
+        assert not any("] cc " in job.log for job in again)
+        assert git(actions.origin, "rev-parse", "gh-pages") == index
+
+
+def test_release_of_a_hub_kernel(kernmill, actions):
+    project = example("silu-and-mul", actions.origin)
+    write_files(project, {"pyproject.toml": '[tool.kernmill.publish.hub]\nrepo-id = "acme/silu"\n'})
+    commit(project)
+    _, release = generate(kernmill, project)
+    with MockHub() as hub:
+        actions.env |= hub.env()
+        actions.secrets["HF_TOKEN"] = actions.env.pop("HF_TOKEN")
+        runs = actions.run(release)
+        require_ok(runs, "Resolve the version", "Build", "Publish")
+        assert "build/torch-cuda/__init__.py" in hub.repos["kernel", "acme/silu"].files("v1")
+
+
+def test_release_stops_if_pypis_variant_is_not_the_one_to_build(kernmill, actions):
+    project = example("ffi-matrix", actions.origin)
+    commit(project)
+    git(project, "branch", "release/1")
+    _, release = generate(kernmill, project, "--to", "pypi")
+    inputs = {"ref": "release/1", "date": "20260102", "cuda-variant": "cu129"}
+    (resolve,) = actions.run(release, **inputs)
+    assert resolve.failed
+    assert "the variant for PyPI" in resolve.log
+    assert {
+        "version": "0.1.3",
+        "date": "20260102",
+        "cuda": "12.9",
+    }.items() <= resolve.outputs.items()
+
+
+def test_renewing_keeps_edits_and_check_sees_drift(kernmill, tmp_path):
+    project = c_project(tmp_path / "it's" / "sub folder")
+    repo = project.parent
+    commit(repo)
+    flags = ("--shards", "3", "--install", "kernmill @ https://host.test/k.whl")
+    kernmill.run("ci", "github", project, "--check", status=1)
+    assert not (repo / ".github").exists()
+    generate(kernmill, project, *flags)
+    build, release = sorted((repo / ".github/workflows").iterdir())
+
+    # The command in the file writes the same files, also where git has changed the line ends.
+    command = shlex.split(build.read_text().splitlines()[1].partition(": ")[2])
+    build.write_text(build.read_text(), newline="\r\n")
+    assert kernmill.json(*command[1:], "--check", cwd=repo)["changed"] == []
+    assert "out of date" in kernmill.run("ci", "github", project, "--check", status=1).stderr
+
+    release.write_text(release.read_text() + "# mine\n")
+    before = contents(repo / ".github")
+    assert "has been edited" in kernmill.run("ci", "github", project, status=2).stderr
+    assert contents(repo / ".github") == before
+    assert len(kernmill.json("ci", "github", project, "--force")["changed"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("folder", "flags", "says"),
+    [
+        ("${{ github.token }}", (), "folder cannot stand in a workflow"),
+        ("a*", (), "folder cannot stand in a workflow"),
+        ("p", ("--runner", "a' || secrets.X || '"), "--runner cannot stand"),
+        ("p", ("--install", "a\nb: c"), "--install cannot stand"),
+        ("p", ("--to", "pipy"), "pypi"),
+        ("p", ("--to", "hub"), "only a project that has a build.toml"),
+        ("p", ("--shards", "300"), "at most 256"),
+    ],
+)
+def test_bad_input(kernmill, tmp_path, folder, flags, says):
+    project = c_project(tmp_path / folder)
+    git(tmp_path, "init", "-q")
+    assert says in kernmill.run("ci", "github", project, *flags, status=2).stderr
+    assert not (tmp_path / ".github").exists()
