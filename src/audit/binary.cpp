@@ -81,7 +81,7 @@ class Scanner {
     let_go_();
     if (ByteReader("").at<Elf64_Ehdr>(bytes_, 0).e_shoff == 0) return search_for_fatbins();
     const ElfFile file(bytes_, binary_.path, "shared library");
-    for (const char* name : {".nv_fatbin", "__nv_relfatbin"}) {
+    for (const char* name : {"__nv_relfatbin", ".nv_fatbin"}) {
       if (const auto* section = file.find(name)) add_fatbins(section->data, name[0] == '.');
     }
     if (const auto* names = file.find(".strtab"); names != nullptr && !binary_.modules.empty())

@@ -1,5 +1,7 @@
 #include "audit/device_code.hpp"
 
+#include <utility>
+
 #include "formats/cubin.hpp"
 
 namespace km {
@@ -51,8 +53,16 @@ void DeviceCode::add(const Fatbin& fatbin, bool loaded) {
         (sample == nullptr || rank(*sample) < rank(entry)))
       sample = &entry;
   }
-  if (!loaded || sample == nullptr) return;
-  FatbinGroup& group = groups[shape_of(fatbin)];
+  if (sample == nullptr) return;
+  FatbinShape shape = shape_of(fatbin);
+  if (!loaded) {
+    if (!relinkable) relinkable = shape.ptx;
+    std::erase_if(*relinkable, [&](const PtxCode& code) { return !contains(shape.ptx, code); });
+    return;
+  }
+  // A device link gives one fatbin, without PTX.
+  if (relinkable && shape.ptx.empty()) shape.ptx = std::exchange(*relinkable, {});
+  FatbinGroup& group = groups[shape];
   if (groups.size() > kMostShapes)
     throw Error(fmt::format("its fatbins have over {} different lists of archs", kMostShapes));
   ++group.count;

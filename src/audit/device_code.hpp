@@ -40,8 +40,10 @@ struct DeviceCode {
   std::map<FatbinShape, FatbinGroup> groups;
   std::map<std::string, uint64_t> bytes;  // as stored, by "sm_90a" or "compute_90"
   std::optional<Version> toolkit;         // that made the first fatbin
+  // The PTX that all relocatable code has. The driver links that anew for another GPU.
+  std::optional<std::vector<PtxCode>> relinkable;
 
-  // Relocatable code that a link has left behind takes room, but is not loaded.
+  // Relocatable code, which is not `loaded` as it is, must come first.
   void add(const Fatbin& fatbin, bool loaded);
   // Of all its fatbins.
   Archs archs() const;

@@ -51,6 +51,7 @@ def built(warm_kernmill, tmp_path_factory):
         path = shop.fresh("linked") / f"{ID}.abi3.so"
         return shop.library(path, using(module=ID), *objects, "-lstdc++", needs=["libcudart.so.13"])
 
+    link.nvcc = nvcc
     link.shop, link.cuobjdump = shop, nvcc.with_name("cuobjdump")
     return link
 
@@ -112,6 +113,18 @@ def test_each_fatbin_is_judged_and_not_their_union(kernmill, built):
     assert runs(kernmill, library, "8.6")
     # The fatbin of a file with no kernel is never loaded.
     assert_clean(kernmill, built("wide", "host_only"), "--gpu", "9.0")
+
+
+@pytest.mark.parametrize(("code", "served"), [("[sm_80,compute_80]", True), ("sm_80", False)])
+def test_relocatable_ptx_is_linked_by_the_driver(kernmill, built, code, served):
+    folder = built.shop.fresh("relocatable")
+    flags = ["-rdc=true", "-Xcompiler=-fPIC", f"-gencode=arch=compute_80,code={code}"]
+    run(built.nvcc, *flags, "-c", built.shop.dir / "ampere.cu", "-o", "unit.o", cwd=folder)
+    run(built.nvcc, *flags, "-dlink", "unit.o", "-o", "linked.o", cwd=folder)
+    objects = [folder / "unit.o", folder / "linked.o", "-lstdc++"]
+    path = folder / f"{ID}.abi3.so"
+    library = built.shop.library(path, using(module=ID), *objects, needs=["libcudart.so.13"])
+    assert runs(kernmill, library, "9.0") == served
 
 
 def test_device_code_is_found_without_a_section_table(kernmill, built):

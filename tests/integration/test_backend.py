@@ -187,7 +187,7 @@ def test_without_a_torch_an_install_stops_until_one_is_named(user):
     stand_in_torch(user.home / "wheels", "2.11.0+cpu")
     root = bound(user, '[tool.kernmill.matrix]\ntorch = ["2.12"]\nbackends = ["cpu"]\n')
     output = user.uv("pip", "install", root, status=1)
-    assert f"{user.python} has no Torch" in output and "-C torch=" in output
+    assert f"{user.python} has no Torch" in output and "-C torch=" in output, output
     assert "Traceback" not in output
     user.uv("pip", "install", root, "-C", "torch=2.11.0+cpu", env=RELEASE)
     assert user.installed() == ["demo-1+cputorch2.11.0", "torch-2.11.0+cpu"]
