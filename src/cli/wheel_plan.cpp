@@ -73,7 +73,8 @@ bool needs_folders(const PlannedProject& planned, const Distribution& distributi
   std::vector<Cell> cells = planned.matrix.cells;
   const Value& axes = planned.project.matrix_origin;
   const auto several = [&](const char* axis) { return axes.find(axis).items().size() > 1; };
-  if (!planned.selection.host && (several("torch") || several("cuda") || several("backends"))) {
+  if (!planned.selection.host &&
+      (several("torch") || several("cuda") || planned.project.matrix.backends.size() > 1)) {
     Selection whole = planned.selection;
     whole.axes.torch = whole.axes.cuda = {};
     whole.axes.backends = whole.variants = {};

@@ -169,6 +169,12 @@ def test_python_alone_gives_one_wheel_for_all_backends(kernmill, tmp_path):
     assert members(wheel) == {"tiny/__init__.py", "tiny/_ops.py"}
 
 
+def test_backends_that_only_a_target_declares_get_folders_too(kernmill, tmp_path):
+    root = demo(tmp_path, target=C_TARGET + 'cuda = true\nbackends = ["cpu", "cuda"]')
+    listed = kernmill.run("wheel", "--dry-run", "--backends", "cpu", cwd=root).stdout
+    assert listed.split() == [f"dist/cpu/{WHEEL}"]
+
+
 def test_a_backend_with_no_kernel_gets_no_wheel(kernmill, tmp_path):
     root = torch_project(tmp_path / "tiny", backends=["cpu", "xpu"])
     message = kernmill.run("wheel", root, "--backends", "xpu", status=2).stderr
