@@ -165,6 +165,8 @@ class Diagnoser {
 
   bool stops_loading(const Finding& finding) const {
     if (finding.code == "executable-stack") return here_.glibc >= Version(2, 41);
+    // A larger artifact may hold the program that defines it.
+    if (finding.code == "unresolved-symbol") return result_.artifact.kind == Kind::library;
     if (finding.code == "page-alignment") return here_.page_size > 4096;
     return is_one_of(finding.code, {"wrong-platform", "undefined-symbol", "cxx-abi", "python-abi",
                                     "damaged-file", "hub-metadata", "hub-layout", "hub-self-import",

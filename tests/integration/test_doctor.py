@@ -1,4 +1,4 @@
-"""`doctor`, beside what really happens on this machine. GPUs are a script that poses as nvidia-smi."""
+"""`doctor`, beside what really happens on this machine. A script poses as nvidia-smi."""
 
 import json
 import os
@@ -80,6 +80,13 @@ def test_its_verdicts_are_those_of_a_real_load(kernmill, shop):
     finding = next(f for f in artifact["findings"] if f["code"] == "version-missing-here")
     blamed = errors[-1].split(":")[0]
     assert os.path.realpath(blamed) in finding["evidence"][0]
+
+
+def test_a_library_that_relies_on_its_host_does_not_load_in_python(kernmill, shop):
+    library = shop.library("unlinked/driver.so", using("cuInit"))
+    (artifact,) = doctor(kernmill, library)["artifacts"]
+    assert [finding["code"] for finding in artifact["findings"]] == ["unresolved-symbol"]
+    assert not artifact["loads"] and "cuInit" in load_errors([library])[0]
 
 
 def test_it_names_the_libstdcxx_that_the_environment_brings(kernmill, shop):
