@@ -41,7 +41,7 @@ def shims(folder: Path) -> tuple[Release, set[str]]:
 
 def torch_shims(folders: list[Path]) -> dict[str, Release]:
     (_, earlier), *later = sorted(map(shims, folders))
-    since = {}
+    since: dict[str, Release] = {}
     for release, names in later:
         # The audit counts on this, to spare users a download of each release.
         assert earlier <= names, f"{release} dropped {earlier - names}"

@@ -176,7 +176,9 @@ def lacks_torch_2_10(kernmill):
 def test_the_string_abi(kernmill, shop):
     source = """
         #include <string>
-        namespace c10::detail { void torchCheckFail(const char*, const char*, unsigned, const std::string&); }
+        namespace c10::detail {
+        void torchCheckFail(const char*, const char*, unsigned, const std::string&);
+        }
         void fail(const char* text) { c10::detail::torchCheckFail("", "", 0, text); }
     """
     old, new = (

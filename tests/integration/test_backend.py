@@ -186,7 +186,8 @@ def test_an_isolated_install_builds_for_the_users_torch_and_no_other(user, insta
 def test_without_a_torch_an_install_stops_until_one_is_named(user):
     stand_in_torch(user.home / "wheels", "2.11.0+cpu")
     root = bound(user, '[tool.kernmill.matrix]\ntorch = ["2.12"]\nbackends = ["cpu"]\n')
-    output = user.uv("pip", "install", root, status=1)
+    # uv wraps long lines.
+    output = " ".join(user.uv("pip", "install", root, status=1).split())
     assert f"{user.python} has no Torch" in output and "-C torch=" in output, output
     assert "Traceback" not in output
     user.uv("pip", "install", root, "-C", "torch=2.11.0+cpu", env=RELEASE)

@@ -132,7 +132,9 @@ def test_ffi_matrix(kernmill, tmp_path):
     steps = Counter({kind: step["ran"] for kind, step in report["steps"].items()})
     # Two sources.
     assert 2 * archs <= steps["ptxas"] <= 2 * archs * builds
-    assert 2 * archs <= steps["cicc"] <= 2 * archs * builds
+    # A sliced unit also compiles its lead's slice, as a check.
+    checks = builds if whole else 0
+    assert 2 * archs <= steps["cicc"] <= 2 * archs * builds + checks
     assert steps["host"] == steps["link"] == 2 * builds
     assert report["audit"] == []
 

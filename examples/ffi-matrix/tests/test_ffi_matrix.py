@@ -17,7 +17,7 @@ def torch():
 
 # In a process without Torch, only a library's own search path leads to the CUDA runtime.
 @pytest.mark.parametrize("call", ["scale(x, 2)", "add_bias(x, x)"])
-def test_a_library_loads_without_torch(call):
+def test_a_library_loads_without_torch(call, tmp_path):
     code = f"""
 import sys
 sys.modules["torch"] = None
@@ -25,7 +25,9 @@ import ffi_matrix, numpy
 x = numpy.ones(3, "float32")
 ffi_matrix.{call}
 """
-    done = subprocess.run([sys.executable, "-I", "-c", code], capture_output=True, text=True)
+    # Away from the sources, which have no libraries.
+    argv = [sys.executable, "-c", code]
+    done = subprocess.run(argv, capture_output=True, text=True, cwd=tmp_path)
     assert "ValueError" in done.stderr and "needs a CUDA array" in done.stderr
 
 
