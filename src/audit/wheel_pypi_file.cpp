@@ -14,8 +14,9 @@ constexpr WheelRule kPlatform{"pypi-platform", "has a platform tag that PyPI ref
                               "give it a manylinux tag with `kernmill retag --platform-tag`"};
 constexpr WheelRule kVariant{"pypi-platform", "has a variant label, which PyPI refuses",
                              "upload the wheel without a label there"};
-constexpr WheelRule kTooLarge{"pypi-size", "is over PyPI's default limit of 100 MiB",
-                              "build for fewer archs, or ask PyPI to raise the project's limit"};
+constexpr WheelRule kOverPypiLimit{
+    "pypi-size", "is over PyPI's default limit of 100 MiB",
+    "build for fewer archs, or ask PyPI to raise the project's limit"};
 constexpr WheelRule kSpelling{
     "pypi-metadata", "spells its name in a way that PyPI refuses",
     "use the same lower-case name, with `_`, for the file and the folder"};
@@ -94,7 +95,7 @@ void check_file_for_pypi(const WheelFile& wheel, std::string_view file_name, Whe
   const uint64_t size = wheel.zip.file_size();
   const uint64_t unpacked = wheel.zip.unpacked_size();
   if (wheel.name) check_name(wheel, file_name, faults);
-  if (size > kMaxFileSize) faults.add(kTooLarge, "", format_size(size));
+  if (size > kMaxFileSize) faults.add(kOverPypiLimit, "", format_size(size));
   if (unpacked > kPypiRatioFrom && unpacked > kPypiMaxRatio * size) {
     faults.add(kRatio, "", fmt::format("{} from {}", format_size(unpacked), format_size(size)));
   }

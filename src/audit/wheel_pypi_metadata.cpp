@@ -118,7 +118,7 @@ struct Field {
   Problem (*problem)(std::string_view) = nullptr;
 };
 
-constexpr Field kFields[] = {
+constexpr Field kPypiFields[] = {
     // To repeat one of these three is an error already.
     {"metadata-version", "1.0", true, format_problem},
     {"name", "1.0", true},
@@ -167,9 +167,9 @@ Strings field_problems(const CoreMetadata& metadata) {
           fmt::format("{} {}: {}", header.key, problem, printable(header.value, 80)));
     };
     const std::string key = lower(header.key);
-    const Field* field = std::find_if(std::begin(kFields), std::end(kFields),
+    const Field* field = std::find_if(std::begin(kPypiFields), std::end(kPypiFields),
                                       [&](const Field& known) { return known.key == key; });
-    if (field == std::end(kFields)) {
+    if (field == std::end(kPypiFields)) {
       note("is not a known field");
       continue;
     }

@@ -6,7 +6,7 @@ namespace km {
 namespace {
 
 constexpr uint64_t kMostNames = 1'000'000;
-constexpr uint64_t kMostText = uint64_t{64} << 20;
+constexpr uint64_t kMostNameBytes = uint64_t{64} << 20;
 constexpr uint16_t kPe32Plus = 0x20b;
 constexpr uint16_t kDll = 0x2000;
 
@@ -97,7 +97,7 @@ class PeReader {
 
   // Tables and names can overlap, so a small file could otherwise ask for any amount of memory.
   std::string counted(std::string_view text) {
-    if (++names_ > kMostNames || (text_size_ += text.size()) > kMostText) read_.fail();
+    if (++names_ > kMostNames || (text_size_ += text.size()) > kMostNameBytes) read_.fail();
     return std::string(text);
   }
 

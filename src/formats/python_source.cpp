@@ -44,9 +44,9 @@ void add_calls(const Statement& tokens, PythonSource& source) {
   }
 }
 
-class Scanner {
+class PythonScanner {
  public:
-  explicit Scanner(std::string_view text) : text_(text) {}
+  explicit PythonScanner(std::string_view text) : text_(text) {}
 
   PythonSource run() {
     while (at_ < text_.size()) {
@@ -133,6 +133,6 @@ class Scanner {
 
 }  // namespace
 
-PythonSource scan_python(std::string_view text) { return Scanner(text).run(); }
+PythonSource scan_python(std::string_view text) { return PythonScanner(text).run(); }
 
 }  // namespace km
