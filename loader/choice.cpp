@@ -107,6 +107,24 @@ std::optional<Version> cuda_for_entry(const FatbinEntry& entry, const Arch& gpu)
   return std::nullopt;
 }
 
+// A device link leaves only machine code in the fatbin that is loaded, but the driver links anew
+// if every relocatable fatbin has PTX for the GPU.
+std::optional<Version> cuda_for_relinking(const ElfFile& elf, const std::string& file,
+                                          const Arch& gpu) {
+  const ElfFile::Section* section = elf.find("__nv_relfatbin");
+  if (section == nullptr) return std::nullopt;
+  std::optional<Version> needed;
+  bool all = true;
+  for_each_fatbin(section->data, file, [&](const Fatbin& fatbin) {
+    const auto ptx = std::ranges::find_if(fatbin, [&](const FatbinEntry& entry) {
+      return entry.kind == FatbinEntry::Kind::ptx && ptx_runs(entry.arch, gpu);
+    });
+    if (ptx != fatbin.end()) needed = std::max(needed, cuda_for_entry(*ptx, gpu));
+    all = all && (ptx != fatbin.end() || fatbin.empty());
+  });
+  return all ? needed : std::nullopt;
+}
+
 }  // namespace
 
 void sort_candidates(std::vector<Candidate>& candidates, const System& system) {
@@ -193,7 +211,7 @@ void check_device_code(std::string_view bytes, const std::string& file, const Sy
   const ElfFile::Section* section = elf.find(".nv_fatbin");
   if (section == nullptr) return;
   Strings names;
-  std::optional<Version> least;
+  std::optional<Version> least = cuda_for_relinking(elf, file, *system.gpu);
   const std::vector<FatbinEntry> entries = parse_fatbin(section->data, file);
   for (const FatbinEntry& entry : entries) {
     if (entry.kind != FatbinEntry::Kind::other) append_new(names, {entry.name()});

@@ -148,7 +148,7 @@ def test_declared_archs_are_read_as_the_stock_client_reads_them(machine, install
             assert shell.fetch(tmp_path, gpu=gpu).code == (0 if supported else NO_VARIANT), archs
 
 
-def with_fatbin(*entries):
+def with_fatbin(*entries, section=".nv_fatbin", name="fatbin"):
     """C with a fatbin of (arch, PTX version or None for machine code, flags) entries."""
     body = b""
     for arch, ptx, flags in entries:
@@ -157,7 +157,7 @@ def with_fatbin(*entries):
         body += struct.pack("<H2xIQ8xHHI8xQ16x", kind, 64, len(code), minor, major, arch, flags)
         body += code
     data = ",".join(map(str, struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body))
-    return f'__attribute__((section(".nv_fatbin"))) const char fatbin[] = {{{data}}};'
+    return f'__attribute__((section("{section}"))) const char {name}[] = {{{data}}};'
 
 
 def test_every_reason_comes_before_dlopen(machine, tmp_path):
@@ -345,6 +345,22 @@ def test_a_wheels_code_tells_which_driver_it_needs(machine, tmp_path):
         assert machine.shell(gpus=["9.0"], driver="13.0").fetch(wheel).code == 0
         reply = machine.shell(gpus=["9.0"], driver="12.9").fetch(wheel)
         assert "needs driver 580 for CUDA 13" in reply.rejected[wheel.name]
+
+
+def test_relocatable_ptx_counts_if_every_unit_has_it(machine, tmp_path):
+    machine_code, ptx = (80, None, 0), (80, (8, 8), 0)
+    source = answering(1) + with_fatbin(machine_code)
+    source += with_fatbin(machine_code, ptx, section="__nv_relfatbin", name="first")
+    shell = machine.shell()
+    for second, driver, reason in [
+        (ptx, "12.9", ""),
+        (ptx, "12.8", "needs a driver for CUDA 12.9"),
+        (machine_code, "12.9", "none runs on a GPU of capability 9.0"),
+    ]:
+        whole = source + with_fatbin(second, section="__nv_relfatbin", name="second")
+        write_variant(tmp_path / tvm("cu128"), Workshop(tmp_path).library("k.so", whole))
+        reply = shell.fetch(tmp_path, gpu="9.0", driver=driver)
+        assert reply.code == (NO_VARIANT if reason else 0) and reason in reply.message
 
 
 def test_local_kernels_replaces_a_repository(machine, installed, tmp_path):
