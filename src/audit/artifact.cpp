@@ -36,6 +36,17 @@ std::vector<fs::path> entries_where(const fs::path& dir, bool (*wanted)(const fs
   return found;
 }
 
+// As `wheel --out` leaves it. A package that merely carries a wheel is audited as a folder.
+bool holds_only_wheel_folders(const fs::path& dir) {
+  return entries_where(dir,
+                       [](const fs::path& entry) {
+                         return is_dir(entry)
+                                    ? entries_where(entry, is_wheel).empty()
+                                    : !is_wheel(entry) && !entry.native().ends_with(".tar.gz");
+                       })
+      .empty();
+}
+
 // Each folder once, whatever links lead back to it.
 Strings files_under(const fs::path& root) {
   std::set<std::pair<dev_t, ino_t>> seen;
@@ -118,7 +129,8 @@ std::vector<fs::path> find_artifacts(const fs::path& path) {
   for (const fs::path& dir : {path, path / "dist"}) {
     append(found, entries_where(dir, is_wheel));
     // Wheels of equal name have a folder each.
-    if (dir != path || fs::weakly_canonical(path).filename() == "dist") {
+    if (dir != path || fs::weakly_canonical(path).filename() == "dist" ||
+        holds_only_wheel_folders(path)) {
       for (const fs::path& folder : entries_where(dir, is_dir))
         append(found, entries_where(folder, is_wheel));
     }

@@ -22,6 +22,15 @@ void check_labels(const Artifact& artifact, Findings& findings) {
          {},
          "build it for that platform, or correct the label"});
   }
+  for (const Binary& binary : artifact.binaries) {
+    if (claims.os != "musl" || !contains(binary.elf.needed, "libc.so.6")) continue;
+    findings.push_back(
+        {"wrong-platform",
+         binary.path,
+         fmt::format("is for glibc, but the {} is labelled for musl", artifact.kind_name()),
+         {"needs libc.so.6"},
+         "build it for that platform, or correct the label"});
+  }
   if (is_one_of(claims.os, {"darwin", "musl"})) {
     findings.push_back({"not-checked",
                         "",

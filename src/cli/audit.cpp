@@ -97,6 +97,17 @@ int audit(const AuditFlags& flags) {
       {flags.matrix.offline, flags.matrix.toolchain == "host", !given.torch.empty()});
   std::vector<fs::path> paths;
   for (const std::string& path : flags.paths) append_new(paths, find_artifacts(path));
+  // `dist/*` names the sdist too.
+  const auto is_source_archive = [](const fs::path& path) {
+    return path.native().ends_with(".tar.gz") && is_file(path);
+  };
+  if (!std::ranges::all_of(paths, is_source_archive)) {
+    for (const fs::path& path : paths) {
+      if (is_source_archive(path))
+        console::print(fmt::format("not auditing {}: it is no wheel", display_path(path)));
+    }
+    std::erase_if(paths, is_source_archive);
+  }
 
   Value artifacts = Value::list();
   Value findings = Value::list();

@@ -127,3 +127,12 @@ def test_the_manual_lists_every_code_as_the_program_does(kernmill):
     )
     codes = kernmill.json("audit", "--list-codes")["codes"]
     assert sorted(rows) == sorted((code["code"], code["severity"]) for code in codes)
+
+
+def test_an_output_folder_is_audited_whatever_its_name_or_its_sdist(kernmill, shop):
+    wheels = [shop.wheel({"tiny/a.py": ""}, "py3-none-any") for _ in range(2)]
+    sdist = shop.dir / "wheels/tiny-1.0.tar.gz"
+    sdist.write_bytes(b"\x1f\x8b")
+    for args in ([sdist.parent], [*wheels, sdist]):
+        assert [one["path"] for one in audit(kernmill, *args)["artifacts"]] == [*map(str, wheels)]
+    assert "is not a wheel" in kernmill.run("audit", sdist, status=2).stderr

@@ -288,3 +288,11 @@ def test_warnings_fail_only_a_strict_audit(kernmill, shop):
     wheel = shop.wheel({"tiny/a.so": shop.library("a.so")}, version="1.0+local")
     assert audit(kernmill, wheel)["ok"]
     assert not audit(kernmill, wheel, "--strict")["ok"]
+
+
+def test_a_library_for_glibc_is_not_for_musl(kernmill, shop):
+    tag = "py3-none-musllinux_1_2_x86_64"
+    wrong = shop.wheel({"tiny/a.so": shop.library("a.so", needs=["libc.so.6"])}, tag)
+    assert_finds(kernmill, "wrong-platform", wrong, saying=["libc.so.6"], also=["not-checked"])
+    right = shop.library("b.so", "int b;", "-nostdlib", needs=["libc.musl-x86_64.so.1"])
+    assert_clean(kernmill, shop.wheel({"tiny/b.so": right}, tag), but=["not-checked"])
