@@ -110,6 +110,9 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
   read_wheel_folder(path.parent_path().filename(), claims);
   take_claims(claims, built);
   read_requirements(headers, built);
+  // Installers ignore one that is not valid.
+  for (const std::string& text : headers.get_all("Requires-Python"))
+    built.python_range = SpecifierSet::parse(text).value_or(SpecifierSet());
   if (const ZipMember* member = zip.find(built.module + "/metadata.json")) {
     const Value metadata = parse_metadata(zip.read_small(*member, kMaxMetadataSize),
                                           display_path(path / member->name));

@@ -27,6 +27,7 @@ struct Built {
   Strings requirements;               // all others
   Strings tags;                       // of a wheel
   std::optional<Version> python;      // of a wheel that serves only one
+  SpecifierSet python_range;          // a wheel's Requires-Python
 
   // As the stock client ranks those that fit: higher is better.
   std::array<int, 3> rank{};

@@ -182,11 +182,15 @@ class Diagnoser {
     AuditReport report = audit(std::move(result_.artifact), {runtime_},
                                {here_.gpu_archs(), here_.effective_driver()});
     result_.artifact = std::move(report.artifact);
+    Strings provisos;
     for (Finding& finding : report.findings) {
       if (is_one_of(finding.code, {"gpu-not-covered", "driver-too-old"})) {
         result_.gpu_obstacles.push_back(std::move(finding));
       } else if (stops_loading(finding)) {
         refuse(std::move(finding));
+      } else if (finding.code == "unresolved-symbol") {
+        provisos.push_back(fmt::format("but {} loads only in a process that already has {}",
+                                       finding.file, join(finding.evidence, ", ")));
       }
     }
     if (result_.obstacles.empty() && !result_.artifact.binaries.empty()) {
@@ -194,6 +198,7 @@ class Diagnoser {
           fmt::format("its libraries are found, and glibc {} is new enough", here_.glibc.str()));
       if (report.facts.torch.used)
         result_.reasons.push_back(runtime_.torch_title() + " exports all that it imports");
+      append(result_.reasons, provisos);
     }
     if (report.facts.bytes_by_arch.empty() || !result_.gpu_obstacles.empty()) return;
     if (here_.gpus.empty()) {

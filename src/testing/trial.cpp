@@ -9,7 +9,7 @@ namespace {
 // A series is admitted if any of its patches is.
 bool admits(const SpecifierSet& wanted, const Version& version) {
   if (version.size() > 2) return wanted.contains(*PyVersion::parse(version.str()));
-  for (int patch = 0; patch < 10; ++patch) {
+  for (int patch = 0; patch <= 40; ++patch) {
     if (wanted.contains(*PyVersion::parse(fmt::format("{}.{}", version.str(), patch)))) return true;
   }
   return false;
@@ -148,6 +148,10 @@ std::string interpreter_misfit(const Trial& trial, const Python& python) {
     return fmt::format("is Python {}, not {}", python.version.str(), trial.python->str());
   }
   if (!python.takes_wheel) return "takes none of the wheel's tags";
+  if (const SpecifierSet& range = trial.built.python_range; !admits(range, python.version)) {
+    return fmt::format("is Python {}, and the wheel requires {}", python.version.str(),
+                       range.str());
+  }
   const bool compiled = !trial.built.wheel && !trial.built.cpu.empty();
   return compiled && !python.abi3 ? "is free-threaded, and so has no stable ABI" : "";
 }

@@ -59,7 +59,9 @@ class Workshop:
             self.stubs[soname, compiler] = self.library(name, "", *flags, compiler=compiler)
         return self.stubs[soname, compiler]
 
-    def wheel(self, files, tag=f"py3-none-{X86}", version="1.0", requires=(), name="tiny"):
+    def wheel(
+        self, files, tag=f"py3-none-{X86}", version="1.0", requires=(), name="tiny", headers=""
+    ):
         """`files` maps a member's name to a path, or to its content."""
         info = f"{name}-{version}.dist-info"
         python, abi, platforms = tag.split("-")
@@ -67,7 +69,7 @@ class Workshop:
         needs = "".join(f"Requires-Dist: {text}\n" for text in requires)
         members = {member: as_bytes(content) for member, content in files.items()} | {
             f"{info}/METADATA": as_bytes(
-                f"Metadata-Version: 2.4\nName: {name}\nVersion: {version}\n{needs}"
+                f"Metadata-Version: 2.4\nName: {name}\nVersion: {version}\n{needs}{headers}"
             ),
             f"{info}/WHEEL": as_bytes(f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\n{tags}"),
         }

@@ -136,3 +136,18 @@ def test_gpus_and_drivers(warm_kernmill, tmp_path):
     assert diagnosis("580.65.06, 9.0, NVIDIA H100") == (False, False, ["gpu-not-covered"], 0)
     assert diagnosis("570.86.15, 8.0, NVIDIA A100") == (False, False, ["driver-too-old"], 1)
     assert diagnosis("") == (True, False, ["no-gpu-here"], 0)
+
+
+def test_a_wheel_for_a_later_python_fits_neither_doctor_nor_test(kernmill, shop):
+    wheel = shop.wheel({"tiny.py": ""}, "py3-none-any", headers="Requires-Python: >=3.99\n")
+    (artifact,) = doctor(kernmill, wheel)["artifacts"]
+    assert "the wheel requires >=3.99" in artifact["findings"][0]["message"]
+    write_files(shop.dir, {"tests/test_a.py": "def test_a():\n    import tiny\n"})
+    report = kernmill.json("test", shop.dir, "--build", wheel, "--env", "active", status=1)
+    assert "the wheel requires >=3.99" in report["results"][0]["reason"]
+
+
+def test_it_names_what_a_wheels_library_wants_of_its_host(kernmill, shop):
+    wheel = shop.wheel({"tiny/a.so": shop.library("a.so", using("from_the_host"))})
+    (artifact,) = doctor(kernmill, wheel)["artifacts"]
+    assert "already has from_the_host" in artifact["reasons"][-1]
