@@ -60,6 +60,32 @@ void check_size(uint64_t size, uint64_t budget, const AuditReport& report) {
                               : "leave files out, or raise `max-size`");
 }
 
+// Other builders' files may rely on a host, or be named like a module that they are not. Here the
+// manifest says what each is.
+void check_targets(const Cell& cell, const AuditReport& report) {
+  for (const CellBinary& own : cell.binaries) {
+    const auto binary = std::ranges::find(report.artifact.binaries, own.path, &Binary::path);
+    if (own.spec == nullptr || binary == report.artifact.binaries.end()) continue;
+    if (std::ranges::any_of(report.findings, [&](const Finding& finding) {
+          return finding.code == "unresolved-symbol" && finding.file == own.path;
+        })) {
+      throw Error(fmt::format("the target {} uses symbols that nothing defines", own.spec->name),
+                  "add their source or library, or list them in its `allow-undefined`");
+    }
+    // `torch.ops.load_library` needs no entry point.
+    if (own.spec->module.empty() ||
+        (own.spec->kind == TargetKind::torch && binary->modules.empty()))
+      continue;
+    const std::string name = split(own.spec->module, ".").back();
+    if (contains(binary->modules, name)) continue;
+    throw Error(
+        fmt::format("Python could not import {}: it has no PyInit_{}{}", own.spec->module, name,
+                    binary->modules.empty() ? "" : ", but PyInit_" + binary->modules[0]),
+        "give the module one name in its source and in the target, and declare the "
+        "function with PyMODINIT_FUNC");
+  }
+}
+
 // Each build has another name, so those of earlier editable installs would pile up.
 void remove_earlier_libraries(const BuiltCell& built) {
   const Project& project = *built.cell().project;
@@ -84,6 +110,7 @@ class Packer {
     stage_built(wheel, built, stage);
     set_python_tags(wheel.name, built.cell(), project.settings.tag_each_python,
                     libraries_use_python(built, stage));
+    check_python_tag(project.distribution, wheel.name, built.cell());
     const fs::path planned = wheel.path();
     if (const auto same = planned_.find(planned); same != planned_.end()) return same->second;
 
@@ -206,6 +233,7 @@ class Packer {
           fmt::format("the audit found {}", count_of(report.count(Severity::error), "error")),
           "correct them, or list their codes under `allow` in [tool.kernmill.audit]");
     }
+    check_targets(built.cell(), report);
     if (const auto& budget = project.settings.max_size)
       check_size(fs::file_size(file), *budget, report);
   }

@@ -108,6 +108,19 @@ void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
   name.abi = {exact ? name.python[0] : floor ? "abi3" : "none"};
 }
 
+void check_python_tag(const Distribution& distribution, const WheelName& name, const Cell& cell) {
+  const Value range = distribution.project().find("requires-python");
+  const auto allowed = range ? SpecifierSet::parse(range.string()) : std::nullopt;
+  if (!allowed || name.abi != name.python || !cell.python) return;
+  for (int patch = 0; patch <= 40; ++patch) {
+    const std::string python = fmt::format("{}.{}", cell.python->series().str(), patch);
+    if (allowed->contains(PyVersion::parse(python).value())) return;
+  }
+  range.fail(fmt::format("is \"{}\", so nothing could install a wheel for Python {}",
+                         range.string(), cell.python->str()),
+             "choose another with --python or `python` in [tool.kernmill.matrix], or widen it");
+}
+
 ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& options) {
   ProjectWheels project{load_distribution(planned.project.root), settings_of(planned, options)};
   const Distribution& distribution = project.distribution;
@@ -120,6 +133,9 @@ ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& opt
     WheelPlan wheel{&cell, flavor_of(cell, planned.selection), requirements_of(cell)};
     wheel.metadata = wheel_metadata(distribution, release, wheel.flavor, wheel.requirements);
     wheel.name = {distribution.name, PyVersion::parse(wheel.metadata.version).value()};
+    // First with the widest tags that it may get, to fail before anything is compiled.
+    set_python_tags(wheel.name, cell, project.settings.tag_each_python, false);
+    check_python_tag(distribution, wheel.name, cell);
     set_python_tags(wheel.name, cell, project.settings.tag_each_python, true);
     wheel.name.platform = {cell.compiled() ? project.settings.platform + "_" + cell.needs.cpu
                                            : "any"};

@@ -34,6 +34,20 @@ std::string pyproject_text(const Distribution& distribution) {
                      text, text.empty() ? "" : "\n", program_version(), kBackend);
 }
 
+// Not the hook's other arguments: they may name files that are private for a reason.
+Strings hook_scripts(const Distribution& distribution) {
+  const Strings argv = distribution.setting("wheel").find("before-pack").strings();
+  Strings scripts;
+  for (size_t i = 0; i < argv.size(); ++i) {
+    const fs::path path = fs::path(argv[i]).lexically_normal();
+    const bool script =
+        i == 0 ? has(argv[0], "/") : is_one_of(path.extension().native(), {".py", ".sh"});
+    const fs::path file = distribution.root / path;
+    if (script && path.is_relative() && is_file(file) && !is_binary(file)) scripts.push_back(path);
+  }
+  return scripts;
+}
+
 // What no wheel can be built without, whatever git ignores or the manifest excludes.
 Strings needed_files(const Distribution& distribution, const SourceTree& tree,
                      const BuildInputs& inputs) {
@@ -41,6 +55,7 @@ Strings needed_files(const Distribution& distribution, const SourceTree& tree,
   Strings named = describe(distribution).files;
   append(named, read_requirements(distribution).files);
   append(named, inputs.paths);
+  append(named, hook_scripts(distribution));
   if (const Value table = distribution.setting("toolchains")) named.push_back(read_path(table));
   for (const PackageFile& file : package_files(distribution, true)) {
     const std::string path = file.source.lexically_relative(root);

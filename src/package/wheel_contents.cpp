@@ -1,5 +1,7 @@
 #include "package/wheel_contents.hpp"
 
+#include <unistd.h>
+
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/glob.hpp"
@@ -10,12 +12,29 @@
 namespace km {
 namespace {
 
+// The system says "not found" to all of these.
+void check_hook_program(const fs::path& program) {
+  const auto refuse = [&](const char* problem, const char* hint) {
+    throw Error(fmt::format("the hook {} {}", display_path(program), problem), hint);
+  };
+  if (!is_file(program)) refuse("does not exist", "give its path from pyproject.toml");
+  if (access(program.c_str(), X_OK) != 0)
+    refuse("is not executable", "run `chmod +x` on it, or name its interpreter first");
+  const MappedFile content(program);
+  const std::string_view text = content.bytes();
+  if (text.starts_with("#!") && text.substr(0, text.find('\n')).ends_with('\r'))
+    refuse("has Windows line ends", "save it with LF line ends");
+}
+
 void run_hook(const Hook& hook, const fs::path& root, const fs::path& stage) {
   Environment env = hook.env;
   env["KERNMILL_WHEEL_DIR"] = stage;
   env.merge(current_environment());
   Strings argv = hook.argv;
-  if (has(argv[0], "/")) argv[0] = root / argv[0];
+  if (has(argv[0], "/")) {
+    argv[0] = root / argv[0];
+    check_hook_program(argv[0]);
+  }
   const Exit exit = run({.argv = argv, .env = env, .cwd = root});
   if (!trim(exit.output).empty()) console::print(trim(exit.output));
   if (!exit.ok()) {

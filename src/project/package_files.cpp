@@ -76,8 +76,9 @@ std::string path_in_wheel(const std::string& file, const std::string& base,
 
 class Selection {
  public:
-  explicit Selection(const Distribution& distribution)
+  Selection(const Distribution& distribution, bool before_hook)
       : distribution_(distribution),
+        hook_follows_(before_hook && distribution.setting("wheel").find("before-pack")),
         settings_(distribution.setting("package")),
         tree_(distribution.root),
         include_(settings_.find("include")),
@@ -141,6 +142,14 @@ class Selection {
   }
 
   void add(const std::string& base, const std::string& target, bool sources) {
+    for (const std::string& link : hook_follows_ ? Strings{} : tree_.broken_links(base)) {
+      if (!is_wanted(link, base, sources)) continue;
+      const fs::path path = distribution_.root / link;
+      throw InputError(
+          fmt::format("{} is a link to {}, which does not exist", display_path(path),
+                      fs::read_symlink(path).string()),
+          "check out its submodule, remove it, or add it to `exclude` in [tool.kernmill.package]");
+    }
     for (const std::string& file : tree_.files(base)) {
       seen_.push_back(file);
       if (!is_wanted(file, base, sources)) continue;
@@ -157,6 +166,7 @@ class Selection {
   }
 
   const Distribution& distribution_;
+  const bool hook_follows_;  // and may make what a link leads to
   const Value settings_;
   const SourceTree tree_;
   const Patterns include_;
@@ -176,7 +186,7 @@ Strings package_roots(const Distribution& distribution) {
 }
 
 std::vector<PackageFile> package_files(const Distribution& distribution, bool before_hook) {
-  Selection selection(distribution);
+  Selection selection(distribution, before_hook);
   selection.add_packages();
   selection.add_placed_files(before_hook);
   if (!before_hook) selection.check_patterns();

@@ -86,6 +86,22 @@ Strings SourceTree::files(const std::string& path) const {
   return found;
 }
 
+Strings SourceTree::broken_links(const std::string& path) const {
+  Strings found;
+  std::error_code ignored;
+  for (fs::recursive_directory_iterator
+           entry(root_ / path, fs::directory_options::skip_permission_denied, ignored),
+       end;
+       entry != end; entry.increment(ignored)) {
+    if (is_junk(entry->path())) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_symlink(ignored) && !fs::exists(entry->path(), ignored)) {
+      found.push_back(entry->path().lexically_relative(root_));
+    }
+  }
+  return found;
+}
+
 bool SourceTree::is_private(const std::string& path, const std::string& base) const {
   if (has(base == "." ? "/" + path : path.substr(base.size()), "/.")) return true;
   for (size_t end = path.find('/'); end != std::string::npos; end = path.find('/', end + 1)) {

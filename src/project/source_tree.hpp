@@ -34,6 +34,8 @@ class SourceTree {
   explicit SourceTree(fs::path root);
   // `path` itself or the files under it, but for junk; sorted, and relative to the root.
   Strings files(const std::string& path) const;
+  // The links under `path` that lead nowhere, which `files` passes over.
+  Strings broken_links(const std::string& path) const;
   // Hidden below `base`, or ignored by git.
   bool is_private(const std::string& path, const std::string& base) const;
 

@@ -148,3 +148,10 @@ def test_a_failure_leaves_the_earlier_sdist(kernmill, tmp_path):
     (root / os.fsdecode(b"z\xff.txt")).touch()
     assert "z\\xff.txt is not UTF-8" in kernmill.run("sdist", root, status=2).stderr
     assert list(path.parent.iterdir()) == [path] and path.read_bytes() == before
+
+
+def test_it_has_the_hooks_script_but_no_other_private_argument(kernmill, tmp_path):
+    toml = 'version = "1"\n[tool.kernmill.wheel]\nbefore-pack = ["sh", "./.ci/pack.sh", ".env"]'
+    root = project(tmp_path / "p", toml, {".ci/pack.sh": "", ".env": ""})
+    hidden = [name for name in kernmill.json("sdist", root)["files"] if name.startswith(".")]
+    assert hidden == [".ci/pack.sh"]

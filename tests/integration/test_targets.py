@@ -308,6 +308,33 @@ def test_an_undefined_symbol_must_be_permitted(warm_kernmill, tmp_path):
     assert warm_kernmill.json("wheel", root)["audit"] == []
 
 
+def test_a_library_with_a_source_left_out_is_not_shipped(warm_kernmill, tmp_path):
+    files = {"csrc/answer.c": "int absent(void);\nint answer(void) { return absent(); }\n"}
+    root = demo(tmp_path, library("a"), files)
+    message = warm_kernmill.run("wheel", root, status=1).stderr
+    assert "absent" in message and "`allow-undefined`" in message
+    assert contents(root / "dist") == {}
+    root = demo(tmp_path, library("a", 'allow-undefined = ["absent"]'), files)
+    assert warm_kernmill.json("wheel", root)["audit"] == []
+
+
+def test_a_module_must_have_the_name_that_it_is_imported_by(warm_kernmill, tmp_path):
+    toml = '[tool.kernmill.targets."demo.core"]\nkind = "python"\nsources = ["csrc/*.c"]\n'
+    root = demo(tmp_path, toml, {"csrc/module.c": MODULE})
+    assert "no PyInit_core, but PyInit__C" in warm_kernmill.run("wheel", root, status=1).stderr
+    assert contents(root / "dist") == {}
+
+
+def test_a_wheel_is_for_a_python_that_the_project_allows(kernmill, tmp_path):
+    toml = 'requires-python = ">=3.12.15"\n[tool.kernmill.targets."demo._C"]\nkind = "python"\n'
+    toml += 'sources = ["csrc/*.c"]\n'
+    args = ["wheel", demo(tmp_path, toml), "--dry-run", "--python"]
+    assert "install a wheel for Python 3.11" in kernmill.run(*args, "3.11", status=2).stderr
+    assert "cp312-cp312" in kernmill.run(*args, "3.12").stdout
+    demo(tmp_path, toml + 'abi3 = "3.10"')
+    assert "cp310-abi3" in kernmill.run(*args, "3.11").stdout
+
+
 @pytest.mark.parametrize("toolchain", ["pinned", "host"])
 def test_headers_come_from_another_package(warm_kernmill, tmp_path, toolchain):
     setting = 'headers = { "nvidia_cuda_crt == 13.0.88" = ["nvidia/cu13/include"] }'

@@ -207,3 +207,25 @@ def test_an_editable_kernel_follows_its_sources(warm_kernmill, tmp_path):
     # What lies in the tree now changes no ordinary wheel.
     (whole,) = paths(warm_kernmill.json("wheel", root, "--local"))
     assert len([name for name in members(whole) if name.endswith(".so")]) == 1
+
+
+def test_a_hook_that_cannot_start_says_why(warm_kernmill, tmp_path):
+    root = demo(tmp_path, '[tool.kernmill.wheel]\nbefore-pack = ["./hook"]')
+    assert "hook does not exist" in warm_kernmill.run("wheel", root, status=1).stderr
+    (root / "hook").write_bytes(b"#!/bin/sh\r\n")
+    assert "is not executable" in warm_kernmill.run("wheel", root, status=1).stderr
+    (root / "hook").chmod(0o755)
+    assert "Windows line ends" in warm_kernmill.run("wheel", root, status=1).stderr
+
+
+def test_a_link_that_leads_nowhere_is_refused_unless_the_hook_mends_it(warm_kernmill, tmp_path):
+    root = demo(tmp_path)
+    (root / "demo/data").symlink_to("../submodule/data")
+    for command in ("wheel", "sdist"):
+        message = warm_kernmill.run(command, root, status=2).stderr
+        assert "demo/data is a link to ../submodule/data, which does not exist" in message
+    demo(tmp_path, '[tool.kernmill.package]\nexclude = ["demo/data"]')
+    warm_kernmill.run("wheel", root)
+    hook = "import os\nos.makedirs('submodule/data')\nopen('submodule/data/x.txt', 'w')"
+    demo(tmp_path, HOOK, {"my hook.py": hook})
+    assert "demo/data/x.txt" in members(*paths(warm_kernmill.json("wheel", root)))
