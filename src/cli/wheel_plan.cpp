@@ -83,8 +83,12 @@ bool needs_folders(const PlannedProject& planned, const Distribution& distributi
   std::map<std::string, std::string> flavors;
   return std::ranges::any_of(cells, [&](const Cell& cell) {
     if (!cell.compiled()) return false;
-    const std::string version = wheel_version(distribution, release, flavor_of(cell, {}));
-    return flavors.try_emplace(version, cell.flavor()).first->second != cell.flavor();
+    try {
+      const std::string version = wheel_version(distribution, release, flavor_of(cell, {}));
+      return flavors.try_emplace(version, cell.flavor()).first->second != cell.flavor();
+    } catch (const InputError&) {
+      return false;  // it has no wheel, which is an error only if it is selected
+    }
   });
 }
 
