@@ -62,6 +62,28 @@ std::vector<std::vector<HubFile>> in_commits(const std::vector<HubFile>& files) 
   return commits;
 }
 
+// The audit follows links, and the upload does not. What it left out would also be deleted as
+// stale.
+Strings files_to_upload(const HubVariant& variant) {
+  const auto leave_out_link = [&](const fs::path& path) {
+    if (!fs::is_symlink(path)) return false;
+    if (variant.metadata.find("digest") || path == variant.dir / "metadata.json") {
+      throw Error(
+          fmt::format("{} is a link, and the variant is not whole without it", display_path(path)),
+          "links are not uploaded: publish a copy that is made with `cp -rL`");
+    }
+    console::warning(display_path(path) + " is a link, and is not uploaded");
+    return true;
+  };
+  Strings names = list_files(variant.dir, [&](const fs::path& dir) {
+    return dir.filename() != "__pycache__" && !leave_out_link(dir);
+  });
+  std::erase_if(names, [&](const std::string& name) {
+    return is_bytecode(name) || leave_out_link(variant.dir / name);
+  });
+  return names;
+}
+
 // The digests and toolchains are in each variant's metadata.json; the audit's result is only here.
 std::string describe_variants(const std::vector<HubVariant>& variants) {
   Strings rows;
@@ -147,17 +169,11 @@ Hub::Goal Hub::variants_goal(bool new_branch) const {
       .summary = fmt::format("Upload {} for {}", count_of(shipment_.variants.size(), "variant"),
                              settings_.branch),
       .description = describe_variants(shipment_.variants)};
-  const auto enter = [](const fs::path& dir) { return !fs::is_symlink(dir); };
   for (const HubVariant& variant : shipment_.variants) {
     goal.swept.push_back("build/" + variant.name);
-    for (const std::string& name : list_files(variant.dir, enter)) {
-      if (is_bytecode(name)) continue;
-      if (fs::is_symlink(variant.dir / name)) {
-        console::warning(display_path(variant.dir / name) + " is a link, and is not uploaded");
-      } else {
-        goal.files.push_back(
-            HubFile::read(fmt::format("build/{}/{}", variant.name, name), variant.dir / name));
-      }
+    for (const std::string& name : files_to_upload(variant)) {
+      goal.files.push_back(
+          HubFile::read(fmt::format("build/{}/{}", variant.name, name), variant.dir / name));
     }
   }
   if (new_branch) goal.swept.emplace_back("build");

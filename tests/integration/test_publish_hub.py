@@ -1,6 +1,7 @@
 """`publish --to hub`, against the mock, and read back by the stock `kernels`."""
 
 import itertools
+import json
 import random
 import shutil
 import sys
@@ -185,6 +186,28 @@ def test_what_is_knowable_is_checked_first(km, hub, root, tmp_path):
     (root / "build/torch-cpu/old.py").write_text("edited = True\n")
     assert "hub-digest" in km.refusal(*args)
     assert hub.writes() == []
+
+
+@pytest.mark.parametrize("linked", ["old.py", "metadata.json", "inner"])
+def test_a_link_neither_spoils_nor_deletes_the_published_variant(km, hub, root, tmp_path, linked):
+    write_files(root, {"torch-ext/tiny/inner/a.py": "pass\n"})
+    upload(km, root, "--build")
+    whole = held(hub)
+    path = root / "build/torch-cpu" / linked
+    path.symlink_to(path.rename(tmp_path / "target"))
+    assert f"{linked} is a link" in km.refusal(root, "--to", "hub")
+    assert held(hub) == whole
+
+
+def test_a_variant_without_digests_goes_without_its_links(km, hub, root):
+    variant = root / "build/torch-cpu"
+    metadata = json.loads((variant / "metadata.json").read_text())
+    del metadata["digest"]
+    (variant / "metadata.json").write_text(json.dumps(metadata))
+    due = wanted(root)
+    (variant / "alias.py").symlink_to("old.py")
+    assert "alias.py is a link" in km.publish(root, "--to", "hub").stderr
+    assert held(hub) == due
 
 
 def test_the_token_of_hf_auth_login_serves(km, hub, root, tmp_path):
