@@ -1,8 +1,10 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/settings.hpp"
 #include "cli/workspace.hpp"
+#include "formats/pep508.hpp"
 #include "project/checkout.hpp"
 #include "publish/workflow.hpp"
 
@@ -19,6 +21,12 @@ struct CiOptions {
 
 WorkflowProject workflow_project(const PlannedProject& planned, const fs::path& repository) {
   const Project& project = planned.project;
+  // It becomes part of file names, YAML and shell commands.
+  if (!is_valid_name(project.name)) {
+    throw InputError(
+        fmt::format("the project's name cannot stand in a workflow: {}", printable(project.name)),
+        "set `name` in [project] of pyproject.toml, with only letters, digits and `-_.`");
+  }
   const fs::path manifest = project.root / "pyproject.toml";
   const Value settings =
       is_file(manifest) ? read_toml(manifest).find("tool").find("kernmill") : Value();

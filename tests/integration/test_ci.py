@@ -117,6 +117,23 @@ def test_only_the_publishing_job_may_write_or_sees_a_secret(kernmill, tmp_path):
     assert job["steps"][-1]["env"]["WHEELS"] == "${{ secrets.WHEELS }}"
 
 
+def test_docs_are_skipped_and_cuda_is_tested_on_the_gpu_runner(kernmill, tmp_path):
+    git(tmp_path, "init", "-q")
+    project = example("relu", tmp_path / "ops")
+    write_files(project, {"tests/test_it.py": TEST})
+    path, _ = generate(kernmill, project, "--gpu-runner", "h100", "--retention", "3")
+    build = load_workflow(path)
+    for event in ("push", "pull_request"):
+        assert {"**.md", "ops/docs/**"} <= set(build["on"][event]["paths-ignore"])
+    job = build["jobs"]["test-cuda-x86_64"]
+    assert job["runs-on"] == "${{ vars.KERNMILL_GPU_RUNNER || 'h100' }}"
+    assert "!github.event.pull_request.head.repo.fork" in job["if"]
+    assert any("kernmill test --backends cuda" in step.get("run", "") for step in job["steps"])
+    steps = [step for job in build["jobs"].values() for step in job["steps"]]
+    uploads = [step for step in steps if "upload-artifact" in step.get("uses", "")]
+    assert {step["with"]["retention-days"] for step in uploads} == {3}
+
+
 def test_build_and_test_lets_one_cpu_finish_when_the_other_fails(kernmill, actions):
     files = {"csrc/u0.c": "#ifdef __aarch64__\n#error not yet\n#endif\n", "tests/test_it.py": TEST}
     project = c_project(actions.origin / FOLDER, files=files)
@@ -259,3 +276,11 @@ def test_bad_input(kernmill, tmp_path, folder, flags, says):
     git(tmp_path, "init", "-q")
     assert says in kernmill.run("ci", "github", project, *flags, status=2).stderr
     assert not (tmp_path / ".github").exists()
+
+
+@pytest.mark.parametrize("name", ["a: b", "$(id)", "{tmp}/elsewhere"])
+def test_a_name_that_is_not_plain_text_everywhere_is_refused(kernmill, tmp_path, name):
+    manifest = f'[project]\nname = "{name.format(tmp=tmp_path)}"\nversion = "1"\n[tool.kernmill]\n'
+    (tmp_path / "pyproject.toml").write_text(manifest)
+    assert "name cannot stand" in kernmill.run("ci", "github", tmp_path, status=2).stderr
+    assert not list(tmp_path.rglob("*.yml"))
