@@ -51,8 +51,9 @@ Uploader::Uploader(const PyPISettings& settings, fs::path root)
     }
     if (named_by_.empty()) url_ = url_in_uv_settings(root_);
   }
-  for (const char* name : {"UV_PUBLISH_TOKEN", "UV_PUBLISH_PASSWORD", "TWINE_PASSWORD",
-                           "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "PYPI_ID_TOKEN"}) {
+  for (const char* name :
+       {"UV_PUBLISH_TOKEN", "UV_PUBLISH_PASSWORD", "TWINE_PASSWORD",
+        "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "PYPI_ID_TOKEN", "TESTPYPI_ID_TOKEN"}) {
     token_from({name});
   }
 }
@@ -93,11 +94,11 @@ void Uploader::sign_in() {
 
 std::optional<std::string> Uploader::upload(const fs::path& file) const {
   const bool uv = tool_ == "uv";
-  Command command{
-      .argv = uv ? Strings{"uv", "publish", "--no-progress"}
-                 : Strings{"twine", "upload", "--non-interactive", "--disable-progress-bar"},
-      .env = current_environment(),
-      .cwd = root_};
+  Command command{.argv = uv ? Strings{"uv", "publish", "--no-progress"}
+                             : Strings{"twine", "--no-color", "upload", "--non-interactive",
+                                       "--disable-progress-bar"},
+                  .env = current_environment(),
+                  .cwd = root_};
   // Both take their arguments for patterns.
   std::string pattern;
   for (const char c : fs::absolute(file).string()) {

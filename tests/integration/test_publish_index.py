@@ -1,11 +1,14 @@
 """`publish --to index`, read by pip and uv."""
 
+import itertools
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tomllib
 from built_wheels import read
+from hand_made_wheel import compile_library
 from hub_project import contents, serve
 from mock_github import MockGitHub
 from publishing import Publisher, assert_checksums_hold, consumer, install, sha256, wheel
@@ -117,6 +120,52 @@ def test_pages_change_last_and_a_rerun_mends_any_part(km, site, tmp_path):
         (site / name).rename((site / name).with_name(".tmp-of-a-killed-run"))
         km.publish(dist, *to(site))
         assert contents(site) == whole
+
+
+KILLS_AT_A_RENAME = """
+    #include <fcntl.h>
+    #include <signal.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int rename(const char* from, const char* to) {
+      static int count;
+      if (++count == atoi(getenv("FATAL_RENAME"))) raise(SIGKILL);
+      return renameat(AT_FDCWD, from, AT_FDCWD, to);
+    }
+"""
+
+
+def assert_no_dead_link(site):
+    for page in site.rglob("index.html"):
+        for href in re.findall(r'href="(.*?)"', page.read_text()):
+            name, _, digest = href.partition("#sha256=")
+            if digest:
+                assert sha256((page.parent / name).read_bytes()) == digest
+                assert (page.parent / f"{name}.metadata").is_file()
+            else:
+                assert (page.parent / name / "index.html").is_file()
+
+
+def test_killed_at_each_write_no_link_is_dead_and_a_rerun_ends_whole(km, site, tmp_path):
+    km.publish(wheel(tmp_path / "earlier/cu129", "0.9", X86).parents[1], *to(tmp_path / "start"))
+    dist = tmp_path / "dist"
+    for cuda in ("cu129", "cu130"):
+        wheel(dist / cuda, tags=X86, note=cuda)
+    km.publish(dist, *to(shutil.copytree(tmp_path / "start", tmp_path / "whole")))
+    compile_library(tmp_path, KILLS_AT_A_RENAME)
+    for number in itertools.count(1):
+        shutil.copytree(tmp_path / "start", site)
+        env = {"LD_PRELOAD": tmp_path / "library.so", "FATAL_RENAME": number}
+        process = km.start("publish", dist, *to(site), env=env)
+        _, errors = process.communicate()
+        if process.returncode == 0:
+            break
+        assert process.returncode == -9, errors
+        assert_no_dead_link(site)
+        km.publish(dist, *to(site))
+        assert contents(site) == contents(tmp_path / "whole")
+        shutil.rmtree(site)
+    assert number > 11
 
 
 def test_runs_at_the_same_time_lose_no_link(km, site, tmp_path):

@@ -1,10 +1,13 @@
 """`publish --to pypi`: the real uv and twine, against pypiserver."""
 
 import base64
+import email
+import itertools
 import json
 import os
 import shutil
 import ssl
+import sys
 import time
 
 import pytest
@@ -12,7 +15,7 @@ import trustme
 from hand_made_wheel import Wheel
 from hub_project import contents
 from mock_server import MockServer, Reply, route
-from publishing import PYPI_TOKEN, Publisher, pypiserver, wheel
+from publishing import PYPI_TOKEN, Publisher, killed_at, pypiserver, sha256, wheel
 from python_project import TOOLS, project
 from tiny_project import write_script
 
@@ -130,6 +133,7 @@ class MockPyPI(MockServer):
         authority.cert_pem.write_to_path(self.bundle)
         self.files = []
         self.logins = []
+        self.uploads = []
         self.refuses = False
 
     def env(self):
@@ -148,7 +152,8 @@ class MockPyPI(MockServer):
     @route("GET", "/identity")
     def identity(self, request):
         assert request.headers["authorization"].endswith("TokenOfTheRunner")
-        return Reply(200, {"value": "e30.e30.e30"})
+        claims = base64.urlsafe_b64encode(b'{"aud": "pypi"}').decode()
+        return Reply(200, {"value": f"e30.{claims}.e30"})
 
     @route("POST", "/_/oidc/mint-token")
     def mint(self, request):
@@ -157,7 +162,15 @@ class MockPyPI(MockServer):
     @route("POST", "/legacy/")
     def upload(self, request):
         self.logins.append(base64.b64decode(request.headers["authorization"].split()[1]).decode())
-        return Reply(403, f"{self.logins[-1]} may not".encode()) if self.refuses else Reply(200)
+        if self.refuses:
+            return Reply(403, f"{self.logins[-1]} may not".encode())
+        head = f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode()
+        form = email.message_from_bytes(head + request.body)
+        (part,) = (part for part in form.get_payload() if part.get_filename())
+        name, data = part.get_filename(), part.get_payload(decode=True)
+        self.uploads.append((name, data))
+        self.files.append({"filename": name, "url": "/files/x", "hashes": {"sha256": sha256(data)}})
+        return Reply(200)
 
     @route("GET", "/simple/demo-kernel/")
     def listing(self, request):
@@ -175,9 +188,46 @@ def test_trusted_publishing_and_its_token_stays_out_of_the_log(km, tmp_path):
         km.variables |= pypi.env()
         km.publish(*args)
         assert pypi.logins == [f"__token__:{pypi.MINTED}"]
-        pypi.refuses = True
+        pypi.files, pypi.refuses = [], True
         message = km.refusal(*args)
         assert "__token__:*** may not" in message and pypi.MINTED not in message
+
+
+def test_trusted_publishing_through_twine(km, tmp_path):
+    path = wheel(tmp_path / "dist")
+    settings(tmp_path, 'tool = "twine"')
+    with MockPyPI(tmp_path) as pypi:
+        km.variables |= pypi.env() | {"PATH": tmp_path / "bin"}
+        # twine mints a token only for the address that it takes for PyPI's.
+        code = "import sys, twine.__main__, twine.utils as utils; "
+        code += f"utils.DEFAULT_REPOSITORY = '{pypi.urls['api']}/legacy/'; "
+        code += "sys.exit(twine.__main__.main())"
+        write_script(tmp_path / "bin/twine", f'exec "{sys.executable}" -c "{code}" "$@"')
+        km.publish(path, "--to", "pypi")
+        assert pypi.logins == [f"__token__:{pypi.MINTED}"]
+        assert pypi.uploads == [(path.name, path.read_bytes())]
+        pypi.files, pypi.refuses = [], True
+        message = km.refusal(path, "--to", "pypi")
+        assert "403" in message and pypi.MINTED not in message and "\x1b" not in message
+
+
+@pytest.mark.parametrize("acted", [False, True], ids=["before", "after"])
+def test_killed_at_each_request_each_file_arrives_once(km, tmp_path, acted):
+    dist, site = tmp_path / "dist", tmp_path / "site"
+    for tags in (X86, X86.replace("x86_64", "aarch64")):
+        wheel(dist, tags=tags)
+    args = [dist, "--to", "pypi,index", "--index-dir", site]
+    with MockPyPI(tmp_path) as pypi:
+        km.variables |= pypi.env() | {"UV_PUBLISH_TOKEN": PYPI_TOKEN, "GITHUB_ACTIONS": None}
+        for number in itertools.count(1):
+            if not killed_at(number, acted, km, pypi, *args):
+                break
+            assert not site.exists()
+            km.publish(*args)
+            assert sorted(pypi.uploads) == sorted(contents(dist).items())
+            pypi.files, pypi.uploads = [], []
+            shutil.rmtree(site)
+    assert number > 3
 
 
 def test_pypis_own_listing_is_where_pip_says(km, tmp_path):
