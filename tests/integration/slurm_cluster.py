@@ -2,15 +2,20 @@
 
 import getpass
 import os
-import socket
 import tempfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
+from hand_made_wheel import compile_library
 from real_parts import debian, debian_env, free_ports, listens, output_of, serving
 from tiny_project import wait_until
+
+# The daemons listen at the address of the host's name, which in a container is not on loopback.
+NAMED_LOCALHOST = """
+    #include <string.h>
+    int gethostname(char* name, size_t size) { strncpy(name, "localhost", size); return 0; }
+"""
 
 
 @dataclass
@@ -39,7 +44,7 @@ def configuration(root, folder, ports):
     user = getpass.getuser()
     return f"""
         ClusterName=test
-        SlurmctldHost={socket.gethostname().partition(".")[0]}(127.0.0.1)
+        SlurmctldHost=localhost(127.0.0.1)
         SlurmctldPort={ports[0]}
         SlurmdPort={ports[1]}
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
@@ -67,9 +72,6 @@ def configuration(root, folder, ports):
 
 @contextmanager
 def slurm_cluster():
-    # The daemons listen at the address of the host's name.
-    if not socket.gethostbyname(socket.gethostname()).startswith("127."):
-        pytest.skip("Slurm would listen beyond loopback, since the host's name leads there")
     root = debian("slurmctld", "slurmd", "slurm-client", "slurm-wlm-basic-plugins", "munge")
     # Not pytest's folder: the path of a socket must be short.
     with tempfile.TemporaryDirectory() as name, ExitStack() as servers:
@@ -82,12 +84,15 @@ def slurm_cluster():
         if int(cluster.run("sinfo", "--version").split()[1][:2]) >= 24:
             (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
 
+        compile_library(folder, NAMED_LOCALHOST)
+        daemon_env = cluster.env | {"LD_PRELOAD": str(folder / "library.so")}
+
         def program(name):
             return next((root / "usr/sbin").glob(f"{name}*"))
 
         def start(name, ready, *args):
             log = folder / f"{name}.log"
-            servers.enter_context(serving([program(name), *args], log, ready, cluster.env))
+            servers.enter_context(serving([program(name), *args], log, ready, daemon_env))
 
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         sock = folder / "munge.sock"
