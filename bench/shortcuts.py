@@ -25,18 +25,22 @@ from builders import (
 
 FIRST, SECOND = "2.12", "2.13"
 
-# Each makes the CUB unit read Torch's headers and take its tensors. With this, an arch costs about
-# as much in ptxas as in cicc, as template-heavy units do.
+# Each makes the CUB unit read Torch's headers and take its tensors. One more Torch costs about the
+# same whatever the kernels, so its share is measured for a heavier unit and a lighter one.
 WITH_ADAM = """
 #include <torch/all.h>
 
 #include "adam.cuh"
 
+template <class T>
+bool step(T* state, int64_t count, int items, T rate, T bias) {
+  return adam_by_tile<T, 8, 16, 32, 48, 64, 96, 128, 160, 192>(state, count, items, rate, bias);
+}
+
 bool step(const torch::Tensor& state, int items, double rate, double bias) {
-  const int64_t count = state.size(1);
   if (state.scalar_type() == torch::kFloat)
-    return adam_by_tile<float, 8, 16, 32, 48>(state.data_ptr<float>(), count, items, rate, bias);
-  return adam_by_tile<double, 8, 16, 32, 48>(state.data_ptr<double>(), count, items, rate, bias);
+    return step<float>(state.data_ptr<float>(), state.size(1), items, rate, bias);
+  return step<double>(state.data_ptr<double>(), state.size(1), items, rate, bias);
 }
 """
 WITH_MORE_SORTS = """
@@ -139,8 +143,8 @@ def another_torch(work: Path) -> None:
     time_later_torches(work, "template-heavy unit", WITH_ADAM)
 
 
-def another_torch_light_ptxas(work: Path) -> None:
-    time_later_torches(work, "template-heavy unit that is light on ptxas", WITH_MORE_SORTS)
+def another_torch_lighter(work: Path) -> None:
+    time_later_torches(work, "lighter template-heavy unit", WITH_MORE_SORTS)
 
 
 def nothing_to_cut(work: Path) -> None:
@@ -162,7 +166,7 @@ def nothing_to_cut(work: Path) -> None:
 
 SCENES: dict[str, Callable[[Path], None]] = {
     scene.__name__: scene
-    for scene in (small, one_arch, another_torch, another_torch_light_ptxas, nothing_to_cut)
+    for scene in (small, one_arch, another_torch, another_torch_lighter, nothing_to_cut)
 }
 
 
