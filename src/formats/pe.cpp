@@ -61,7 +61,9 @@ class PeReader {
   void add_import(uint32_t dll, uint32_t names, bool delayed) {
     PeImport import{.dll = lower(text(dll)), .delayed = delayed};
     const std::string_view table = from(names);
-    for (uint64_t at = 0; const auto entry = read_.at<uint64_t>(table, at); at += 8) {
+    for (uint64_t at = 0;; at += 8) {
+      const auto entry = read_.at<uint64_t>(table, at);
+      if (entry == 0) break;
       // A name follows a two-byte hint.
       import.names.push_back(entry >> 63 != 0 ? counted(fmt::format("#{}", entry & 0xffff))
                                               : text((entry & 0x7fffffff) + 2));

@@ -120,6 +120,8 @@ class TargetReader {
       output.fail("is not the path of a file in the wheel",
                   R"(write it like "my_package/libexample.so")");
     }
+    if (target_.output.ends_with(".py"))
+      output.fail("would put a binary in place of a Python file", "choose another ending");
     if (has_any(replace_all(target_.output, "{arch}", ""), {"{", "}"})) {
       output.fail("has an unknown placeholder", "there are {name} and {arch}");
     }
