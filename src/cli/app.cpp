@@ -9,9 +9,10 @@ namespace km::cli {
 int run(int argc, char** argv) {
   catch_interrupts();
   Grammar grammar;
-  for (const auto add : {add_init, add_plan, add_build, add_test, add_audit, add_doctor, add_wheel,
-                         add_sdist, add_retag, add_publish, add_resolve, add_download,
-                         add_release_info, add_ci, add_lock, add_toolchain, add_cache})
+  for (const auto add :
+       {add_init, add_plan, add_build, add_test, add_audit, add_doctor, add_wheel, add_sdist,
+        add_retag, add_publish, add_resolve, add_download, add_release_info, add_ci, add_lock,
+        add_toolchain, add_cache, add_completions})
     add(grammar.root());
 
   const Strings args(argv, argv + argc);

@@ -22,6 +22,7 @@ void add_ci(Subcommand root);
 void add_lock(Subcommand root);
 void add_toolchain(Subcommand root);
 void add_cache(Subcommand root);
+void add_completions(Subcommand root);
 
 // The whole program.
 int run(int argc, char** argv);

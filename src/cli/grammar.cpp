@@ -1,12 +1,24 @@
 #include "cli/grammar.hpp"
 
 #include <CLI/CLI.hpp>
+#include <utility>
 
 #include "base/console.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 
 namespace km::cli {
+namespace {
+
+// CLI11 keeps them only as text, like "TEXT:{pinned,host}".
+Strings choices_of(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  const size_t open = type.find('{');
+  if (open == std::string::npos) return {};
+  return split(type.substr(open + 1, type.rfind('}') - open - 1), ",");
+}
+
+}  // namespace
 
 Flag Flag::value_name(const char* name) const { return Flag(option_->type_name(name)); }
 Flag Flag::usage(const char* text) const { return Flag(option_->option_text(text)); }
@@ -55,6 +67,38 @@ Flag Subcommand::list(const char* names, Strings& values, const char* help) cons
 void Subcommand::rest(Strings& values, const char* help) const {
   app_->footer(help);
   actions_->at(app_).rest = &values;
+}
+
+std::map<std::string, std::string> Subcommand::complete(const Strings& words) const {
+  std::map<std::string, std::string> found;
+  if (words.empty()) return found;
+  const CLI::App* app = app_;
+  const CLI::Option* open = nullptr;  // a flag that awaits its value
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    if (words[i] == "--") return found;
+    if (words[i] == "=" || std::exchange(open, nullptr) != nullptr) continue;  // bash splits at =
+    for (const CLI::App* next : app->get_subcommands({})) {
+      if (next->check_name(words[i])) app = next;
+    }
+    if (words[i].starts_with('-')) open = app->get_option_no_throw(words[i]);
+    if (open != nullptr && open->get_items_expected_max() == 0) open = nullptr;
+  }
+  const auto offer = [&](const std::string& word, const std::string& help = "") {
+    if (word.starts_with(words.back())) found[word] = help;
+  };
+  const bool flag = open == nullptr && words.back().starts_with('-');
+  for (const CLI::Option* option : app->get_options()) {
+    if (option == open || (open == nullptr && option->get_positional())) {
+      for (const std::string& choice : choices_of(*option)) offer(choice);
+    } else if (flag && !option->get_group().empty()) {
+      for (const std::string& name : option->get_lnames())
+        offer("--" + name, option->get_description());
+    }
+  }
+  for (const CLI::App* next : app->get_subcommands({})) {
+    if (open == nullptr) offer(next->get_name(), next->get_description());
+  }
+  return found;
 }
 
 Grammar::Grammar()

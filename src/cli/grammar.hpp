@@ -54,6 +54,9 @@ class Subcommand {
   // Takes every argument after `--`, as it is.
   void rest(Strings& values, const char* help) const;
 
+  // What the last of the arguments may become, each with its help. Nothing where a path fits.
+  std::map<std::string, std::string> complete(const Strings& words) const;
+
  private:
   friend class Grammar;
   struct Handler {
