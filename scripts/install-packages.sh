@@ -8,7 +8,7 @@ case "$1" in
       python3-venv libarchive-dev libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev
       libgmock-dev libgtest-dev libisal-dev liblz4-dev libssl-dev libtomlplusplus-dev libzstd-dev
       nlohmann-json3-dev zlib1g-dev" ;;
-  test) packages="binutils gcc-mingw-w64-x86-64-win32 procps" ;;
+  test) packages="binutils fish gcc-mingw-w64-x86-64-win32 procps zsh" ;;
   bench) packages="ccache time" ;;
   *) echo "usage: $0 build|test|bench" >&2; exit 2 ;;
 esac

@@ -8,6 +8,7 @@
 #include "cli/slurm_shards.hpp"
 #include "cli/targets.hpp"
 #include "cli/verification.hpp"
+#include "compile/compile_database.hpp"
 #include "compile/shards.hpp"
 #include "engine/remote_place.hpp"
 
@@ -123,6 +124,8 @@ class Build {
   void prepare() {
     const BuildOptions& build = options_.build;
     targets_ = prepare_targets(projects_, options_.matrix, build, cache_.digests());
+    // First, so that an editor has it while the sources do not compile yet.
+    if (options_.matrix.local && build.out.empty()) write_compile_databases(targets_.all);
     make_build_graph(graph_, targets_.all, cache_, run_);
     const bool verify = !build.verify.empty();
     // On Slurm it is the shards that verify.
