@@ -67,7 +67,7 @@ def audit_large(work: Path) -> None:
     with zipfile.ZipFile(wheel, "w") as archive:
         for copy in range(COPIES):
             archive.write(library, f"large/copy{copy}.so")
-        cost = measure(audit_command(wheel), work)
+    cost = measure(audit_command(wheel), work)
     print(
         f"\n{wheel.stat().st_size / 1e9:.1f} GB of libtorch_cuda.so, stored: "
         f"{cost.seconds:.1f} s, {cost.peak_bytes / 1e6:.0f} MB"
