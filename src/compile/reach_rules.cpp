@@ -44,11 +44,8 @@ bool Reach::wanted(uint32_t index) {
 bool Reach::brings_viable(uint32_t using_name) {
   const Declaration& d = text_[using_name];
   if (text_.origin(using_name) != Origin::framework || d.names.size() != 1) return true;
-  Spaces from = tokens_[d.qualifier.begin] == "::"_w ? text_.within(kGlobal)
-                                                     : text_.around(text_.space(using_name));
-  for (uint32_t at = d.qualifier.begin; at < d.qualifier.end; ++at) {
-    if (tokens_[at] != "::"_w) from = text_.enter(from, tokens_[at]);
-  }
+  const Spaces from =
+      text_.enter_path(text_.around(text_.space(using_name)), d.qualifier.begin, d.qualifier.end);
   bool seen = false;
   for (const uint32_t other : text_.named(text_.name(using_name))) {
     if (other == using_name || !contains(from, text_.space(other))) continue;

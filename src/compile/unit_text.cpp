@@ -182,9 +182,9 @@ Spaces UnitText::enter(const Spaces& spaces, Word word) const {
   return inner;
 }
 
-Spaces UnitText::enter_path(const Spaces& spaces, uint32_t at) const {
+Spaces UnitText::enter_path(const Spaces& spaces, uint32_t at, uint32_t end) const {
   Spaces found = tokens_[at] == "::"_w ? within(kGlobal) : spaces;
-  for (; is_identifier(tokens_[at]) || tokens_[at] == "::"_w; ++at) {
+  for (; at < end && (is_identifier(tokens_[at]) || tokens_[at] == "::"_w); ++at) {
     if (tokens_[at] != "::"_w) found = enter(found, tokens_[at]);
   }
   return found;

@@ -71,8 +71,8 @@ class UnitText {
   std::optional<Space> innermost_with(Word word, uint32_t declaration) const;
   // Where a name after `word::` is looked for, if `word` was looked for in `spaces`.
   Spaces enter(const Spaces& spaces, Word word) const;
-  // Likewise for a whole path, such as `::a::b` from `at` to its end.
-  Spaces enter_path(const Spaces& spaces, uint32_t at) const;
+  // Likewise for a whole path, such as `::a::b` from `at` to its end or to `end`.
+  Spaces enter_path(const Spaces& spaces, uint32_t at, uint32_t end = UINT32_MAX) const;
 
   // "`name` (file:line)".
   std::string describe(uint32_t declaration) const;
