@@ -2,19 +2,23 @@
 # make demo   builds an example kernel, loads it and checks its result
 # make test   runs every test
 # make lint   runs the formatters, linters and the type checker
-# make wheel  builds kernmill's own wheel, in dist/
+# make wheel  builds a wheel for this machine, in dist/
+# make dist   builds the release's wheel and tarball, which run on glibc 2.28, in dist/
+# make dist-test  also installs and tries both
+# make reference  renews docs/reference.md
 # Each installs what it needs.
 
 VENV := build/venv
 TOOLS := build/tools
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
-# Tests of one file share fixtures that are slow to build.
-PYTEST_JOBS ?= -n 2 --dist loadfile
+DIST_FLAGS ?=
+PYTEST_JOBS ?= -n 2
 # The Torch of tests/requirements.txt.
 DEMO_TORCH := 2.11
 
-.PHONY: all wheel demo test unit-test integration-test lint format bench clean
+.PHONY: all venvs wheel dist dist-test reference demo test unit-test integration-test
+.PHONY: test-asan test-tsan lint format bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -35,8 +39,21 @@ $(VENV)/.ready: tests/requirements.txt | build/build.ninja
 	$(VENV)/bin/pip install -r tests/requirements.txt
 	@touch $@
 
+venvs: $(TOOLS)/.ready $(VENV)/.ready
+
 wheel: all
 	build/bin/kernmill wheel
+
+dist: all
+	scripts/install-packages.sh dist
+	python3 scripts/dist/release.py $(DIST_FLAGS)
+
+dist-test: dist $(VENV)/.ready
+	KERNMILL_TEST_DIST=dist $(VENV)/bin/python -m pytest tests/integration/test_dist.py
+
+reference: all
+	build/bin/kernmill --reference >build/reference.md
+	mv build/reference.md docs/reference.md
 
 demo: all $(VENV)/.ready
 	build/bin/kernmill build examples/relu --backends cpu --torch $(DEMO_TORCH)
@@ -52,6 +69,15 @@ integration-test: all $(VENV)/.ready
 	scripts/install-packages.sh test
 	$(VENV)/bin/python -m pytest tests/integration $(PYTEST_JOBS) $(PYTEST_FLAGS)
 
+# Not part of `test`: each compiles kernmill anew.
+test-asan: $(VENV)/.ready
+	scripts/install-packages.sh test
+	CMAKE_FLAGS='$(CMAKE_FLAGS)' scripts/sanitize.sh address $(PYTEST_FLAGS)
+
+test-tsan: $(VENV)/.ready
+	scripts/install-packages.sh test
+	CMAKE_FLAGS='$(CMAKE_FLAGS)' scripts/sanitize.sh thread $(PYTEST_FLAGS)
+
 lint: build/build.ninja $(TOOLS)/.ready $(VENV)/.ready
 	$(TOOLS)/bin/python scripts/lint.py
 
@@ -62,6 +88,7 @@ bench: all $(VENV)/.ready
 	scripts/install-packages.sh bench
 	python3 bench/matrix.py
 	python3 bench/shortcuts.py
+	python3 bench/scale.py
 	$(VENV)/bin/python bench/audit.py
 	$(VENV)/bin/python bench/packing.py
 	$(VENV)/bin/python bench/loading.py

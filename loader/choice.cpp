@@ -4,6 +4,7 @@
 
 #include "formats/cubin.hpp"
 #include "formats/gpu_support.hpp"
+#include "formats/relinking.hpp"
 #include "loader/failure.hpp"
 
 namespace km::loader {
@@ -21,15 +22,6 @@ std::array<int, 3> cuda_preference(const Claims& claims, const System& system) {
   const auto limit = system.cuda ? system.cuda : system.driver;
   if (limit && *claims.cuda > *limit) return {0, 0, -claims.cuda->minor()};
   return {1, claims.cuda->major(), claims.cuda->minor()};
-}
-
-bool admits(const SpecifierSet& range, const Version& torch) {
-  if (torch.size() > 2) return range.contains(PyVersion::parse(torch.str()).value());
-  for (int patch = 0; patch < 10; ++patch) {
-    if (range.contains(PyVersion::parse(fmt::format("{}.{}", torch.str(), patch)).value()))
-      return true;
-  }
-  return false;
 }
 
 void check_has_torch(const System& system) {
@@ -52,7 +44,7 @@ void check_torch(const Candidate& candidate, const System& system) {
     misfit("is for Torch {}, not {}", claims.torch[0].series().str(), here);
   if (claims.stable_abi && *claims.stable_abi > torch.series())
     misfit("needs Torch {} or later, not {}", claims.stable_abi->str(), here);
-  if (claims.torch_range && !admits(*claims.torch_range, torch))
+  if (claims.torch_range && !claims.torch_range->admits(torch))
     misfit("requires torch{}, not {}", claims.torch_range->str(), torch.str());
   if (claims.string_abi != StringAbi::unknown && claims.string_abi != system.frameworks.torch_abi)
     misfit("is for another C++ ABI than this Torch has");
@@ -107,22 +99,18 @@ std::optional<Version> cuda_for_entry(const FatbinEntry& entry, const Arch& gpu)
   return std::nullopt;
 }
 
-// A device link leaves only machine code in the fatbin that is loaded, but the driver links anew
-// if every relocatable fatbin has PTX for the GPU.
 std::optional<Version> cuda_for_relinking(const ElfFile& elf, const std::string& file,
                                           const Arch& gpu) {
   const ElfFile::Section* section = elf.find("__nv_relfatbin");
   if (section == nullptr) return std::nullopt;
-  std::optional<Version> needed;
-  bool all = true;
-  for_each_fatbin(section->data, file, [&](const Fatbin& fatbin) {
-    const auto ptx = std::ranges::find_if(fatbin, [&](const FatbinEntry& entry) {
-      return entry.kind == FatbinEntry::Kind::ptx && ptx_runs(entry.arch, gpu);
-    });
-    if (ptx != fatbin.end()) needed = std::max(needed, cuda_for_entry(*ptx, gpu));
-    all = all && (ptx != fatbin.end() || fatbin.empty());
-  });
-  return all ? needed : std::nullopt;
+  Relinking relinking;
+  for_each_fatbin(section->data, file, [&](const Fatbin& fatbin) { relinking.add(fatbin); });
+  std::optional<Version> least;
+  for (const auto& [arch, version] : relinking.ptx()) {
+    if (ptx_runs(arch, gpu) && (!least || cuda_of_ptx(version) < least))
+      least = cuda_of_ptx(version);
+  }
+  return least;
 }
 
 }  // namespace
@@ -162,10 +150,7 @@ void check_name(const Candidate& candidate, const System& system) {
 }
 
 void check_declared_archs(const Archs& archs, const System& system) {
-  const auto runs = [&](const Arch& arch) {
-    return machine_code_runs(arch, *system.gpu) || (arch.ptx && ptx_runs(arch, *system.gpu));
-  };
-  if (!system.gpu || archs.empty() || std::ranges::any_of(archs, runs)) return;
+  if (!system.gpu || archs.empty() || any_runs(archs, *system.gpu)) return;
   misfit("has archs {}, and none runs on a GPU of capability {}",
          join(to_strings(merge_archs(archs)), ", "), system.gpu->str());
 }

@@ -14,17 +14,6 @@
 namespace km::loader {
 namespace {
 
-// At an offset, not appended: where locks do not hold, two writers then write the same bytes.
-void write_at(const Fd& fd, uint64_t offset, std::string_view bytes, const fs::path& path) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno != EINTR) throw_errno("write", path);
-    if (count <= 0) continue;
-    bytes.remove_prefix(count);
-    offset += count;
-  }
-}
-
 class Downloads {
  public:
   Downloads(const Request& request, HubClient& client, const HubCache& cache,
@@ -105,6 +94,7 @@ class Downloads {
     uint64_t offset = lseek(fd.get(), 0, SEEK_END);
     const auto keep = [&](std::string_view piece) {
       if (offset + piece.size() > file.size) throw TooLong();
+      // At an offset, not appended: where locks do not hold, two writers then write the same bytes.
       write_at(fd, offset, piece, part);
       offset += piece.size();
     };

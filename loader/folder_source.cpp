@@ -1,3 +1,4 @@
+#include "formats/wheel_layout.hpp"
 #include "loader/failure.hpp"
 #include "loader/source.hpp"
 
@@ -29,17 +30,14 @@ Candidate sole_variant(const fs::path& dir) {
   return read_from(*candidate, dir);
 }
 
-bool is_wheel_file(const fs::path& path) { return path.extension() == ".whl" && is_file(path); }
-
 // In it, or one folder down, where `kernmill wheel` puts those of equal name.
 std::vector<fs::path> wheels_in(const fs::path& top) {
   std::vector<fs::path> wheels;
   for (const std::string& name : folder_entries(top)) {
-    if (is_wheel_file(top / name)) wheels.push_back(top / name);
-    // That one holds copies of the others.
-    if (name == "variants") continue;
+    if (is_wheel(top / name)) wheels.push_back(top / name);
+    if (name == kVariantsFolder) continue;
     for (const std::string& inner : folder_entries(top / name)) {
-      if (is_wheel_file(top / name / inner)) wheels.push_back(top / name / inner);
+      if (is_wheel(top / name / inner)) wheels.push_back(top / name / inner);
     }
   }
   return wheels;
@@ -57,17 +55,6 @@ std::optional<Candidate> variant_candidate(const std::string& name) {
       .name = name, .claims = *claims, .compute = parts.size() > 2 ? parts[parts.size() - 3] : ""};
 }
 
-Strings folder_entries(const fs::path& dir) {
-  Strings names;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(dir, ignored)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with('.')) names.push_back(name);
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
 Source open_path(const fs::path& path) {
   std::error_code ignored;
   if (!fs::exists(path, ignored)) {
@@ -80,7 +67,7 @@ Source open_path(const fs::path& path) {
   if (!top.has_filename()) top = top.parent_path();
   Source source{.title = path.string()};
   std::vector<Candidate>& found = source.candidates;
-  if (is_wheel_file(top)) {
+  if (is_wheel(top)) {
     found = wheel_candidates({top}, top.parent_path());
     found.at(0).sole = true;
     return source;

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/hash.hpp"
-#include "base/hub_settings.hpp"
 #include "base/locks.hpp"
 #include "formats/document.hpp"
 #include "formats/hub_digests.hpp"
+#include "formats/hub_settings.hpp"
 #include "formats/wheel_layout.hpp"
 
 namespace km::loader {

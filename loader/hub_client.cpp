@@ -2,11 +2,12 @@
 
 #include "base/digest.hpp"
 #include "base/embedded.hpp"
-#include "base/hub_settings.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 #include "base/utf8.hpp"
 #include "formats/document.hpp"
 #include "formats/hub_digests.hpp"
+#include "formats/hub_settings.hpp"
 #include "formats/wheel_layout.hpp"
 #include "loader/failure.hpp"
 
@@ -21,8 +22,7 @@ constexpr const char* kTryLater =
     "try again later, or set HF_HUB_OFFLINE=1 to use a kernel that is in the cache";
 
 bool is_hash(std::string_view text) {
-  return (text.size() == 40 || text.size() == 64) &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  return (text.size() == 40 || text.size() == 64) && is_hex(text);
 }
 
 // By Retry-After, or by the Hub's own `RateLimit: "api";r=0;t=55`.
@@ -77,7 +77,7 @@ bool HubFile::is_sound() const {
 
 bool HubFile::matches(const fs::path& file) const {
   if (blob.size() == 64) return digest_file("sha256", file) == blob;
-  return digest_file("sha1", file, fmt::format("blob {}{}", size, '\0')) == blob;
+  return git_blob_id(file, size) == blob;
 }
 
 HubClient::HubClient(const Request& request)

@@ -1,6 +1,8 @@
 #include "loader/kernels_lock.hpp"
 
+#include "base/utf8.hpp"
 #include "formats/document.hpp"
+#include "formats/kernel_name.hpp"
 #include "loader/failure.hpp"
 #include "loader/hub_client.hpp"
 

@@ -6,34 +6,17 @@
 #include "base/utf8.hpp"
 #include "formats/document.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/kernel_name.hpp"
-#include "formats/wheel_layout.hpp"
 #include "loader/failure.hpp"
-#include "loader/request.hpp"
 
 namespace km::loader {
 namespace {
 
-constexpr uint64_t kLargestMetadata = uint64_t{16} << 20;
 constexpr const char* kRebuild = "build or download the kernel again";
 
-Digests read_digest_table(const Value& table) {
-  Digests digests{.algorithm = table.find("algorithm").choice({"sha256", "sha512"})};
-  for (const Value& file : table.require("files", "{}").entries()) {
-    if (const std::string_view problem = member_path_problem(file.key()); !problem.empty())
-      table.fail(fmt::format("lists {}, which {}", printable(file.key()), problem), "");
-    digests.files[file.key()] = file.string();
-  }
-  return digests;
-}
-
 KernelMetadata read_fields(const Value& document) {
-  KernelMetadata metadata{.name = document.find("name").string(),
-                          .id = document.find("id").string(),
+  KernelMetadata metadata{.name = read_kernel_name(document.find("name")),
+                          .id = read_kernel_id(document.find("id")),
                           .backend = document.find("backend").find("type").string_or("")};
-  if (!is_kernel_name(metadata.name)) document.find("name").fail("is not a kernel's name", "");
-  if (metadata.id.empty() || !std::ranges::all_of(metadata.id, is_word_char))
-    document.find("id").fail("must be an identifier", "");
   if (const Value version = document.find("version")) metadata.version = version.integer();
   for (const std::string& text : document.find("backend").find("archs").strings()) {
     // As in the stock client, a spelling from a later builder is passed over.
@@ -48,18 +31,6 @@ KernelMetadata read_fields(const Value& document) {
 
 }  // namespace
 
-Dependency read_dependency(const Value& table) {
-  Dependency dependency{.repository = table.find("repo-id").string()};
-  if (!is_repository_id(dependency.repository))
-    table.find("repo-id").fail("is not a repository", "write it as owner/name");
-  if (const Value version = table.find("version")) {
-    dependency.version = version.integer();
-  } else {
-    dependency.revision = table.find("revision").string();
-  }
-  return dependency;
-}
-
 KernelMetadata parse_kernel_metadata(std::string_view text, const std::string& name) {
   try {
     return read_fields(parse_json(decode_text(text), name));
@@ -70,9 +41,9 @@ KernelMetadata parse_kernel_metadata(std::string_view text, const std::string& n
 
 KernelMetadata read_kernel_metadata(const fs::path& file) {
   if (!is_file(file)) throw Failure(KERNMILL_UNVERIFIED, file.string() + " is missing", kRebuild);
-  if (fs::file_size(file) > kLargestMetadata) {
+  if (fs::file_size(file) > kLargestHubMetadata) {
     throw Failure(KERNMILL_UNVERIFIED,
-                  fmt::format("{} is over {}", file.string(), format_size(kLargestMetadata)),
+                  fmt::format("{} is over {}", file.string(), format_size(kLargestHubMetadata)),
                   kRebuild);
   }
   return parse_kernel_metadata(read_file(file), file.string());

@@ -5,27 +5,9 @@
 
 #include "base/files.hpp"
 #include "formats/arch.hpp"
-
-namespace km {
-class Value;
-}
+#include "formats/hub_fields.hpp"
 
 namespace km::loader {
-
-struct Dependency {
-  std::string repository;
-  std::optional<uint64_t> version;
-  std::string revision;
-  bool operator==(const Dependency&) const = default;
-};
-
-// As metadata.json and kernels.lock write it.
-Dependency read_dependency(const Value& table);
-
-struct Digests {
-  std::string algorithm;
-  std::map<std::string, std::string> files;  // base64, by path
-};
 
 struct KernelMetadata {
   std::string name;

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "formats/gpu_support.hpp"
+#include "formats/kernel_name.hpp"
 #include "formats/variant.hpp"
 
 namespace km::loader {
@@ -128,13 +129,6 @@ void Request::set(const std::string& key, const std::string& value) {
   Strings keys;
   for (const auto& [known, setter] : setters()) keys.push_back(known);
   throw InputError(fmt::format("there is no option `{}`", printable(key)), suggest(key, keys));
-}
-
-bool is_repository_id(std::string_view text) {
-  const auto allowed = [](char c) { return is_word_char(c) || c == '-' || c == '.' || c == '/'; };
-  return std::ranges::count(text, '/') == 1 && text.size() < 200 && is_ascii(text) &&
-         std::ranges::all_of(text, allowed) &&
-         !has_any(fmt::format("/{}/", text), {"//", "/.", "./", "/-", "-/", "--", ".."});
 }
 
 }  // namespace km::loader

@@ -56,7 +56,4 @@ struct Request {
   bool names_a_revision() const { return version || !revision.empty() || !lock.empty(); }
 };
 
-// "owner/name", by the Hub's rules.
-bool is_repository_id(std::string_view text);
-
 }  // namespace km::loader

@@ -2,6 +2,7 @@
 
 #include "base/process.hpp"
 #include "base/utf8.hpp"
+#include "formats/kernel_name.hpp"
 
 namespace km::loader {
 namespace {

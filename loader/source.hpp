@@ -39,8 +39,6 @@ struct Source {
 
 // Nothing for a name that the stock client passes over. The caller adds the functions.
 std::optional<Candidate> variant_candidate(const std::string& name);
-// Names, sorted; none if it cannot be read.
-Strings folder_entries(const fs::path& dir);
 
 // A variant, a wheel, or a folder that holds either.
 Source open_path(const fs::path& path);

@@ -23,7 +23,7 @@ struct System {
   bool python = false;
 
   std::string backend;  // "cpu", "cuda", "rocm"
-  std::string compute;  // of a backend that is neither of the first two: "rocm71"
+  std::string compute;  // "cpu", "cuda" or, with its version, "rocm71"
   bool backend_is_asked = false;
   // Torch is built for CUDA, but there is no GPU: CPU variants come after the others.
   bool or_cpu = false;

@@ -109,7 +109,9 @@ def tidy(sources: list[str], flags: Flags) -> bool:
 def tidy_all() -> bool:
     known = cmake_flags()
     groups: dict[tuple[Path, Flags], list[str]] = defaultdict(list)
-    for source in files(*([name for name in sys.argv[1:] if name != "--fix"] or ["*.cpp", "*.c"])):
+    for source in files(*sys.argv[1:]):
+        if not source.endswith((".cpp", ".c")):
+            continue
         flags = tuple(known.get(str(ROOT / source)) or kernel_flags(source))
         if not stamp(source, flags).exists():
             together = source.startswith(("src/", "loader/", "tests/unit/"))

@@ -17,7 +17,7 @@
 #use release_env
     steps:
 #use setup
-#use download
+@DOWNLOADS@
 #if INDEX
       - name: Fetch the index
 #use index_env

@@ -9,6 +9,7 @@
 #include "audit/known_libraries.hpp"
 #include "audit/linkage.hpp"
 #include "audit/open_wheel.hpp"
+#include "formats/wheel_layout.hpp"
 
 namespace km {
 namespace {
@@ -23,16 +24,11 @@ bool is_variant(const fs::path& dir) {
                           (is_file(dir / "__init__.py") || is_file(dir / "_ops.py"))));
 }
 
-bool is_wheel(const fs::path& path) { return path.extension() == ".whl" && is_file(path); }
-
 std::vector<fs::path> entries_where(const fs::path& dir, bool (*wanted)(const fs::path&)) {
   std::vector<fs::path> found;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(dir, ignored)) {
-    if (!entry.path().filename().native().starts_with('.') && wanted(entry.path()))
-      found.push_back(entry.path());
+  for (const std::string& name : folder_entries(dir)) {
+    if (wanted(dir / name)) found.push_back(dir / name);
   }
-  std::ranges::sort(found);
   return found;
 }
 
@@ -104,7 +100,7 @@ Artifact open_library(const fs::path& path) {
         display_path(path) +
             (start.empty()
                  ? " is empty"
-                 : " is not a wheel, or a 64-bit library or program for Linux or Windows"),
+                 : " is not a wheel, or a 64-bit library or program for Linux, Windows or macOS"),
         kWhatToName);
   }
   Artifact artifact{.path = path, .size = fs::file_size(path)};

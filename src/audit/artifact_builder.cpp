@@ -22,20 +22,7 @@ uint64_t footprint(const Binary& binary) {
   return bytes;
 }
 
-bool is_mach_o(std::string_view start) {
-  return starts_with_any(start, {"\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"});
-}
-
 }  // namespace
-
-std::string file_start(const fs::path& file, size_t count) {
-  const Fd fd(open(file.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string bytes(count, '\0');
-  const ssize_t got = fd ? read(fd.get(), bytes.data(), count) : -1;
-  if (got < 0) throw_errno("read", file);
-  bytes.resize(got);
-  return bytes;
-}
 
 void ArtifactBuilder::add_binary(const std::string& path, const std::function<Binary()>& scan) {
   Binary binary;
@@ -61,8 +48,8 @@ void ArtifactBuilder::add_other(const std::string& path, std::string_view bytes)
     const std::lock_guard lock(mutex_);
     artifact_.preloads = true;
   }
-  if (!is_one_of(fs::path(path).extension().native(), {".so", ".pyd", ".dll"}) ||
-      is_mach_o(bytes) || starts_with_any(bytes, {"\177ELF", "INPUT", "GROUP", "/* GNU ld"})) {
+  if (!is_one_of(fs::path(path).extension().native(), {".so", ".pyd", ".dll", ".dylib"}) ||
+      starts_with_any(bytes, {"\177ELF", "\xce\xfa\xed\xfe", "INPUT", "GROUP", "/* GNU ld"})) {
     return;
   }
   add_damage(path, bytes.empty() ? "it is empty"

@@ -34,7 +34,4 @@ class ArtifactBuilder {
   uint64_t kept_ = 0;
 };
 
-// The first `count` bytes of a file.
-std::string file_start(const fs::path& file, size_t count);
-
 }  // namespace km

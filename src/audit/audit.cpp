@@ -31,7 +31,7 @@ Findings check_tags(const Artifact& artifact) {
   check_platform(artifact, findings);
   check_python_abi(artifact, findings);
   std::erase_if(findings, [](const Finding& finding) {
-    return !starts_with_any(finding.code, {"manylinux-", "wrong-platform", "python-abi"});
+    return !starts_with_any(finding.code, {"manylinux-", "macos-", "wrong-platform", "python-abi"});
   });
   return findings;
 }

@@ -5,6 +5,7 @@
 
 #include <unordered_map>
 
+#include "formats/macho.hpp"
 #include "formats/pe.hpp"
 
 namespace km {
@@ -34,7 +35,7 @@ class Scanner {
       : bytes_(bytes), let_go_(let_go), binary_{.path = path, .size = bytes.size()} {}
 
   Binary run() {
-    bytes_.starts_with("MZ") ? scan_pe() : scan_elf();
+    bytes_.starts_with("MZ") ? scan_pe() : is_macho(bytes_) ? scan_macho() : scan_elf();
     std::ranges::sort(binary_.export_hashes);
     return std::move(binary_);
   }
@@ -62,6 +63,30 @@ class Scanner {
     for (const PeSection& section : file.sections) {
       if (section.name == ".nv_fatb") add_fatbins(section.data, true);
     }
+  }
+
+  // In ELF's terms, so that the checks of linkage apply.
+  void scan_macho() {
+    MachO file = parse_macho(bytes_, binary_.path);
+    binary_.os = "darwin";
+    binary_.cpu = file.cpu;
+    binary_.min_macos = file.min_os;
+    ElfLibrary& elf = binary_.elf;
+    elf.program = file.program;
+    elf.inherited_path = true;
+    for (const std::string& name : file.needed) {
+      if (starts_with_any(name, {"/usr/lib/", "/System/Library/"})) continue;
+      const fs::path path = name;
+      elf.needed.push_back(name.starts_with('@') ? path.filename().string() : name);
+      if (name.starts_with("@loader_path/")) file.search_path.push_back(path.parent_path());
+    }
+    for (const std::string& folder : file.search_path) {
+      elf.search_path.push_back(replace_all(replace_all(folder, "@loader_path", "$ORIGIN"),
+                                            "@executable_path", "$ORIGIN"));
+    }
+    for (MachImport& import : file.imports)
+      binary_.imports.push_back({.name = std::move(import.name), .weak = import.weak});
+    for (const std::string& name : file.exports) add_export(name);
   }
 
   void scan_elf() {
@@ -141,8 +166,10 @@ bool Binary::exports(std::string_view symbol) const {
 }
 
 bool is_binary(std::string_view start, std::string_view path) {
+  // A target's `output` keeps its name on Windows.
   if (start.starts_with("MZ"))
-    return is_one_of(lower(fs::path(path).extension().native()), {".dll", ".pyd", ".exe"});
+    return is_one_of(lower(fs::path(path).extension().native()), {".dll", ".pyd", ".exe", ".so"});
+  if (is_macho(start)) return true;
   if (!start.starts_with(ELFMAG) || path.ends_with(".debug")) return false;
   if (start.size() < sizeof(Elf64_Ehdr)) return true;  // cut short, as the parser will say
   const auto header = ByteReader("").at<Elf64_Ehdr>(start, 0);

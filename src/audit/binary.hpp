@@ -3,6 +3,7 @@
 
 #include "audit/device_code.hpp"
 #include "formats/elf.hpp"
+#include "formats/version.hpp"
 
 namespace km {
 
@@ -16,9 +17,11 @@ struct Import {
 struct Binary {
   std::string path;  // within the artifact
   uint64_t size = 0;
-  std::string os;  // "linux" or "windows"
+  std::string os;  // "linux", "windows" or "darwin"
   std::string cpu;
-  ElfLibrary elf;  // without symbols; on Windows, only `program` and `needed`
+  // Without symbols. On Windows only `program` and `needed`; on macOS also `search_path`.
+  ElfLibrary elf;
+  std::optional<Version> min_macos;
   std::vector<Import> imports;
   std::vector<size_t> export_hashes;  // sorted
   Strings modules;                    // that it has a PyInit_ function for

@@ -54,14 +54,10 @@ void DeviceCode::add(const Fatbin& fatbin, bool loaded) {
       sample = &entry;
   }
   if (sample == nullptr) return;
+  if (!loaded) return relinking.add(fatbin);
   FatbinShape shape = shape_of(fatbin);
-  if (!loaded) {
-    if (!relinkable) relinkable = shape.ptx;
-    std::erase_if(*relinkable, [&](const PtxCode& code) { return !contains(shape.ptx, code); });
-    return;
-  }
   // A device link gives one fatbin, without PTX.
-  if (relinkable && shape.ptx.empty()) shape.ptx = std::exchange(*relinkable, {});
+  if (shape.ptx.empty()) shape.ptx = std::exchange(relinking, {}).ptx();
   FatbinGroup& group = groups[shape];
   if (groups.size() > kMostShapes)
     throw Error(fmt::format("its fatbins have over {} different lists of archs", kMostShapes));

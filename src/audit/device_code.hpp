@@ -4,15 +4,9 @@
 
 #include <map>
 
-#include "formats/fatbin.hpp"
+#include "formats/relinking.hpp"
 
 namespace km {
-
-struct PtxCode {
-  Arch arch;
-  Version version;
-  auto operator<=>(const PtxCode&) const = default;
-};
 
 // What a fatbin offers the driver.
 struct FatbinShape {
@@ -40,8 +34,7 @@ struct DeviceCode {
   std::map<FatbinShape, FatbinGroup> groups;
   std::map<std::string, uint64_t> bytes;  // as stored, by "sm_90a" or "compute_90"
   std::optional<Version> toolkit;         // that made the first fatbin
-  // The PTX that all relocatable code has. The driver links that anew for another GPU.
-  std::optional<std::vector<PtxCode>> relinkable;
+  Relinking relinking;
 
   // Relocatable code, which is not `loaded` as it is, must come first.
   void add(const Fatbin& fatbin, bool loaded);

@@ -5,10 +5,6 @@
 namespace km {
 namespace {
 
-bool admits(const SpecifierSet& range, const Version& version) {
-  return range.contains(PyVersion::parse(version.str()).value());
-}
-
 // The oldest Torch that the artifact says it loads in.
 std::optional<Version> promised_floor(const Claims& claims) {
   if (claims.stable_abi) return claims.stable_abi;
@@ -56,7 +52,7 @@ void check_pin(const Artifact& artifact, const InterfaceUse& use, Findings& find
     return;
   }
   int series = 0;
-  for (int minor = 0; minor < 64; ++minor) series += admits(*range, {2, minor}) ? 1 : 0;
+  for (int minor = 0; minor < 64; ++minor) series += range->admits({2, minor}) ? 1 : 0;
   if (series < 2) return;
   findings.push_back(
       {"torch-unpinned",

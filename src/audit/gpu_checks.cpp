@@ -8,11 +8,11 @@ namespace {
 Strings describe(const std::vector<std::pair<std::string, const FatbinGroup*>>& groups) {
   Strings evidence;
   for (const auto& [text, group] : groups) {
-    const Strings kernel =
-        spell({group->kernels.begin(), group->kernels.begin() + (group->kernels.empty() ? 0 : 1)});
+    // Spelling is dear, and later lines are only counted.
+    const bool named = !group->kernels.empty() && evidence.size() <= 20;
+    const Strings kernel = named ? spell({*group->kernels.begin()}) : Strings{};
     evidence.push_back(fmt::format("{} with {}{}", count_of(group->count, "fatbin"), text,
                                    kernel.empty() ? "" : ", holding " + kernel[0]));
-    if (evidence.size() > 20) break;
   }
   return few(evidence);
 }

@@ -5,6 +5,7 @@
 #include "audit/hub_metadata.hpp"
 #include "base/digest.hpp"
 #include "base/hash.hpp"
+#include "base/utf8.hpp"
 #include "formats/hub_digests.hpp"
 #include "formats/python_source.hpp"
 
@@ -66,7 +67,8 @@ class VariantChecks {
     const Claims& claims = variant_.claims;
     const bool unreadable =
         std::ranges::count(variant_.findings, "damaged-file", &Finding::code) > 0;
-    if (is_one_of(claims.os, {"linux", "windows"}) && variant_.binaries.empty() && !unreadable)
+    if (is_one_of(claims.os, {"linux", "windows", "darwin"}) && variant_.binaries.empty() &&
+        !unreadable)
       add({"hub-layout",
            "",
            "is named as a compiled variant, but holds no library",
@@ -126,7 +128,7 @@ class VariantChecks {
   }
 
   bool has_module(const std::string& name) const {
-    // A Mach-O or damaged library has been reported otherwise.
+    // A damaged library has been reported otherwise.
     return variant_.binaries.empty() ||
            std::ranges::any_of(variant_.binaries, [&](const Binary& binary) {
              return binary.path.starts_with(name + ".") && contains(binary.modules, name);

@@ -3,27 +3,11 @@
 #include "audit/checks.hpp"
 #include "base/embedded.hpp"
 #include "formats/document.hpp"
+#include "formats/hub_fields.hpp"
 #include "formats/variant.hpp"
 
 namespace km {
 namespace {
-
-constexpr uint64_t kLargest = uint64_t{4} << 20;
-
-void read_name(const Value& name, HubMetadata& metadata) {
-  const std::string text = name.string();
-  if (text.size() < 2 || text.front() < 'a' || text.back() == '-' ||
-      text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
-    name.fail("must be lower-case letters, digits and dashes", "");
-  metadata.name = name.string();
-}
-
-void read_id(const Value& id, HubMetadata& metadata) {
-  const std::string text = id.string();
-  if (text.empty() || !std::ranges::all_of(text, is_word_char))
-    id.fail("must be an identifier", "");
-  metadata.id = text;
-}
 
 void check_depends(const Value& depends, const std::string& backend) {
   const Value known =
@@ -43,11 +27,9 @@ void read_backend(const Value& backend, const Claims& claims, HubMetadata& metad
 }
 
 void read_digests(const Value& digest, HubMetadata& metadata) {
-  metadata.algorithm = digest.require("algorithm", "\"sha256\"").choice({"sha256", "sha512"});
-  std::map<std::string, std::string> digests;
-  for (const Value& file : digest.require("files", "{}").entries())
-    digests[file.key()] = file.string();
-  metadata.digests = std::move(digests);
+  Digests digests = read_digest_table(digest);
+  metadata.algorithm = digests.algorithm;
+  metadata.digests = std::move(digests.files);
 }
 
 }  // namespace
@@ -65,19 +47,23 @@ HubMetadata read_hub_metadata(const fs::path& file, const Claims& claims, Findin
   Value document;
   attempt([&] {
     if (!is_file(file)) throw Error("there is no such file");
-    if (fs::file_size(file) > kLargest) throw Error("it is larger than " + format_size(kLargest));
+    if (fs::file_size(file) > kLargestHubMetadata)
+      throw Error("it is larger than " + format_size(kLargestHubMetadata));
     const Value parsed = parse_json(read_file(file), "metadata.json");
     if (parsed.type() != Value::Type::table) throw Error("it is not a JSON object");
     document = parsed;
   });
   if (document) {
     const auto field = [&](const char* key) { return document.require(key, "..."); };
-    attempt([&] { read_name(field("name"), metadata); });
-    attempt([&] { read_id(field("id"), metadata); });
+    attempt([&] { metadata.name = read_kernel_name(field("name")); });
+    attempt([&] { metadata.id = read_kernel_id(field("id")); });
     attempt([&] { field("version").integer(); });
     attempt([&] { field("license").string(); });
     attempt([&] { check_depends(field("python-depends"), claims.backend); });
     attempt([&] { read_backend(field("backend"), claims, metadata); });
+    attempt([&] {
+      for (const Value& item : document.find("kernel-depends").items()) read_dependency(item);
+    });
     if (const Value provenance = document.find("provenance"))
       attempt(
           [&] { provenance.require("kernel-builder", "...").require("version", "...").string(); });

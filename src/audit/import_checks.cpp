@@ -141,6 +141,29 @@ class Resolver {
   bool in_python_ = false;
 };
 
+// A function as C++ spells it, without its result and its parameters.
+std::string_view qualified_name(std::string_view spelled) {
+  size_t start = 0;
+  int depth = 0;
+  for (size_t at = 0; at < spelled.size(); ++at) {
+    depth += static_cast<int>(spelled[at] == '<') - static_cast<int>(spelled[at] == '>');
+    if (depth == 0 && spelled[at] == ' ') start = at + 1;
+    if (depth == 0 && spelled[at] == '(') return spelled.substr(start, at - start);
+  }
+  return spelled;
+}
+
+// The prefix ends where a template's arguments start, so all its instances and members have it.
+Strings same_instance(const std::string& name, Strings others) {
+  others.push_back(name);
+  const Strings spelled = spell(others);
+  Strings same;
+  for (size_t i = 0; i + 1 < others.size(); ++i) {
+    if (qualified_name(spelled[i]) == qualified_name(spelled.back())) same.push_back(others[i]);
+  }
+  return same;
+}
+
 // A changed signature is the commonest cause, so show what the function has become.
 std::string nearest_overload(const std::string& name, const Runtime& runtime) {
   const std::string_view prefix = overload_prefix(name);
@@ -152,7 +175,9 @@ std::string nearest_overload(const std::string& name, const Runtime& runtime) {
     const KnownLibrary* known = known_library(stem);
     if (prefix.empty() || !runtime.torch || known == nullptr || known->provider != Provider::torch)
       continue;
-    for (const std::string& other : ExportedNames::of(path).starting_with(prefix, 16)) {
+    Strings others = ExportedNames::of(path).starting_with(prefix, 256);
+    if (!others.empty() && name[prefix.size()] == 'I') others = same_instance(name, others);
+    for (const std::string& other : others) {
       if (other != name && shared(other) >= shared(best)) best = other;
     }
   }
@@ -218,7 +243,7 @@ void check_imports(const Artifact& artifact, const Linkage& linkage,
                    const std::vector<Runtime>& runtimes,
                    const std::map<std::string, Strings>& provided, Findings& findings) {
   for (const Binary& binary : artifact.binaries) {
-    if (!fits(binary, artifact.claims)) continue;
+    if (!fits(binary, artifact.claims) || binary.os == "darwin") continue;
     const Strings patterns = provided.contains(binary.path) ? provided.at(binary.path) : Strings{};
     std::map<Fault, Faulty> faults;
     for (const Runtime& runtime : runtimes) {

@@ -9,7 +9,7 @@ namespace km {
 namespace {
 
 const Value& table() {
-  static const Value document = parse_toml(embedded("audit/libraries.toml"), "libraries.toml");
+  static const Value document = parse_toml(embedded("libraries.toml"), "libraries.toml");
   return document;
 }
 
@@ -35,10 +35,6 @@ const std::vector<KnownLibrary>& all_known() {
     return all;
   }();
   return libraries;
-}
-
-bool is_hex(std::string_view text) {
-  return text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 }  // namespace

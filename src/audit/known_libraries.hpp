@@ -1,4 +1,4 @@
-// The libraries of data/audit/libraries.toml: the driver's, the frameworks' and the toolkit's.
+// The libraries of data/libraries.toml: the driver's, the frameworks' and the toolkit's.
 #pragma once
 
 #include "base/text.hpp"

@@ -13,6 +13,7 @@
 #include "base/machine.hpp"
 #include "base/process.hpp"
 #include "base/zip_reader.hpp"
+#include "formats/wheel_layout.hpp"
 
 namespace km {
 namespace {
@@ -165,16 +166,13 @@ Strings read_members(const ZipReader& zip, const fs::path& scratch, ArtifactBuil
 }
 
 CoreMetadata read_metadata(const ZipReader& zip) {
-  for (const ZipMember& member : zip.members()) {
-    if (!member.name.ends_with(".dist-info/METADATA") || std::ranges::count(member.name, '/') != 1)
-      continue;
-    try {
-      return CoreMetadata::parse(zip.read_small(member, kMaxMetadataSize));
-    } catch (const InputError&) {
-      break;  // the wheel's own checks report it
-    }
+  const ZipMember* member = find_info(zip.members(), "METADATA");
+  try {
+    return member != nullptr ? CoreMetadata::parse(zip.read_small(*member, kMaxMetadataSize))
+                             : CoreMetadata();
+  } catch (const InputError&) {
+    return {};  // the wheel's own checks report it
   }
-  return {};
 }
 
 // Where an installer puts a file of `name-1.0.data/platlib`, which search paths start from.

@@ -31,13 +31,17 @@ void check_labels(const Artifact& artifact, Findings& findings) {
          {"needs libc.so.6"},
          "build it for that platform, or correct the label"});
   }
-  if (is_one_of(claims.os, {"darwin", "musl"})) {
-    findings.push_back({"not-checked",
-                        "",
-                        fmt::format("is for {}, whose system libraries kernmill does not know",
-                                    claims.os == "musl" ? "musl" : "macOS"),
-                        {},
-                        "load it on such a system"});
+  const bool macos = claims.os.empty()
+                         ? std::ranges::count(artifact.binaries, "darwin", &Binary::os) > 0
+                         : claims.os == "darwin";
+  if (macos || claims.os == "musl") {
+    findings.push_back(
+        {"not-checked",
+         "",
+         macos ? "is for macOS, so its imports are not looked up in the system or in Torch"
+               : "is for musl, whose system libraries kernmill does not know",
+         {},
+         "load it on such a system"});
   }
 }
 
@@ -122,8 +126,11 @@ void check_loading(const Binary& binary, Findings& findings) {
         {"absolute-rpath", binary.path,
          "looks for libraries in folders that other machines lack, or that others could fill",
          few(absolute),
-         "start each RPATH entry with $ORIGIN, or remove it with `patchelf --remove-rpath`"});
+         binary.os == "darwin"
+             ? "start each with @loader_path or @rpath: see `install_name_tool`"
+             : "start each RPATH entry with $ORIGIN, or remove it with `patchelf --remove-rpath`"});
   }
+  if (binary.os == "darwin") return;
   if (binary.elf.executable_stack && !binary.elf.program) {
     findings.push_back({"executable-stack",
                         binary.path,
@@ -140,12 +147,26 @@ void check_loading(const Binary& binary, Findings& findings) {
   }
 }
 
+void check_macos(const Binary& binary, const Version& claimed, Findings& findings) {
+  // There is no earlier macOS for Apple's own CPUs.
+  const Version oldest = binary.cpu == "x86_64" ? claimed : std::max(claimed, Version(11, 0));
+  if (binary.min_macos && binary.min_macos <= oldest) return;
+  findings.push_back({"macos-version",
+                      binary.path,
+                      fmt::format("{}, but is labelled for macOS {}",
+                                  binary.min_macos ? "needs macOS " + binary.min_macos->str()
+                                                   : "names no macOS that it runs on",
+                                  claimed.str()),
+                      {"its LC_BUILD_VERSION command"},
+                      fmt::format("build it with CMAKE_OSX_DEPLOYMENT_TARGET={}", claimed.str())});
+}
+
 }  // namespace
 
 bool fits(const Binary& binary, const Claims& claims) {
   const bool os =
       claims.os.empty() || binary.os == claims.os || (claims.os == "musl" && binary.os == "linux");
-  return os && (claims.cpu.empty() || binary.cpu == claims.cpu);
+  return os && (claims.cpu.empty() || binary.cpu == claims.cpu || binary.cpu == "universal2");
 }
 
 std::optional<Policy> lowest_policy(const Artifact& artifact) {
@@ -165,9 +186,11 @@ void check_platform(const Artifact& artifact, Findings& findings) {
   check_labels(artifact, findings);
   const auto lowest = lowest_policy(artifact);
   for (const Binary& binary : artifact.binaries) {
-    if (binary.os != "linux" || !fits(binary, artifact.claims)) continue;
+    if (binary.os == "windows" || !fits(binary, artifact.claims)) continue;
     check_loading(binary, findings);
-    if (!artifact.claims.glibc) continue;
+    if (binary.os == "darwin" && artifact.claims.macos)
+      check_macos(binary, *artifact.claims.macos, findings);
+    if (binary.os != "linux" || !artifact.claims.glibc) continue;
     if (const auto policy = Policy::at(*artifact.claims.glibc, binary.cpu)) {
       check_policy(binary, *policy, lowest ? lowest->name() : "", findings);
     } else {

@@ -15,11 +15,6 @@ const char* severity_name(Severity severity) {
   return severity == Severity::error ? "error" : "warning";
 }
 
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
-Value version_json(const std::optional<Version>& version) {
-  return version ? Value(version->str()) : Value();
-}
-
 std::string policy_name(const std::optional<Version>& glibc) {
   return glibc ? fmt::format("manylinux_{}_{}", glibc->major(), glibc->minor()) : "";
 }
@@ -66,6 +61,7 @@ Value binary_json(const Binary& binary) {
       .set("path", binary.path)
       .set("bytes", binary.size)
       .set("os", binary.os)
+      .set("macos", version_json(binary.min_macos))
       .set("cpu", binary.cpu)
       .set("needs", binary.elf.needed)
       .set("archs", to_strings(binary.device.archs()))

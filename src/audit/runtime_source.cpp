@@ -122,7 +122,7 @@ void RuntimeSource::add_cuda(Runtime& runtime, const Version& version) {
 std::vector<Runtime> RuntimeSource::runtimes_for(const Artifact& artifact, Findings& findings) {
   const auto native = std::ranges::find_if(
       artifact.binaries, [&](auto& binary) { return fits(binary, artifact.claims); });
-  if (native == artifact.binaries.end()) return {};
+  if (native == artifact.binaries.end() || native->os == "darwin") return {};
   const bool windows = native->os == "windows";
   const std::string platform = !windows                  ? native->cpu
                                : native->cpu == "x86_64" ? "win_amd64"

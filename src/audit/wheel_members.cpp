@@ -1,5 +1,6 @@
 #include "audit/wheel_faults.hpp"
 #include "base/utf8.hpp"
+#include "formats/elf.hpp"
 #include "formats/wheel_layout.hpp"
 
 namespace km {
@@ -40,14 +41,11 @@ std::optional<DataPath> data_path(std::string_view name) {
 
 // Code for a CPU: a GPU's code, which is ELF too, is data to an installer.
 bool is_native(const WheelFile& wheel, const ZipMember& member) {
-  constexpr size_t kMachine = 18;
-  constexpr char kCuda = '\xBE';
-  constexpr char kAmdGpu = '\xE0';
-  if (member.size <= kMachine || wheel.digest_of(member).empty()) return false;
-  const std::string start = wheel.zip.read_start(member, kMachine + 1);
-  if (start.starts_with("\177ELF")) return start[kMachine] != kCuda && start[kMachine] != kAmdGpu;
-  return start.starts_with("MZ") &&
-         (member.name.ends_with(".pyd") || member.name.ends_with(".dll"));
+  if (member.size < kElfStart || wheel.digest_of(member).empty()) return false;
+  const std::string start = wheel.zip.read_start(member, kElfStart);
+  if (is_cpu_elf(start)) return true;
+  return start.starts_with("MZ") && (member.name.ends_with(".pyd") ||
+                                     member.name.ends_with(".dll") || member.name.ends_with(".so"));
 }
 
 void check_name(const ZipMember& member, WheelFaults& faults) {

@@ -3,6 +3,7 @@
 #include "audit/wheel_faults.hpp"
 #include "base/utf8.hpp"
 #include "formats/pep508.hpp"
+#include "formats/spdx.hpp"
 #include "formats/version.hpp"
 
 namespace km {
@@ -90,20 +91,9 @@ Problem dynamic_problem(std::string_view value) {
                                                                           : "";
 }
 
-// The grammar only: SPDX's list of licences is not held here.
+// The grammar only: not all of SPDX's licences are known here.
 Problem expression_problem(std::string_view value) {
-  constexpr Problem kInvalid = "is no SPDX expression";
-  bool wants_licence = true;
-  int depth = 0;
-  const std::string spaced = replace_all(replace_all(lower(value), "(", " ( "), ")", " ) ");
-  for (const std::string& word : split(spaced, " \t\n")) {
-    const bool follows_licence = is_one_of(word, {"and", "or", "with", ")"});
-    if (follows_licence == wants_licence || has_any(word, {",", "/", "_"})) return kInvalid;
-    depth += static_cast<int>(word == "(") - static_cast<int>(word == ")");
-    if (depth < 0) return kInvalid;
-    if (word != "(" && word != ")") wants_licence = !wants_licence;
-  }
-  return wants_licence || depth != 0 ? kInvalid : "";
+  return LicenseExpression::parse(replace_all(value, "\n", " ")) ? "" : "is no SPDX expression";
 }
 
 Problem licence_path_problem(std::string_view value) {

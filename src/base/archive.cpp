@@ -36,13 +36,9 @@ la_ssize_t collect(struct archive* /*writer*/, void* pending, const void* bytes,
 
 }  // namespace
 
-bool stays_inside(const fs::path& path) {
-  const fs::path normal = path.lexically_normal();
-  return !normal.empty() && normal.is_relative() && *normal.begin() != "..";
-}
-
 void unpack(const fs::path& archive, const fs::path& dir,
             const std::function<std::string(std::string_view)>& place) {
+  const Utf8Locale locale;
   const std::unique_ptr<struct archive, decltype(&archive_read_free)> reader(archive_read_new(),
                                                                              archive_read_free);
   const auto check = [&](la_ssize_t status) {

@@ -23,7 +23,4 @@ void write_tar_gz(const fs::path& archive, std::vector<TarEntry> entries);
 // SOURCE_DATE_EPOCH, if it is set. Throws InputError if it is no time.
 std::optional<int64_t> fixed_build_time();
 
-// True for a relative path with no `..` left after normalising.
-bool stays_inside(const fs::path& path);
-
 }  // namespace km

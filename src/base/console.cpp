@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "base/process.hpp"
+#include "base/utf8.hpp"
 
 namespace km::console {
 namespace {
@@ -22,9 +23,7 @@ void redraw(std::string_view message, const Strings& rows) {
   ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
   for (const std::string& row : rows) {
     // A wrapped row would spoil the count of lines to erase.
-    size_t width = size.ws_col > 1 ? size.ws_col - 1 : 79;
-    while (width > 0 && width < row.size() && (row[width] & 0xC0) == 0x80) --width;
-    out += row.substr(0, width) + "\n";
+    out.append(cut_utf8(row, size.ws_col > 1 ? size.ws_col - 1 : 79)).append("\n");
   }
   g_status = rows;
   std::fwrite(out.data(), 1, out.size(), stderr);

@@ -9,8 +9,10 @@
 
 namespace km {
 
-std::string digest_file(const std::string& algorithm, const fs::path& path,
-                        std::string_view prefix) {
+namespace {
+
+std::string digest_after(const std::string& algorithm, const fs::path& path,
+                         std::string_view prefix) {
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
                                                                         EVP_MD_CTX_free);
   const auto update = [&](std::string_view piece) {
@@ -26,6 +28,16 @@ std::string digest_file(const std::string& algorithm, const fs::path& path,
   std::string hex;
   for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", unsigned{digest[i]});
   return hex;
+}
+
+}  // namespace
+
+std::string digest_file(const std::string& algorithm, const fs::path& path) {
+  return digest_after(algorithm, path, "");
+}
+
+std::string git_blob_id(const fs::path& path, uint64_t size) {
+  return digest_after("sha1", path, fmt::format("blob {}{}", size, '\0'));
 }
 
 }  // namespace km

@@ -5,9 +5,8 @@
 
 namespace km {
 
-// Of `prefix` and then the file, in lower-case hex; empty if the file cannot be read. `algorithm`
-// is as OpenSSL names it: "sha1", "sha512".
-std::string digest_file(const std::string& algorithm, const fs::path& path,
-                        std::string_view prefix = {});
+// In lower-case hex; empty if the file cannot be read. `algorithm` is as OpenSSL names it.
+std::string digest_file(const std::string& algorithm, const fs::path& path);
+std::string git_blob_id(const fs::path& path, uint64_t size);
 
 }  // namespace km

@@ -55,6 +55,25 @@ std::string read_file(const fs::path& path) {
   return std::move(*bytes);
 }
 
+std::string file_start(const fs::path& file, size_t count) {
+  const Fd fd(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string bytes(count, '\0');
+  const ssize_t got = fd ? read(fd.get(), bytes.data(), count) : -1;
+  if (got < 0) throw_errno("read", file);
+  bytes.resize(got);
+  return bytes;
+}
+
+void write_at(const Fd& fd, uint64_t offset, std::string_view bytes, const fs::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno != EINTR) throw_errno("write", path);
+    if (count <= 0) continue;
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+}
+
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   if (path_.has_parent_path()) make_dirs(path_.parent_path());
   temporary_ = path_.parent_path() / (".tmp-" + random_name());
@@ -126,6 +145,17 @@ Strings list_files(const fs::path& root, const std::function<bool(const fs::path
   return files;
 }
 
+Strings folder_entries(const fs::path& dir) {
+  Strings names;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(dir, ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.')) names.push_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 uint64_t tree_size(const fs::path& root) {
   uint64_t total = 0;
   for (const auto& name : list_files(root, [](const auto& dir) { return !fs::is_symlink(dir); })) {
@@ -144,6 +174,20 @@ void swap_in(const fs::path& from, const fs::path& to) {
   if (moved) rename(aside.c_str(), to.c_str());
   errno = code;
   throw_errno("replace", to);
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return (path / "").native().starts_with((folder / "").native());
+}
+
+fs::path canonical_folder(const fs::path& dir) {
+  // A last part that does not exist would keep its slash.
+  return fs::weakly_canonical(fs::absolute(dir) / "x").parent_path();
+}
+
+bool stays_inside(const fs::path& path) {
+  const fs::path normal = path.lexically_normal();
+  return !normal.empty() && normal.is_relative() && *normal.begin() != "..";
 }
 
 std::string display_path(const fs::path& path) {

@@ -40,6 +40,10 @@ using Sink = std::function<void(std::string_view)>;
 bool stream_file(const fs::path& path, const Sink& sink);
 std::optional<std::string> try_read_file(const fs::path& path);
 std::string read_file(const fs::path& path);
+// At most `count` bytes.
+std::string file_start(const fs::path& file, size_t count);
+// `path` is for the error.
+void write_at(const Fd& fd, uint64_t offset, std::string_view bytes, const fs::path& path);
 
 // Writes under a temporary name, so that `path` is either whole or untouched.
 class AtomicFile {
@@ -50,6 +54,8 @@ class AtomicFile {
   ~AtomicFile();
   void write(std::string_view bytes);
   void commit();
+  const Fd& fd() const { return fd_; }
+  const fs::path& path() const { return path_; }
 
  private:
   fs::path path_;
@@ -65,12 +71,20 @@ bool is_dir(const fs::path& path);
 
 // Sorted paths relative to `root`. Folders for whose path `enter` is false are passed over.
 Strings list_files(const fs::path& root, const std::function<bool(const fs::path&)>& enter = {});
+// The sorted names in a folder, but for hidden ones.
+Strings folder_entries(const fs::path& dir);
 uint64_t tree_size(const fs::path& root);
 
 // Puts the folder `from` at `to`, in one step where the file system can.
 // What was at `to` ends up at `from` or beside it.
 void swap_in(const fs::path& from, const fs::path& to);
 
+// Whether `path` is `folder` or lies below it, by their names alone.
+bool lies_in(const fs::path& path, const fs::path& folder);
+// Absolute, with links resolved and no final slash. It need not exist.
+fs::path canonical_folder(const fs::path& dir);
+// True for a relative path with no `..` left after normalising.
+bool stays_inside(const fs::path& path);
 // Relative to the current folder if it lies within it.
 std::string display_path(const fs::path& path);
 

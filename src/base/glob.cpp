@@ -39,8 +39,10 @@ struct Expansion {
   Strings parts;
   const std::function<bool(const fs::path&)>& enter;
   std::set<std::string> found;
+  std::set<std::pair<std::string, size_t>> visited;  // several `**` reach a folder in many ways
 
   void visit(const fs::path& path, size_t at) {
+    if (!visited.emplace(path, at).second) return;
     if (at == parts.size()) {
       if (is_file(root / path)) found.insert(path);
       return;
@@ -82,8 +84,7 @@ Strings expand_glob(const fs::path& root, std::string_view pattern,
 
 bool leads_back(const fs::path& dir) {
   if (!fs::is_symlink(dir)) return false;
-  const std::string here = fs::canonical(fs::absolute(dir).parent_path()) / "";
-  return here.starts_with((fs::canonical(dir) / "").native());
+  return lies_in(fs::canonical(fs::absolute(dir).parent_path()), fs::canonical(dir));
 }
 
 }  // namespace km

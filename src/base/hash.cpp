@@ -7,6 +7,7 @@
 #include <ctime>
 #include <random>
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
 
 namespace km {
@@ -66,14 +67,11 @@ std::string sha256_file(const fs::path& path) {
 }
 
 std::string hex_to_base64(std::string_view hex) {
-  std::vector<unsigned char> bytes;
+  std::string bytes;
   for (size_t i = 0; i + 1 < hex.size(); i += 2) {
-    bytes.push_back(std::stoi(std::string(hex.substr(i, 2)), nullptr, 16));
+    bytes += static_cast<char>(std::stoi(std::string(hex.substr(i, 2)), nullptr, 16));
   }
-  std::string text(bytes.size() * 2 + 4, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes.data(),
-                              static_cast<int>(bytes.size())));
-  return text;
+  return to_base64(bytes);
 }
 
 std::string random_name() {

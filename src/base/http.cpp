@@ -9,19 +9,14 @@
 
 #include "base/http_attempt.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 
 namespace km {
 namespace http {
 namespace {
 
 constexpr size_t kMaxRedirects = 10;
-
-std::string find_header(const Headers& headers, std::string_view name) {
-  for (const auto& [key, value] : headers) {
-    if (key == name) return value;
-  }
-  return {};
-}
+constexpr double kFirstWait = 0.1;  // seconds; grows fourfold, unless there is a Retry-After
 
 [[noreturn]] void fail_request(const Request& request, std::string_view cause) {
   throw Failure(hide_secrets(fmt::format("{} {} failed: {}", request.method, request.url, cause)));
@@ -32,13 +27,12 @@ Outcome follow_redirects(void* handle, const Request& request, Delivery& deliver
   const std::string home = origin(request.url);
   if (home.empty()) fail_request(request, "that is no http:// or https:// address");
   Hop hop{.url = request.url};
-  for (std::vector<Headers> passed; passed.size() <= kMaxRedirects;) {
+  for (size_t passed = 0; passed <= kMaxRedirects; ++passed) {
     Outcome outcome = attempt(handle, request, hop, delivery);
-    Response& response = outcome.response;
+    const Response& response = outcome.response;
     const std::string location = response.header("location");
     if (!request.follow_redirects || !outcome.failure.empty() || response.status / 100 != 3 ||
         location.empty()) {
-      response.passed = std::move(passed);
       return outcome;
     }
     const bool was_secure = origin(hop.url).starts_with("https:");
@@ -49,7 +43,6 @@ Outcome follow_redirects(void* handle, const Request& request, Delivery& deliver
     }
     hop.with_credentials = hop.with_credentials && next == home;
     hop.as_get = hop.as_get || response.status == 303;
-    passed.push_back(std::move(response.headers));
   }
   fail_request(request, "too many redirects");
 }
@@ -57,7 +50,7 @@ Outcome follow_redirects(void* handle, const Request& request, Delivery& deliver
 // Nothing if the outcome is final.
 std::optional<double> wait_after(const Request& request, const Outcome& outcome, unsigned tries) {
   const Retries& retries = request.retries;
-  const double growing = std::min(retries.first_wait * std::pow(4, tries - 1), retries.max_wait);
+  const double growing = std::min(kFirstWait * std::pow(4, tries - 1), retries.max_wait);
   if (!outcome.failure.empty()) {
     if (outcome.may_pass && (outcome.never_sent || may_repeat(request))) return growing;
     return std::nullopt;
@@ -102,13 +95,11 @@ Response send_with(void* handle, const Request& request) {
 
 }  // namespace
 
-std::string Response::header(std::string_view name) const { return find_header(headers, name); }
-
-std::string Response::first_header(std::string_view name) const {
-  for (const Headers& earlier : passed) {
-    if (std::string value = find_header(earlier, name); !value.empty()) return value;
+std::string Response::header(std::string_view name) const {
+  for (const auto& [key, value] : headers) {
+    if (key == name) return value;
   }
-  return header(name);
+  return {};
 }
 
 std::string Response::next_page() const {
@@ -145,17 +136,6 @@ Response Client::send(const Request& request) {
   return response;
 }
 
-Response Client::save(Request request, const fs::path& path) {
-  AtomicFile file(path);
-  request.on_data = [&, also = std::move(request.on_data)](std::string_view piece) {
-    file.write(piece);
-    if (also) also(piece);
-  };
-  Response response = send(request);
-  if (response.ok()) file.commit();
-  return response;
-}
-
 void pause(double seconds) {
   for (double left = seconds; left > 0; left -= 0.1) {
     throw_if_interrupted();
@@ -166,18 +146,17 @@ void pause(double seconds) {
 }  // namespace http
 
 void download(const std::string& url, const fs::path& path) {
+  AtomicFile file(path);
+  const Sink write = [&](std::string_view piece) { file.write(piece); };
   std::string cause;
   if (constexpr std::string_view kFile = "file://"; url.starts_with(kFile)) {
-    AtomicFile file(path);
-    const fs::path source = http::percent_decode(url.substr(kFile.size()));
-    if (stream_file(source, [&](std::string_view piece) { file.write(piece); })) {
-      return file.commit();
-    }
+    if (stream_file(http::percent_decode(url.substr(kFile.size())), write)) return file.commit();
     cause = "there is no such file";
   } else {
     try {
-      const auto response = http::Client().save({.url = url, .retries = {.attempts = 3}}, path);
-      if (response.ok()) return;
+      const auto response =
+          http::Client().send({.url = url, .on_data = write, .retries = {.attempts = 3}});
+      if (response.ok()) return file.commit();
       cause = fmt::format("HTTP {}", response.status);
     } catch (const http::Failure& failure) {
       cause = failure.what();

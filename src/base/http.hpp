@@ -35,16 +35,13 @@ struct FilePart {
 
 struct Response {
   int status = 0;
-  std::string url;              // that answered, after redirects
-  Headers headers;              // with names in lower case
-  std::vector<Headers> passed;  // those of each redirect on the way
+  std::string url;  // that answered, after redirects
+  Headers headers;  // with names in lower case
   std::string body;
 
   bool ok() const { return status >= 200 && status < 300; }
   // `name` is in lower case. Empty if there is none.
   std::string header(std::string_view name) const;
-  // The first along the redirects, this response included.
-  std::string first_header(std::string_view name) const;
   // The `Link` with rel="next", as a whole URL; empty on the last page.
   std::string next_page() const;
   // In seconds from now, whether the header gives those or a date.
@@ -56,8 +53,7 @@ struct Retries {
   // 503 and 504. A POST or PATCH is repeated only if the server cannot have acted on it.
   unsigned attempts = 5;
   bool repeat_any_method = false;
-  double first_wait = 0.1;  // seconds; grows fourfold, unless there is a Retry-After
-  double max_wait = 60;     // a response that asks for more is returned
+  double max_wait = 60;  // seconds; a response that asks for more is returned
   // Recognises a service's own ways to say "later", and gives the seconds to wait.
   std::function<std::optional<double>(const Response&, unsigned attempt)> asked_wait;
   std::function<void(std::string_view cause, double seconds)> on_wait;
@@ -74,15 +70,12 @@ struct Request {
   // Receives the body of a 2xx response in place of `Response::body`: each byte once and in order,
   // even across retries. What it throws passes through `send`.
   Sink on_data;
-  // Sees the status and headers before `on_data` gets the first bytes of an attempt.
-  std::function<void(const Response&)> on_start;
   // For `on_data`: the bytes before this offset are left out, whether or not the server has ranges.
   uint64_t resume_from = 0;
   uint64_t max_body = uint64_t{256} << 20;  // of what is kept in memory
 
   bool follow_redirects = true;
   double connect_timeout = 30;  // seconds
-  double timeout = 0;           // for each attempt; 0 is none
   unsigned stall_seconds = 60;  // an attempt ends after this long below `min_speed`
   unsigned min_speed = 1;       // bytes a second
   Retries retries;
@@ -101,9 +94,6 @@ class Client {
  public:
   // Returns any status. Throws Failure, or Interrupted after a signal.
   Response send(const Request& request);
-  // The same, with the body of a 2xx response saved at `path`, whole or not at all. `on_data` sees
-  // it too.
-  Response save(Request request, const fs::path& path);
 
  private:
   std::mutex mutex_;

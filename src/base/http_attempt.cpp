@@ -9,7 +9,9 @@
 #include <exception>
 
 #include "base/embedded.hpp"
+#include "base/http_trust.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 
 namespace km::http {
 namespace {
@@ -27,6 +29,7 @@ class Transfer {
 
   Outcome run() {
     set_limits();
+    set_trust();
     set_method();
     set_headers();
     set_callbacks();
@@ -40,6 +43,9 @@ class Transfer {
       return outcome;
     }
     outcome.failure = detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code);
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+      outcome.failure += " (the system's certificates are trusted, or those in SSL_CERT_FILE)";
+    }
     outcome.never_sent = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST;
     outcome.may_pass = outcome.never_sent;
     for (const CURLcode passing :
@@ -64,13 +70,19 @@ class Transfer {
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_BUFFERSIZE, 1L << 18);
     set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request_.connect_timeout * 1000));
-    set(CURLOPT_TIMEOUT_MS, static_cast<long>(request_.timeout * 1000));
     set(CURLOPT_LOW_SPEED_LIMIT, static_cast<long>(request_.min_speed));
     set(CURLOPT_LOW_SPEED_TIME, static_cast<long>(request_.stall_seconds));
     // When a reused connection dies, libcurl silently sends the request again.
     if (!may_repeat(request_)) set(CURLOPT_FRESH_CONNECT, 1L);
-    for (const char* name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
-      if (const std::string file = get_env(name); !file.empty()) set(CURLOPT_CAINFO, file.c_str());
+  }
+
+  void set_trust() {
+    static const Trust trust = find_trust(current_environment());
+    for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO}) {
+      if (!trust.bundle.empty()) set(option, trust.bundle.c_str());
+    }
+    for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH}) {
+      if (!trust.folder.empty()) set(option, trust.folder.c_str());
     }
   }
 
@@ -223,10 +235,7 @@ class Transfer {
       response_.body += piece;
       return size;
     }
-    if (!position_) {
-      position_ = body_start();
-      if (request_.on_start) request_.on_start(response_);
-    }
+    if (!position_) position_ = body_start();
     piece.remove_prefix(std::min<uint64_t>(size, delivery_.offset - *position_));
     *position_ += size;
     if (!piece.empty()) request_.on_data(piece);

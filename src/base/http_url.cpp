@@ -25,8 +25,6 @@ class Url {
   std::unique_ptr<CURLU, void (*)(CURLU*)> url_{curl_url(), curl_url_cleanup};
 };
 
-bool is_hex_digit(char c) { return std::isxdigit(static_cast<unsigned char>(c)) != 0; }
-
 }  // namespace
 
 std::string percent_encode(std::string_view text, std::string_view keep) {
@@ -40,17 +38,13 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
 }
 
 std::string percent_decode(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && is_hex_digit(text[i + 1]) &&
-        is_hex_digit(text[i + 2])) {
-      result += static_cast<char>(std::stoi(std::string(text.substr(i + 1, 2)), nullptr, 16));
-      i += 2;
-    } else {
-      result += text[i];
-    }
-  }
-  return result;
+  // To libcurl, a length of 0 means "up to the NUL".
+  if (text.empty()) return {};
+  int size = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> decoded(
+      curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size), curl_free);
+  if (!decoded) throw std::bad_alloc();
+  return {decoded.get(), static_cast<size_t>(size)};
 }
 
 std::string origin(const std::string& url) {

@@ -24,8 +24,24 @@ void acquire(const std::function<int()>& attempt, const std::function<void()>& o
   }
 }
 
-Fd open_owner(const fs::path& dir) {
-  return Fd(open((dir / ".owner").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+std::vector<fs::path> scratch_dirs(const fs::path& parent) {
+  std::vector<fs::path> dirs;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(parent, ignored)) {
+    if (entry.path().filename().native().starts_with(kScratchPrefix)) dirs.push_back(entry.path());
+  }
+  return dirs;
+}
+
+// Under the parent's lock. A folder with no owner file was never claimed: on a full disk, making
+// one now would fail.
+void remove_unowned(const fs::path& parent) {
+  for (const fs::path& dir : scratch_dirs(parent)) {
+    const Fd owner(open((dir / ".owner").c_str(), O_RDWR | O_CLOEXEC));
+    std::error_code ignored;
+    if (owner ? flock(owner.get(), LOCK_EX | LOCK_NB) == 0 : errno == ENOENT)
+      fs::remove_all(dir, ignored);
+  }
 }
 
 }  // namespace
@@ -52,16 +68,18 @@ ScratchDir::ScratchDir(const fs::path& parent) {
   make_dirs(parent);
   // Held so that no sweep sees a new folder before it is owned.
   const FolderLock lock(parent);
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(parent)) {
-    if (!entry.path().filename().string().starts_with(kScratchPrefix)) continue;
-    const Fd owner = open_owner(entry.path());
-    if (owner && flock(owner.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
-  }
+  remove_unowned(parent);
   path_ = fs::canonical(parent) / (std::string(kScratchPrefix) + random_name());
   make_dirs(path_);
-  owner_ = open_owner(path_);
+  owner_ = Fd(open((path_ / ".owner").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!owner_) throw_errno("write in", path_);
   flock(owner_.get(), LOCK_EX | LOCK_NB);
+}
+
+void ScratchDir::sweep(const fs::path& parent) {
+  if (scratch_dirs(parent).empty()) return;
+  const FolderLock lock(parent);
+  remove_unowned(parent);
 }
 
 ScratchDir::~ScratchDir() {

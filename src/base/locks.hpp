@@ -31,6 +31,8 @@ class ScratchDir {
   ScratchDir(const ScratchDir&) = delete;
   ScratchDir& operator=(const ScratchDir&) = delete;
   ~ScratchDir();
+  // Removes those of killed processes, if `parent` exists and has any.
+  static void sweep(const fs::path& parent);
   const fs::path& path() const { return path_; }
 
  private:

@@ -6,6 +6,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <array>
+
 #include "base/error.hpp"
 #include "base/process.hpp"
 
@@ -46,13 +48,22 @@ std::vector<fs::path> cgroup_dirs(const fs::path& root, const std::string& contr
 
 fs::path xdg_dir(const char* variable, std::string_view fallback) {
   if (const fs::path dir = get_env(variable); dir.is_absolute()) return dir / "kernmill";
-  fs::path home = get_env("HOME");
-  if (const passwd* user = home.empty() ? getpwuid(getuid()) : nullptr) home = user->pw_dir;
+  const fs::path home = user_home();
   if (home.empty()) throw InputError("there is no home folder", "set HOME");
   return home / fallback / "kernmill";
 }
 
 }  // namespace
+
+// Services often run without HOME.
+std::string user_home() {
+  if (std::string home = get_env("HOME"); !home.empty()) return home;
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> room{};
+  getpwuid_r(getuid(), &entry, room.data(), room.size(), &found);
+  return found != nullptr ? found->pw_dir : "";
+}
 
 uint64_t available_memory(const fs::path& root) {
   uint64_t room = number_after(root / "proc/meminfo", "MemAvailable:").value_or(4 << 20) * 1024;

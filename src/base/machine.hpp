@@ -19,6 +19,8 @@ uint64_t tree_memory(pid_t pid);
 // "x86_64" or "aarch64".
 std::string host_cpu();
 
+// Empty if there is none.
+std::string user_home();
 // The folder that `variable` names, else `leaf` in our part of the user's cache folder.
 fs::path storage_dir(const char* variable, std::string_view leaf);
 // `leaf` in our part of the user's configuration folder.

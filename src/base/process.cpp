@@ -23,13 +23,6 @@ constexpr std::chrono::milliseconds kTick{100};
 
 std::atomic<int> g_signal{0};
 
-std::vector<char*> pointers(Strings& strings) {
-  std::vector<char*> result;
-  for (std::string& text : strings) result.push_back(text.data());
-  result.push_back(nullptr);
-  return result;
-}
-
 struct Pipe {
   Pipe() {
     std::array<int, 2> fds{};
@@ -41,39 +34,81 @@ struct Pipe {
   Fd write_end;
 };
 
-pid_t spawn(const Command& command, int out, int err) {
+// Ends a child's whole process group if we die, even by SIGKILL. The group inherits the read end of
+// a pipe whose write end only we hold, and the kernel signals the group when that closes.
+class Lifeline {
+ public:
+  Lifeline() = default;
+  Lifeline(const Lifeline&) = delete;
+  Lifeline& operator=(const Lifeline&) = delete;
+  // What a program leaves running on purpose may stay.
+  ~Lifeline() { fcntl(pipe_.read_end.get(), F_SETFL, 0); }
+
+  // In the child, once it leads its group.
+  void hold() const {
+    const int fd = pipe_.read_end.get();
+    fcntl(fd, F_SETFD, 0);
+    fcntl(fd, F_SETOWN, -getpid());
+    fcntl(fd, F_SETSIG, SIGKILL);
+    fcntl(fd, F_SETFL, O_ASYNC);
+    // For a program that closes what it inherits.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+  }
+
+ private:
+  Pipe pipe_;
+};
+
+struct Launch {
+  const char* program;
+  char* const* argv;
+  char* const* envp;
+  const char* cwd;
+  int out;
+  int err;
+  const Lifeline& lifeline;
+  std::string_view failure;
+};
+
+// It shares our memory, and other threads may hold locks: system calls only.
+[[noreturn]] void become(const Launch& launch) {
+  setpgid(0, 0);
+  launch.lifeline.hold();
+  // Under memory pressure the kernel should kill a step, which can be retried, and not us.
+  const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+  std::ignore = write(score, "500", 3);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(launch.out, STDOUT_FILENO);
+  dup2(launch.err, STDERR_FILENO);
+  if (*launch.cwd == 0 || chdir(launch.cwd) == 0) execve(launch.program, launch.argv, launch.envp);
+  std::ignore = write(STDERR_FILENO, launch.failure.data(), launch.failure.size());
+  _exit(127);
+}
+
+// Not fork, whose cost grows with our memory, nor posix_spawn, which cannot do all of `become`.
+[[gnu::noinline]] pid_t start_child(const Launch& launch) {
+  const pid_t pid = vfork();     // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  if (pid == 0) become(launch);  // NOLINT(clang-analyzer-unix.Vfork)
+  return pid;
+}
+
+pid_t spawn(const Command& command, int out, int err, const Lifeline& lifeline) {
   const Environment env = command.env ? *command.env : current_environment();
   Strings args = command.argv;
   std::string program = args.front();
   if (!has(program, "/")) {
     program = find_program(program, env.contains("PATH") ? env.at("PATH") : "");
   }
-  Strings variables;
-  for (const auto& [name, value] : env) variables.push_back(fmt::format("{}={}", name, value));
-  const std::vector<char*> argv = pointers(args);
-  const std::vector<char*> envp = pointers(variables);
+  Strings variables = assignments(env);
+  const std::vector<char*> argv = c_strings(args);
+  const std::vector<char*> envp = c_strings(variables);
   const std::string failure = fmt::format("cannot start {}: not found or not runnable\n", args[0]);
 
-  const pid_t pid = fork();
+  const pid_t pid = start_child({program.c_str(), argv.data(), envp.data(), command.cwd.c_str(),
+                                 out, err, lifeline, failure});
   if (pid < 0) throw_errno("start", args[0]);
-  if (pid > 0) {
-    setpgid(pid, pid);
-    return pid;
-  }
-  // Only async-signal-safe calls from here on: other threads may have held locks.
-  setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // Under memory pressure the kernel should kill a step, which can be retried, and not us.
-  const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-  std::ignore = write(score, "500", 3);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(out, STDOUT_FILENO);
-  dup2(err, STDERR_FILENO);
-  if (command.cwd.empty() || chdir(command.cwd.c_str()) == 0) {
-    execve(program.c_str(), argv.data(), envp.data());
-  }
-  std::ignore = write(STDERR_FILENO, failure.data(), failure.size());
-  _exit(127);
+  setpgid(pid, pid);  // where vfork is only fork
+  return pid;
 }
 
 // Reads both pipes until every process that holds them has ended, or the group is killed.
@@ -136,8 +171,9 @@ Exit run(const Command& command) {
   const auto start = Clock::now();
   Pipe out;
   Pipe err;
-  const pid_t pid =
-      spawn(command, out.write_end.get(), (command.on_stderr ? err : out).write_end.get());
+  const Lifeline lifeline;
+  const pid_t pid = spawn(command, out.write_end.get(),
+                          (command.on_stderr ? err : out).write_end.get(), lifeline);
   out.write_end = Fd();
   err.write_end = Fd();
   Exit result;
@@ -176,26 +212,17 @@ void throw_if_interrupted() {
   if (interrupted() != 0) throw Interrupted();
 }
 
-std::string hide_secrets(std::string_view text) {
-  std::string result;
-  for (size_t at = 0; (at = text.find("://")) != std::string_view::npos;) {
-    const size_t end = std::min(text.find_first_of(" \t\r\n\"'", at), text.size());
-    result += text.substr(0, at + 3);
-    std::string url(text.substr(at + 3, end - at - 3));
-    if (const size_t user = url.substr(0, url.find('/')).rfind('@'); user != std::string::npos) {
-      url.replace(0, user, "***");
-    }
-    if (const size_t query = url.find('?'); query != std::string::npos) {
-      url.replace(query + 1, std::string::npos, "***");
-    }
-    // Conda channels carry a token as a path segment.
-    if (const size_t token = url.find("/t/"); token != std::string::npos) {
-      url.replace(token + 3, url.find('/', token + 3) - (token + 3), "***");
-    }
-    result += url;
-    text.remove_prefix(end);
-  }
-  return result.append(text);
+std::vector<char*> c_strings(Strings& strings) {
+  std::vector<char*> result;
+  for (std::string& text : strings) result.push_back(text.data());
+  result.push_back(nullptr);
+  return result;
+}
+
+Strings assignments(const Environment& env) {
+  Strings result;
+  for (const auto& [name, value] : env) result.push_back(fmt::format("{}={}", name, value));
+  return result;
 }
 
 }  // namespace km

@@ -46,7 +46,8 @@ void catch_interrupts();
 int interrupted();
 void throw_if_interrupted();
 
-// Masks passwords and tokens in the URLs of a text.
-std::string hide_secrets(std::string_view text);
+// As exec takes them: "NAME=value", and pointers into `strings` that end with a null.
+Strings assignments(const Environment& env);
+std::vector<char*> c_strings(Strings& strings);
 
 }  // namespace km

@@ -1,6 +1,6 @@
 #include "base/text.hpp"
 
-#include <iconv.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cctype>
@@ -48,12 +48,7 @@ std::vector<std::string_view> lines(std::string_view text) {
 }
 
 std::string join(const Strings& parts, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) text += separator;
-    text += parts[i];
-  }
-  return text;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string_view trim(std::string_view text) {
@@ -78,6 +73,10 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 }
 
 bool is_word_char(char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; }
+
+bool is_hex(std::string_view text) {
+  return text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::any_of(parts.begin(), parts.end(), [&](auto part) { return has(text, part); });
@@ -129,7 +128,7 @@ std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string suggest(std::string_view word, const Strings& choices) {
+std::string typo_hint(std::string_view word, const Strings& choices) {
   const std::string* best = nullptr;
   size_t least = word.size() / 3 + 1;
   for (const std::string& choice : choices) {
@@ -139,27 +138,12 @@ std::string suggest(std::string_view word, const Strings& choices) {
       best = &choice;
     }
   }
-  if (best != nullptr) return fmt::format("did you mean `{}`?", *best);
-  return choices.empty() ? "remove it" : "choose from: " + join(choices, ", ");
+  return best != nullptr ? fmt::format("did you mean `{}`?", *best) : "";
 }
 
-std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  std::string input(bytes);
-  if (!starts_with_any(bytes, {"\xFF\xFE", "\xFE\xFF"})) return input;
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) return input;
-  std::string output(input.size() * 2, '\0');
-  char* from = input.data();
-  char* to = output.data();
-  size_t from_left = input.size();
-  size_t to_left = output.size();
-  iconv(converter, &from, &from_left, &to, &to_left);
-  iconv_close(converter);
-  // Damaged UTF-16 is passed on whole, for the parser to refuse.
-  if (from_left != 0) return input;
-  output.resize(output.size() - to_left);
-  return output;
+std::string suggest(std::string_view word, const Strings& choices) {
+  if (std::string hint = typo_hint(word, choices); !hint.empty()) return hint;
+  return choices.empty() ? "remove it" : "choose from: " + join(choices, ", ");
 }
 
 }  // namespace km

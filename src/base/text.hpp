@@ -22,6 +22,8 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool is_word_char(char c);
+// Lower-case digits only; true if empty.
+bool is_hex(std::string_view text);
 
 inline bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -52,10 +54,9 @@ std::string format_size(uint64_t bytes);
 // "1 cell", "2 cells".
 std::string count_of(size_t count, std::string_view noun);
 
-// "did you mean `x`?" for a likely typo, else the list of choices.
+// "did you mean `x`?" for a likely typo, else empty.
+std::string typo_hint(std::string_view word, const Strings& choices);
+// The same, else the list of choices.
 std::string suggest(std::string_view word, const Strings& choices);
-
-// Text as editors save it, as UTF-8: drops a byte order mark and converts UTF-16.
-std::string decode_text(std::string_view bytes);
 
 }  // namespace km

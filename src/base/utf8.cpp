@@ -1,5 +1,7 @@
 #include "base/utf8.hpp"
 
+#include <iconv.h>
+
 namespace km {
 namespace {
 
@@ -55,6 +57,30 @@ std::string printable(std::string_view text, size_t limit) {
     }
   }
   return text.empty() ? result : result + "...";
+}
+
+std::string decode_text(std::string_view bytes) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
+  std::string input(bytes);
+  if (!starts_with_any(bytes, {"\xFF\xFE", "\xFE\xFF"})) return input;
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) return input;
+  std::string output(input.size() * 2, '\0');
+  char* from = input.data();
+  char* to = output.data();
+  size_t from_left = input.size();
+  size_t to_left = output.size();
+  iconv(converter, &from, &from_left, &to, &to_left);
+  iconv_close(converter);
+  // Damaged UTF-16 is passed on whole, for the parser to refuse.
+  if (from_left != 0) return input;
+  output.resize(output.size() - to_left);
+  return output;
+}
+
+std::string_view cut_utf8(std::string_view text, size_t limit) {
+  while (limit > 0 && limit < text.size() && continues(text[limit])) --limit;
+  return text.substr(0, limit);
 }
 
 }  // namespace km

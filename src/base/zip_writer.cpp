@@ -1,14 +1,10 @@
 #include "base/zip_writer.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstdio>
 #include <ctime>
 
 #include "base/error.hpp"
-#include "base/hash.hpp"
 #include "base/process.hpp"
 #include "base/utf8.hpp"
 
@@ -100,27 +96,6 @@ std::string end_records(uint64_t count, uint64_t offset, uint64_t size) {
 
 }  // namespace
 
-ZipWriter::ZipWriter(fs::path path)
-    : path_(std::move(path)), temporary_(path_.parent_path() / (".tmp-" + random_name())) {
-  if (path_.has_parent_path()) make_dirs(path_.parent_path());
-  fd_ = Fd(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!fd_) throw_errno("write", path_);
-}
-
-ZipWriter::~ZipWriter() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-void ZipWriter::write_at(uint64_t offset, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(fd_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno != EINTR) throw_errno("write", path_);
-    if (count < 0) continue;
-    bytes.remove_prefix(count);
-    offset += count;
-  }
-}
-
 void ZipWriter::begin(const ZipMember& member) {
   if (member.name.size() > 0xFFFF) {
     throw InputError(printable(member.name) + " is too long a name for a ZIP file", "shorten it");
@@ -133,7 +108,7 @@ void ZipWriter::begin(const ZipMember& member) {
 
 void ZipWriter::append(std::string_view packed) {
   throw_if_interrupted();
-  write_at(offset_, packed);
+  write_at(file_.fd(), offset_, packed, file_.path());
   offset_ += packed.size();
 }
 
@@ -145,7 +120,7 @@ void ZipWriter::end(uint32_t crc) {
     throw InputError(printable(member.name) + " is far larger packed than unpacked",
                      "pack it again");
   }
-  write_at(member.header_offset, local_header(member));
+  write_at(file_.fd(), member.header_offset, local_header(member), file_.path());
 }
 
 void ZipWriter::copy(const ZipReader& from, const ZipMember& member, const std::string& name) {
@@ -159,7 +134,7 @@ void ZipWriter::copy(const ZipReader& from, const ZipMember& member, const std::
     throw_if_interrupted();
     auto target = static_cast<off_t>(offset_);
     const size_t wanted = std::min<uint64_t>(left, kCopyStep);
-    ssize_t count = copy_file_range(from.fd(), &source, fd_.get(), &target, wanted, 0);
+    ssize_t count = copy_file_range(from.fd(), &source, file_.fd().get(), &target, wanted, 0);
     if (count > 0) {
       offset_ += count;
     } else {
@@ -178,11 +153,7 @@ void ZipWriter::commit() {
   for (const ZipMember& member : members_) directory += central_header(member);
   append(directory);
   append(end_records(members_.size(), start, directory.size()));
-  // Network file systems report a full disk only on a close.
-  if (close(dup(fd_.get())) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
-    throw_errno("write", path_);
-  }
-  temporary_.clear();
+  file_.commit();
 }
 
 uint32_t dos_time(uint64_t seconds_since_1970) {

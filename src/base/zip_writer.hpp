@@ -8,10 +8,7 @@ namespace km {
 
 class ZipWriter {
  public:
-  explicit ZipWriter(fs::path path);
-  ZipWriter(const ZipWriter&) = delete;
-  ZipWriter& operator=(const ZipWriter&) = delete;
-  ~ZipWriter();
+  explicit ZipWriter(fs::path path) : file_(std::move(path)) {}
 
   // `member` gives the name, size, mode, time and method. Its packed bytes follow.
   void begin(const ZipMember& member);
@@ -25,11 +22,7 @@ class ZipWriter {
   const std::vector<ZipMember>& members() const { return members_; }
 
  private:
-  void write_at(uint64_t offset, std::string_view bytes);
-
-  fs::path path_;
-  fs::path temporary_;
-  Fd fd_;
+  AtomicFile file_;
   uint64_t offset_ = 0;
   std::vector<ZipMember> members_;
 };

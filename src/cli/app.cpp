@@ -1,8 +1,9 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "cli/builder.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 
@@ -10,9 +11,10 @@ int run(int argc, char** argv) {
   catch_interrupts();
   Grammar grammar;
   for (const auto add :
-       {add_init, add_plan, add_build, add_test, add_audit, add_doctor, add_wheel, add_sdist,
-        add_retag, add_publish, add_resolve, add_download, add_release_info, add_ci, add_lock,
-        add_toolchain, add_cache, add_completions})
+       {add_init,    add_plan,      add_build,        add_test,        add_audit,
+        add_doctor,  add_wheel,     add_sdist,        add_retag,       add_publish,
+        add_resolve, add_download,  add_release_info, add_ci,          add_export,
+        add_lock,    add_toolchain, add_cache,        add_completions, add_kernel_builder})
     add(grammar.root());
 
   const Strings args(argv, argv + argc);
@@ -20,10 +22,17 @@ int run(int argc, char** argv) {
   const auto fail = [&](int status, const std::string& message, const std::string& hint) {
     console::status({});
     console::error(message, hint);
-    if (json) print(to_json(Value::table().set("error", message).set("hint", hint)));
+    try {
+      if (json && std::ferror(stdout) == 0)
+        print(to_json(Value::table().set("error", message).set("hint", hint)));
+    } catch (const Error& error) {
+      console::error(error.what(), error.hint());
+    }
     return status;
   };
   try {
+    if (fs::path(args[0]).filename() == kBuilderName) return run_builder(args);
+    if (argc > 1 && args[1] == kBuilderName) return run_builder({args.begin() + 1, args.end()});
     return grammar.run(argc, argv);
   } catch (const Interrupted&) {
     return fail(128 + interrupted(), "interrupted", "finished steps are kept: run again to go on");

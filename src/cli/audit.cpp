@@ -5,8 +5,8 @@
 #include "audit/settings.hpp"
 #include "base/console.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
 #include "formats/manylinux.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {
@@ -30,6 +30,18 @@ T require(const std::optional<T>& value, const char* flag, const std::string& te
   if (value) return *value;
   throw InputError(fmt::format("{} cannot be \"{}\"", flag, text),
                    fmt::format("write it like `{} {}`", flag, example));
+}
+
+// `--torch` takes what `torch.__version__` prints. Returns the CUDA that the labels agree on.
+std::optional<Version> take_torch_labels(Strings& versions) {
+  Strings labels;
+  for (std::string& version : versions = split_values(versions)) {
+    const size_t plus = version.find('+');
+    append_new(labels, {plus == std::string::npos ? "" : version.substr(plus + 1)});
+    version = version.substr(0, plus);
+  }
+  return labels.size() == 1 && labels[0].starts_with("cu") ? parse_cuda_version(labels[0])
+                                                           : std::nullopt;
 }
 
 Claims given_claims(const AuditFlags& flags) {
@@ -85,12 +97,13 @@ int list_codes(bool json) {
   return 0;
 }
 
-int audit(const AuditFlags& flags) {
+int audit(AuditFlags flags) {
   const bool json = flags.matrix.json;
   if (flags.list_codes) return list_codes(json);
   if (flags.paths.empty())
     throw InputError("nothing is named to audit",
                      "name a library, a wheel, a variant or a build folder");
+  const std::optional<Version> torch_cuda = take_torch_labels(flags.matrix.torch);
   const Claims given = given_claims(flags);
   const AuditOptions options = given_options(flags);
   RuntimeSource source(
@@ -118,6 +131,10 @@ int audit(const AuditFlags& flags) {
     AuditOptions own = options;
     append(own.allow, allowed_codes(project_around(path)));
     Artifact artifact = open_artifact(path, {.scratch = cache_dir()});
+    if (Claims& claims = artifact.claims;
+        torch_cuda && claims.backend != "cpu" &&
+        (!claims.cuda || claims.cuda->major() != torch_cuda->major()))
+      claims.cuda = torch_cuda;
     artifact.claims.override_with(given);
     const std::vector<Runtime> runtimes = source.runtimes_for(artifact, artifact.findings);
     const AuditReport report = km::audit(std::move(artifact), runtimes, own);

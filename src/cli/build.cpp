@@ -1,96 +1,13 @@
-#include "base/error.hpp"
-#include "cli/auditing.hpp"
-#include "cli/build_run.hpp"
-#include "cli/building.hpp"
 #include "cli/commands.hpp"
-#include "package/card.hpp"
-#include "package/output_folder.hpp"
+#include "cli/shared_flags.hpp"
+#include "runs/variant_build.hpp"
 
 namespace km::cli {
-namespace {
-
-struct OutputTarget {
-  fs::path dir;
-  std::optional<std::string> card;
-};
-
-std::map<const Project*, OutputTarget> destinations(const std::list<PlannedProject>& projects,
-                                                    const std::string& out) {
-  std::map<const Project*, OutputTarget> all;
-  for (const PlannedProject& planned : projects) {
-    const Project& project = planned.project;
-    const fs::path dir =
-        fs::weakly_canonical(out.empty()           ? project.root / "build"
-                             : projects.size() > 1 ? fs::absolute(out) / project.name
-                                                   : fs::absolute(out));
-    const bool taken =
-        std::ranges::any_of(all, [&](const auto& other) { return other.second.dir == dir; });
-    // The rendered card would replace its own template, or the output become a source.
-    const bool in_sources =
-        dir == project.root ||
-        (dir / "").native().starts_with((project.root / project.python_dir() / "").native());
-    if (taken || in_sources || (fs::exists(dir) && !is_dir(dir))) {
-      throw InputError(
-          fmt::format("{} cannot take the variants of {}: it {}", dir.string(), project.name,
-                      taken        ? "is another project's too"
-                      : in_sources ? "holds the project's sources"
-                                   : "is a file"),
-          "name another folder with --out");
-    }
-    all[&project] = {dir, render_card(project)};
-  }
-  return all;
-}
-
-Delivery write_variants(const std::map<const Project*, OutputTarget>& destinations,
-                        const std::vector<BuiltCell>& cells, bool keep_going,
-                        FileDigests& digests) {
-  Delivery delivery;
-  OutputAudit audit(digests);
-  bool sound = true;
-  std::map<const Project*, OutputFolder> folders;
-  for (const BuiltCell& built : cells) {
-    const Cell& cell = built.cell();
-    const fs::path& dir = destinations.at(cell.project).dir;
-    delivery.variants.push_back({built.target, dir / cell.name(), built.ready});
-    if (!built.ready) continue;
-    OutputFolder& folder = folders.try_emplace(cell.project, dir).first->second;
-    const fs::path staged = folder.stage(cell.name(), hub_files(built, digests), digests);
-    if (!audit.check(staged, cell.name(), {built.target}).passed()) {
-      folder.discard(cell.name());
-      sound = delivery.variants.back().written = false;
-    }
-    throw_if_interrupted();
-  }
-  delivery.report.set("audit", audit.findings());
-  if (!sound && !keep_going) {
-    for (BuiltVariant& variant : delivery.variants) variant.written = false;
-    return delivery;
-  }
-  for (auto& [project, folder] : folders) {
-    folder.commit();
-    const auto& [dir, card] = destinations.at(project);
-    if (card && try_read_file(dir / "CARD.md") != card) write_file(dir / "CARD.md", *card);
-  }
-  return delivery;
-}
-
-int build(const CellOptions& options) {
-  const BuildRun run(options, Product::hub);
-  const auto where = destinations(run.projects(), options.build.out);
-  return run.run("variant", [&](const std::vector<BuiltCell>& cells, FileDigests& digests) {
-    return write_variants(where, cells, options.build.keep_going, digests);
-  });
-}
-
-}  // namespace
-
-int build_variants(const CellOptions& options) { return build(options); }
-
 void add_build(Subcommand root) {
   const auto options = std::make_shared<CellOptions>();
-  const Subcommand command = root.command("build", "Build every cell into the Hub layout",
-                                          options->matrix.json, [=] { return build(*options); });
+  const Subcommand command =
+      root.command("build", "Build every cell into the Hub layout", options->matrix.json,
+                   [=] { return build_variants(*options); });
   add_matrix_flags(command, *options, true);
   command.option("--out", options->build.out, "Where variants go (default: DIR/build)")
       .value_name("DIR");

@@ -1,7 +1,8 @@
 #include "base/locks.hpp"
 #include "cli/commands.hpp"
-#include "cli/machines.hpp"
-#include "cli/settings.hpp"
+#include "cli/shared_flags.hpp"
+#include "runs/machines.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {
@@ -17,8 +18,7 @@ int cache(std::optional<uint64_t> limit, bool json) {
   const StepCache steps(cache_dir());
   uint64_t freed = 0;
   if (limit) {
-    // Making one sweeps away those of killed builds.
-    if (is_dir(steps.scratch_parent())) const ScratchDir sweep(steps.scratch_parent());
+    ScratchDir::sweep(steps.scratch_parent());
     freed = steps.trim(*limit);
   }
   const CacheUsage usage = steps.usage();

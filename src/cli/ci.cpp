@@ -2,11 +2,12 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
-#include "cli/workspace.hpp"
 #include "formats/pep508.hpp"
 #include "project/checkout.hpp"
 #include "publish/workflow.hpp"
+#include "runs/ci_platforms.hpp"
+#include "runs/settings.hpp"
+#include "runs/workspace.hpp"
 
 namespace km::cli {
 namespace {
@@ -59,6 +60,7 @@ Strings ci_command(const std::string& dir, const WorkflowOptions& options) {
   const auto flags = [](const WorkflowOptions& of) {
     return std::vector<std::pair<const char*, std::string>>{
         {"to", join(of.to, ",")},
+        {"platforms", join(of.platforms, ",")},
         {"shards", std::to_string(of.shards)},
         {"build-shards", std::to_string(of.build_shards)},
         {"runner", of.runner},
@@ -92,6 +94,13 @@ void print_ci_advice(const WorkflowProject& project, const WorkflowOptions& opti
         "there is no kernmill.lock, so toolchains may change from run to run: run `kernmill lock`, "
         "commit the file, and write the workflows again");
   }
+  if (const auto windows = project.platforms.find("windows");
+      windows != project.platforms.end() &&
+      std::ranges::any_of(windows->second, [](auto& cell) { return !cell.torch_build.empty(); })) {
+    console::print(
+        "the CUDA jobs for Windows fail until the repository's variable "
+        "KERNMILL_TORCH_INDEX names an index of Torch's CUDA builds");
+  }
   const auto has_cuda = [](const auto& cpu) { return contains(cpu.second, "cuda"); };
   if (!project.has_tests) {
     console::warning("the project has no tests folder, so nothing is tested");
@@ -112,10 +121,14 @@ int ci_github(CiOptions options) {
   }
   check_ci_limits(flags);
   const auto projects = plan_projects({.dirs = {options.dir}});
-  require_cells(projects);
+  flags.platforms = split_values(flags.platforms);
+  auto platforms = platform_cells(projects.front(), flags.platforms);
+  if (platforms.empty()) require_cells(projects);
   const fs::path& root = projects.front().project.root;
   const fs::path repository = git(root, {"rev-parse", "--show-toplevel"}).value_or(root);
-  const WorkflowProject project = workflow_project(projects.front(), repository);
+  WorkflowProject project = workflow_project(projects.front(), repository);
+  project.platforms = std::move(platforms);
+  project.cuda_packages = windows_cuda_packages(projects.front().table);
 
   std::map<fs::path, std::string> stale;
   Strings paths;
@@ -160,6 +173,8 @@ void add_ci(Subcommand root) {
                    [=] { return ci_github(*options); });
   command.option("DIR", options->dir, "The project's folder (default: this one)");
   command.list("--to", own.to, "Destinations of a release (default: those of pyproject.toml)");
+  command.list("--platforms", own.platforms,
+               "Also build on windows, macos, or none of them (default: as the manifests say)");
   command.count("--shards", own.shards, "Machines that build a release (default: 4)");
   command.count("--build-shards", own.build_shards, "The same for other builds (default: 1)");
   command.option("--runner", own.runner, "For compiling (default: ubuntu-24.04)")

@@ -19,6 +19,7 @@ void add_download(Subcommand root);
 void add_publish(Subcommand root);
 void add_release_info(Subcommand root);
 void add_ci(Subcommand root);
+void add_export(Subcommand root);
 void add_lock(Subcommand root);
 void add_toolchain(Subcommand root);
 void add_cache(Subcommand root);

@@ -1,7 +1,7 @@
 #include "audit/report.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
+#include "runs/settings.hpp"
 #include "testing/diagnosis.hpp"
 
 namespace km::cli {
@@ -11,12 +11,6 @@ struct DoctorOptions {
   std::string path;
   bool json = false;
 };
-
-template <class T>
-Value version_json(const std::optional<T>& version) {
-  return version ? Value(version->str()) : Value();
-}
-Value path_json(const fs::path& path) { return path.empty() ? Value() : Value(path.string()); }
 
 struct CxxRuntime {
   fs::path path;
@@ -64,11 +58,11 @@ Value machine_json(const Installation& here) {
       .set("cpu", here.cpu)
       .set("glibc", here.glibc.str())
       .set("python", version_json(here.python_version))
-      .set("python_path", path_json(here.python))
+      .set("python_path", text_or_null(here.python))
       .set("torch", version_json(here.runtime.torch))
       .set("cuda", version_json(here.runtime.torch_cuda))
       .set("tvm_ffi", version_json(here.runtime.tvm_ffi))
-      .set("libstdcxx", path_json(cxx.path))
+      .set("libstdcxx", text_or_null(cxx.path))
       .set("glibcxx", cxx.newest)
       .set("driver", version_json(here.driver))
       .set("driver_cuda", version_json(here.driver_cuda))

@@ -3,8 +3,8 @@
 #include "base/console.hpp"
 #include "cli/commands.hpp"
 #include "cli/kernel_flags.hpp"
-#include "cli/settings.hpp"
 #include "loader/kernels_lock.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {
@@ -14,13 +14,13 @@ struct DownloadFlags {
   bool all_variants = false;
 };
 
-std::vector<loader::Dependency> named_kernels(const loader::Request& request) {
+std::vector<Dependency> named_kernels(const loader::Request& request) {
   if (!request.source.empty()) return {{request.source, request.version, request.revision}};
   if (request.lock.empty() || request.version || !request.revision.empty()) {
     throw InputError("no repository is named",
                      "give OWNER/NAME, or --lock kernels.lock alone for all that it lists");
   }
-  std::vector<loader::Dependency> kernels;
+  std::vector<Dependency> kernels;
   for (const auto& locked : loader::read_kernels_lock(request.lock))
     append_new(kernels, {locked.wanted});
   return kernels;
@@ -28,7 +28,7 @@ std::vector<loader::Dependency> named_kernels(const loader::Request& request) {
 
 void download_kernels(const DownloadFlags& flags) {
   loader::Request request = kernel_request(flags.kernel);
-  std::vector<loader::Dependency> kernels = named_kernels(request);
+  std::vector<Dependency> kernels = named_kernels(request);
   const loader::System system = flags.all_variants ? loader::System() : target_system(request);
   const size_t named = kernels.size();
   Value list = Value::list();

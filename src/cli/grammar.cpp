@@ -6,6 +6,7 @@
 #include "base/console.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "cli/usage.hpp"
 
 namespace km::cli {
 namespace {
@@ -16,6 +17,51 @@ Strings choices_of(const CLI::Option& option) {
   const size_t open = type.find('{');
   if (open == std::string::npos) return {};
   return split(type.substr(open + 1, type.rfind('}') - open - 1), ",");
+}
+
+std::string form_of(const CLI::Option& option) {
+  const Strings choices = choices_of(option);
+  const std::string type = option.get_type_name().substr(0, option.get_type_name().find(':'));
+  const std::string value = !choices.empty() ? join(choices, "|") : type == "UINT" ? "N" : type;
+  if (!option.nonpositional()) {
+    return (value == "TEXT" ? option.get_name() : value) +
+           (option.get_items_expected_max() > 1 ? "..." : "");
+  }
+  Strings names;
+  for (const std::string& name : option.get_snames()) names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) names.push_back("--" + name);
+  if (!option.get_option_text().empty()) return join(names, ", ") + option.get_option_text();
+  return join(names, ", ") + (option.get_items_expected_max() == 0 ? "" : " " + value);
+}
+
+Usage usage_of(const CLI::App& app) {
+  Usage usage{.name = app.get_name(),
+              .aliases = app.get_aliases(),
+              .help = app.get_description(),
+              .footer = app.get_footer()};
+  for (const CLI::App* up = app.get_parent(); up != nullptr; up = up->get_parent()) {
+    usage.name = up->get_name() + " " + usage.name;
+  }
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty()) continue;
+    Strings excludes;
+    for (const CLI::Option* other : option->get_excludes()) excludes.push_back(other->get_name());
+    std::ranges::sort(excludes);
+    usage.arguments.push_back({form_of(*option), option->get_description(),
+                               !option->nonpositional(), option->get_required(), excludes});
+  }
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (!command->get_group().empty()) usage.commands.push_back(usage_of(*command));
+  }
+  return usage;
+}
+
+// A hidden flag. The page is printed as the version is.
+void add_reference_flag(CLI::App& app, const std::string& opening) {
+  const auto show = [&app, opening] {
+    throw CLI::CallForVersion(reference_page(usage_of(app), opening), 0);
+  };
+  app.add_flag_callback("--reference", show)->group("");
 }
 
 }  // namespace
@@ -30,13 +76,26 @@ Flag Flag::choices(const Strings& choices) const {
   return Flag(option_->check(CLI::IsMember(choices)));
 }
 
-Subcommand Subcommand::command(const char* name, const char* help, bool& json,
-                               Action action) const {
+Flag Flag::accepts(const char* what, bool (*test)(const std::string&)) const {
+  return Flag(option_->check([=](const std::string& value) {
+    return test(value) ? "" : fmt::format("\"{}\" is not {}", value, what);
+  }));
+}
+
+Subcommand Subcommand::verb(const char* name, const char* help, Action action) const {
   CLI::App* app = app_->add_subcommand(name, help);
-  app->add_flag("--json", json, "Print one JSON document");
   (*actions_)[app].action = std::move(action);
   return {app, actions_};
 }
+
+Subcommand Subcommand::command(const char* name, const char* help, bool& json,
+                               Action action) const {
+  const Subcommand command = verb(name, help, std::move(action));
+  command.flag("--json", json, "Print one JSON document");
+  return command;
+}
+
+Subcommand Subcommand::hidden() const { return {app_->group(""), actions_}; }
 
 Subcommand Subcommand::alias(const char* name) const { return {app_->alias(name), actions_}; }
 
@@ -96,7 +155,8 @@ std::map<std::string, std::string> Subcommand::complete(const Strings& words) co
     }
   }
   for (const CLI::App* next : app->get_subcommands({})) {
-    if (open == nullptr) offer(next->get_name(), next->get_description());
+    if (open == nullptr && !next->get_group().empty())
+      offer(next->get_name(), next->get_description());
   }
   return found;
 }
@@ -106,6 +166,23 @@ Grammar::Grammar()
           "Builds compute kernels for a whole matrix of Torch and CUDA versions.", "kernmill")) {
   app_->set_version_flag("--version", fmt::format("kernmill {}", program_version()));
   app_->require_subcommand(0, 1);
+  app_->formatter_fn([](const CLI::App* app, const std::string&, CLI::AppFormatMode) {
+    return help_text(usage_of(*app));
+  });
+  add_reference_flag(
+      *app_,
+      "<!-- Written by `make reference`, from the declarations in src/cli. -->\n"
+      "# Command reference\n\n"
+      "Every command takes `--help`, and all but [`kernel-builder`](kernel-builder.md) take\n"
+      "`--json`. [Using the commands](commands.md) has the exit statuses, the report and the\n"
+      "environment variables.");
+}
+
+Grammar::Grammar(const char* name, const char* description, const std::string& version)
+    : app_(std::make_unique<CLI::App>(description, name)) {
+  app_->set_version_flag("-V,--version", version);
+  app_->require_subcommand(0, 1);
+  add_reference_flag(*app_, fmt::format("# {}\n\n{}", name, description));
 }
 
 Grammar::~Grammar() = default;
@@ -125,7 +202,7 @@ int Grammar::run(int argc, char** argv) {
     const auto chosen = app_->get_subcommands();
     if (!chosen.empty() || argc < 2 || argv[1][0] == '-') {
       const std::string name = chosen.empty() ? "" : chosen[0]->get_name() + " ";
-      throw InputError(error.what(), fmt::format("see `kernmill {}--help`", name));
+      throw InputError(error.what(), fmt::format("see `{} {}--help`", app_->get_name(), name));
     }
     Strings names;
     for (const CLI::App* known : app_->get_subcommands({})) names.push_back(known->get_name());

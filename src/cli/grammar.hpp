@@ -26,6 +26,8 @@ class Flag {
   Flag usage(const char* text) const;
   Flag required() const;
   Flag choices(const Strings& choices) const;
+  // `what` completes "it is not".
+  Flag accepts(const char* what, bool (*test)(const std::string&)) const;
   Flag divided_by_commas() const;
   // A flag that was declared earlier.
   Flag excludes(const char* name) const;
@@ -39,6 +41,9 @@ class Subcommand {
  public:
   // Every command has `--json`.
   Subcommand command(const char* name, const char* help, bool& json, Action action) const;
+  // One without `--json`, for another program's command line.
+  Subcommand verb(const char* name, const char* help, Action action) const;
+  Subcommand hidden() const;
   Subcommand alias(const char* name) const;
 
   Flag flag(const char* names, bool& value, const char* help) const;
@@ -73,6 +78,8 @@ class Subcommand {
 class Grammar {
  public:
   Grammar();
+  // Of another program, whose `-V` and `--version` print `version`.
+  Grammar(const char* name, const char* description, const std::string& version);
   ~Grammar();
   Subcommand root() { return {app_.get(), &actions_}; }
   // Runs the command that the arguments name. Throws InputError for bad usage.

@@ -1,8 +1,8 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
 #include "project/scaffold.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {
@@ -31,22 +31,9 @@ int init(const InitOptions& options) {
   std::erase_if(files, [&](const auto& file) {
     return is_one_of(file.first, {"README.md", ".gitignore"}) && fs::exists(dir / file.first);
   });
-  for (const auto& [path, text] : files) {
-    if (fs::exists(fs::symlink_status(dir / path))) {
-      throw InputError(fmt::format("{} already exists; nothing was written", (dir / path).string()),
-                       "name a new or empty folder");
-    }
-  }
+  write_scaffold(files, dir, false, "name a new or empty folder");
   Strings paths;
-  try {
-    for (const auto& [path, text] : files) {
-      write_file(dir / path, text);
-      paths.push_back(path);
-    }
-  } catch (const Error&) {
-    for (const std::string& path : paths) fs::remove(dir / path);
-    throw;
-  }
+  for (const auto& [path, text] : files) paths.push_back(path);
   print(options.json
             ? to_json(Value::table().set("path", fs::canonical(dir).string()).set("files", paths))
             : join(paths, "\n"));
@@ -66,9 +53,9 @@ void add_init(Subcommand root) {
       .required()
       .value_name("OWNER/NAME");
   command.list("--backends", options->backends, "cpu, cuda or both (default)");
-  command.option("--framework", options->framework, "(default: torch)")
+  command.option("--framework", options->framework, "What the kernel binds to (default: torch)")
       .choices({"torch", "torch-stable", "tvm-ffi", "noarch"});
-  command.option("--license", options->license, "(default: Apache-2.0)");
+  command.option("--license", options->license, "An SPDX name (default: Apache-2.0)");
 }
 
 }  // namespace km::cli

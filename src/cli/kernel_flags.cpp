@@ -1,7 +1,7 @@
 #include "cli/kernel_flags.hpp"
 
 #include "base/console.hpp"
-#include "cli/settings.hpp"
+#include "runs/settings.hpp"
 #include "toolchain/host.hpp"
 
 namespace km::cli {

@@ -1,8 +1,9 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
-#include "cli/workspace.hpp"
+#include "cli/shared_flags.hpp"
+#include "runs/settings.hpp"
+#include "runs/workspace.hpp"
 
 namespace km::cli {
 namespace {

@@ -1,7 +1,8 @@
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
-#include "cli/workspace.hpp"
+#include "cli/shared_flags.hpp"
 #include "compile/sharing.hpp"
+#include "runs/settings.hpp"
+#include "runs/workspace.hpp"
 
 namespace km::cli {
 namespace {
@@ -37,14 +38,15 @@ Value cell_json(const Cell& cell, const std::vector<Sharing>& sharing) {
   Value units = Value::list();
   const Sharing* shared = sharing.data();
   for (const auto& [binary, unit] : units_of(cell)) {
-    units.push(Value::table()
-                   .set("path", unit->path)
-                   .set("target", name_json(target_name(*binary)))
-                   .set("archs", to_strings(unit->archs))
-                   .set("flags", unit->flags)
-                   .set("framework_headers", shared->framework_headers)
-                   .set("shares_object_with", name_json(shared->object_with))
-                   .set("may_share_device_code_with", name_json(shared->device_code_with)));
+    units.push(frozen_json(
+        Value::table()
+            .set("path", unit->path)
+            .set("target", text_or_null(target_name(*binary)))
+            .set("archs", to_strings(unit->archs))
+            .set("flags", unit->flags)
+            .set("framework_headers", shared->framework_headers)
+            .set("shares_object_with", text_or_null(shared->object_with))
+            .set("may_share_device_code_with", text_or_null(shared->device_code_with))));
     ++shared;
   }
   const bool framework = cell.project->needs_framework();
@@ -52,10 +54,11 @@ Value cell_json(const Cell& cell, const std::vector<Sharing>& sharing) {
       .set("project", cell.project->name)
       .set("variant", cell.name())
       .set("framework", framework ? Value(framework_name(cell.variant.framework)) : Value())
-      .set("backend", name_json(cell.variant.backend))
-      .set("cpu", name_json(cell.variant.cpu))
+      .set("backend", text_or_null(cell.variant.backend))
+      .set("cpu", text_or_null(cell.variant.cpu))
       .set("torch", version_json(cell.needs.torch))
       .set("cuda", version_json(cell.needs.cuda))
+      .set("ptxas", version_json(cell.needs.ptxas))
       .set("python", version_json(cell.python))
       .set("standard", cell.compiled() ? Value(cell.binaries[0].standard) : Value())
       .set("archs", to_strings(cell.archs()))
@@ -100,6 +103,7 @@ int plan(const MatrixOptions& options) {
   const auto projects = plan_projects(options);
   Strings variants;
   Value cells = Value::list();
+  Value elsewhere = Value::list();
   std::string text;
   for (const PlannedProject& planned : projects) {
     const Matrix& matrix = planned.matrix;
@@ -107,17 +111,28 @@ int plan(const MatrixOptions& options) {
     text += fmt::format("{}: {}\n", planned.project.name, count_of(matrix.cells.size(), "cell"));
     for (size_t i = 0; i < matrix.cells.size(); ++i) {
       variants.push_back(matrix.cells[i].name());
-      cells.push(cell_json(matrix.cells[i], sharing[i]));
-      text += cell_text(matrix.cells[i], sharing[i]);
+      if (options.json) {
+        cells.push(cell_json(matrix.cells[i], sharing[i]));
+      } else {
+        text += cell_text(matrix.cells[i], sharing[i]);
+      }
     }
     for (const auto& [name, reason] : matrix.left_out) {
       text += fmt::format("  left out {}: {}\n", name, reason);
+    }
+    for (const auto& [name, reason] : other_systems(planned.project)) {
+      text += fmt::format("  elsewhere {}: {}\n", name, reason);
+      elsewhere.push(Value::table()
+                         .set("project", planned.project.name)
+                         .set("name", name)
+                         .set("reason", reason));
     }
   }
   print(options.json ? to_json(Value::table()
                                    .set("variants", variants)
                                    .set("cells", cells)
-                                   .set("left_out", left_out_json(projects)))
+                                   .set("left_out", left_out_json(projects))
+                                   .set("elsewhere", elsewhere))
                      : text);
   return 0;
 }

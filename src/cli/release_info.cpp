@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
-#include "cli/release_flags.hpp"
-#include "cli/settings.hpp"
+#include "cli/shared_flags.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
 #include "package/retag_check.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {

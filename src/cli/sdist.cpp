@@ -2,9 +2,9 @@
 
 #include "base/console.hpp"
 #include "cli/commands.hpp"
-#include "cli/release_flags.hpp"
-#include "cli/settings.hpp"
+#include "cli/shared_flags.hpp"
 #include "package/dist_info.hpp"
+#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {

@@ -1,8 +1,9 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/settings.hpp"
-#include "cli/test_report.hpp"
+#include "cli/shared_flags.hpp"
+#include "runs/settings.hpp"
+#include "runs/test_report.hpp"
 #include "testing/junit.hpp"
 #include "testing/tester.hpp"
 #include "testing/venvs.hpp"
@@ -163,10 +164,7 @@ int test(TestOptions options) {
   const MatrixOptions& matrix = options.matrix;
   if (options.list_envs) return list_envs(matrix.json);
   if (!options.remove_envs.empty()) return remove_envs(options.remove_envs, matrix.json);
-  TestSelection selection{parse_axes(matrix), {}, split_values(matrix.variants)};
-  for (const std::string& word : split_values(matrix.python)) {
-    selection.python.push_back(*Version::parse(word));
-  }
+  const TestSelection selection{parse_axes(matrix), split_values(matrix.variants)};
   options.pytest.offline = matrix.offline;
   Tester tester(env_choice(options), !options.no_gpu_check, options.pytest);
   if (is_dir(options.junit)) throw InputError(options.junit + " is a folder", "name a file");

@@ -31,7 +31,10 @@ std::string obstacle(const TargetSpec& target, const Cell& cell) {
 // No more than it uses, so that other cells can share it.
 Needs needs_of(const TargetSpec& target, const Cell& cell, const Version& limited_python) {
   Needs needs{.cpu = cell.needs.cpu, .headers = target.headers};
-  if (target.cuda) needs.cuda = cell.needs.cuda;
+  if (target.cuda) {
+    needs.cuda = cell.needs.cuda;
+    needs.ptxas = cell.needs.ptxas;
+  }
   if (target.kind == TargetKind::torch) needs.torch = cell.needs.torch;
   if (target.kind == TargetKind::tvm_ffi) needs.tvm_ffi = cell.needs.tvm_ffi;
   if (target.abi3) needs.python = std::max(*target.abi3, limited_python);

@@ -15,9 +15,30 @@ struct BuildGraph {
   Strings messages;                 // nvcc's warnings about its options
 };
 
-// One graph for all targets. Asks nvcc for its plans first, through the cache.
-// The steps refer to `build` and to `targets`, which must stay where they are.
+// False for a target that has no units, or that has the library of an earlier one.
+bool compiles_units(const std::vector<Target>& targets, size_t target);
+// Of the targets that compile theirs.
+size_t count_units(const std::vector<Target>& targets);
+
+// A unit, and where its steps leave what they have to report.
+struct UnitRequest {
+  const Target& target;
+  const Unit& unit;
+  std::vector<Fallback>& fallbacks;
+  Strings& messages;
+};
+
+// Adds each unit's steps in turn, and returns their objects, which the last steps make. Asks nvcc
+// for its plans first, through the cache.
+std::vector<Output> add_units(Graph& graph, const std::vector<UnitRequest>& units, StepCache& cache,
+                              const RunOptions& options);
+
+// One graph for all targets. The steps refer to `build` and to `targets`, which must stay where
+// they are.
 void make_build_graph(BuildGraph& build, const std::vector<Target>& targets, StepCache& cache,
                       const RunOptions& options);
+// The same without the units. One step stands for all objects of a target, and is to be settled
+// with Scheduler::provide.
+void make_link_graph(BuildGraph& build, const std::vector<Target>& targets, FileDigests& digests);
 
 }  // namespace km

@@ -4,7 +4,11 @@ namespace km {
 
 Archs CellBinary::archs() const {
   Archs all;
-  for (const Unit& unit : units) append(all, unit.archs);
+  for (const Unit& unit : units) {
+    for (const Arch& arch : unit.archs) {
+      if (std::ranges::find(all, arch) == all.end()) all.push_back(arch);
+    }
+  }
   return merge_archs(all);
 }
 
@@ -15,14 +19,15 @@ Archs Cell::archs() const {
 }
 
 std::string Cell::flavor() const {
-  const std::string backend = variant.cuda ? "cu" + variant.cuda->compact() : variant.backend;
+  const std::string backend = variant.compute_name();
   if (variant.framework != Framework::torch) return backend;
   return fmt::format("torch{}-{}", variant.version.compact(), backend);
 }
 
 std::string Cell::name() const {
   if (!project->hub && variant.cpu.empty()) return "any";
-  return (project->hub ? variant.name() : flavor() + "-" + variant.cpu) +
+  return (project->hub ? variant.name()
+                       : flavor() + "-" + variant.cpu + (prebuilt ? "-" + variant.os : "")) +
          (python ? "-py" + python->compact() : "");
 }
 

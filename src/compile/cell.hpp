@@ -46,7 +46,9 @@ struct Cell {
   bool exact_torch = false;       // its patch release was named
   std::vector<CellBinary> binaries;
   std::vector<Skip> skips;
-  Strings notes;  // what a user might not expect
+  Strings notes;               // what a user might not expect
+  bool prebuilt = false;       // by an export, on another machine
+  std::string wheel_platform;  // the whole tag, if that was not Linux
 
   bool compiled() const { return !binaries.empty(); }
   Archs archs() const;

@@ -2,6 +2,7 @@
 
 #include "base/embedded.hpp"
 #include "base/hash.hpp"
+#include "project/defines.hpp"
 
 namespace km {
 namespace {
@@ -29,56 +30,20 @@ std::vector<std::pair<std::string, const Sdk*>> sdks(const Target& target) {
   return all;
 }
 
-std::string backend_define(const Target& target) {
-  return target.binary.needs.cuda ? "-DCUDA_KERNEL" : "-DCPU_KERNEL";
-}
-
-std::string stable_abi_define(const Version& floor) {
-  return fmt::format("-DTORCH_TARGET_VERSION=0x{:x}{:02x}000000000000", floor.major(),
-                     floor.minor());
-}
-
-Strings target_defines(const Target& target, const Unit& unit) {
-  const TargetSpec& spec = *target.binary.spec;
-  Strings flags;
-  if (spec.backends.size() > 1) flags.push_back(backend_define(target));
-  if (spec.abi3)
-    flags.push_back(fmt::format("-DPy_LIMITED_API=0x03{:02X}0000", spec.abi3->minor()));
-  if (spec.kind == TargetKind::torch) {
-    std::string name = spec.module.empty() ? spec.name : spec.module;
-    name = replace_all(name.substr(name.rfind('.') + 1), "-", "_");
-    append(flags, {"-DTORCH_API_INCLUDE_EXTENSION_H", "-DTORCH_EXTENSION_NAME=" + name});
-    if (unit.language == Language::cuda) {
-      append(flags, {"-D__CUDA_NO_HALF_OPERATORS__", "-D__CUDA_NO_HALF_CONVERSIONS__",
-                     "-D__CUDA_NO_BFLOAT16_CONVERSIONS__", "-D__CUDA_NO_HALF2_OPERATORS__"});
-    }
-  }
-  if (spec.stable_abi) flags.push_back(stable_abi_define(*spec.stable_abi));
-  // Torch declares its CUDA shims only then.
-  if (spec.stable_abi && target.binary.needs.cuda) flags.emplace_back("-DUSE_CUDA");
-  for (const std::string& define : spec.defines) flags.push_back("-D" + define);
-  return flags;
-}
-
-Strings hub_defines(const Target& target, const Unit& unit) {
+Strings unit_defines(const Target& target, const Unit& unit) {
+  const TargetSpec* spec = target.binary.spec;
   const Variant& variant = target.cell.variant;
-  Strings flags{backend_define(target)};
-  if (variant.framework == Framework::tvm_ffi) {
-    flags.push_back("-DTVM_FFI_EXTENSION_NAME=" + target.id);
-    return flags;
-  }
-  append(flags, {"-DTORCH_EXTENSION_NAME=" + target.id, "-DPy_LIMITED_API=3", "-DUSE_DISTRIBUTED",
-                 "-DUSE_C10D_GLOO", "-DUSE_RPC", "-DUSE_TENSORPIPE"});
-  if (variant.framework == Framework::torch_stable)
-    flags.push_back(stable_abi_define(variant.version));
-  if (variant.cuda) append(flags, {"-DUSE_CUDA=1", "-DUSE_C10D_NCCL"});
-  if (unit.language == Language::cuda) append(flags, {"-DENABLE_FP8", "-DONNX_NAMESPACE=onnx_c2"});
+  Strings flags = spec == nullptr ? library_defines(variant, target.id)
+                                  : target_defines(*spec, target.binary.needs.cuda.has_value());
+  if (unit.language != Language::cuda) return flags;
+  append(flags, spec == nullptr ? library_device_defines(variant.framework)
+                                : target_device_defines(*spec));
   return flags;
 }
 
 Strings preprocessor_flags(const Target& target, const Unit& unit) {
   const bool hub = target.binary.spec == nullptr;
-  Strings flags = hub ? hub_defines(target, unit) : target_defines(target, unit);
+  Strings flags = unit_defines(target, unit);
   for (const std::string& dir : unit.include) flags.push_back("-I" + under(kSource, dir));
   if (hub) flags.push_back("-I" + under(kSource, "csrc"));
   // Sources name the header as if it lay in the project's torch-ext/.
@@ -139,16 +104,21 @@ Strings CompileCommand::with(const Strings& mode) const {
   return argv;
 }
 
+Strings toolkit_include_flags(const Target& target) {
+  if (!target.toolchain.cuda) return {};
+  const std::string include = target.cuda_path(target.toolchain.cuda->include);
+  Strings flags;
+  // As a system folder, /usr/include would come before the C++ library's own.
+  if (include != "/usr/include") flags = {"-isystem", include};
+  append(flags, {"-isystem", include + "/cccl"});
+  return flags;
+}
+
 CompileCommand host_command(const Target& target, const Unit& unit) {
   const bool c = unit.language == Language::c;
   CompileCommand command{
       {c ? target.cc() : target.cxx()}, preprocessor_flags(target, unit), gcc_flags(target)};
-  if (const auto& cuda = target.toolchain.cuda) {
-    const std::string include = target.cuda_path(cuda->include);
-    // As a system folder, /usr/include would come before the C++ library's own.
-    if (include != "/usr/include") append(command.preprocessor, {"-isystem", include});
-    append(command.preprocessor, {"-isystem", include + "/cccl"});
-  }
+  append(command.preprocessor, toolkit_include_flags(target));
   append(command.options, {"-O3", "-DNDEBUG"});
   const CellBinary& binary = target.binary;
   if (!c) {
@@ -211,6 +181,8 @@ Step new_step(const Target& target, std::string kind, std::string unit) {
             .env = toolchain.env,
             .mounts = {{kSource, target.cell.project->root}},
             .uncached = target.plain ? kPlain : ""};
+  // Compilers chase pointers through large heaps: huge pages save about a tenth of their time.
+  step.env["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
   const auto mount = [&](const std::string& name, const Tree& tree) {
     if (!tree.dir.empty()) step.mounts.push_back({name, tree.dir, tree.seal});
   };
@@ -248,11 +220,26 @@ std::string relocatable_flag(const Target& target, const Unit& unit) {
   return found;
 }
 
+Strings arch_flags(const Strings& flags) {
+  Strings found;
+  for (size_t i = 0; i < flags.size(); ++i) {
+    const std::string& flag = flags[i];
+    const std::string name = flag.substr(0, flag.find('='));
+    if (!is_one_of(name, {"-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code",
+                          "--gpu-code"}))
+      continue;
+    found.push_back(name == flag && i + 1 < flags.size() ? name + "=" + flags[++i] : flag);
+  }
+  return found;
+}
+
+Strings flag_parts(const std::string& flag) {
+  return starts_with_any(flag, {"-D", "-U", "-I"}) ? Strings{} : split(flag, "=, ");
+}
+
 std::string untrackable_flag(const Strings& args) {
   for (const std::string& arg : args) {
-    if (starts_with_any(arg, {"-D", "-U", "-I"})) continue;
-    // nvcc forwards options inside others, as in -Xcompiler=-a,-b.
-    for (const std::string& part : split(arg, "=, ")) {
+    for (const std::string& part : flag_parts(arg)) {
       if (starts_with_any(part, {"@", "-fprofile", "-fauto-profile", "-fbranch-probabilities",
                                  "-fplugin", "-fmodule", "-fpch", "-B", "-M"}) ||
           is_one_of(part, {"--options-file", "-optf", "-specs", "--specs", "-wrapper", "--coverage",

@@ -10,11 +10,12 @@ namespace km {
 struct Shortcuts {
   bool narrowing = true;
   bool slicing = true;
+  bool always_slice = false;  // even where it may not pay
 };
 
 // One binary of a cell, ready to be turned into steps.
 struct Target {
-  Cell cell;
+  const Cell& cell;   // of the plan, which outlives it
   CellBinary binary;  // empty if the cell compiles nothing
   Toolchain toolchain;
   std::string id;  // the extension's
@@ -44,6 +45,8 @@ struct CompileCommand {
   Strings with(const Strings& mode) const;
 };
 
+// What nvcc adds by itself, for other compilers.
+Strings toolkit_include_flags(const Target& target);
 CompileCommand host_command(const Target& target, const Unit& unit);
 CompileCommand nvcc_command(const Target& target, const Unit& unit);
 
@@ -60,6 +63,11 @@ std::vector<Input> generated_headers(const Target& target);
 
 // The flag that makes a unit's device code relocatable, or empty.
 std::string relocatable_flag(const Target& target, const Unit& unit);
+// Those that name archs for nvcc, each joined to its value by `=`.
+Strings arch_flags(const Strings& flags);
+// The options that nvcc forwards inside a flag, as in -Xcompiler=-a,-b, or the flag itself. None
+// for a define or an include folder, whose value may hold anything.
+Strings flag_parts(const std::string& flag);
 // The first of `args` that makes a compiler read or write something that a key would miss.
 std::string untrackable_flag(const Strings& args);
 // Why a unit's compiler must run whole and uncached, or empty.

@@ -49,6 +49,10 @@ class Database {
                       .set("directory", target.cell.project->root.string())
                       .set("file", source)
                       .set("arguments", argv));
+  }
+
+  void add_generated_headers(const Target& target) const {
+    const Step step = new_step(target, "", "");
     for (const Input& header : generated_headers(target))
       update(located(step, header.name), header.text);
   }
@@ -76,8 +80,8 @@ class Database {
                   "-Wno-unknown-cuda-version",
                   "--cuda-path=" + include.parent_path().string()};
     if (!unit.archs.empty()) flags.push_back("--cuda-gpu-arch=sm_" + unit.archs.back().code());
-    if (include != "/usr/include") append(flags, {"-isystem", include});
-    append(flags, {"-isystem", include / "cccl"});
+    for (const std::string& flag : toolkit_include_flags(target))
+      flags.push_back(located(step, flag));
     return flags;
   }
 
@@ -108,8 +112,10 @@ void write_compile_databases(const std::vector<Target>& targets) {
   std::map<fs::path, Database> databases;
   for (const Target& target : targets) {
     const fs::path dir = target.cell.project->root / "build";
-    for (const Unit& unit : target.binary.units)
-      databases.try_emplace(dir, dir).first->second.add(target, unit);
+    if (target.binary.units.empty()) continue;
+    Database& database = databases.try_emplace(dir, dir).first->second;
+    database.add_generated_headers(target);
+    for (const Unit& unit : target.binary.units) database.add(target, unit);
   }
   for (const auto& [dir, database] : databases) database.write();
 }

@@ -60,6 +60,10 @@ LinkLibraries link_libraries(const Target& target) {
   if (binary.needs.cuda) add_runtime(target, libraries);
   if (binary.spec == nullptr) return libraries;
   for (const std::string& name : binary.spec->libraries) {
+    // Every link has one, and a search would find the pinned compiler's, which is too new.
+    if (name == "stdc++" ||
+        std::ranges::count(libraries.stubbed, name, &StubbedLibrary::soname) > 0)
+      continue;
     if (!is_cuda_library(name)) {
       if (has(name, ".so")) {
         libraries.stubbed.push_back({name});

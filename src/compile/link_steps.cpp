@@ -10,9 +10,6 @@
 namespace km {
 namespace {
 
-// Raise it when `stub_source` changes: its steps are cached like any other.
-constexpr const char* kRulesVersion = "2";
-
 Strings driver(const Target& target, const std::string& program, const Strings& args) {
   Strings argv{program};
   if (target.toolchain.pinned()) argv.emplace_back("-no-canonical-prefixes");
@@ -36,7 +33,7 @@ Input add_stub(Graph& graph, const Target& target, const std::string& soname, co
   } else {
     Step source = new_step(target, "stub", soname);
     source.detail = "source";
-    source.argv = {"stub-source", kRulesVersion, digests.of(model)};
+    source.argv = {"stub-source", target.program, digests.of(model)};
     source.outputs = {"stub.s", "stub.map"};
     source.action = [model](const fs::path& dir) {
       const StubSource stub = stub_source(read_elf(model).exports);
@@ -76,11 +73,13 @@ std::optional<Input> add_device_link(Graph& graph, const Target& target,
     const Unit& unit = target.binary.units[i];
     if (relocatable_flag(target, unit).empty()) continue;
     append(all.archs, unit.archs);
+    append_new(all.flags, arch_flags(unit.flags));
     step.inputs.push_back(objects[i]);
   }
   if (step.inputs.empty()) return std::nullopt;
   all.archs = merge_archs(all.archs);
   step.tool += target.toolchain.cuda->id;
+  step.uncached = reason_to_run_whole(target, all);
   step.argv = nvcc_command(target, all).with({"--keep", "-dlink", "-o", "device.o"});
   if (device_runtime(target).empty()) step.argv.emplace_back("--cudadevrt=none");
   for (const Input& input : step.inputs) step.argv.push_back(input.name);
@@ -93,7 +92,9 @@ bool wants_debug_information(const Target& target) {
   Strings flags = target.nvcc_before;
   append(flags, target.nvcc_after);
   for (const Unit& unit : target.binary.units) append(flags, unit.flags);
-  return std::ranges::any_of(split(join(flags, ","), "=,"), [](const std::string& flag) {
+  Strings parts;
+  for (const std::string& flag : flags) append(parts, flag_parts(flag));
+  return std::ranges::any_of(parts, [](const std::string& flag) {
     return is_one_of(flag, {"-g", "-g1", "-g2", "-g3", "-G", "--debug", "--device-debug"}) ||
            starts_with_any(flag, {"-ggdb", "-gdwarf"});
   });

@@ -4,6 +4,7 @@
 #include "base/machine.hpp"
 #include "compile/binaries.hpp"
 #include "compile/units.hpp"
+#include "formats/claims.hpp"
 
 namespace km {
 namespace {
@@ -21,6 +22,20 @@ std::string outside(const Bounds& bounds, const Version& version, std::string_vi
     return fmt::format("the project allows {} up to {}", name, bounds.max->str());
   }
   return {};
+}
+
+constexpr const char* kExportBuildsIt = "`kernmill export cmake` writes a project that builds it";
+
+// Why the engine does not compile a backend, or a system, and the way to it.
+std::string not_driven(const std::string& what) {
+  const std::map<std::string, std::string> tools{{"rocm", "ROCm's compiler"},
+                                                 {"xpu", "Intel's DPC++ compiler"},
+                                                 {"metal", "macOS"},
+                                                 {"darwin", "macOS"},
+                                                 {"windows", "Windows"}};
+  const auto tool = tools.find(what);
+  return tool == tools.end() ? "there is no compiler for this backend"
+                             : fmt::format("it needs {}; {}", tool->second, kExportBuildsIt);
 }
 
 // The host has one version, and a flag cannot conjure another.
@@ -80,6 +95,8 @@ class Planner {
     if (host_) return;
     check_versions(project.matrix_origin.find("torch"), &Table::torch_series);
     check_versions(project.matrix_origin.find("cuda"), &Table::cuda_series);
+    for (const Value& newer : project.ptxas_origin.entries())
+      check_version(newer, &Table::cuda_series);
     for (Version& version : axes_.torch) {
       if (version.size() > 2) exact_torch_.push_back(version);
       version = table.torch_release(version);
@@ -105,14 +122,17 @@ class Planner {
 
  private:
   template <class Lookup>
-  void check_versions(const Value& axis, Lookup lookup) const {
-    for (const Value& item : axis.items()) {
-      try {
-        (table_.*lookup)(item.version());
-      } catch (const InputError& error) {
-        item.fail(fmt::format("cannot be built: {}", error.what()), error.hint());
-      }
+  void check_version(const Value& item, Lookup lookup) const {
+    try {
+      (table_.*lookup)(item.version());
+    } catch (const InputError& error) {
+      item.fail(fmt::format("cannot be built: {}", error.what()), error.hint());
     }
+  }
+
+  template <class Lookup>
+  void check_versions(const Value& axis, Lookup lookup) const {
+    for (const Value& item : axis.items()) check_version(item, lookup);
   }
 
   void leave_out(const std::string& name, const std::string& reason) {
@@ -139,13 +159,18 @@ class Planner {
       matrix_.cells.push_back({&project_, {.framework = Framework::noarch, .backend = backend}});
       if (no_tables) matrix_.cells.back().notes = {"Python only: this backend has no kernel table"};
     } else if (!is_one_of(backend, {"cpu", "cuda"})) {
-      leave_out(backend, "kernmill compiles only for the cpu and cuda backends");
+      leave_out(backend, not_driven(backend));
     } else {
       for (const std::string& cpu : axes_.cpus) plan_compiled(backend, cpu);
     }
   }
 
   void plan_compiled(const std::string& backend, const std::string& cpu) {
+    if (!project_.allows(backend, cpu + "-linux")) {
+      return leave_out(backend + " on " + cpu,
+                       fmt::format("`platforms` in [tool.kernmill] limits it to {}",
+                                   join(project_.platforms.at(backend), ", ")));
+    }
     if (cpu != host_cpu() && (host_ || cpu != "aarch64")) {
       return leave_out(backend + " on " + cpu, host_ ? "`--toolchain host` does not cross-compile"
                                                      : "there is no cross compiler for it");
@@ -177,8 +202,18 @@ class Planner {
     if (cell.variant.backend == "cpu") return plan_pythons(cell);
     for (const Version& cuda : toolkits(cell)) {
       cell.variant.cuda = cell.needs.cuda = cuda.series();
-      plan_pythons(cell);
+      plan_pythons(with_ptxas(cell));
     }
+  }
+
+  Cell with_ptxas(Cell cell) const {
+    const auto newer = project_.ptxas.find(*cell.needs.cuda);
+    if (newer == project_.ptxas.end()) return cell;
+    if (!host_) cell.needs.ptxas = newer->second;
+    cell.notes.push_back(fmt::format("ptxas, nvlink and NVVM are {} of CUDA {}",
+                                     host_ ? "this machine's, and not those" : "those",
+                                     newer->second.str()));
+    return cell;
   }
 
   void plan_pythons(Cell cell) {
@@ -345,7 +380,34 @@ bool is_named(const Cell& cell, const std::string& name) {
   return name == cell.name() || name == cell.flavor() || cell.name().starts_with(name + "-py");
 }
 
+// Empty unless the name is one that has no cell for a known reason.
+std::string why_no_cell(const std::string& name, const std::vector<LeftOut>& left_out) {
+  Strings names{name};
+  if (const auto claims = variant_claims(name); claims && !claims->cpu.empty()) {
+    if (claims->os != "linux") return not_driven(claims->os);
+    append(names, {claims->backend + " on " + claims->cpu, claims->backend});
+  }
+  for (const LeftOut& entry : left_out) {
+    if (contains(names, entry.name)) return entry.reason;
+  }
+  return {};
+}
+
 }  // namespace
+
+std::vector<LeftOut> other_systems(const Project& project) {
+  std::vector<LeftOut> all;
+  if (project.framework == Framework::noarch) return all;
+  for (const auto& [backend, cpu, os] :
+       {std::tuple{"cpu", "x86_64", "windows"}, std::tuple{"cuda", "x86_64", "windows"},
+        std::tuple{"cpu", "aarch64", "darwin"}}) {
+    const std::string platform = fmt::format("{}-{}", cpu, os);
+    if (contains(project.backends, backend) && !project.kernels_of(backend).empty() &&
+        project.allows(backend, platform))
+      all.push_back({fmt::format("{} on {}", backend, platform), not_driven(os)});
+  }
+  return all;
+}
 
 bool has_python_axis(const Project& project, const Selection& selection) {
   return uses_full_python(project, selection) ||
@@ -363,9 +425,8 @@ Matrix plan_matrix(const Project& project, const Table& table, const Selection& 
         matrix.cells.push_back(cell);
     }
     if (!part.cells.empty()) continue;
-    if (const auto left = std::ranges::find(part.left_out, name, &LeftOut::name);
-        left != part.left_out.end()) {
-      throw InputError(fmt::format("{} cannot be built: {}", name, left->reason),
+    if (const std::string why = why_no_cell(name, part.left_out); !why.empty()) {
+      throw InputError(fmt::format("{} cannot be built: {}", name, why),
                        "`kernmill plan` lists the variants that can");
     }
     Strings names;

@@ -41,6 +41,9 @@ struct Matrix {
 
 Matrix plan_matrix(const Project& project, const Table& table, const Selection& selection);
 
+// The backends of a build.toml on Windows and macOS, which no selection gives a cell.
+std::vector<LeftOut> other_systems(const Project& project);
+
 // Narrows `selection` to the one cell that the active Python would load on GPUs of `gpus`.
 Selection select_local(const Project& project, const Table& table, Selection selection,
                        const HostFacts& active, const Archs& gpus);

@@ -1,5 +1,6 @@
 #include "compile/nvcc_steps.hpp"
 
+#include "base/error.hpp"
 #include "compile/header_reads.hpp"
 #include "compile/slice_steps.hpp"
 
@@ -110,21 +111,39 @@ std::map<std::string, Output> add_device_passes(Graph& graph, const UnitBuild& b
   return made;
 }
 
+// nvcc pastes the source's real path into shell commands, between double quotes. Where that would
+// go wrong it gets a copy, from whose folders `..` cannot lead out of the project.
+void copy_source_if_misread(Step& step, const Target& target, const Unit& unit) {
+  const fs::path real = fs::canonical(target.cell.project->root / unit.path);
+  const size_t at = real.native().find_first_of("$`\"\\\n");
+  if (at == std::string::npos) return;
+  for (const std::string& folder : unit.include) {
+    if (!folder.starts_with("../") && folder != "..") continue;
+    throw InputError(
+        fmt::format("nvcc cannot compile {} whole with the include folder {}: its path holds {}",
+                    real.string(), folder, real.native()[at]),
+        "move the project to a path without that character");
+  }
+  step.inputs.push_back({.name = source_path(unit), .text = read_file(real)});
+}
+
 }  // namespace
 
 Step nvcc_plan_step(const Target& target, const Unit& unit) {
   Step step = new_step(target, "nvcc-plan", unit.path);
   step.tool += target.toolchain.cuda->id;
-  // The plan names the source by its real path, unquoted. That must not reach other checkouts.
-  step.inputs = {{source_path(unit)}};
+  // The plan names the source by its real path, which must not reach other checkouts. So an empty
+  // file stands in: beside the mount, since one within costs a link for each of its neighbours.
+  static const std::string kStandIn = "_stand_in_for";
+  const std::string source = kStandIn + source_path(unit);
+  step.inputs = {{source}};
   step.inspect = [](const Step&, const fs::path& dir, Exit& exit) {
-    exit.output = replace_all(exit.output, dir.native(), ".");
+    exit.output = replace_all(replace_all(exit.output, dir.native(), "."), kStandIn, "");
     return Reads{};
   };
   // --keep gives the intermediate files fixed names.
-  step.argv =
-      without_threads(nvcc_command(target, unit)
-                          .with({"--dryrun", "--keep", "-c", source_path(unit), "-o", "unit.o"}));
+  step.argv = without_threads(
+      nvcc_command(target, unit).with({"--dryrun", "--keep", "-c", source, "-o", "unit.o"}));
   return step;
 }
 
@@ -167,8 +186,7 @@ Output add_whole_nvcc(Graph& graph, const Target& target, const Unit& unit,
   step.argv = nvcc_command(target, unit)
                   .with({"--keep", "-Xcudafe", path, "-Xcicc", path, "-c", source, "-o", "unit.o"});
   step.inputs = generated_headers(target);
-  // A copy, because nvcc pastes the source's real path into shell commands.
-  step.inputs.push_back({.name = source, .text = read_file(target.cell.project->root / unit.path)});
+  copy_source_if_misread(step, target, unit);
   step.outputs = {"unit.o"};
   step.uncached = why;
   step.seconds = 30 + 20 * static_cast<double>(unit.archs.size());

@@ -83,27 +83,22 @@ int part_of(const Step& step) {
 
 }  // namespace
 
-ShardPlan::ShardPlan(const std::vector<Target>& targets, const BuildGraph& build, unsigned count,
-                     bool verify)
-    : verify_(verify), placement_of_(build.steps.size()) {
+ShardPlan::ShardPlan(const std::vector<Target>& targets, unsigned count, bool verify)
+    : verify_(verify) {
   const auto sharing = sharing_by_target(targets);
   std::vector<Chore> chores;
-  std::vector<std::pair<size_t, int>> places;
+  std::vector<std::pair<Place, int>> places;
   for (size_t t = 0; t < targets.size(); ++t) {
-    for (size_t u = 0; u < build.objects[t].size(); ++u) {
+    const size_t units = compiles_units(targets, t) ? targets[t].binary.units.size() : 0;
+    for (size_t u = 0; u < units; ++u) {
       const Unit& unit = targets[t].binary.units[u];
       if (!verify && !reason_to_run_whole(targets[t], unit).empty()) continue;
       for (auto& [part, chore] : chores_of(targets[t], unit, sharing[t][u], verify)) {
         chores.push_back(std::move(chore));
-        places.emplace_back(placements_.size(), part);
+        places.emplace_back(Place{t, u}, part);
       }
-      mark(build.steps, build.objects[t][u].step, placements_.size());
-      placements_.push_back({unit.path});
+      placements_[{t, u}].source = unit.path;
     }
-  }
-  for (StepId id = 0; id < build.steps.size(); ++id) {
-    const Step& step = build.steps[id];
-    if (step.kind == "verify") mark(build.steps, id, *placement_of_[step.inputs[0].from->step]);
   }
 
   const Partition division = partition(chores, count);
@@ -116,18 +111,32 @@ ShardPlan::ShardPlan(const std::vector<Target>& targets, const BuildGraph& build
   digest_ = sha256_parts({rows.begin(), rows.end()}).substr(0, 12);
 }
 
-void ShardPlan::mark(const Graph& graph, StepId step, size_t placement) {
-  if (placement_of_[step]) return;
-  placement_of_[step] = placement;
-  for (const StepId earlier : graph[step].after) mark(graph, earlier, placement);
-  for (const Input& input : graph[step].inputs) {
-    if (input.from) mark(graph, input.from->step, placement);
+void ShardPlan::place(const BuildGraph& build) {
+  place_of_.resize(build.steps.size());
+  for (const auto& [place, placement] : placements_)
+    mark(build.steps, build.objects[place.first][place.second].step, place);
+  for (StepId id = 0; id < build.steps.size(); ++id) {
+    const Step& step = build.steps[id];
+    if (step.kind == "verify") mark(build.steps, id, *place_of_[step.inputs[0].from->step]);
   }
 }
 
-std::optional<unsigned> ShardPlan::shard_of(const Step& step, StepId planned) const {
-  if (!placement_of_[planned] || (!step.uncached.empty() && !verify_)) return std::nullopt;
-  const std::map<int, unsigned>& shards = placements_[*placement_of_[planned]].shards;
+void ShardPlan::mark(const Graph& graph, StepId step, Place place) {
+  if (place_of_[step]) return;
+  place_of_[step] = place;
+  for (const StepId earlier : graph[step].needs()) mark(graph, earlier, place);
+}
+
+bool ShardPlan::has_part(size_t target, size_t unit, unsigned shard) const {
+  const auto found = placements_.find({target, unit});
+  return found != placements_.end() &&
+         std::ranges::any_of(found->second.shards,
+                             [&](const auto& part) { return part.second == shard; });
+}
+
+std::optional<unsigned> ShardPlan::shard_of(const Step& step, size_t target, size_t unit) const {
+  if (!step.uncached.empty() && !verify_) return std::nullopt;
+  const std::map<int, unsigned>& shards = placements_.at({target, unit}).shards;
   const unsigned host = shards.at(kHostPart);
   if (std::ranges::all_of(shards, [&](const auto& part) { return part.second == host; }))
     return host;
@@ -138,13 +147,15 @@ std::optional<unsigned> ShardPlan::shard_of(const Step& step, StepId planned) co
 }
 
 Share ShardPlan::share(unsigned shard) const {
-  return
-      [this, shard](const Step& step, StepId planned) { return shard_of(step, planned) == shard; };
+  return [this, shard](const Step& step, StepId planned) {
+    const std::optional<Place>& place = place_of_[planned];
+    return place && shard_of(step, place->first, place->second) == shard;
+  };
 }
 
 Strings ShardPlan::sources(unsigned shard) const {
   std::set<std::string> paths;
-  for (const Placement& placement : placements_) {
+  for (const auto& [place, placement] : placements_) {
     for (const auto& [part, owner] : placement.shards) {
       if (owner == shard) paths.insert(placement.source);
     }

@@ -13,11 +13,16 @@ namespace km {
 
 class ShardPlan {
  public:
-  // With `verify`, `build` has the steps of --verify, and each shard checks its own units.
-  ShardPlan(const std::vector<Target>& targets, const BuildGraph& build, unsigned count,
-            bool verify);
+  // With `verify`, each shard checks its own units.
+  ShardPlan(const std::vector<Target>& targets, unsigned count, bool verify);
 
-  // `shard` counts from 0. The result refers to this plan.
+  // Shards count from 0. A unit is named by its target's index and its own.
+  bool has_part(size_t target, size_t unit, unsigned shard) const;
+  // Who runs a step of that unit. Nobody, if it is left to the last build.
+  std::optional<unsigned> shard_of(const Step& step, size_t target, size_t unit) const;
+  // Learns whose unit each step is, for `share`. `build` has the steps of --verify, if any.
+  void place(const BuildGraph& build);
+  // The result refers to this plan.
   Share share(unsigned shard) const;
   // The sources that it compiles, in whole or in part.
   Strings sources(unsigned shard) const;
@@ -32,12 +37,13 @@ class ShardPlan {
     std::map<int, unsigned> shards;  // by arch; 0 stands for the host
   };
 
-  void mark(const Graph& graph, StepId step, size_t placement);
-  std::optional<unsigned> shard_of(const Step& step, StepId planned) const;
+  using Place = std::pair<size_t, size_t>;  // target, unit
+
+  void mark(const Graph& graph, StepId step, Place place);
 
   bool verify_;
-  std::vector<Placement> placements_;                // one for each unit of each target
-  std::vector<std::optional<size_t>> placement_of_;  // by step; none for a link's
+  std::map<Place, Placement> placements_;
+  std::vector<std::optional<Place>> place_of_;  // by step; none for a link's
   std::vector<uint64_t> loads_;
   std::string digest_;
 };

@@ -1,6 +1,7 @@
 #include "compile/sharing.hpp"
 
-#include <set>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "formats/includes.hpp"
 
@@ -12,67 +13,126 @@ class HeaderWalk {
   explicit HeaderWalk(Strings prefixes) : prefixes_(std::move(prefixes)) {}
 
   bool reaches(const fs::path& root, const Unit& unit) {
-    const auto [known, fresh] = answers_.try_emplace(join(unit.include, "\n") + "\n" + unit.path);
-    std::set<fs::path> seen;
-    if (fresh) known->second = walk(root / unit.path, root, unit, seen);
-    return known->second;
+    Answers& answers = answers_[unit.include];
+    const File* source = file_at(root.native() + "/" + unit.path);
+    std::unordered_set<const File*> seen;
+    if (walk(source, root, unit, answers, seen)) return true;
+    // Only now, as a file in a cycle of includes may have been left early.
+    for (const File* file : seen) answers[file] = false;
+    return false;
   }
 
  private:
-  bool walk(const fs::path& file, const fs::path& root, const Unit& unit,
-            std::set<fs::path>& seen) {
-    if (!is_file(file) || !seen.insert(fs::canonical(file)).second) return false;
-    const auto [entry, fresh] = names_.try_emplace(file);
-    if (fresh) {
-      const Includes found = scan_includes(try_read_file(file).value_or(""));
-      append(entry->second, found.angled);
-      append(entry->second, found.quoted);
+  struct File {
+    std::string dir;
+    Strings names;
+  };
+  using Answers = std::unordered_map<const File*, bool>;
+
+  // Null if there is none.
+  const File* file_at(const std::string& path) {
+    const auto [spelled, fresh] = by_spelling_.try_emplace(path, nullptr);
+    if (!fresh || !is_file(path)) return spelled->second;
+    const fs::path real = fs::canonical(path);
+    const auto [file, unread] = files_.try_emplace(real);
+    if (unread) {
+      const Includes found = scan_includes(try_read_file(path).value_or(""));
+      file->second = {fs::path(path).parent_path(), found.angled};
+      append(file->second.names, found.quoted);
     }
-    return std::ranges::any_of(entry->second, [&](const std::string& name) {
-      const auto below = [&](const fs::path& dir) {
-        return walk(root / dir / name, root, unit, seen);
+    return spelled->second = &file->second;
+  }
+
+  bool walk(const File* file, const fs::path& root, const Unit& unit, Answers& answers,
+            std::unordered_set<const File*>& seen) {
+    if (const auto known = answers.find(file); known != answers.end()) return known->second;
+    if (file == nullptr || !seen.insert(file).second) return false;
+    const bool found = std::ranges::any_of(file->names, [&](const std::string& name) {
+      const auto below = [&](const std::string& dir) {
+        const std::string path = name.starts_with('/') ? name
+                                 : dir.starts_with('/')
+                                     ? fmt::format("{}/{}", dir, name)
+                                     : fmt::format("{}/{}/{}", root.native(), dir, name);
+        return walk(file_at(path), root, unit, answers, seen);
       };
       const auto begins = [&](const std::string& prefix) { return name.starts_with(prefix); };
-      return std::ranges::any_of(prefixes_, begins) || below(file.parent_path()) || below("csrc") ||
+      return std::ranges::any_of(prefixes_, begins) || below(file->dir) || below("csrc") ||
              std::ranges::any_of(unit.include, below);
     });
+    if (found) answers[file] = true;
+    return found;
   }
 
   Strings prefixes_;
-  std::map<fs::path, Strings> names_;
-  std::map<std::string, bool> answers_;
+  std::unordered_map<std::string, File> files_;
+  std::unordered_map<std::string, const File*> by_spelling_;
+  std::map<Strings, Answers> answers_;  // by include folders
 };
+
+// What a source's device code depends on, and what else its object does.
+struct Traits {
+  const Needs* needs;
+  const Archs* archs;
+  bool device;
+  int standard;
+  bool torch;   // it reads Torch's headers
+  bool python;  // and Python's, beyond the limited API
+
+  bool same_device_code(const Traits& other) const {
+    return device == other.device && *archs == *other.archs &&
+           (device ? needs->cuda == other.needs->cuda
+                   : needs->cuda.has_value() == other.needs->cuda.has_value());
+  }
+
+  bool same_object(const Traits& other) const {
+    return same_device_code(other) && standard == other.standard && torch == other.torch &&
+           python == other.python && needs->cpu == other.needs->cpu &&
+           (!torch || needs->torch == other.needs->torch) &&
+           (!python || needs->python == other.needs->python);
+  }
+};
+
+// The distinct objects of one source, each with the first cell that makes it.
+using Objects = std::vector<std::pair<Traits, const std::string*>>;
+
+Sharing share(Objects& objects, const Traits& traits, const std::string& cell) {
+  const auto earlier = [&](auto same) {
+    for (const auto& [other, name] : objects) {
+      if ((traits.*same)(other)) return *name == cell ? "" : *name;
+    }
+    return std::string();
+  };
+  Sharing sharing{.object_with = earlier(&Traits::same_object)};
+  if (!sharing.object_with.empty()) return sharing;
+  if (traits.device) sharing.device_code_with = earlier(&Traits::same_device_code);
+  objects.emplace_back(traits, &cell);
+  return sharing;
+}
 
 }  // namespace
 
 std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cells) {
   HeaderWalk framework({"torch/", "ATen/", "c10/", "pybind11/", "tvm/"});
   HeaderWalk python({"Python.h", "pybind11/", "torch/extension.h", "torch/python.h"});
-  std::map<std::string, std::string> first_with;
-  std::vector<std::vector<Sharing>> forecast;
-  for (const Cell& cell : cells) {
-    const std::string name = cell.name();
-    const auto earlier = [&](const Strings& traits) {
-      const std::string& first = first_with.try_emplace(join(traits, "\n"), name).first->second;
-      return first == name ? "" : first;
-    };
-    forecast.emplace_back();
-    for (const CellBinary& binary : cell.binaries) {
-      const Needs& needs = binary.needs;
+  Strings names;
+  for (const Cell& cell : cells) names.push_back(cell.name());
+  // By target and source.
+  std::map<std::string, std::unordered_map<std::string_view, Objects>> made;
+  std::vector<std::vector<Sharing>> forecast(cells.size());
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const fs::path& root = cells[i].project->root;
+    for (const CellBinary& binary : cells[i].binaries) {
+      auto& sources = made[binary.spec == nullptr ? "" : binary.spec->name];
       for (const Unit& unit : binary.units) {
-        Sharing sharing{framework.reaches(cell.project->root, unit)};
-        const bool device = unit.language == Language::cuda;
-        Strings traits{binary.spec == nullptr ? "" : binary.spec->name, unit.path,
-                       needs.cuda ? "cuda" : "cpu", device ? needs.cuda->str() : ""};
-        append(traits, to_strings(unit.archs));
-        if (device) sharing.device_code_with = earlier(traits);
-        const bool full_api = needs.python && python.reaches(cell.project->root, unit);
-        append(traits, {needs.cpu, std::to_string(binary.standard),
-                        sharing.framework_headers && needs.torch ? needs.torch->str() : "",
-                        full_api ? needs.python->str() : ""});
-        sharing.object_with = earlier(traits);
-        if (!sharing.object_with.empty()) sharing.device_code_with.clear();
-        forecast.back().push_back(sharing);
+        const bool headers = framework.reaches(root, unit);
+        const Traits traits{.needs = &binary.needs,
+                            .archs = &unit.archs,
+                            .device = unit.language == Language::cuda,
+                            .standard = binary.standard,
+                            .torch = headers && binary.needs.torch,
+                            .python = binary.needs.python && python.reaches(root, unit)};
+        forecast[i].push_back(share(sources[unit.path], traits, names[i]));
+        forecast[i].back().framework_headers = headers;
       }
     }
   }

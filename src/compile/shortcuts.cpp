@@ -1,6 +1,7 @@
 #include "compile/shortcuts.hpp"
 
-#include "compile/narrow.hpp"
+#include "base/utf8.hpp"
+#include "cut/narrow.hpp"
 #include "engine/diagnostics.hpp"
 
 namespace km {
@@ -10,22 +11,29 @@ std::string first_error(std::string_view log) {
   constexpr size_t kLongest = 300;
   const auto all = lines(trim(log));
   const auto found = std::ranges::find_if(all, [](auto line) { return has(line, "error"); });
-  return std::string((found != all.end() ? *found : trim(log)).substr(0, kLongest));
+  return std::string(cut_utf8(found != all.end() ? *found : trim(log), kLongest));
 }
 
 }  // namespace
 
+Fallback placed_in(const Target& target, Fallback fallback) {
+  fallback.cell = target.cell.name();
+  fallback.project = target.cell.project->name;
+  fallback.reason = with_real_paths(new_step(target, "", ""), fallback.logged);
+  return fallback;
+}
+
 void UnitBuild::fall_back(const std::string& shortcut, const std::string& reason,
                           const std::string& arch) const {
-  append_new(fallbacks, {{target.cell.variant.name(), unit.path, reason, shortcut, arch,
-                          target.cell.project->name}});
+  const Fallback fallback{.unit = unit.path, .shortcut = shortcut, .arch = arch, .logged = reason};
+  append_new(fallbacks, {placed_in(target, fallback)});
 }
 
 void UnitBuild::fall_back(const std::string& shortcut, const Step& cause, const std::string& log,
                           const std::string& arch) const {
   const std::string reason =
       cause.action ? log : "the cut text does not compile: " + first_error(log);
-  fall_back(shortcut, with_real_paths(cause, reason), arch);
+  fall_back(shortcut, reason, arch);
 }
 
 UnitBuild UnitBuild::without_narrowing(const Step& cause, const std::string& log) const {
@@ -36,10 +44,8 @@ UnitBuild UnitBuild::without_narrowing(const Step& cause, const std::string& log
 std::string flag_like(const Target& target, const Unit& unit,
                       std::initializer_list<std::string_view> prefixes) {
   for (const std::string& flag : target.own_flags(unit)) {
-    if (starts_with_any(flag, {"-D", "-U", "-I"})) continue;
-    if (starts_with_any(flag, prefixes)) return flag;
-    for (const std::string& part : split(flag, "=, ")) {
-      if (starts_with_any(part, prefixes)) return flag;
+    for (const std::string& part : flag_parts(flag)) {
+      if (starts_with_any(part, prefixes) || starts_with_any(flag, prefixes)) return flag;
     }
   }
   return {};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compile/commands.hpp"
-#include "compile/unit_text.hpp"
+#include "cut/unit_text.hpp"
 
 namespace km {
 
@@ -14,8 +14,12 @@ struct Fallback {
   std::string shortcut = "sharing";  // or "narrowing", "slicing"
   std::string arch;                  // "compute_90", if it concerns only one
   std::string project;
+  std::string logged;  // the reason with the paths that steps use, which suits any checkout
   bool operator==(const Fallback&) const = default;
 };
+
+// Gives `fallback`, which has its `logged`, the cell, project and real paths of `target`.
+Fallback placed_in(const Target& target, Fallback fallback);
 
 // A unit and the shortcuts that it may try. What it refers to must outlive the graph's run.
 struct UnitBuild {

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "compile/ptx_parts.hpp"
 #include "engine/diagnostics.hpp"
 #include "formats/cxx_excerpt.hpp"
 #include "formats/elf.hpp"
+#include "verify/ptx_parts.hpp"
 
 namespace km {
 namespace {

@@ -3,11 +3,11 @@
 #include <mutex>
 
 #include "base/error.hpp"
-#include "compile/launches.hpp"
-#include "compile/narrow.hpp"
-#include "compile/slice.hpp"
 #include "compile/slice_check.hpp"
-#include "compile/slice_gate.hpp"
+#include "cut/launches.hpp"
+#include "cut/narrow.hpp"
+#include "cut/slice.hpp"
+#include "cut/slice_gate.hpp"
 
 namespace km {
 namespace {
@@ -15,9 +15,8 @@ namespace {
 enum SliceOutput : size_t { kText, kPlaces, kLaunches };
 
 bool always_pays(const Target& target, size_t passes) {
-  static const bool forced = current_environment()["KERNMILL_ALWAYS_SLICE"] == "1";
   // Torch versions share their slices, which saves whole passes however large the kernels are.
-  return forced || (target.torch_versions > 1 && passes > 2);
+  return target.shortcuts.always_slice || (target.torch_versions > 1 && passes > 2);
 }
 
 // Torch's operator headers are four fifths of the files that a unit reads. They hold only host

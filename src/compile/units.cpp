@@ -1,5 +1,7 @@
 #include "compile/units.hpp"
 
+#include "compile/commands.hpp"
+
 namespace km {
 namespace {
 
@@ -58,6 +60,20 @@ void add_cutlass(Cell& cell, const SourceTable& table) {
   }
 }
 
+// nvcc pastes these paths into shell commands, between double quotes. It splits folders at commas,
+// and puts a backslash before their apostrophes.
+void require_nvcc_can_name(const Unit& unit, const Value& origin) {
+  const auto require = [&](const std::string& path, const char* forbidden) {
+    const size_t at = path.find_first_of(forbidden);
+    if (at == std::string::npos) return;
+    origin.fail(fmt::format("names {}, but nvcc misreads a path that holds {}", path, path[at]),
+                "rename it; the path of the project's own folder may hold anything");
+  };
+  if (unit.language != Language::cuda) return;
+  require(unit.path, "$`\"");
+  for (const std::string& folder : unit.include) require(folder, "$`\",'");
+}
+
 // Unlike a kernel table's, a target's archs are built as they are listed.
 Archs archs_of(const TargetSpec& target, Cell& cell, const CudaSeries& toolkit,
                const Archs& wanted) {
@@ -70,9 +86,7 @@ Archs archs_of(const TargetSpec& target, Cell& cell, const CudaSeries& toolkit,
 
 std::optional<std::vector<Unit>> target_units(const TargetSpec& target, Cell& cell, bool cuda,
                                               const CudaSeries& toolkit, const Archs& wanted) {
-  const bool flags_name_archs = std::ranges::any_of(target.nvcc_flags, [](const std::string& flag) {
-    return starts_with_any(flag, {"-gencode", "--generate-code", "-arch", "--gpu-architecture"});
-  });
+  const bool flags_name_archs = !arch_flags(target.nvcc_flags).empty();
   std::vector<Unit> units;
   for (const std::string& path : target.sources) {
     const auto language = language_of(path, cuda);
@@ -86,6 +100,7 @@ std::optional<std::vector<Unit>> target_units(const TargetSpec& target, Cell& ce
       unit.archs = archs_of(target, cell, toolkit, wanted);
       if (unit.archs.empty()) return std::nullopt;
     }
+    require_nvcc_can_name(unit, target.origin);
     units.push_back(std::move(unit));
   }
   return units;
@@ -120,6 +135,7 @@ void add_hub_library(Cell& cell, int standard, const CudaSeries& toolkit, const 
       if (flags != unit.flags) append(unit.flags, flags);
       if (*language == Language::cuda) append(unit.archs, archs);
       unit.archs = merge_archs(unit.archs);
+      require_nvcc_can_name(unit, table->origin);
     }
   }
   if (units.empty()) {

@@ -32,10 +32,8 @@ void compile_alone(Step& step) {
 
 // nvcc's lead is the last arch on its command line. Flags that add archs hide which that is.
 std::optional<Arch> lead_arch(const Target& target, const Unit& unit) {
-  const bool own_archs = std::ranges::any_of(target.own_flags(unit), [](const std::string& flag) {
-    return starts_with_any(flag, {"-gencode", "--generate-code", "-arch", "-code", "--gpu-",
-                                  "--options-file", "-optf"});
-  });
+  const bool own_archs = !arch_flags(target.own_flags(unit)).empty() ||
+                         !flag_like(target, unit, {"--options-file", "-optf"}).empty();
   if (own_archs || unit.archs.empty()) return std::nullopt;
   return unit.archs.back();
 }

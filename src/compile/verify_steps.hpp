@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "compile/commands.hpp"
-#include "compile/compare_objects.hpp"
+#include "verify/compare_objects.hpp"
 
 namespace km {
 

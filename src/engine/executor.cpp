@@ -1,6 +1,8 @@
 #include "engine/executor.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -82,12 +84,33 @@ Exit act(const Step& step, const fs::path& dir) {
   return exit;
 }
 
+// Not where a message only quotes the source.
+bool blames_disk(std::string_view log) {
+  return std::ranges::any_of(lines(log), [](std::string_view line) {
+    return !line.starts_with(' ') && has_any(line, {"No space left", "quota exceeded"});
+  });
+}
+
 // Unlike a fault in its input, these may be over by the next build. A batch system ends a job by
 // sending SIGTERM to each of its processes.
 bool blames_machine(const Exit& exit) {
-  return exit.status >= 126 || has_any(exit.output, {"No space left", "quota exceeded",
-                                                     "Input/output error", "Too many open files",
-                                                     "Terminated signal", "died due to signal 15"});
+  return exit.status >= 126 || blames_disk(exit.output) ||
+         has_any(exit.output, {"Input/output error", "Too many open files", "Terminated signal",
+                               "died due to signal 15"});
+}
+
+// ptxas and fatbinary end with status 0 on a full disk, and leave their output cut short. Another
+// step may have freed space by then, so each looks before it frees any, and all heed what it saw.
+std::atomic<size_t> g_disk_fillings{0};
+
+void look_for_full_disk(const fs::path& dir) {
+  static const std::string kProbe(16 << 10, '?');
+  const fs::path path = dir / ".room";
+  const Fd probe(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const bool full = probe ? write(probe.get(), kProbe.data(), kProbe.size()) != std::ssize(kProbe)
+                          : errno == ENOSPC || errno == EDQUOT;
+  if (full) ++g_disk_fillings;
+  unlink(path.c_str());
 }
 
 Attempt attempt(const Job& job, StepCache& cache, Control& control) {
@@ -97,7 +120,9 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     lock.emplace(cache.lock_file(), job.key.digest,
                  [&] { console::print("waiting for another build to finish " + step.label()); });
     FootprintChecker checker(cache.blobs(), cache.digests());
-    if (auto hit = cache.find(step, job.key, checker).hit) return {End::cached, std::move(*hit)};
+    if (Lookup found = cache.find(step, job.key, checker); found.hit) {
+      return {End::cached, std::move(*found.hit), {}, {}, std::move(found.footprint)};
+    }
   }
   make_dirs(job.dir);
   if (!prepare(job, cache.blobs())) return {End::lost_input};
@@ -105,6 +130,7 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   struct stat made{};
   stat(job.dir.c_str(), &made);
 
+  const size_t fillings = g_disk_fillings;
   Exit exit;
   if (step.action) {
     exit = act(step, job.dir);
@@ -113,24 +139,30 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
                   control.memory = tree_memory(pid);
                   return !control.stop;
                 }});
+    look_for_full_disk(job.dir);
+    if (!exit.ok() && blames_disk(exit.output)) ++g_disk_fillings;
+    if (g_disk_fillings != fillings && !control.stop) {
+      errno = ENOSPC;
+      throw_errno("write in", cache.scratch_parent());
+    }
   }
   const Cost cost{exit.seconds, std::max(exit.peak_memory, control.memory.load())};
   if (!exit.ok() && control.stop) return {End::stopped, {}, cost};
   const Reads reads = step.inspect ? step.inspect(step, job.dir, exit) : Reads{};
   StepResult result{.log = exit.output};
+  std::optional<Footprint> footprint;
   const auto store = [&] {
     if (!step.uncached.empty() || !reads.untracked.empty()) return;
     FootprintChecker checker(cache.blobs(), cache.digests());
-    if (const auto footprint = checker.capture(step, reads, job.dir, made.st_ctim)) {
-      cache.store(job.key, result, *footprint);
-    }
+    footprint = checker.capture(step, reads, job.dir, made.st_ctim);
+    if (footprint) cache.store(job.key, result, *footprint);
   };
   if (!exit.ok()) {
     if (result.log.empty()) result.log = fmt::format("it ended with status {}", exit.status);
     if (ran_out_of_memory(exit)) return {End::out_of_memory, result, cost};
     result.declined = step.trial;
     if (step.trial && !blames_machine(exit)) store();
-    return {End::failed, result, cost};
+    return {End::failed, result, cost, {}, footprint};
   }
   for (const std::string& name : step.outputs) {
     if (!is_file(job.dir / name))
@@ -138,7 +170,7 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     result.outputs.push_back(cache.blobs().put(job.dir / name));
   }
   store();
-  return {End::ran, result, cost, reads.untracked};
+  return {End::ran, result, cost, reads.untracked, footprint};
 }
 
 }  // namespace
@@ -154,6 +186,8 @@ Attempt execute(const Job& job, StepCache& cache, Control& control) {
   } catch (const std::exception& error) {
     result.result.log = error.what();
   }
+  if (result.end == End::failed && blames_disk(result.result.log)) ++g_disk_fillings;
+  look_for_full_disk(job.dir);
   std::error_code ignored;
   fs::remove_all(job.dir, ignored);
   return result;

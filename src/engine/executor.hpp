@@ -26,7 +26,8 @@ struct Attempt {
   End end = End::failed;
   StepResult result;
   Cost cost;
-  std::string untracked;  // why the result was not stored
+  std::string untracked;               // why the result was not stored
+  std::optional<Footprint> footprint;  // under which it is stored
 };
 
 struct Job {

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <set>
-
 namespace km {
 namespace {
 
@@ -46,7 +44,48 @@ std::set<std::string> paths_to_watch(const Step& step, const Footprint& footprin
   return paths;
 }
 
+// Stands for the listing of a folder so large that each step's reading it would make a build
+// quadratic. No file has this name.
+constexpr const char* kUnlisted = "/";
+
+// In lower case, since some file systems ignore it. Empty if there is no such folder.
+std::unordered_set<std::string> list_folder(const std::string& dir) {
+  constexpr size_t kMostListed = 256;
+  std::unordered_set<std::string> names;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(dir, error)) {
+    if (names.size() == kMostListed) return {kUnlisted};
+    names.insert(lower(entry.path().filename().native()));
+  }
+  if (!error) names.insert({".", ".."});
+  return names;
+}
+
+void note_unused_seals(const Step& step, Footprint& footprint) {
+  for (const Mount& mount : step.mounts) {
+    if (!mount.seal.empty() && !footprint.used_seals.contains(mount.name)) {
+      footprint.unused_seals[mount.name] = mount.seal;
+    }
+  }
+}
+
 }  // namespace
+
+const std::string& FootprintChecker::digest_of(const std::string& path) {
+  const auto [seen, fresh] = seen_digests_.try_emplace(path);
+  if (fresh) seen->second = digests_.of(path);
+  return seen->second;
+}
+
+std::string FootprintChecker::put_names(const Strings& names, const fs::path& scratch) const {
+  write_file(scratch / ".names", join(names, "\n"));
+  return blobs_.put(scratch / ".names");
+}
+
+void FootprintChecker::forget_names() {
+  names_.clear();
+  present_.clear();
+}
 
 const Strings* FootprintChecker::load_names(const std::string& blob) {
   if (!names_.contains(blob)) {
@@ -62,20 +101,15 @@ const Strings& FootprintChecker::present(const std::string& dir, const std::stri
   const auto [found, fresh] = present_.try_emplace(blob + dir);
   if (!fresh) return found->second;
   const auto [listing, unread] = listings_.try_emplace(dir);
-  if (unread) {
-    // In lower case, since some file systems ignore it.
-    std::error_code error;
-    for (const auto& entry : fs::directory_iterator(dir, error)) {
-      listing->second.insert(lower(entry.path().filename().native()));
-    }
-    if (!error) listing->second.insert({".", ".."});
-  }
+  if (unread) listing->second = list_folder(dir);
   if (listing->second.empty()) return found->second;
+  const bool listed = !listing->second.contains(kUnlisted);
   for (const std::string& name : names) {
-    if (listing->second.contains(lower(std::string_view(name).substr(0, name.find('/')))) &&
-        is_file(in_dir(dir, name))) {
-      found->second.push_back(name);
-    }
+    const std::string_view first = std::string_view(name).substr(0, name.find('/'));
+    if (listed && !listing->second.contains(lower(first))) continue;
+    const auto [seen, unseen] = seen_files_.try_emplace(in_dir(dir, name));
+    if (unseen) seen->second = is_file(seen->first);
+    if (seen->second) found->second.push_back(name);
   }
   return found->second;
 }
@@ -87,7 +121,7 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
     if (const std::string seal = seal_of(step, path); !seal.empty()) {
       footprint.used_seals[step.mount_of(path)->name] = seal;
     } else if (const std::string real = step.real_path(path); !real.empty()) {
-      if (!footprint.files.contains(path)) footprint.files[path] = digests_.of(real);
+      footprint.files[path] = digest_of(real);
     }
   };
   for (const std::string& path : reads.files) note(path);
@@ -95,8 +129,7 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
   if (!reads.dirs.empty()) {
     const std::set<std::string> sorted(reads.names.begin(), reads.names.end());
     const Strings names(sorted.begin(), sorted.end());
-    write_file(dir / ".names", join(names, "\n"));
-    footprint.names = blobs_.put(dir / ".names");
+    footprint.names = put_names(names, dir);
     for (const std::string& searched : reads.dirs) {
       const Mount* mount = step.mount_of(searched);
       const std::string real = step.real_path(searched);
@@ -106,11 +139,7 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
       for (const auto& name : present(real, footprint.names, names)) note(in_dir(searched, name));
     }
   }
-  for (const Mount& mount : step.mounts) {
-    if (!mount.seal.empty() && !footprint.used_seals.contains(mount.name)) {
-      footprint.unused_seals[mount.name] = mount.seal;
-    }
-  }
+  note_unused_seals(step, footprint);
   // Checked after hashing, so that the digests are of what the tool saw.
   for (const std::string& path : paths_to_watch(step, footprint)) {
     if (changed_since(step.real_path(path), started)) return std::nullopt;
@@ -123,7 +152,7 @@ std::string FootprintChecker::difference(const Step& step, const Footprint& foot
     if (seal_of(step, name) != seal) return fmt::format("{} {}/", kOtherMount, name);
   }
   for (const auto& [path, digest] : footprint.files) {
-    const std::string now = digests_.of(step.real_path(path));
+    const std::string& now = digest_of(step.real_path(path));
     if (now == digest) continue;
     return path + (digest.empty() ? " is new" : now.empty() ? " is gone" : " changed");
   }
@@ -142,6 +171,43 @@ std::string FootprintChecker::difference(const Step& step, const Footprint& foot
     }
   }
   return {};
+}
+
+void FootprintUnion::add(const Footprint& part) {
+  sound_ = sound_ && checker_.difference(like_, part).empty();
+  if (!sound_) return;
+  for (const auto& [path, digest] : part.files) files_.insert(&*checker_.paths_.insert(path).first);
+  used_seals_.insert(part.used_seals.begin(), part.used_seals.end());
+  dirs_.insert(part.dirs.begin(), part.dirs.end());
+  if (!part.dirs.empty()) name_blobs_.insert(part.names);
+}
+
+std::optional<Footprint> FootprintUnion::finish(const fs::path& scratch) {
+  if (!sound_) return std::nullopt;
+  Footprint all{.used_seals = used_seals_};
+  note_unused_seals(like_, all);
+  const auto note = [&](const std::string& path) {
+    all.files[path] = checker_.digest_of(like_.real_path(path));
+  };
+  for (const std::string* path : files_) note(*path);
+  if (dirs_.empty()) return all;
+
+  std::unordered_set<std::string> distinct;
+  for (const std::string& blob : name_blobs_) {
+    const auto text = checker_.blobs_.read(blob);
+    if (!text) return std::nullopt;
+    for (std::string& name : split(*text, "\n")) distinct.insert(std::move(name));
+  }
+  Strings names(distinct.begin(), distinct.end());
+  std::ranges::sort(names);
+  all.names = name_blobs_.size() == 1 ? *name_blobs_.begin() : checker_.put_names(names, scratch);
+  all.dirs = {dirs_.begin(), dirs_.end()};
+  for (const std::string& dir : dirs_) {
+    if (!seal_of(like_, dir).empty()) continue;
+    for (const auto& name : checker_.present(like_.real_path(dir), all.names, names))
+      note(in_dir(dir, name));
+  }
+  return all;
 }
 
 }  // namespace km

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "base/hash.hpp"
@@ -30,7 +31,8 @@ struct Footprint {
 // Begins the difference for a sealed mount that has been replaced.
 inline constexpr std::string_view kOtherMount = "it reads from another";
 
-// Remembers folder listings, so it serves one look at the disk. Not thread-safe.
+// Serves one look at the disk: it asks once about each path, and keeps to the answer. Not
+// thread-safe.
 class FootprintChecker {
  public:
   FootprintChecker(const BlobStore& blobs, FileDigests& digests)
@@ -41,8 +43,13 @@ class FootprintChecker {
                                    const timespec& started);
   // What differs now, in words. Empty if nothing does.
   std::string difference(const Step& step, const Footprint& footprint);
+  // Frees the lists of names, which are long, and keeps what it has seen of the disk.
+  void forget_names();
 
  private:
+  friend class FootprintUnion;
+  const std::string& digest_of(const std::string& path);
+  std::string put_names(const Strings& names, const fs::path& scratch) const;
   const Strings* load_names(const std::string& blob);
   const Strings& present(const std::string& dir, const std::string& blob, const Strings& names);
 
@@ -51,6 +58,34 @@ class FootprintChecker {
   std::map<std::string, Strings> names_;
   std::map<std::string, std::unordered_set<std::string>> listings_;
   std::map<std::string, Strings> present_;
+  std::unordered_map<std::string, std::string> seen_digests_;
+  std::unordered_map<std::string, bool> seen_files_;
+  std::unordered_set<std::string> paths_;  // one copy for all unions
+};
+
+// Makes one footprint that holds only where each of several does.
+//
+// Each part is first held to the checker's look at the disk. The union then notes, from the same
+// look, every name of any part that lies in any part's folder. So while it holds, no part can find
+// a file that it did not find then.
+class FootprintUnion {
+ public:
+  // `like` has the mounts of all the parts' steps.
+  FootprintUnion(const Step& like, FootprintChecker& checker) : like_(like), checker_(checker) {}
+
+  void add(const Footprint& part);
+  void spoil() { sound_ = false; }
+  // Nothing if it is spoilt, or a part did not hold. `scratch` is a folder to write in.
+  std::optional<Footprint> finish(const fs::path& scratch);
+
+ private:
+  const Step& like_;
+  FootprintChecker& checker_;
+  bool sound_ = true;
+  std::unordered_set<const std::string*> files_;
+  std::map<std::string, std::string> used_seals_;
+  std::set<std::string> dirs_;
+  std::set<std::string> name_blobs_;
 };
 
 }  // namespace km

@@ -6,30 +6,32 @@
 namespace km {
 namespace {
 
-std::string cost_name(const Step& step) { return sha256(step.label()).substr(0, 16); }
-std::string key_name(const Step& step) { return sha256(step.cell + step.label()).substr(0, 20); }
+std::string cost_name(const Step& step) {
+  return replace_all(fmt::format("{} {}", step.kind, step.detail), " ", "/");
+}
+std::string key_name(const Step& step) { return fmt::format("{}@{}", cost_name(step), step.cell); }
 
 }  // namespace
 
-History::Entries History::read(const std::string& scope) const {
+History::Entries History::read(const std::string& title) const {
   Entries entries;
-  for (auto& [name, value] : read_fields(dir_ / sha256(scope))) entries[name] = std::move(value);
+  for (auto& [name, value] : read_fields(dir_ / sha256(title))) entries[name] = std::move(value);
   return entries;
 }
 
-History::Scope& History::scope_of(const Step& step) {
-  const auto [scope, fresh] = scopes_.try_emplace(step.scope);
-  if (fresh) scope->second.stored = read(step.scope);
-  return scope->second;
+History::Page& History::page_of(const Step& step) {
+  const auto [page, fresh] = pages_.try_emplace(fmt::format("{}\n{}", step.scope, step.unit));
+  if (fresh) page->second.stored = read(page->first);
+  return page->second;
 }
 
 void History::set(const Step& step, const std::string& name, const std::string& value) {
-  Scope& scope = scope_of(step);
-  if (scope.stored[name] != value) scope.changed[name] = scope.stored[name] = value;
+  Page& page = page_of(step);
+  if (page.stored[name] != value) page.changed[name] = page.stored[name] = value;
 }
 
 std::optional<Cost> History::cost(const Step& step) {
-  const Entries& entries = scope_of(step).stored;
+  const Entries& entries = page_of(step).stored;
   const auto found = entries.find(cost_name(step));
   const Strings words = found == entries.end() ? Strings{} : split(found->second, " ");
   if (words.size() != 2) return std::nullopt;
@@ -41,17 +43,17 @@ void History::set_cost(const Step& step, const Cost& cost) {
   set(step, cost_name(step), fmt::format("{:.0f} {}", cost.seconds * 1000, cost.memory));
 }
 
-std::string History::last_key(const Step& step) { return scope_of(step).stored[key_name(step)]; }
+std::string History::last_key(const Step& step) { return page_of(step).stored[key_name(step)]; }
 
 void History::set_last_key(const Step& step, const std::string& key) {
   set(step, key_name(step), key);
 }
 
 void History::save() {
-  for (auto& [name, scope] : scopes_) {
-    if (scope.changed.empty()) continue;
+  for (auto& [name, page] : pages_) {
+    if (page.changed.empty()) continue;
     // Another build may have saved since we read.
-    Entries entries = std::exchange(scope.changed, {});
+    Entries entries = std::exchange(page.changed, {});
     entries.merge(read(name));
     Fields fields;
     for (const auto& [label, value] : entries) fields.push_back({label, value});

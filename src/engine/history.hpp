@@ -25,16 +25,17 @@ class History {
 
  private:
   using Entries = std::map<std::string, std::string>;
-  struct Scope {
+  // One for each unit of each scope, so that a part of a build reads only its own.
+  struct Page {
     Entries stored;
     Entries changed;
   };
-  Entries read(const std::string& scope) const;
-  Scope& scope_of(const Step& step);
+  Entries read(const std::string& title) const;
+  Page& page_of(const Step& step);
   void set(const Step& step, const std::string& name, const std::string& value);
 
   fs::path dir_;
-  std::map<std::string, Scope> scopes_;
+  std::map<std::string, Page> pages_;
 };
 
 }  // namespace km

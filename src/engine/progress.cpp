@@ -28,11 +28,21 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
     tally.seconds += outcome.cost.seconds;
     tally.peak_memory = std::max(tally.peak_memory, outcome.cost.memory);
     if (explain_ || !console::is_terminal()) {
-      console::print(fmt::format("{} {} ({}, {:.1f} s){}", counter_, step.label(), step.cell,
-                                 outcome.cost.seconds,
+      // Several steps may end between two calls of progress().
+      console::print(fmt::format("[{}/{}] {} ({}, {:.1f} s){}", ++done_, steps_, step.label(),
+                                 step.cell, outcome.cost.seconds,
                                  explain_ ? ": " + with_real_paths(step, outcome.why) : ""));
     }
   }
+  warn(step, log);
+}
+
+void Progress::summarized(const Step& like, const Summary& summary) {
+  for (const auto& [kind, count] : summary.steps) tallies_[kind].cached += count;
+  for (const std::string& log : summary.logs) warn(like, log);
+}
+
+void Progress::warn(const Step& step, std::string_view log) {
   if (const std::string text = warnings_[step.origin].fresh(log); !text.empty()) {
     console::print(with_real_paths(step, text));
   }
@@ -44,7 +54,8 @@ void Progress::retrying(const Step& step, std::string_view reason) {
 
 void Progress::progress(size_t done, size_t total, const std::vector<Activity>& now) {
   constexpr size_t kRows = 8;
-  counter_ = fmt::format("[{}/{}]", done + 1, total);
+  done_ = done;
+  steps_ = total;
   Strings rows;
   if (!now.empty()) {
     rows.push_back(fmt::format("[{}/{}] {} running, {} cached", done, total, now.size(),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/diagnostics.hpp"
-#include "engine/scheduler.hpp"
+#include "engine/summary.hpp"
 
 namespace km {
 
@@ -22,18 +22,23 @@ class Progress : public Observer {
   void finished(const Step& step, const Outcome& outcome) override;
   void retrying(const Step& step, std::string_view reason) override;
   void progress(size_t done, size_t total, const std::vector<Activity>& now) override;
+  // For steps like `like` that a summary stood in for. They count as cached.
+  void summarized(const Step& like, const Summary& summary);
 
   // By kind of step.
   const std::map<std::string, Tally>& tallies() const { return tallies_; }
   Tally total() const;
 
  private:
+  void warn(const Step& step, std::string_view log);
+
   bool explain_;
   // By origin: two projects may have the same fault in files of the same name.
   std::map<std::string, DiagnosticFilter> warnings_;
   std::map<std::string, DiagnosticFilter> errors_;
   std::map<std::string, Tally> tallies_;
-  std::string counter_;
+  size_t done_ = 0;
+  size_t steps_ = 0;
 };
 
 }  // namespace km

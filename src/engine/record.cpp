@@ -15,8 +15,7 @@ void add_pairs(Fields& fields, const char* label, const std::map<std::string, st
 // A blob's name becomes a path, and the record may come from another machine.
 bool names_no_blob(const Field& field) {
   if (field.label != "blob" && (field.label != "names" || field.value.empty())) return false;
-  return field.value.size() != 64 ||
-         field.value.find_first_not_of("0123456789abcdef") != std::string::npos;
+  return field.value.size() != 64 || !is_hex(field.value);
 }
 
 }  // namespace

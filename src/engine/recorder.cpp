@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/utf8.hpp"
 #include "engine/diagnostics.hpp"
 
 namespace km {
@@ -20,9 +21,7 @@ std::string shortened(std::string_view text) {
   constexpr size_t kLimit = 2000;
   text = trim(text);
   if (text.size() <= kLimit) return std::string(text);
-  size_t cut = kLimit;
-  while (cut > 0 && (text[cut] & 0xC0) == 0x80) --cut;  // not inside a UTF-8 character
-  return std::string(text.substr(0, cut)) + " [...]";
+  return std::string(cut_utf8(text, kLimit)) + " [...]";
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "engine/remote_place.hpp"
 
+#include "base/utf8.hpp"
+
 namespace km {
 namespace {
 

@@ -1,17 +1,11 @@
 #include "engine/scheduler.hpp"
 
-#include <chrono>
-#include <condition_variable>
-#include <deque>
-#include <list>
 #include <set>
-#include <thread>
 
-#include "base/error.hpp"
 #include "base/locks.hpp"
 #include "engine/admission.hpp"
-#include "engine/executor.hpp"
-#include "engine/shared_cache.hpp"
+#include "engine/shared_lookups.hpp"
+#include "engine/workers.hpp"
 
 namespace km {
 namespace {
@@ -24,8 +18,6 @@ using Clock = std::chrono::steady_clock;
 constexpr int kMaxPasses = 20;
 constexpr size_t kLookAhead = 64;
 constexpr size_t kRecentPeaks = 8;
-// Seconds from which a step of another machine's share is not run lightly.
-constexpr double kCostly = 1;
 
 struct Node {
   Outcome outcome;
@@ -36,31 +28,19 @@ struct Node {
   std::optional<uint64_t> memory;  // as measured
   bool alone = false;
   bool running = false;
-  StepId planned = 0;
-  bool own = true;       // it is in our share
-  bool put_off = false;  // it is not, and has waited
-};
-
-struct Running {
-  StepId id = 0;
-  Clock::time_point started = Clock::now();
-  Control control;
-  std::optional<Attempt> attempt;  // under the mutex
-  std::jthread thread;
+  bool provided = false;
 };
 
 std::vector<StepId> dependencies(const Step& step) {
-  if (step.replaced_by) return {*step.replaced_by};
-  std::vector<StepId> ids = step.after;
-  for (const Input& input : step.inputs) {
-    if (input.from) ids.push_back(input.from->step);
-  }
-  return ids;
+  return step.replaced_by ? std::vector{*step.replaced_by} : step.needs();
 }
 
-std::string unit_of(const Step& step) { return join({step.origin, step.cell, step.unit}, "\n"); }
-
 }  // namespace
+
+void throw_cache_keeps_losing() {
+  throw Error("the cache keeps losing results as they are made",
+              "raise KERNMILL_CACHE_SIZE, or check the disk that holds KERNMILL_CACHE");
+}
 
 class Scheduler::Impl {
  public:
@@ -69,33 +49,37 @@ class Scheduler::Impl {
         cache_(cache),
         options_(options),
         observer_(observer),
-        history_(cache.history_dir()) {
+        history_(cache.history_dir()),
+        own_(graph, options.share),
+        workers_(cache) {
     add_nodes(std::nullopt);
   }
 
-  ~Impl() {
-    for (Running& job : running_) job.control.stop = true;
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, [&] { return answers_.size() == asking_; });
+  ~Impl() { workers_.stop_all(); }
+
+  void provide(StepId id, std::optional<Strings> outputs) {
+    nodes_[id].provided = true;
+    nodes_[id].outcome = {outputs ? State::cached : State::failed,
+                          {std::move(outputs).value_or(Strings{})}};
   }
 
   bool run() {
     do {
       // A blob that the shared cache has lost is never asked for again, so such passes end.
       const size_t lost = options_.shared != nullptr ? options_.shared->tally().lost : 0;
-      if (std::exchange(shared_losses_, lost) == lost && ++passes_ > kMaxPasses) {
-        throw Error("the cache keeps losing results as they are made",
-                    "raise KERNMILL_CACHE_SIZE, or check the disk that holds KERNMILL_CACHE");
-      }
+      if (std::exchange(shared_losses_, lost) == lost && ++passes_ > kMaxPasses)
+        throw_cache_keeps_losing();
       pass();
     } while (lost_input_ && !halted());
-    observer_.progress(done_, total_, {});
+    observer_.progress(done_, own_.count(), {});
     history_.save();
     throw_if_interrupted();
     if (out_of_time() && pending({}) > 0 && failed_units_.empty()) throw OutOfTime();
-    return std::ranges::all_of(nodes_, [](const Node& node) {
-      return !node.own || node.outcome.ok() || node.outcome.state == State::declined;
-    });
+    for (StepId id = 0; id < nodes_.size(); ++id) {
+      if (own_.contains(id) && !outcome(id).ok() && outcome(id).state != State::declined)
+        return false;
+    }
+    return true;
   }
 
   void survey() {
@@ -108,9 +92,8 @@ class Scheduler::Impl {
   size_t pending(const Share& share) const {
     size_t count = 0;
     for (StepId id = 0; id < nodes_.size(); ++id) {
-      const Node& node = nodes_[id];
-      if (node.outcome.state == State::pending &&
-          (share ? share(graph_[id], node.planned) : node.own))
+      if (outcome(id).state == State::pending &&
+          (share ? share(graph_[id], own_.planned(id)) : own_.contains(id)))
         ++count;
     }
     return count;
@@ -125,11 +108,9 @@ class Scheduler::Impl {
     const double following = replaced ? nodes_[*replaced].priority : 0;
     const StepId first = nodes_.size();
     nodes_.resize(graph_.size());
+    own_.extend(replaced);
     for (StepId id = graph_.size(); id-- > first;) {
       Node& node = nodes_[id];
-      node.planned = replaced ? nodes_[*replaced].planned : id;
-      node.own = !options_.share || options_.share(graph_[id], node.planned);
-      total_ += node.own ? 1 : 0;
       const auto cost = history_.cost(graph_[id]);
       if (cost) node.memory = cost->memory;
       node.priority =
@@ -141,7 +122,7 @@ class Scheduler::Impl {
     }
   }
 
-  void count_done(StepId id) { done_ += nodes_[id].own ? 1 : 0; }
+  void count_done(StepId id) { done_ += own_.contains(id) ? 1 : 0; }
 
   bool out_of_time() const { return options_.stop_at && Clock::now() >= *options_.stop_at; }
 
@@ -156,19 +137,17 @@ class Scheduler::Impl {
       while (!halted() && start_next()) {
       }
       if (!unblocked_.empty() && !halted()) continue;
-      if (!running_.empty() || asking_ > 0) {
+      if (!workers_.running().empty() || lookups_.open()) {
         wait();
-      } else if (put_off_.empty() || halted()) {
+      } else if (unblocked_ = own_.take_put_off(); unblocked_.empty() || halted()) {
         return;
-      } else {
-        unblocked_ = std::exchange(put_off_, {});
       }
     }
   }
 
   // Keeps what an earlier pass finished, unless its output has been lost since.
   void reset() {
-    lost_input_ = false;
+    const bool after_loss = std::exchange(lost_input_, false);
     done_ = 0;
     unblocked_.clear();
     ready_.clear();
@@ -177,8 +156,11 @@ class Scheduler::Impl {
     for (StepId id = 0; id < nodes_.size(); ++id) {
       Node& node = nodes_[id];
       if (node.outcome.state == State::failed || node.outcome.state == State::declined ||
+          (node.provided && !after_loss) ||
           (node.outcome.ok() && blobs().contains_all(node.outcome.result.outputs))) {
         count_done(id);
+      } else if (node.provided) {
+        throw LostProvision();
       } else {
         node.outcome = {};
       }
@@ -213,24 +195,21 @@ class Scheduler::Impl {
     return key;
   }
 
-  bool uses(StepId user, StepId id) const {
-    return outcome(user).state != State::declined && graph_[user].replaced_by.value_or(id) == id;
-  }
-
-  bool serves_share(StepId id) const {
-    return nodes_[id].own || std::ranges::any_of(nodes_[id].dependents, [&](StepId next) {
-             return uses(next, id) && serves_share(next);
-           });
+  std::vector<StepId> users(StepId id) const {
+    std::vector<StepId> ids = nodes_[id].dependents;
+    std::erase_if(ids, [&](StepId user) {
+      return outcome(user).state == State::declined || graph_[user].replaced_by.value_or(id) != id;
+    });
+    return ids;
   }
 
   // Settles a step from the cache, parks it behind an equal one, or queues it.
   void examine(StepId id) {
     const Step& step = graph_[id];
     Node& node = nodes_[id];
-    if (node.outcome.state != State::pending || !serves_share(id)) return;
-    // Until all else is done, a trial may make it needless or its own machine may finish it.
-    if (!node.own && step.seconds >= kCostly && !std::exchange(node.put_off, true)) {
-      return put_off_.push_back(id);
+    if (node.outcome.state != State::pending ||
+        !own_.need(id, [this](StepId used) { return users(used); }) || own_.put_off(id)) {
+      return;
     }
     if (step.replaced_by) {
       node.outcome = outcome(*step.replaced_by);
@@ -249,21 +228,12 @@ class Scheduler::Impl {
         return settle(id, State::failed, {.log = failed->second});
       }
       Lookup lookup = cache_.find(step, key, *checker_);
-      if (lookup.hit) return settle(id, State::cached, std::move(*lookup.hit));
+      if (lookup.hit) return settle(id, State::cached, std::move(*lookup.hit), &lookup.footprint);
       node.outcome.why = lookup.miss.empty() ? explain(step, key) : lookup.miss;
       twins_[node.key];
-      if (options_.shared != nullptr) return ask_shared_cache(id, key);
+      if (options_.shared != nullptr) return lookups_.ask(*options_.shared, id, step, key);
     }
     ready_.emplace(-node.priority, id);
-  }
-
-  void ask_shared_cache(StepId id, const StepKey& key) {
-    options_.shared->look_up(graph_[id], key, [this, id](Lookup lookup) {
-      const std::lock_guard lock(mutex_);
-      answers_.emplace_back(id, std::move(lookup));
-      wake_.notify_one();
-    });
-    ++asking_;
   }
 
   void take_answer(StepId id, Lookup lookup) {
@@ -273,7 +243,7 @@ class Scheduler::Impl {
       return;
     }
     release_twins(id);
-    if (needed) settle(id, State::cached, std::move(*lookup.hit));
+    if (needed) settle(id, State::cached, std::move(*lookup.hit), &lookup.footprint);
   }
 
   std::string explain(const Step& step, const StepKey& key) {
@@ -282,7 +252,7 @@ class Scheduler::Impl {
     return cache_.change_since(last, step, key, *checker_);
   }
 
-  void settle(StepId id, State state, StepResult result) {
+  void settle(StepId id, State state, StepResult result, const Footprint* footprint = nullptr) {
     Node& node = nodes_[id];
     const Step& step = graph_[id];
     if (state == State::failed) failures_[failure_key(id)] = result.log;
@@ -292,14 +262,16 @@ class Scheduler::Impl {
     }
     if (step.trial && (state == State::failed || result.declined)) {
       const Outcome declined{State::declined, std::move(result), node.outcome.cost};
+      observer_.settled(step, own_.planned(id), declined, footprint);
       observer_.finished(step, declined);
       return decline(id, step, declined.result.log);
     }
     node.outcome.state = state;
     node.outcome.result = std::move(result);
     count_done(id);
+    observer_.settled(step, own_.planned(id), node.outcome, footprint);
     if (state != State::skipped) observer_.finished(step, node.outcome);
-    if (state == State::failed) failed_units_.insert(unit_of(step));
+    if (state == State::failed) failed_units_.insert(step.unit_id());
     if (!node.outcome.ok()) return;
     if (step.uncached.empty()) history_.set_last_key(step, node.key);
     release_dependents(id);
@@ -340,9 +312,8 @@ class Scheduler::Impl {
 
   void drop_if_unneeded(StepId id) {
     Node& node = nodes_[id];
-    const auto uses_it = [&](StepId next) { return uses(next, id); };
     if (node.outcome.state != State::pending || node.running || node.dependents.empty() ||
-        std::ranges::any_of(node.dependents, uses_it)) {
+        !users(id).empty()) {
       return;
     }
     node.outcome.state = State::declined;
@@ -369,13 +340,13 @@ class Scheduler::Impl {
   }
 
   bool start_next() {
-    if (running_.size() >= options_.jobs) return false;
+    if (workers_.running().size() >= options_.jobs) return false;
     std::vector<Demand> waiting;
     for (auto it = ready_.begin(); it != ready_.end() && waiting.size() < kLookAhead; ++it) {
       waiting.push_back(demand(it->second));
     }
     std::vector<Demand> active;
-    for (const Running& job : running_) {
+    for (const auto& job : workers_.running()) {
       active.push_back(demand(job.id));
       active.back().memory = std::max(active.back().memory, job.control.memory.load());
     }
@@ -383,7 +354,7 @@ class Scheduler::Impl {
     if (!chosen) return false;
     const StepId id =
         ready_.extract(std::next(ready_.begin(), std::ptrdiff_t(*chosen))).value().second;
-    if (failed_units_.contains(unit_of(graph_[id]))) {
+    if (failed_units_.contains(graph_[id].unit_id())) {
       release_twins(id);
       settle(id, State::skipped, {});
     } else {
@@ -395,56 +366,22 @@ class Scheduler::Impl {
   void start(StepId id) {
     if (!scratch_) scratch_.emplace(cache_.scratch_parent());
     const Strings inputs = input_digests(graph_[id]);
-    Job job{graph_[id], make_key(graph_[id], inputs), inputs,
-            scratch_->path() / std::to_string(id)};
-    Running& slot = running_.emplace_back();
-    slot.id = id;
     nodes_[id].running = true;
-    slot.thread = std::jthread([this, &slot, job = std::move(job)] {
-      Attempt attempt = execute(job, cache_, slot.control);
-      const std::lock_guard lock(mutex_);
-      slot.attempt = std::move(attempt);
-      wake_.notify_one();
-    });
+    workers_.start(id, {graph_[id], make_key(graph_[id], inputs), inputs,
+                        scratch_->path() / std::to_string(id)});
   }
 
   void wait() {
     std::vector<Activity> now;
-    for (const Running& job : running_) {
+    for (const auto& job : workers_.running()) {
       const std::chrono::duration<double> elapsed = Clock::now() - job.started;
       now.push_back({&graph_[job.id], {elapsed.count(), job.control.memory}});
     }
-    observer_.progress(done_, total_, now);
-    shed_load();
-    if (out_of_time()) {
-      for (Running& job : running_) job.control.stop = true;
-    }
-
-    std::list<Running> ended;
-    std::unique_lock lock(mutex_);
-    const auto has_ended = [](const Running& job) { return job.attempt.has_value(); };
-    wake_.wait_for(lock, std::chrono::milliseconds(100),
-                   [&] { return !answers_.empty() || std::ranges::any_of(running_, has_ended); });
-    for (auto it = running_.begin(); it != running_.end();) {
-      const auto current = it++;
-      if (has_ended(*current)) ended.splice(ended.end(), running_, current);
-    }
-    auto answers = std::exchange(answers_, {});
-    asking_ -= answers.size();
-    lock.unlock();
-    for (Running& job : ended) conclude(job.id, std::move(*job.attempt));
-    for (auto& [id, lookup] : answers) take_answer(id, std::move(lookup));
-  }
-
-  // Guesses can be wrong. Stopping the youngest step loses the least, and comes before the kernel
-  // chooses a victim, which in a container may be everything.
-  void shed_load() {
-    uint64_t used = 0;
-    for (const Running& job : running_) {
-      if (job.control.stop) return;
-      used += job.control.memory;
-    }
-    if (running_.size() > 1 && used > options_.memory) running_.back().control.stop = true;
+    observer_.progress(done_, own_.count(), now);
+    workers_.shed_load(options_.memory);
+    if (out_of_time()) workers_.stop_all();
+    for (auto& [id, attempt] : workers_.wait()) conclude(id, std::move(attempt));
+    for (auto& [id, lookup] : lookups_.take()) take_answer(id, std::move(lookup));
   }
 
   void measured(StepId id, const Cost& cost) {
@@ -487,7 +424,7 @@ class Scheduler::Impl {
            attempt.end == End::ran      ? State::ran
            : attempt.end == End::cached ? State::cached
                                         : State::failed,
-           std::move(attempt.result));
+           std::move(attempt.result), attempt.footprint ? &*attempt.footprint : nullptr);
   }
 
   Graph& graph_;
@@ -495,12 +432,12 @@ class Scheduler::Impl {
   RunOptions options_;
   Observer& observer_;
   History history_;
+  OwnSteps own_;
   std::deque<Node> nodes_;
   std::optional<FootprintChecker> checker_;
   std::optional<ScratchDir> scratch_;
 
   std::deque<StepId> unblocked_;
-  std::deque<StepId> put_off_;
   std::set<std::pair<double, StepId>> ready_;
   // By the key of a step that is looked up, queued or running: the equal steps that wait for it.
   std::map<std::string, std::vector<StepId>> twins_;
@@ -508,22 +445,23 @@ class Scheduler::Impl {
   std::set<std::string> failed_units_;
   std::map<std::string, std::deque<uint64_t>> peaks_;
   size_t done_ = 0;
-  size_t total_ = 0;
-  size_t asking_ = 0;  // lookups whose answer has not been taken
   size_t shared_losses_ = 0;
   int passes_ = 0;
   bool lost_input_ = false;
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::vector<std::pair<StepId, Lookup>> answers_;  // under the mutex
-  std::list<Running> running_;  // last, so that its threads end before what they use
+  // Last, so that their threads are done before what they use is gone.
+  Workers workers_;
+  SharedLookups lookups_{[this] { workers_.wake(); }};
 };
 
 Scheduler::Scheduler(Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer)
     : impl_(std::make_unique<Impl>(graph, cache, options, observer)) {}
 
 Scheduler::~Scheduler() = default;
+
+void Scheduler::provide(StepId step, std::optional<Strings> outputs) {
+  impl_->provide(step, std::move(outputs));
+}
 
 bool Scheduler::run() { return impl_->run(); }
 

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "engine/history.hpp"
+#include "engine/share.hpp"
 #include "engine/step_cache.hpp"
 
 namespace km {
@@ -37,6 +38,9 @@ class Observer {
   virtual ~Observer() = default;
   // For steps that ran, were cached or failed, trials included.
   virtual void finished(const Step& /*step*/, const Outcome& /*outcome*/) {}
+  // Comes before `finished`. `footprint` is that of its stored result, or null if it has none.
+  virtual void settled(const Step& /*step*/, StepId /*planned*/, const Outcome& /*outcome*/,
+                       const Footprint* /*footprint*/) {}
   virtual void retrying(const Step& /*step*/, std::string_view /*reason*/) {}
   // Called on every change, and several times a second.
   virtual void progress(size_t /*done*/, size_t /*total*/, const std::vector<Activity>& /*now*/) {}
@@ -44,12 +48,14 @@ class Observer {
 
 class SharedCache;
 
-// Whether a step is this machine's to run. `planned` is the step itself or, for one that a fallback
-// added, the step of the first graph that it stands in for.
-using Share = std::function<bool(const Step& step, StepId planned)>;
-
 // Thrown once the running steps have been stopped for `RunOptions::stop_at`.
 class OutOfTime : public Interrupted {};
+
+// The cache has lost an output that was given with `Scheduler::provide`.
+class LostProvision : public std::exception {};
+
+// Ends the retries.
+[[noreturn]] void throw_cache_keeps_losing();
 
 struct RunOptions {
   unsigned jobs = 1;
@@ -67,6 +73,8 @@ class Scheduler {
   Scheduler(Graph& graph, StepCache& cache, const RunOptions& options, Observer& observer);
   ~Scheduler();
 
+  // Settles a step that was done elsewhere, with these blobs, or that failed there.
+  void provide(StepId step, std::optional<Strings> outputs);
   // True if every step succeeded or was replaced. Throws Interrupted once its children have ended.
   bool run();
   // Takes what the caches have, and runs nothing.

@@ -26,12 +26,6 @@ Environment without_slurm_filters() {
   return env;
 }
 
-std::vector<char*> c_strings(Strings& strings) {
-  std::vector<char*> list(strings.size() + 1);
-  std::ranges::transform(strings, list.begin(), [](std::string& text) { return text.data(); });
-  return list;
-}
-
 std::optional<std::vector<Strings>> slurm_rows(const Strings& argv) {
   const Exit exit =
       run({.argv = argv, .env = without_slurm_filters(), .on_stderr = [](std::string_view) {}});
@@ -44,9 +38,7 @@ std::optional<std::vector<Strings>> slurm_rows(const Strings& argv) {
 // `run` starts nothing after an interrupt, which is when this is needed. In a process group of its
 // own, a second Ctrl-C does not reach it either.
 bool run_despite_interrupt(Strings argv) {
-  Strings variables;
-  for (const auto& [name, value] : without_slurm_filters())
-    variables.push_back(fmt::format("{}={}", name, value));
+  Strings variables = assignments(without_slurm_filters());
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);

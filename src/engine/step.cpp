@@ -22,4 +22,14 @@ std::string Step::real_path(std::string_view path) const {
   return mount->dir + std::string(path.substr(path.find(mount->name) + mount->name.size()));
 }
 
+std::string Step::unit_id() const { return join({origin, cell, unit}, "\n"); }
+
+std::vector<StepId> Step::needs() const {
+  std::vector<StepId> ids = after;
+  for (const Input& input : inputs) {
+    if (input.from) ids.push_back(input.from->step);
+  }
+  return ids;
+}
+
 }  // namespace km

@@ -87,6 +87,10 @@ struct Step {
   uint64_t memory = uint64_t{64} << 20;
 
   std::string label() const;
+  // Equal for the steps of one unit in one cell.
+  std::string unit_id() const;
+  // Those of `after`, then the makers of its inputs.
+  std::vector<StepId> needs() const;
   // The mount that `path` lies in, or null.
   const Mount* mount_of(std::string_view path) const;
   // Where a path of the step is on disk. Empty for one in the step's own folder.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <ctime>
+#include <fstream>
 
 namespace km {
 namespace {
@@ -34,18 +35,32 @@ struct StoredFile {
   auto operator<=>(const StoredFile&) const = default;
 };
 
-std::vector<StoredFile> stored_files(const fs::path& dir) {
+// A young temporary file has a writer. An old one is what a killed build left.
+bool is_abandoned(const struct stat& info) {
+  return info.st_mtim.tv_sec + 3600 < std::time(nullptr);
+}
+
+// With `sweep`, deletes abandoned files on the way.
+std::vector<StoredFile> stored_files(const fs::path& dir, bool sweep = false) {
   std::vector<StoredFile> files;
   for (const std::string& name : list_files(dir)) {
-    const std::string path = dir / name;
+    const std::string path = dir.native() + "/" + name;
     struct stat info{};
     if (stat(path.c_str(), &info) != 0) continue;
-    // A young temporary file has a writer; an old one is litter, and goes first.
-    if (has(name, ".tmp-") && info.st_mtim.tv_sec + 3600 > std::time(nullptr)) continue;
+    if (has(name, ".tmp-")) {
+      if (sweep && is_abandoned(info)) unlink(path.c_str());
+      continue;
+    }
     files.push_back(
         {{info.st_mtim.tv_sec, info.st_mtim.tv_nsec}, static_cast<uint64_t>(info.st_size), path});
   }
   return files;
+}
+
+uint64_t size_of(const std::vector<StoredFile>& files) {
+  uint64_t total = 0;
+  for (const StoredFile& file : files) total += file.bytes;
+  return total;
 }
 
 }  // namespace
@@ -62,7 +77,7 @@ Lookup StepCache::find(const Step& step, const StepKey& key, FootprintChecker& c
   auto entry = matching_entry(record(key.digest), step, blobs_, checker, reason);
   if (!entry) return {.miss = reason};
   touch(sharded(dir_ / "records", key.digest));
-  return {std::move(entry->result)};
+  return {std::move(entry->result), {}, std::move(entry->footprint)};
 }
 
 Lookup StepCache::adopt(const Record& record, const Step& step, const StepKey& key,
@@ -71,7 +86,7 @@ Lookup StepCache::adopt(const Record& record, const Step& step, const StepKey& k
   auto entry = matching_entry(record, step, blobs_, checker, reason);
   if (!entry) return {.miss = reason};
   store(key, entry->result, entry->footprint);
-  return {std::move(entry->result)};
+  return {std::move(entry->result), {}, std::move(entry->footprint)};
 }
 
 void StepCache::store(const StepKey& key, const StepResult& result,
@@ -94,7 +109,7 @@ std::string StepCache::change_since(const std::string& digest, const Step& step,
 }
 
 CacheUsage StepCache::usage() const {
-  CacheUsage usage;
+  CacheUsage usage{.bytes = size_of(stored_files(summary_dir()))};
   for (const auto& [leaf, count] :
        {std::pair{"records", &usage.records}, {"blobs", &usage.blobs}}) {
     for (const StoredFile& file : stored_files(dir_ / leaf)) {
@@ -106,20 +121,43 @@ CacheUsage StepCache::usage() const {
 }
 
 uint64_t StepCache::trim(uint64_t limit) const {
-  std::vector<StoredFile> files = stored_files(dir_ / "records");
-  append(files, stored_files(dir_ / "blobs"));
-  uint64_t total = 0;
-  for (const StoredFile& file : files) total += file.bytes;
-  if (total <= limit) return 0;
-  std::sort(files.begin(), files.end());
-  // Headroom, so that the next build need not trim again.
-  const uint64_t goal = limit - limit / 10;
+  if (!is_dir(dir_)) return 0;
+  std::vector<StoredFile> files = stored_files(dir_ / "records", true);
+  append(files, stored_files(dir_ / "blobs", true));
+  const std::vector<StoredFile> summaries = stored_files(summary_dir(), true);
+  std::vector<StoredFile> notes = stored_files(history_dir(), true);
+  append(notes, stored_files(dir_ / "digests", true));
+  const uint64_t total = size_of(files) + size_of(summaries);
   uint64_t freed = 0;
-  for (const StoredFile& file : files) {
-    if (total - freed <= goal) break;
+  const auto drop = [&](const StoredFile& file) {
     if (unlink(file.path.c_str()) == 0) freed += file.bytes;
+  };
+  if (total > limit) {
+    // A summary leaves the steps behind it looking unused. Without, the next build marks them.
+    std::ranges::for_each(summaries, drop);
+    std::sort(files.begin(), files.end());
+    // Headroom, so that the next build need not trim again.
+    const uint64_t goal = limit - limit / 10;
+    for (auto file = files.begin(); file != files.end() && total - freed > goal; ++file)
+      drop(*file);
+  }
+  // These decide no result, and are held to a twentieth of the limit on top of it.
+  std::sort(notes.begin(), notes.end());
+  uint64_t left = size_of(notes);
+  for (auto note = notes.begin(); left > limit / 20; left -= note++->bytes)
+    unlink(note->path.c_str());
+  // Not write_file: trimming must work on a full disk, and a note cut short matches no limit.
+  const fs::path trimmed = dir_ / "trimmed";
+  if (limit == 0) {
+    unlink(trimmed.c_str());
+  } else {
+    std::ofstream(trimmed) << limit << '\n';
   }
   return freed;
+}
+
+bool StepCache::trimmed_to(uint64_t limit) const {
+  return try_read_file(dir_ / "trimmed") == fmt::format("{}\n", limit);
 }
 
 }  // namespace km

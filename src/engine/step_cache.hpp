@@ -17,6 +17,7 @@ struct Lookup {
   std::optional<StepResult> hit;
   // Why not, if the key is known.
   std::string miss;
+  Footprint footprint;  // of the hit
 };
 
 struct CacheUsage {
@@ -34,6 +35,7 @@ class StepCache {
   FileDigests& digests() { return digests_; }
   fs::path scratch_parent() const { return dir_ / "tmp"; }
   fs::path history_dir() const { return dir_ / "history"; }
+  fs::path summary_dir() const { return dir_ / "summaries"; }
   // Whoever holds a key's digest in this file is running that step.
   fs::path lock_file() const { return dir_ / "locks"; }
 
@@ -48,9 +50,13 @@ class StepCache {
   std::string change_since(const std::string& digest, const Step& step, const StepKey& key,
                            FootprintChecker& checker) const;
 
+  // Of records, blobs and summaries.
   CacheUsage usage() const;
   // If over `limit`, deletes the least recently used files. Returns the bytes freed.
   uint64_t trim(uint64_t limit) const;
+  // Whether the last `trim` had this limit. Trimming looks at every file, which a build that has
+  // added none can then spare.
+  bool trimmed_to(uint64_t limit) const;
 
  private:
   fs::path dir_;

@@ -65,15 +65,12 @@ std::vector<size_t> critical_path(const std::vector<Turn>& turns, const Graph& g
     };
     follow(turn.source);
     // A fallback starts once a trial of its unit has failed.
-    const std::string unit = join({turn.step->origin, turn.step->cell, turn.step->unit}, "\n");
+    const std::string unit = turn.step->unit_id();
     if (const auto failed = declined.find(unit);
         failed != declined.end() && turns[failed->second].end <= turn.start)
       follow(failed->second);
     if (turn.fate == Fate::declined) declined[unit] = i;
-    for (const StepId id : turn.step->after) follow(turn_of(settled, graph, id));
-    for (const Input& input : turn.step->inputs) {
-      if (input.from) follow(turn_of(settled, graph, input.from->step));
-    }
+    for (const StepId id : turn.step->needs()) follow(turn_of(settled, graph, id));
     chains[i].seconds += turn.seconds();
     if (!longest || chains[i].seconds > chains[*longest].seconds) longest = i;
     settled[turn.step] = i;

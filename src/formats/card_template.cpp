@@ -1,6 +1,7 @@
 #include "formats/card_template.hpp"
 
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 
 namespace km {
 namespace {

@@ -48,6 +48,10 @@ void read_platforms(const Strings& tags, Claims& claims) {
                 : tag.starts_with("macosx")    ? "darwin"
                 : tag.starts_with("musllinux") ? "musl"
                                                : "linux";
+    if (const Strings parts = split(tag, "_"); claims.os == "darwin" && parts.size() > 3) {
+      const auto macos = Version::parse(parts[1] + "." + parts[2]);
+      if (!claims.macos || macos < claims.macos) claims.macos = macos;
+    }
     if (tag.ends_with("x86_64") || tag.ends_with("amd64")) claims.cpu = "x86_64";
     if (tag.ends_with("aarch64") || tag.ends_with("arm64")) claims.cpu = "aarch64";
   }
@@ -119,6 +123,7 @@ Version release_of(const Version& version) {
 
 void Claims::override_with(const Claims& given) {
   if (given.glibc) glibc = given.glibc;
+  if (given.macos) macos = given.macos;
   if (given.python) python = given.python;
   if (given.archs) archs = given.archs;
   if (given.stable_abi) stable_abi = given.stable_abi;
@@ -157,6 +162,7 @@ std::optional<Claims> variant_claims(std::string_view name) {
   }
   // The Hub's requirements.
   if (claims.os == "linux") claims.glibc = Version(2, 28);
+  if (claims.os == "darwin") claims.macos = Version(claims.backend == "metal" ? 26 : 15, 0);
   claims.python = {PythonClaim::Abi::stable, Version(3, 9), "cp39-abi3"};
   return claims;
 }

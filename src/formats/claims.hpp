@@ -22,6 +22,7 @@ struct Claims {
   std::string os;  // "linux", "windows", "darwin", "musl" or "any"
   std::string cpu;
   std::optional<Version> glibc;
+  std::optional<Version> macos;
   std::optional<PythonClaim> python;
 
   std::string backend;

@@ -1,5 +1,7 @@
 #include "formats/document.hpp"
 
+#include <charconv>
+
 #include "base/error.hpp"
 
 namespace km {
@@ -134,7 +136,10 @@ Strings Value::choices(const Strings& choices) const {
 
 int64_t Value::integer() const {
   expect(Type::integer, "a whole number", "write digits alone, with no quotes");
-  return std::stoll(text_);
+  int64_t number = 0;
+  if (std::from_chars(text_.data(), text_.data() + text_.size(), number).ec != std::errc())
+    fail("is too large", "");
+  return number;
 }
 
 bool Value::boolean_or(bool fallback) const {
@@ -154,6 +159,9 @@ std::optional<Version> Value::optional_version() const {
 }
 
 std::vector<Version> Value::versions() const {
+  constexpr size_t kMostVersions = 100;
+  if (items().size() > kMostVersions)
+    fail(fmt::format("has more than {} versions", kMostVersions), "list only those to build for");
   std::vector<Version> result;
   for (const Value& item : items()) result.push_back(item.version());
   return result;
@@ -172,6 +180,15 @@ Archs Value::archs() const {
     }
   }
   return result;
+}
+
+std::string json_string(std::string_view text) {
+  return std::string(trim(to_json(std::string(text))));
+}
+
+void require_format_1(const Value& document, const std::string& hint) {
+  if (const Value format = document.find("format"); format.integer() != 1)
+    format.fail("is that of a later kernmill", hint);
 }
 
 }  // namespace km

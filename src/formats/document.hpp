@@ -12,7 +12,7 @@ namespace km {
 
 class Value {
  public:
-  enum class Type { absent, table, list, string, integer, decimal, boolean, other };
+  enum class Type { absent, table, list, string, integer, decimal, boolean, json, other };
 
   // An empty table, a list, or a scalar: for documents that we write.
   static Value table();
@@ -82,5 +82,19 @@ Value read_toml(const fs::path& path);
 Value parse_json(std::string_view text, const std::string& name);
 // Indented, keys in the order they were set, with a final newline.
 std::string to_json(const Value& value);
+// Stands for `value` in to_json, and in nothing else. It takes a fraction of the memory.
+Value frozen_json(const Value& value);
+
+// Both give null for none.
+inline Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
+template <class T>
+Value version_json(const std::optional<T>& version) {
+  return version ? Value(version->str()) : Value();
+}
+// In quotes, with escapes. It is a TOML string too.
+std::string json_string(std::string_view text);
+
+// Of a document that kernmill stored.
+void require_format_1(const Value& document, const std::string& hint = "upgrade kernmill");
 
 }  // namespace km

@@ -19,6 +19,7 @@ constexpr uint64_t kMostText = uint64_t{128} << 20;
 constexpr uint64_t kMostEntries = 200'000;  // imports, versions and needed libraries
 constexpr uint64_t kLargestPage = 64 << 10;
 constexpr uint32_t kIsaNeeded = 0xc0008002;
+constexpr uint32_t kPropertySegment = 0x6474e553;  // PT_GNU_PROPERTY, which glibc 2.28 lacks
 
 class DynamicReader {
  public:
@@ -70,7 +71,7 @@ class DynamicReader {
       if (segment.p_type == PT_DYNAMIC) dynamic = data();
       if (segment.p_type == PT_INTERP) library_.program = true;
       if (segment.p_type == PT_GNU_STACK) library_.executable_stack = (segment.p_flags & PF_X) != 0;
-      if (segment.p_type == PT_GNU_PROPERTY) properties = data();
+      if (segment.p_type == kPropertySegment) properties = data();
     }
     if (header.e_machine == EM_X86_64) read_properties(properties);
     return dynamic;
@@ -252,6 +253,12 @@ std::string demangle(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   return text ? text.get() : symbol;
+}
+
+bool is_cpu_elf(std::string_view start) {
+  if (start.size() < kElfStart || !start.starts_with(ELFMAG)) return false;
+  const auto machine = static_cast<unsigned char>(start[offsetof(Elf64_Ehdr, e_machine)]);
+  return machine != EM_CUDA && machine != EM_AMDGPU;
 }
 
 }  // namespace km

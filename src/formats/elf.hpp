@@ -46,4 +46,8 @@ ElfLibrary read_elf(const fs::path& path);
 // The C++ spelling, or `symbol` itself.
 std::string demangle(const std::string& symbol);
 
+// By the first `kElfStart` bytes of a file. A GPU's code is ELF too, but is data to an installer.
+constexpr size_t kElfStart = 20;
+bool is_cpu_elf(std::string_view start);
+
 }  // namespace km

@@ -52,4 +52,10 @@ int driver_for_gpu(const Arch& gpu) {
 
 int driver_for_zstd_fatbins() { return driver_for_cuda({12, 4}); }
 
+bool any_runs(const Archs& archs, const Arch& gpu) {
+  return std::ranges::any_of(archs, [&](const Arch& arch) {
+    return machine_code_runs(arch, gpu) || (arch.ptx && ptx_runs(arch, gpu));
+  });
+}
+
 }  // namespace km

@@ -9,6 +9,8 @@ namespace km {
 // Whether machine code, or PTX, for `code` serves the GPU.
 bool machine_code_runs(const Arch& code, const Arch& gpu);
 bool ptx_runs(const Arch& code, const Arch& gpu);
+// Whether the machine code or the PTX of any of `archs` does.
+bool any_runs(const Archs& archs, const Arch& gpu);
 
 // The oldest driver. Past the end of the table, these give a lower bound.
 int driver_for_cuda(const Version& cuda);

@@ -38,19 +38,65 @@ struct JsonCodec {
     return root;
   }
 
-  static Json convert(const Value& value) {
-    if (value.type_ == Value::Type::table) {
-      Json object = Json::object();
-      for (const Value& entry : value.entries()) object[entry.key_] = convert(entry);
-      return object;
+  static void write_string(std::string& out, const std::string& text) {
+    const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    if (std::ranges::all_of(text, plain)) {
+      out.append(1, '"').append(text).append(1, '"');
+    } else {
+      out += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
     }
-    if (value.type_ == Value::Type::list) {
-      Json array = Json::array();
-      for (const Value& item : value.items()) array.push_back(convert(item));
-      return array;
+  }
+
+  // Of a key that was set twice, the first place and the last value count.
+  static const Value* current(const std::vector<Value>& entries, const Value& entry) {
+    const auto same = [&](const Value& other) { return other.key_ == entry.key_; };
+    if (&*std::ranges::find_if(entries, same) != &entry) return nullptr;
+    return &*std::find_if(entries.rbegin(), entries.rend(), same);
+  }
+
+  static void write_children(std::string& out, const Value& value, size_t indent) {
+    const bool table = value.type_ == Value::Type::table;
+    const std::vector<Value>& children = table ? value.entries() : value.items();
+    out += table ? '{' : '[';
+    for (const Value& child : children) {
+      const Value* shown = table ? current(children, child) : &child;
+      if (shown == nullptr) continue;
+      out.append(&child == children.data() ? "\n" : ",\n").append(indent + 2, ' ');
+      if (table) {
+        write_string(out, child.key_);
+        out += ": ";
+      }
+      write(out, *shown, indent + 2);
     }
-    if (value.type_ == Value::Type::string) return value.text_;
-    return value ? Json::parse(value.text_) : Json();
+    if (!children.empty()) out.append(1, '\n').append(indent, ' ');
+    out += table ? '}' : ']';
+  }
+
+  // As Json::dump(2) would. A second tree to call it on costs a large plan half its time.
+  static void write(std::string& out, const Value& value, size_t indent) {
+    using Type = Value::Type;
+    if (value.type_ == Type::table || value.type_ == Type::list) {
+      write_children(out, value, indent);
+    } else if (value.type_ == Type::string) {
+      write_string(out, value.text_);
+    } else if (value.type_ == Type::json) {
+      std::string_view rest = value.text_;
+      for (size_t end = 0; (end = rest.find('\n')) != rest.npos; rest.remove_prefix(end + 1))
+        out.append(rest.substr(0, end + 1)).append(indent, ' ');
+      out += rest;
+    } else if (value.type_ == Type::boolean) {
+      out += value.text_;
+    } else {
+      out += value ? Json::parse(value.text_).dump() : "null";
+    }
+  }
+
+  static Value freeze(const Value& value) {
+    Value frozen;
+    frozen.type_ = Value::Type::json;
+    write(frozen.text_, value, 0);
+    frozen.text_.shrink_to_fit();
+    return frozen;
   }
 };
 
@@ -59,7 +105,12 @@ Value parse_json(std::string_view text, const std::string& name) {
 }
 
 std::string to_json(const Value& value) {
-  return JsonCodec::convert(value).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  std::string text;
+  JsonCodec::write(text, value, 0);
+  text += '\n';
+  return text;
 }
+
+Value frozen_json(const Value& value) { return JsonCodec::freeze(value); }
 
 }  // namespace km

@@ -10,4 +10,7 @@ inline bool is_kernel_name(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
 }
 
+// "owner/name", by the Hub's rules.
+bool is_repository_id(std::string_view text);
+
 }  // namespace km

@@ -23,8 +23,7 @@ Package parse_package(const Value& entry) {
   entry.allow_only({"name", "version", "build", "sha256"});
   Package package{plain_word(entry.find("name")), plain_word(entry.find("version")),
                   plain_word(entry.find("build")), entry.find("sha256").string()};
-  if (package.sha256.size() != 64 ||
-      package.sha256.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (package.sha256.size() != 64 || !is_hex(package.sha256)) {
     entry.find("sha256").fail("is not 64 hex digits", kRestore);
   }
   return package;

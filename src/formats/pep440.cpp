@@ -214,4 +214,16 @@ bool SpecifierSet::contains(const PyVersion& version) const {
                      [&](const Specifier& specifier) { return specifier.contains(version); });
 }
 
+bool SpecifierSet::admits(const Version& version) const {
+  constexpr int kLastPatch = 40;
+  const auto holds = [&](const std::string& text) {
+    return contains(PyVersion::parse(text).value());
+  };
+  if (version.size() > 2) return holds(version.str());
+  for (int patch = 0; patch <= kLastPatch; ++patch) {
+    if (holds(fmt::format("{}.{}", version.str(), patch))) return true;
+  }
+  return false;
+}
+
 }  // namespace km

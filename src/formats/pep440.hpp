@@ -4,6 +4,7 @@
 #include <compare>
 
 #include "base/text.hpp"
+#include "formats/version.hpp"
 
 namespace km {
 
@@ -53,6 +54,8 @@ struct SpecifierSet {
   std::string str() const;
   bool empty() const { return specifiers.empty(); }
   bool contains(const PyVersion& version) const;
+  // A series such as 2.9 is admitted if any of its patches is.
+  bool admits(const Version& version) const;
 };
 
 }  // namespace km

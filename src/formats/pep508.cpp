@@ -263,14 +263,6 @@ bool Marker::evaluate(const MarkerEnvironment& environment) const {
                      : std::any_of(parts.begin(), parts.end(), holds);
 }
 
-Strings Marker::values_of(std::string_view variable) const {
-  Strings values;
-  if (left.is_variable && left.text == variable) values.push_back(right.text);
-  if (right.is_variable && right.text == variable) values.push_back(left.text);
-  for (const Marker& part : parts) append(values, part.values_of(variable));
-  return values;
-}
-
 std::optional<Requirement> Requirement::parse(std::string_view written) {
   Scanner text(written);
   Requirement requirement{std::string(text.name())};

@@ -46,8 +46,6 @@ struct Marker {
   std::string str() const;
   // A comparison that means nothing, such as `os_name ~= "posix"`, is false.
   bool evaluate(const MarkerEnvironment& environment) const;
-  // The texts that `variable` is compared with.
-  Strings values_of(std::string_view variable) const;
 };
 
 struct Requirement {

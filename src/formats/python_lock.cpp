@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/http.hpp"
 #include "formats/wheel_name.hpp"
 
 namespace km {
@@ -31,7 +32,7 @@ std::string file_name(const Value& file) {
     if (!file.find(key)) continue;
     std::string text = file.find(key).string();
     text = text.substr(0, text.find_first_of("?#"));
-    return replace_all(replace_all(text.substr(text.rfind('/') + 1), "%2B", "+"), "%2b", "+");
+    return http::percent_decode(text.substr(text.rfind('/') + 1));
   }
   return "";
 }

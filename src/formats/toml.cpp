@@ -1,25 +1,61 @@
 #include <toml++/toml.h>
 
+#include <map>
+
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 #include "formats/document.hpp"
 
 namespace km {
+namespace {
+
+// The index after the string that begins at `at`.
+size_t end_of_string(std::string_view text, size_t at) {
+  const char quote = text[at];
+  const std::string mark(text.substr(at, 3) == std::string(3, quote) ? 3 : 1, quote);
+  for (at += mark.size(); at < text.size() && !text.substr(at).starts_with(mark); ++at) {
+    if (text[at] == '\n' && mark.size() == 1) return at;
+    if (text[at] == '\\' && quote == '"') ++at;
+  }
+  at += mark.size();
+  while (mark.size() == 3 && at < text.size() && text[at] == quote) ++at;
+  return at;
+}
+
+// toml++ limits the nesting of values, but overflows the stack on a key of very many parts.
+void refuse_deep_keys(std::string_view text, const std::string& name) {
+  constexpr size_t kMostParts = 64;
+  for (size_t at = 0, parts = 1; at < text.size();) {
+    const char c = text[at];
+    if (c == '=' || c == ',' || c == '\n') parts = 1;
+    if (c == '.' && ++parts > kMostParts) {
+      throw InputError(fmt::format("{}:{}: a key has more than {} parts", name,
+                                   std::ranges::count(text.substr(0, at), '\n') + 1, kMostParts),
+                       "correct that line");
+    }
+    at = c == '"' || c == '\'' ? end_of_string(text, at) : c == '#' ? text.find('\n', at) : at + 1;
+  }
+}
+
+}  // namespace
 
 struct TomlCodec {
   std::vector<std::string_view> rows;
+  std::map<size_t, std::vector<size_t>> columns;  // by line: where each character begins
 
   // A number's own spelling, so that a message about 2.10 never says 2.1.
-  std::string spelling(const toml::source_region& region) const {
+  std::string spelling(const toml::source_region& region) {
     const std::string_view row = rows.at(region.begin.line - 1);
-    size_t at = 0;
-    for (size_t column = 1; column < region.begin.column && at < row.size(); ++column) {
-      do ++at;
-      while (at < row.size() && (row[at] & 0xC0) == 0x80);
+    std::vector<size_t>& starts = columns[region.begin.line];
+    for (size_t i = starts.empty() ? 0 : row.size(); i < row.size(); ++i) {
+      if ((row[i] & 0xC0) != 0x80) starts.push_back(i);
     }
+    const size_t at =
+        region.begin.column <= starts.size() ? starts[region.begin.column - 1] : row.size();
     return std::string(row.substr(at, row.find_first_of(" \t\r,]}#", at) - at));
   }
 
-  void fill(Value& value, const toml::node& node) const {
+  void fill(Value& value, const toml::node& node) {
     const auto add = [&](std::string_view key, const toml::node& item) {
       Value child = value.child(std::string(key));
       child.line_ = item.source().begin.line;
@@ -47,7 +83,8 @@ struct TomlCodec {
   }
 
   static Value parse(const std::string& text, const std::string& name) {
-    const TomlCodec codec{lines(text)};
+    refuse_deep_keys(text, name);
+    TomlCodec codec{lines(text)};
     Value root;
     root.file_ = name;
     try {

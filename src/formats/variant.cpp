@@ -17,14 +17,18 @@ const Strings& known_cpus() {
   return names;
 }
 
+std::string Variant::compute_name() const {
+  return cuda ? "cu" + cuda->compact() : backend + (compute ? compute->compact() : "");
+}
+
 std::string Variant::name() const {
   // The loader knows CANN as "npu".
   if (framework == Framework::noarch) return "torch-" + (backend == "cann" ? "npu" : backend);
-  const std::string head = framework == Framework::torch ? "torch" + version.compact() + "-cxx11"
-                           : framework == Framework::tvm_ffi
-                               ? "tvm-ffi" + version.compact()
-                               : "torch-stable-abi" + version.compact();
-  return fmt::format("{}-{}-{}-linux", head, cuda ? "cu" + cuda->compact() : backend, cpu);
+  const std::string head =
+      framework == Framework::torch ? "torch" + version.compact() + (os == "linux" ? "-cxx11" : "")
+      : framework == Framework::tvm_ffi ? "tvm-ffi" + version.compact()
+                                        : "torch-stable-abi" + version.compact();
+  return fmt::format("{}-{}-{}-{}", head, compute_name(), cpu, os);
 }
 
 std::optional<Variant> Variant::parse(std::string_view name) {

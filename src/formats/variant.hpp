@@ -18,10 +18,15 @@ struct Variant {
   std::string backend;
   std::optional<Version> cuda;
   std::string cpu;
+  // These two differ only for what an export has built.
+  std::string os = "linux";
+  std::optional<Version> compute;  // of ROCm or DPC++
 
+  // "cu130", "rocm71" or "cpu".
+  std::string compute_name() const;
   // For example "torch213-cxx11-cu130-x86_64-linux".
   std::string name() const;
-  // Reads the names that `name` gives compiled variants.
+  // Reads the names that `name` gives compiled variants for Linux, on the CPU or CUDA.
   static std::optional<Variant> parse(std::string_view name);
 };
 

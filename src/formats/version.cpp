@@ -24,7 +24,7 @@ std::string Version::str() const {
 }
 
 std::optional<Version> parse_cuda_version(std::string_view text) {
-  if (!text.starts_with("cu")) return Version::parse(text);
+  if (!lower(text).starts_with("cu")) return Version::parse(text);
   const auto number = parse_number(text.substr(2));
   if (!number || text.size() != 5) return std::nullopt;
   return Version(static_cast<int>(*number / 10), static_cast<int>(*number % 10));

@@ -53,4 +53,12 @@ bool is_record_signature(std::string_view path, const std::string& dist_info) {
          is_one_of(path.substr(dist_info.size()), {"/RECORD.jws", "/RECORD.p7s"});
 }
 
+const ZipMember* find_info(const std::vector<ZipMember>& members, std::string_view leaf) {
+  const std::string end = fmt::format(".dist-info/{}", leaf);
+  const auto found = std::ranges::find_if(members, [&](const ZipMember& member) {
+    return member.name.ends_with(end) && std::ranges::count(member.name, '/') == 1;
+  });
+  return found == members.end() ? nullptr : &*found;
+}
+
 }  // namespace km

@@ -1,6 +1,7 @@
 // Rules for the members of a wheel, which both its writer and its audit apply.
 #pragma once
 
+#include "base/files.hpp"
 #include "base/zip_format.hpp"
 
 namespace km {
@@ -8,6 +9,14 @@ namespace km {
 // PyPI refuses a file that unpacks to more than this, and to more than 50 times its size.
 constexpr uint64_t kPypiRatioFrom = 64 << 20;
 constexpr uint64_t kPypiMaxRatio = 50;
+
+// Beside the wheels, it holds copies of them under PEP 825 names.
+constexpr const char* kVariantsFolder = "variants";
+
+inline bool is_wheel(const fs::path& path) { return path.extension() == ".whl" && is_file(path); }
+
+// The first `*.dist-info/<leaf>`, or null.
+const ZipMember* find_info(const std::vector<ZipMember>& members, std::string_view leaf);
 
 // Why a member of this name cannot be installed safely ("leaves its folder"), or empty.
 std::string_view member_path_problem(std::string_view path);

@@ -19,9 +19,7 @@ std::string BuildRecord::json() const {
 
 BuildRecord BuildRecord::parse(std::string_view text, const std::string& name) {
   const Value document = parse_json(text, name);
-  if (const Value format = document.find("format"); format.integer() != 1) {
-    format.fail("is that of a later kernmill", "upgrade kernmill");
-  }
+  require_format_1(document);
   BuildRecord record{.builder = document.find("kernmill").string(),
                      .release = document.find("release").string(),
                      .variant = document.find("variant").string(),

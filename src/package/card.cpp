@@ -1,6 +1,7 @@
 #include "package/card.hpp"
 
 #include "base/console.hpp"
+#include "base/utf8.hpp"
 #include "formats/card_template.hpp"
 
 namespace km {

@@ -6,23 +6,6 @@
 namespace km {
 namespace {
 
-PackagedFile from_text(const std::string& text) {
-  return {sha256(text), [text](const fs::path& to) { write_file(to, text); }};
-}
-
-PackagedFile from_file(const fs::path& from, FileDigests& digests) {
-  const std::string digest = digests.of(from);
-  if (digest.empty()) throw_errno("read", from);
-  return {digest, [from, digest](const fs::path& to) {
-            AtomicFile copy(to);
-            stream_file(from, [&](std::string_view piece) { copy.write(piece); });
-            copy.commit();
-            if (sha256_file(to) != digest) {
-              throw Error(display_path(from) + " changed while it was being copied", "build again");
-            }
-          }};
-}
-
 Value kernel_depends(const Dependencies& dependencies) {
   Value list = Value::list();
   for (const KernelDependency& kernel : dependencies.kernels) {
@@ -61,11 +44,33 @@ Value provenance_of(const VariantSpec& spec) {
                                         .set("toolchains", spec.toolchains));
 }
 
-std::string metadata(const VariantSpec& spec, const std::string& id, const FileSet& files) {
+}  // namespace
+
+PackagedFile packaged_text(const std::string& text) {
+  return {sha256(text), [text](const fs::path& to) { write_file(to, text); }};
+}
+
+PackagedFile packaged_copy(const fs::path& from, FileDigests& digests) {
+  const std::string digest = digests.of(from);
+  if (digest.empty()) throw_errno("read", from);
+  return {digest, [from, digest](const fs::path& to) {
+            AtomicFile copy(to);
+            Sha256 hash;
+            stream_file(from, [&](std::string_view piece) {
+              copy.write(piece);
+              hash.update(piece);
+            });
+            if (hash.finish() != digest) {
+              throw Error(display_path(from) + " changed while it was being copied", "build again");
+            }
+            copy.commit();
+          }};
+}
+
+std::string variant_metadata(const VariantSpec& spec, const Value& digests) {
   const Project& project = spec.project;
   const Dependencies dependencies = project.dependencies_of(spec.variant.backend);
-  Value digests = Value::table();
-  for (const auto& [path, file] : files) digests.set(path, hex_to_base64(file.digest));
+  const std::string id = spec.identity.extension_id(project, spec.variant.backend);
   Value document = Value::table();
   document.set("name", project.name).set("id", id).set("version", project.version);
   document.set("license", project.license);
@@ -79,21 +84,33 @@ std::string metadata(const VariantSpec& spec, const std::string& id, const FileS
   return to_json(document);
 }
 
-}  // namespace
-
-FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& digests) {
+std::string ops_module(const VariantSpec& spec, std::string_view suffix) {
   const Framework framework = spec.variant.framework;
-  const std::string id = spec.identity.extension_id(spec.project, spec.variant.backend);
   const char* ops = framework == Framework::noarch    ? "templates/ops_noarch.py.in"
                     : framework == Framework::tvm_ffi ? "templates/ops_tvm_ffi.py.in"
                                                       : "templates/ops_torch.py.in";
-  files.emplace("_ops.py", from_text(replace_all(embedded(ops), "@ID@", id)));
+  return replace_all(replace_all(embedded(ops), "@SUFFIX@", suffix), "@ID@",
+                     spec.identity.extension_id(spec.project, spec.variant.backend));
+}
+
+Strings shipped_python_files(const Project& project, bool compiled) {
+  Strings files = python_files(project, compiled);
+  // Left-overs of another builder's in-place build must not replace what we generate.
+  std::erase_if(files, [](const std::string& path) {
+    return path == "_ops.py" || path.starts_with("metadata.json");
+  });
+  return files;
+}
+
+FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& digests) {
+  files.emplace("_ops.py", packaged_text(ops_module(spec, ".so")));
   const fs::path dir = spec.project.root / spec.project.python_dir();
-  for (const std::string& path : python_files(spec.project, framework != Framework::noarch)) {
-    // Left-overs of another builder's in-place build must not replace what we generate.
-    if (!path.starts_with("metadata.json")) files.emplace(path, from_file(dir / path, digests));
-  }
-  files.emplace("metadata.json", from_text(metadata(spec, id, files)));
+  const bool compiled = spec.variant.framework != Framework::noarch;
+  for (const std::string& path : shipped_python_files(spec.project, compiled))
+    files.emplace(path, packaged_copy(dir / path, digests));
+  Value listed = Value::table();
+  for (const auto& [path, file] : files) listed.set(path, hex_to_base64(file.digest));
+  files.emplace("metadata.json", packaged_text(variant_metadata(spec, listed)));
   return files;
 }
 

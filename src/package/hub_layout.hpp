@@ -10,6 +10,9 @@ struct PackagedFile {
   std::function<void(const fs::path&)> write;
 };
 
+PackagedFile packaged_text(const std::string& text);
+PackagedFile packaged_copy(const fs::path& from, FileDigests& digests);
+
 // By path.
 using FileSet = std::map<std::string, PackagedFile>;
 
@@ -20,6 +23,13 @@ struct VariantSpec {
   Archs archs;
   Strings toolchains;  // for the provenance
 };
+
+// metadata.json. `digests` has those of the variant's other files, by path.
+std::string variant_metadata(const VariantSpec& spec, const Value& digests);
+// _ops.py. `suffix` ends the name of a TVM-FFI library.
+std::string ops_module(const VariantSpec& spec, std::string_view suffix);
+// Relative to the Python package.
+Strings shipped_python_files(const Project& project, bool compiled);
 
 // `files` holds the library, if there is one. Adds the Python package, _ops.py and metadata.json.
 FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& digests);

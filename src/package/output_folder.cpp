@@ -22,6 +22,7 @@ void OutputFolder::commit() {
     swap_in(staging_->path() / variant, dir_ / variant);
   }
   staging_.reset();
+  ScratchDir::sweep(dir_);
 }
 
 }  // namespace km

@@ -12,10 +12,6 @@
 namespace km {
 namespace {
 
-bool is_output(const std::string& file) {
-  return starts_with_any(file, {"build/", "dist/", "result/", "wheelhouse/"});
-}
-
 // With a `[build-system]`, if it has none.
 std::string pyproject_text(const Distribution& distribution) {
   const Value system = distribution.pyproject.find("build-system");
@@ -87,9 +83,7 @@ Strings chosen_files(const Distribution& distribution, const SourceTree& tree,
   const Value settings = distribution.setting("sdist");
   const Patterns include(settings.find("include"));
   const Patterns exclude(settings.find("exclude"));
-  const std::string folder = fs::weakly_canonical(fs::absolute(out) / "x")
-                                 .parent_path()
-                                 .lexically_relative(distribution.root);
+  const std::string folder = canonical_folder(out).lexically_relative(distribution.root);
   const std::string archives = distribution.module() + "-";
   Strings files = tree.files(".");
   include.require_use(files, "give its path from pyproject.toml");

@@ -1,6 +1,7 @@
 #include "project/build_toml.hpp"
 
-#include "base/archive.hpp"
+#include <set>
+
 #include "base/embedded.hpp"
 
 namespace km {
@@ -46,6 +47,7 @@ std::string read_git_url(const Value& value) {
 
 Strings read_paths(const Value& list, bool inside) {
   Strings paths;
+  std::set<std::string> known;
   for (const Value& item : list.items()) {
     const fs::path path = replace_all(item.string(), "\\", "/");
     if (inside && !stays_inside(path)) {
@@ -54,7 +56,7 @@ Strings read_paths(const Value& list, bool inside) {
     }
     std::string normal = path.lexically_normal();
     if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
-    append_new(paths, {normal});
+    if (known.insert(normal).second) paths.push_back(normal);
   }
   return paths;
 }

@@ -1,9 +1,9 @@
 #include "project/description.hpp"
 
-#include "base/archive.hpp"
 #include "base/console.hpp"
 #include "base/glob.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 #include "base/utf8.hpp"
 #include "formats/pep440.hpp"
 #include "formats/spdx.hpp"

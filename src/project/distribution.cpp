@@ -3,10 +3,12 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 #include "base/utf8.hpp"
 #include "formats/core_metadata.hpp"
 #include "formats/pep508.hpp"
 #include "project/build_toml.hpp"
+#include "project/source_tree.hpp"
 
 namespace km {
 namespace {
@@ -67,9 +69,9 @@ void check_dynamic(const Distribution& distribution) {
   for (const Value& item : distribution.project().find("dynamic").items()) {
     const std::string key = item.string();
     if (!contains(computable, key)) {
-      const std::string hint = suggest(key, computable);
+      const std::string hint = typo_hint(key, computable);
       item.fail(fmt::format("lists \"{}\", which kernmill does not compute", key),
-                hint.starts_with("did you mean")
+                !hint.empty()
                     ? hint
                     : fmt::format("remove it there, and write `{} = ...` in [project]", key));
     }
@@ -124,14 +126,7 @@ const Strings& distribution_settings() {
 }
 
 Distribution load_distribution(const fs::path& dir) {
-  const bool manifest = is_one_of(dir.filename().native(), {"build.toml", "pyproject.toml"});
-  const fs::path folder = manifest ? fs::absolute(dir).parent_path() : dir;
-  if (!is_file(folder / "pyproject.toml") && !is_file(folder / "build.toml")) {
-    throw InputError(
-        fmt::format("there is no pyproject.toml or build.toml in {}", folder.string()),
-        "name a project's folder, or start one with `kernmill init --name OWNER/NAME`");
-  }
-  Distribution distribution{.root = fs::canonical(folder)};
+  Distribution distribution{.root = project_root(dir)};
   if (const fs::path file = distribution.root / "pyproject.toml"; is_file(file)) {
     distribution.pyproject = read_toml(file);
   }

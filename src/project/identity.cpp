@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "base/console.hpp"
+#include "base/error.hpp"
 #include "project/checkout.hpp"
 
 namespace km {
@@ -48,12 +50,22 @@ bool has_untracked_code(const Project& project) {
                              [&](const auto& file) { return untracked.contains(file); });
 }
 
+// The id is still right, since it then follows the sources' content.
+void warn_of_unreadable_repository(const fs::path& root) {
+  try {
+    is_checkout(root);
+  } catch (const Error& error) {
+    console::warning(fmt::format("no commit is recorded: {}", error.what()));
+  }
+}
+
 }  // namespace
 
 Identity identify(const Project& project, const Strings& overrides, FileDigests& digests) {
   const std::set<std::string> sources = listed_sources(project);
   const std::set<std::string> tracked = git_set(project, {"--recurse-submodules"});
   Identity identity;
+  if (tracked.empty()) warn_of_unreadable_repository(project.root);
   // A project may lie, untracked, inside some other repository.
   if (tracked.contains("build.toml")) {
     identity.commit = git(project.root, {"rev-parse", "--verify", "HEAD"}).value_or("");

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "base/archive.hpp"
 #include "base/error.hpp"
 #include "project/entry_points.hpp"
 #include "project/source_tree.hpp"

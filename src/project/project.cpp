@@ -1,27 +1,30 @@
 #include "project/project.hpp"
 
+#include <set>
+
 #include "base/glob.hpp"
 #include "project/build_toml.hpp"
 #include "project/distribution.hpp"
 #include "project/no_project.hpp"
 #include "project/settings.hpp"
+#include "project/source_tree.hpp"
 
 namespace km {
 namespace {
 
 void check_sources(const Project& project, const SourceTable& table) {
   for (const Value& item : table.origin.find("src").items()) {
-    const fs::path path = replace_all(item.string(), "\\", "/");
+    const fs::path path = fs::path(replace_all(item.string(), "\\", "/")).lexically_normal();
     // We generate this one.
     if (is_file(project.root / path) || path == "torch-ext/registration.h") continue;
     Strings siblings;
     for (const auto& name : list_files(project.root / path.parent_path(), may_hold_sources)) {
       siblings.push_back(path.parent_path() / name);
     }
-    std::string hint = suggest(path.string(), siblings);
+    std::string hint = typo_hint(path.string(), siblings);
     if (has(path.string(), "*")) {
       hint = "name each file: patterns are not expanded";
-    } else if (!hint.starts_with("did you mean")) {
+    } else if (hint.empty()) {
       hint = "paths are relative to the folder of build.toml";
     }
     item.fail(fmt::format("names {}, which is not a file", path.string()), hint);
@@ -53,7 +56,7 @@ bool uses_kernmill(const Value& pyproject) {
 
 // Its wheel would lack whatever its own build compiles.
 [[noreturn]] void refuse_other_project(const fs::path& dir, const fs::path& root) {
-  std::string hint = "describe its extensions in [tool.kernmill.targets]: see docs/wheels.md";
+  std::string hint = "describe its extensions in [tool.kernmill.targets]: see docs/setup-py.md";
   for (const std::string& file : expand_glob(root, "*/pyproject.toml", may_hold_sources)) {
     if (!has(try_read_file(root / file).value_or(""), "[tool.kernmill")) continue;
     hint = fmt::format("did you mean {}?", display_path((root / file).parent_path()));
@@ -92,15 +95,13 @@ bool Project::has_target(TargetKind kind) const {
   return std::ranges::find(targets, kind, &TargetSpec::kind) != targets.end();
 }
 
+bool Project::allows(const std::string& backend, const std::string& platform) const {
+  const auto limit = platforms.find(backend);
+  return limit == platforms.end() || contains(limit->second, platform);
+}
+
 Project load_project(const fs::path& dir) {
-  const bool names_file = is_one_of(dir.filename().native(), {"build.toml", "pyproject.toml"});
-  const fs::path folder = names_file ? fs::absolute(dir).parent_path() : dir;
-  const char* hint = "name a project's folder, or start one with `kernmill init --name OWNER/NAME`";
-  if (!is_file(folder / "build.toml") && !is_file(folder / "pyproject.toml")) {
-    throw InputError(fmt::format("there is no build.toml or pyproject.toml in {}", dir.string()),
-                     hint);
-  }
-  const fs::path root = fs::canonical(folder);
+  const fs::path root = project_root(dir);
   const bool hub = is_file(root / "build.toml");
   const Value manifest = hub ? read_toml(root / "build.toml") : Value();
   const Value pyproject =
@@ -117,13 +118,16 @@ Project load_project(const fs::path& dir) {
 Strings project_inputs(const Project& project) {
   Strings inputs;
   const auto add = [&](const Strings& sources, const Strings& folders) {
-    append_new(inputs, sources);
-    append_new(inputs, folders);
+    append(inputs, sources);
+    append(inputs, folders);
   };
   add(project.binding.src, project.binding.include);
   for (const SourceTable& table : project.kernels) add(table.src, table.include);
   for (const TargetSpec& target : project.targets) add(target.sources, target.include);
-  std::erase_if(inputs, [&](const auto& path) { return !fs::exists(project.root / path); });
+  std::set<std::string> known;
+  std::erase_if(inputs, [&](const std::string& path) {
+    return !known.insert(path).second || !fs::exists(project.root / path);
+  });
   return inputs;
 }
 
@@ -173,7 +177,8 @@ bool may_hold_sources(const fs::path& dir) {
          !is_one_of(name, {"build", "dist", "result", "__pycache__", "node_modules"}) &&
          !is_file(dir / "pyvenv.cfg") && !is_file(dir / "CACHEDIR.TAG") &&
          !is_dir(dir / "conda-meta") && !is_file(dir / "metadata.json") &&
-         !is_file(dir / "kernmill.lock");
+         !is_file(dir / "kernmill.lock") && !is_file(dir / "CMakeCache.txt") &&
+         !is_file(dir / kExportListing);
 }
 
 }  // namespace km

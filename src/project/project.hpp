@@ -76,6 +76,11 @@ struct Project {
   Value matrix_origin;       // for messages
   fs::path toolchain_table;  // the project's additions, if any
 
+  std::map<std::string, Strings> platforms;  // by backend; one that is missing has no limit
+  std::map<Version, Version> ptxas;          // a toolkit, and the one that compiles its device code
+  Value ptxas_origin;                        // for messages
+  bool load_check = true;
+
   // The name as Python spells it.
   std::string module() const { return replace_all(name, "-", "_"); }
   // Relative to the root.
@@ -83,6 +88,8 @@ struct Project {
   Dependencies dependencies_of(const std::string& backend) const;
   std::vector<const SourceTable*> kernels_of(const std::string& backend) const;
   bool has_target(TargetKind kind) const;
+  // `platform` is like "aarch64-linux", as a variant's name ends.
+  bool allows(const std::string& backend, const std::string& platform) const;
   // Whether its wheels require Torch or TVM-FFI.
   bool needs_framework() const { return hub || framework != Framework::noarch; }
 };

@@ -1,6 +1,5 @@
 #include "project/publish_settings.hpp"
 
-#include "base/archive.hpp"
 #include "project/distribution.hpp"
 #include "project/version_rules.hpp"
 

@@ -60,7 +60,7 @@ std::string resolve_commit(const std::string& flag, const fs::path& root, bool c
   // A workflow may check out another commit than the one that started it.
   if (!given && checkout) return git(root, {"rev-parse", "--verify", "HEAD"}).value_or("");
   if (!given) given = Given(github_variable(root, "GITHUB_SHA"), "GITHUB_SHA", "");
-  if (lower(given.text).find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (!is_hex(lower(given.text))) {
     given.fail("which is not a commit", "give its hexadecimal id");
   }
   return lower(given.text);

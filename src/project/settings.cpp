@@ -71,13 +71,46 @@ void read_matrix(const Value& matrix, Project& project) {
   }
 }
 
+Strings platform_list(const Value& list) {
+  if (list.items().empty()) list.fail("is empty", "name a platform, or remove the key");
+  return list.choices({"x86_64-linux", "aarch64-linux", "aarch64-darwin", "x86_64-windows"});
+}
+
+void read_platforms(const Value& platforms, Project& project) {
+  if (platforms.type() == Value::Type::table) {
+    platforms.allow_only(project.backends);
+    for (const Value& entry : platforms.entries())
+      project.platforms[entry.key()] = platform_list(entry);
+  } else if (platforms) {
+    for (const std::string& backend : project.backends)
+      project.platforms[backend] = platform_list(platforms);
+  }
+}
+
+void read_ptxas(const Value& table, Project& project) {
+  project.ptxas_origin = table;
+  for (const Value& entry : table.entries()) {
+    const auto toolkit = Version::parse(entry.key());
+    if (!toolkit || toolkit->size() != 2) {
+      entry.fail("is not named by a CUDA version", R"(write both in quotes: "12.6" = "12.8")");
+    }
+    const Version newer = entry.version().series();
+    // A runtime loads the machine code of its own major version only.
+    if (newer <= *toolkit || newer.major() != toolkit->major()) {
+      entry.fail(fmt::format("cannot be {}", newer.str()),
+                 fmt::format("name a later release of CUDA {}", toolkit->major()));
+    }
+    project.ptxas[*toolkit] = newer;
+  }
+}
+
 }  // namespace
 
 void apply_settings(const Value& pyproject, Project& project) {
   const Value settings = pyproject.find("tool").find("kernmill");
   Strings keys{"matrix", "toolchains", "audit", "test", "strict", "defaults", "targets", "wheel"};
   append(keys, distribution_settings());
-  keys.emplace_back("publish");
+  append(keys, {"publish", "platforms", "ptxas", "load-check"});
   settings.allow_only(keys);
   parse_publish_settings(settings.find("publish"));  // for its errors
   project.strict = settings.find("strict").boolean_or(false);
@@ -90,6 +123,9 @@ void apply_settings(const Value& pyproject, Project& project) {
     describe_by_targets(project);
   }
   read_matrix(settings.find("matrix"), project);
+  read_platforms(settings.find("platforms"), project);
+  read_ptxas(settings.find("ptxas"), project);
+  project.load_check = settings.find("load-check").boolean_or(true);
   if (!project.hub && project.matrix.backends.empty()) {
     project.matrix.backends = default_backends(project);
   }

@@ -1,11 +1,10 @@
 #include "project/source_tree.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
-
+#include "base/error.hpp"
 #include "base/glob.hpp"
+#include "formats/elf.hpp"
 #include "project/checkout.hpp"
 #include "project/project.hpp"
 
@@ -19,7 +18,8 @@ bool is_junk(const fs::path& path) {
                                                ".bak", ".egg-info", ".dist-info"}) ||
          starts_with_any(name, {"._", ".#", "#", ".tmp-"}) || name.ends_with('~') ||
          (is_dir(path) && (is_file(path / "pyvenv.cfg") || is_dir(path / "conda-meta") ||
-                           is_file(path / "CACHEDIR.TAG") || is_file(path / "CMakeCache.txt")));
+                           is_file(path / "CACHEDIR.TAG") || is_file(path / "CMakeCache.txt") ||
+                           is_file(path / kExportListing)));
 }
 
 bool is_native_source(const fs::path& path) { return is_source(path) || is_header(path); }
@@ -28,14 +28,9 @@ bool is_binary(const fs::path& path) {
   if (is_one_of(path.extension().native(), {".so", ".o", ".a", ".pyd", ".dll", ".dylib", ".whl"})) {
     return true;
   }
-  constexpr size_t kMachineOffset = 18;
-  std::array<char, kMachineOffset + 2> start{};
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file || read(file.get(), start.data(), start.size()) != ssize_t{start.size()}) return false;
-  const auto machine = static_cast<unsigned char>(start[kMachineOffset]);
-  constexpr unsigned char kCuda = 190;
-  constexpr unsigned char kAmdGpu = 224;
-  return std::string_view(start.data(), 4) == "\177ELF" && machine != kCuda && machine != kAmdGpu;
+  // One that cannot be read is reported by whatever needs it.
+  return is_file(path) && access(path.c_str(), R_OK) == 0 &&
+         is_cpu_elf(file_start(path, kElfStart));
 }
 
 Patterns::Patterns(const Value& list) {
@@ -111,6 +106,21 @@ bool SourceTree::is_private(const std::string& path, const std::string& base) co
     }
   }
   return ignored_.contains(path);
+}
+
+bool is_output(const std::string& file) {
+  return starts_with_any(file, {"build/", "dist/", "result/", "wheelhouse/"});
+}
+
+fs::path project_root(const fs::path& dir) {
+  const bool names_file = is_one_of(dir.filename().native(), {"build.toml", "pyproject.toml"});
+  const fs::path folder = names_file ? fs::absolute(dir).parent_path() : dir;
+  const char* hint = "name a project's folder, or start one with `kernmill init --name OWNER/NAME`";
+  if (!is_file(folder / "build.toml") && !is_file(folder / "pyproject.toml")) {
+    throw InputError(fmt::format("there is no build.toml or pyproject.toml in {}", dir.string()),
+                     hint);
+  }
+  return fs::canonical(folder);
 }
 
 }  // namespace km

@@ -8,10 +8,18 @@
 
 namespace km {
 
+// Marks the folder of an export, whose files are copies.
+constexpr const char* kExportListing = "kernmill-export.json";
+
 // Bytecode, backups, caches, repositories and virtual environments: never shipped.
 bool is_junk(const fs::path& path);
 // C, C++ or CUDA, by its ending.
 bool is_native_source(const fs::path& path);
+// The canonical folder of a project that is named by its folder or by a manifest.
+fs::path project_root(const fs::path& dir);
+
+// Whether this path, from the project's root, is in a folder that builders write.
+bool is_output(const std::string& file);
 // A library, object file or program. Device code counts as data.
 bool is_binary(const fs::path& path);
 

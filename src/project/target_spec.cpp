@@ -1,5 +1,7 @@
 #include "project/target_spec.hpp"
 
+#include <set>
+
 #include "base/archive.hpp"
 #include "base/glob.hpp"
 #include "formats/cuda_libraries.hpp"
@@ -195,8 +197,36 @@ class TargetReader {
     target_.headers.emplace_back(canonical_name(name) + "==" + version->str(), folders);
   }
 
+  // A setup.py may name these, which the target gets unasked.
+  bool is_implied(const std::string& name) const {
+    return is_one_of(name, {"cudart_static", "cudadevrt"}) ||
+           (is(TargetKind::torch) && is_one_of(name, {"torch", "torch_cpu", "torch_cuda",
+                                                      "torch_python", "c10", "c10_cuda"}));
+  }
+
+  void add_library(const std::string& name) {
+    if (!is_implied(name)) return append_new(target_.libraries, {name});
+    target_.cuda |= has(name, "cuda");
+  }
+
+  // The linker cannot search for the libraries that a cell provides, so their `-l` means the same
+  // as `libraries`, unless other flags say where or how to search.
+  void read_link_flags() {
+    const Strings flags = texts("link-flags");
+    const bool steered = std::ranges::any_of(flags, [](const std::string& flag) {
+      return starts_with_any(flag, {"-L", "-Wl,-L", "-static"}) || has(flag, "-Bstatic");
+    });
+    for (const std::string& flag : flags) {
+      const std::string name = flag.starts_with("-l") && !steered ? flag.substr(2) : "";
+      if (is_implied(name) || comes_with_toolkit(name) || name == "stdc++") {
+        add_library(name);
+      } else {
+        target_.link_flags.push_back(flag);
+      }
+    }
+  }
+
   void read_linking(const std::vector<TargetSpec>& earlier, const Strings& all_names) {
-    target_.link_flags = texts("link-flags");
     target_.allow_undefined = texts("allow-undefined");
     for (const Value& item : items("libraries")) {
       const std::string name = text(item);
@@ -208,12 +238,13 @@ class TargetReader {
       if (other != earlier.end() && other->kind == TargetKind::library) {
         append_new(target_.links, {name});
       } else if (!contains(all_names, name) || is_cuda_library(name)) {
-        append_new(target_.libraries, {name});
+        add_library(name);
       } else if (name != target_.name) {
         item.fail(fmt::format("names the target {}, which cannot be linked here", name),
                   R"(only a target of kind "library" can, and its table must come first)");
       }
     }
+    read_link_flags();
     for (const Value& item : items("rpath")) {
       const std::string folder = text(item);
       if (has(folder, ":") || (!folder.starts_with("$ORIGIN") && !stays_inside(folder))) {
@@ -225,11 +256,11 @@ class TargetReader {
   }
 
   void read_cuda() {
-    target_.cuda = one("cuda").boolean_or(false) ||
-                   std::ranges::any_of(target_.libraries, is_cuda_library) ||
-                   std::ranges::any_of(target_.patterns, [](const std::string& pattern) {
-                     return pattern.ends_with(".cu") && !pattern.starts_with('!');
-                   });
+    target_.cuda |= one("cuda").boolean_or(false) ||
+                    std::ranges::any_of(target_.libraries, is_cuda_library) ||
+                    std::ranges::any_of(target_.patterns, [](const std::string& pattern) {
+                      return pattern.ends_with(".cu") && !pattern.starts_with('!');
+                    });
     target_.min_cuda = one("min-cuda").optional_version();
     target_.backends = one("backends").choices({"cpu", "cuda"});
     if (one("archs")) target_.archs = merge_archs(one("archs").archs());
@@ -244,14 +275,18 @@ class TargetReader {
   TargetSpec target_;
 };
 
+bool share_a_backend(const TargetSpec& a, const TargetSpec& b) {
+  return a.backends.empty() || b.backends.empty() ||
+         std::ranges::find_first_of(a.backends, b.backends) != a.backends.end();
+}
+
 std::string describe_missing(const std::string& pattern, const fs::path& root) {
   if (is_glob(pattern)) return fmt::format("no source matches {}", pattern);
   Strings siblings;
   const fs::path dir = fs::path(pattern).parent_path();
   for (const auto& name : list_files(root / dir, may_hold_sources)) siblings.push_back(dir / name);
-  const std::string hint = suggest(pattern, siblings);
-  return fmt::format("{} does not exist{}", pattern,
-                     hint.starts_with("did you mean") ? "; " + hint : "");
+  const std::string hint = typo_hint(pattern, siblings);
+  return fmt::format("{} does not exist{}", pattern, hint.empty() ? "" : "; " + hint);
 }
 
 }  // namespace
@@ -268,6 +303,11 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
   const Value defaults = settings.find("defaults");
   defaults.allow_only(target_keys());
   const std::vector<Value> tables = settings.find("targets").entries();
+  constexpr size_t kMostTargets = 1000;
+  if (tables.size() > kMostTargets) {
+    settings.find("targets").fail(fmt::format("has more than {} targets", kMostTargets),
+                                  "give a target several sources, or divide the project");
+  }
   Strings names;
   for (const Value& table : tables) names.push_back(table.key());
   std::vector<TargetSpec> targets;
@@ -275,7 +315,7 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
     // Without quotes, TOML reads a module's name as tables within tables.
     for (const Value& entry : table.entries()) {
       if (entry.type() != Value::Type::table || contains(target_keys(), entry.key()) ||
-          table.find("sources") || suggest(entry.key(), {"headers"}).starts_with("did you"))
+          table.find("sources") || !typo_hint(entry.key(), {"headers"}).empty())
         continue;
       entry.fail("is a table within a target",
                  fmt::format(R"(quote a dotted name: [tool.kernmill.targets."{}.{}"])", table.key(),
@@ -283,9 +323,12 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
     }
     TargetSpec target = TargetReader(defaults, table).read(targets, names);
     for (const TargetSpec& other : targets) {
-      if (other.module != target.module || other.output != target.output) continue;
+      if (other.module != target.module || other.output != target.output ||
+          !share_a_backend(target, other))
+        continue;
       table.fail(fmt::format("gives the same file as the target {}", other.name),
-                 "give each its own `module` or `output`; {name} stands for the target's name");
+                 "give each its own `module` or `output`, where {name} stands for the target's "
+                 "name, or its own `backends`");
     }
     targets.push_back(std::move(target));
   }
@@ -304,8 +347,10 @@ void find_sources(TargetSpec& target, const fs::path& root) {
         is_file(root / pattern) ? Strings{pattern} : expand_glob(root, pattern, may_hold_sources);
     if (found.empty() && target.missing.empty()) target.missing = describe_missing(pattern, root);
     std::erase_if(found, [](const std::string& file) { return !is_source(file); });
-    append_new(sources, found);
+    append(sources, found);
   }
+  std::set<std::string> known;
+  std::erase_if(sources, [&](const std::string& file) { return !known.insert(file).second; });
   if (sources.empty() && target.missing.empty()) target.missing = "`sources` leaves no source";
   target.cuda |= std::ranges::any_of(sources, [](const auto& f) { return f.ends_with(".cu"); });
 }

@@ -5,8 +5,8 @@
 #include "base/console.hpp"
 #include "base/glob.hpp"
 #include "base/hash.hpp"
-#include "base/hub_settings.hpp"
 #include "formats/hub_digests.hpp"
+#include "formats/hub_settings.hpp"
 #include "publish/secrets.hpp"
 
 namespace km {
@@ -117,6 +117,13 @@ std::vector<HubFile> Hub::Goal::differences(const HubRepo::Tree& tree) const {
     if (!wanted.contains(path) && std::ranges::any_of(swept, covers)) changes.push_back({path});
   }
   return changes;
+}
+
+std::optional<std::string> hub_user() {
+  const std::string token = token_for_hub("");
+  if (token.empty()) return std::nullopt;
+  Service api("the Hub", hub_endpoint(), token, "HF_TOKEN must hold a valid token");
+  return api.call(api.request("GET", "/api/whoami-v2")).find("name").string();
 }
 
 void Hub::check() {
@@ -240,12 +247,13 @@ void Hub::reach(const Goal& goal, const std::string& branch) {
       const bool opens = settings_.create_pr && !number;
       const auto opened = repo_->commit({revision(), summary, goal.description, opens, files});
       if (opens) number = opened;
+      if (quiet_) continue;
       console::print(fmt::format("{}: committed {} to {}", settings_.repo_id,
                                  count_of(files.size(), "change"), revision()));
     }
   });
   if (!number) return;
-  const std::string url = fmt::format("{}/discussions/{}", repo_->url(), *number);
+  const std::string url = scrub(fmt::format("{}/discussions/{}", repo_->url(), *number));
   if (pull_requests_.items().empty()) places[0].url = url;
   pull_requests_.push(Value::table().set("branch", goal.branch).set("url", url));
 }

@@ -11,8 +11,8 @@ namespace km {
 
 class Hub : public Destination {
  public:
-  Hub(const Shipment& shipment, HubSettings settings)
-      : shipment_(shipment), settings_(std::move(settings)) {}
+  Hub(const Shipment& shipment, HubSettings settings, bool quiet = false)
+      : shipment_(shipment), settings_(std::move(settings)), quiet_(quiet) {}
 
   void check() override;
   void sign_in() override;
@@ -39,6 +39,7 @@ class Hub : public Destination {
 
   const Shipment& shipment_;
   HubSettings settings_;
+  bool quiet_;
   std::optional<Service> api_;
   std::optional<HubRepo> repo_;
   std::string user_;
@@ -48,5 +49,8 @@ class Hub : public Destination {
   bool committed_ = false;
   Value pull_requests_ = Value::list();
 };
+
+// The name of the account whose token is stored. Nothing if there is no token.
+std::optional<std::string> hub_user();
 
 }  // namespace km

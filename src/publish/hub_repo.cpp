@@ -29,7 +29,7 @@ HubFile HubFile::read(std::string path, const fs::path& source) {
                      "rename it");
   }
   HubFile file{std::move(path), source, fs::file_size(source), sha256_file(source)};
-  file.blob_id = digest_file("sha1", source, fmt::format("blob {}", file.size) + '\0');
+  file.blob_id = git_blob_id(source, file.size);
   if (file.sha256.empty()) throw_errno("read", source);
   return file;
 }

@@ -4,20 +4,13 @@
 #include "formats/pep508.hpp"
 
 namespace km {
-namespace {
-
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
-
-}  // namespace
 
 void Provenance::merge(
     std::string_view earlier,
     const std::function<bool(const std::string&, const std::string&)>& is_there) {
   try {
     const Value document = parse_json(earlier, json_name());
-    if (const Value format = document.find("format"); format.integer() != 1) {
-      format.fail("is that of a later kernmill", "");
-    }
+    require_format_1(document, "");
     for (const Value& file : document.find("files").items()) {
       const std::string name = file.find("name").string();
       if (is_there(name, file.find("sha256").string())) files_[name] = file;

@@ -34,6 +34,7 @@ std::string pips_default_index() {
 
 std::string days_ago(int days) {
   const std::time_t moment = std::time(nullptr) - std::time_t{days} * 24 * 3600;
+  // Not fmt's chrono, whose version 10.1 does not compile with a recent clang.
   std::tm parts{};
   std::array<char, 32> text{};
   std::strftime(text.data(), text.size(), "%FT%T", gmtime_r(&moment, &parts));
@@ -204,7 +205,7 @@ void PyPI::plan(bool online) {
                             files_[0]->stem(), kDaysToAddFiles),
                 "give the release a new version");
   }
-  place.facts.set("tool", uploader_.tool().empty() ? Value() : Value(uploader_.tool()));
+  place.facts.set("tool", text_or_null(uploader_.tool()));
   places.push_back(std::move(place));
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/http.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 
 namespace km {
 namespace {

@@ -119,9 +119,7 @@ http::Response Service::expect(const http::Request& request, const std::string& 
   return response;
 }
 
-Value Service::call(const http::Request& request, const std::string& label) {
-  return json_of(expect(request, label));
-}
+Value Service::call(const http::Request& request) { return json_of(expect(request)); }
 
 Value Service::find(const std::string& path) {
   const http::Request get = request("GET", path);

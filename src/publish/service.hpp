@@ -36,7 +36,7 @@ class Service {
   http::Response send(http::Request request, const std::string& label = {});
   // Throws unless the status is 2xx.
   http::Response expect(const http::Request& request, const std::string& label = {});
-  Value call(const http::Request& request, const std::string& label = {});
+  Value call(const http::Request& request);
   // Absent after a 404.
   Value find(const std::string& path);
   // The items of every page.

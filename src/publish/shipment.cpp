@@ -4,9 +4,11 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
 #include "formats/core_metadata.hpp"
 #include "formats/pep508.hpp"
+#include "formats/wheel_layout.hpp"
 
 namespace km {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 std::string variant_in_label(const std::string& label) {
   for (const std::string& part : split(label, ".")) {
     if (starts_with_any(part, {"cpu", "xpu"})) return part.substr(0, 3);
+    if (part.starts_with("metal")) return "metal";
     if (!part.starts_with("cu")) continue;
     const size_t end = std::min(part.find_first_not_of("0123456789", 2), part.size());
     if (end > 2) return part.substr(0, end);
@@ -24,7 +27,8 @@ std::string variant_in_label(const std::string& label) {
 
 bool is_variant_word(const std::string& name) {
   return std::ranges::all_of(name, [](char c) { return is_word_char(c) || c == '-'; }) &&
-         variant_in_label(backend_of_variant(name)) == backend_of_variant(name);
+         (variant_in_label(backend_of_variant(name)) == backend_of_variant(name) ||
+          starts_with_any(backend_of_variant(name), {"rocm", "xpu"}));
 }
 
 }  // namespace
@@ -53,12 +57,10 @@ void DistFile::read(const fs::path& folder) {
   size = fs::file_size(path);
   if (!wheel) return;
   const ZipReader zip(path);
-  for (const ZipMember& member : zip.members()) {
-    const Strings parts = split(member.name, "/");
-    if (parts.size() != 2 || !parts[0].ends_with(".dist-info")) continue;
-    if (parts[1] == "METADATA") metadata = zip.read_small(member, kMaxMetadataSize);
-    if (parts[1] != kBuildRecord) continue;
-    record = BuildRecord::parse(zip.read_small(member, kMaxMetadataSize),
+  if (const ZipMember* member = find_info(zip.members(), "METADATA"))
+    metadata = zip.read_small(*member, kMaxMetadataSize);
+  if (const ZipMember* member = find_info(zip.members(), kBuildRecord)) {
+    record = BuildRecord::parse(zip.read_small(*member, kMaxMetadataSize),
                                 fmt::format("{} in {}", kBuildRecord, display_path(path)));
   }
   const std::string parent = path.parent_path().filename();

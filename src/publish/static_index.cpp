@@ -8,9 +8,11 @@
 #include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "base/process.hpp"
+#include "base/utf8.hpp"
 #include "formats/core_metadata.hpp"
 #include "formats/pep508.hpp"
 #include "publish/provenance.hpp"
+#include "publish/secrets.hpp"
 #include "publish/simple_page.hpp"
 #include "publish/uv_pins.hpp"
 
@@ -170,7 +172,7 @@ void StaticIndex::make_plan() {
       if (page.find(project) == nullptr) page.put({project, project + "/"});
     }
     plan_text(folder / "index.html", page.html(), true, place);
-    place.pins = {index_pin(projects, variants_of(files), place.url)};
+    place.pins = {index_pin(projects, variants_of(files), scrub(place.url))};
     place.facts.set("dir", without_final_slash(folder));
     places.push_back(std::move(place));
   }

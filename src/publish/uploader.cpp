@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 #include "publish/secrets.hpp"
 
 namespace km {

@@ -51,9 +51,6 @@ struct Takers {
   }
 };
 
-// A JSON string is a TOML string.
-std::string toml_string(const std::string& text) { return std::string(trim(to_json(text))); }
-
 // Leaves out, and counts, each wheel whose takers an earlier one serves.
 UvPin pin_of(const std::vector<PinnedWheel>& wheels, size_t& left_out) {
   UvPin pin{.toml =
@@ -68,8 +65,8 @@ UvPin pin_of(const std::vector<PinnedWheel>& wheels, size_t& left_out) {
     served.push_back(takers);
     if (!wheel.variant.empty()) append_new(pin.variants, {wheel.variant});
     const std::string marker = takers.marker();
-    pin.toml += fmt::format("  {{ url = {}{} }},\n", toml_string(wheel.url),
-                            marker.empty() ? "" : ", marker = " + toml_string(marker));
+    pin.toml += fmt::format("  {{ url = {}{} }},\n", json_string(wheel.url),
+                            marker.empty() ? "" : ", marker = " + json_string(marker));
   }
   pin.toml += "]\n";
   return pin;
@@ -92,13 +89,13 @@ std::vector<UvPin> url_pins(const std::vector<PinnedWheel>& wheels) {
 UvPin index_pin(const Strings& projects, const Strings& variants, const std::string& url) {
   Strings words{projects.size() == 1 ? projects[0] : "wheels"};
   append(words, variants);
-  const std::string name = toml_string(join(words, "-"));
+  const std::string name = json_string(join(words, "-"));
   UvPin pin{variants, "[tool.uv.sources]\n"};
   for (const std::string& project : projects) {
     pin.toml += fmt::format("{} = {{ index = {} }}\n", project, name);
   }
   pin.toml += fmt::format("\n[[tool.uv.index]]\nname = {}\nurl = {}\nexplicit = true\n", name,
-                          toml_string(url));
+                          json_string(url));
   return pin;
 }
 

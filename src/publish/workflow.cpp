@@ -13,6 +13,7 @@ constexpr std::string_view kSignature = "# kernmill-workflow 1 ";
 // By commit, since a tag can be moved.
 const WorkflowValues kPinnedActions{
     {"CHECKOUT", "de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2"},
+    {"PYTHON", "5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0"},
     {"CACHE", "cdf6c1fa76f9f475f3d7449005a359c84ca0f306 # v5.0.3"},
     {"UPLOAD", "b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0"},
     {"DOWNLOAD", "37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0"}};
@@ -36,6 +37,27 @@ WorkflowValues plus(WorkflowValues more, WorkflowValues values) {
   return more;
 }
 
+std::string matrix_row(const PlatformCell& cell) {
+  return fmt::format(
+      R"(          - cell: {}
+            backend: {}
+            python: "{}"
+            packages: "{}"
+            cuda: "{}"
+            torch-build: "{}")",
+      cell.name, cell.backend, cell.python, join(cell.packages, " "), cell.cuda, cell.torch_build);
+}
+
+// As the lines of a long command.
+std::string continued(const Strings& words) {
+  std::string text;
+  for (size_t i = 0; i < words.size(); ++i) {
+    text += i == 0 ? "" : i % 4 == 0 ? " \\\n            " : " ";
+    text += inert(words[i], "a CUDA package", "$`'&|;<>()* ");
+  }
+  return text;
+}
+
 class Workflows {
  public:
   Workflows(const WorkflowProject& project, const WorkflowOptions& options)
@@ -51,6 +73,11 @@ class Workflows {
     }
     const bool variants = contains(to_, "hub");
     const bool wheels = to_ != Strings{"hub"};
+    if (wheels && !on_linux()) {
+      throw InputError("a release of wheels needs a cell for Linux, and the project has none",
+                       "pass `--to hub`");
+    }
+    inert(options.gpu_runner, "--gpu-runner", "':#");
     const std::string requirement =
         options.install.empty() ? fmt::format("kernmill=={}", program_version()) : options.install;
     values_ = plus({{"NAME", project.name},
@@ -64,6 +91,7 @@ class Workflows {
                     {"WHEELS", when(wheels)},
                     {"VARIANTS", when(variants)},
                     {"BOTH", when(wheels && variants)},
+                    {"WHENCE", ""},
                     {"MORE_PACKAGES", ""},
                     {"PROGRAMS", "kernmill"}},
                    kPinnedActions);
@@ -86,19 +114,21 @@ class Workflows {
     const bool sharded = project_.compiled && options_.build_shards > 1;
     Strings jobs;
     if (sharded) jobs.push_back(shard_job("shard", options_.build_shards, "--keep-going", values));
-    jobs.push_back(build_job("--cpu \"$CPU\" --keep-going", sharded,
-                             plus({{"NEEDS", when(sharded, "shard")},
-                                   {"AFTER_FAILURE", when(sharded)},
-                                   {"HISTORY", values.at("WHEELS")},
-                                   {"CELLS", "${{ matrix.cpu }}"},
-                                   {"SLOT", "${{ matrix.cpu }}"},
-                                   {"SUFFIX", "-${{ matrix.cpu }}"}},
-                                  values)));
+    if (on_linux())
+      jobs.push_back(build_job("--cpu \"$CPU\" --keep-going", sharded,
+                               plus({{"NEEDS", when(sharded, "shard")},
+                                     {"AFTER_FAILURE", when(sharded)},
+                                     {"HISTORY", values.at("WHEELS")},
+                                     {"CELLS", "${{ matrix.cpu }}"},
+                                     {"SLOT", "${{ matrix.cpu }}"},
+                                     {"SUFFIX", "-${{ matrix.cpu }}"}},
+                                    values)));
     for (const auto& [cpu, backends] : project_.backends) {
       for (const std::string& backend : backends) {
         if (project_.has_tests) jobs.push_back(test_job(cpu, backend, values));
       }
     }
+    append(jobs, platform_jobs(plus({{"HISTORY", "yes"}}, values)));
     return render_workflow("build", values) + join(jobs, "\n");
   }
 
@@ -123,14 +153,19 @@ class Workflows {
         render_workflow("release", plus({{"REF", "inputs.ref"}, {"HISTORY", "yes"}}, values))};
     if (sharded) jobs.push_back(shard_job("shard", options_.shards, flags, values));
     if (project_.compiled) jobs.push_back(shard_job("verify", options_.shards, flags, values));
-    jobs.push_back(build_job(
-        flags, sharded,
-        plus({{"NEEDS", sharded ? "[resolve, shard]" : "resolve"}, {"SLOT", "release"}}, values)));
+    if (on_linux())
+      jobs.push_back(
+          build_job(flags, sharded,
+                    plus({{"NEEDS", sharded ? "[resolve, shard]" : "resolve"}, {"SLOT", "release"}},
+                         values)));
+    append(jobs, platform_jobs(values));
     jobs.push_back(publish_job(values));
     return join(jobs, "\n");
   }
 
  private:
+  bool on_linux() const { return !project_.backends.empty(); }
+
   // In seconds. The rest is for setting up, and for saving the cache.
   unsigned deadline() const {
     return options_.timeout * 60 - std::min(options_.timeout * 15, 1800U);
@@ -179,13 +214,43 @@ class Workflows {
     const bool native = cpu == "x86_64";
     const std::string variable =
         fmt::format("KERNMILL_{}_RUNNER{}", gpu ? "GPU" : "CPU", native ? "" : "_AARCH64");
-    const std::string& label = inert(options_.gpu_runner, "--gpu-runner", "':#");
+    const std::string& label = options_.gpu_runner;
     return render_workflow("test_job", plus({{"CPU", cpu},
                                              {"BACKEND", backend},
                                              {"SUFFIX", "-" + cpu},
                                              {"VARIABLE", when(gpu || !native, variable)},
                                              {"LABEL", when(gpu && native, label)}},
                                             values));
+  }
+
+  // Export here, build there, and audit and pack here again.
+  Strings platform_jobs(const WorkflowValues& values) const {
+    if (project_.platforms.empty()) return {};
+    Strings jobs{render_workflow("export_job", values)};
+    Strings needs = values.contains("RELEASE") ? Strings{"resolve"} : Strings{};
+    for (const auto& [system, cells] : project_.platforms) {
+      const bool windows = system == "windows";
+      WorkflowValues own{
+          {"JOB", system},
+          {"WINDOWS", when(windows)},
+          {"SYSTEM", windows ? "Windows" : "macOS"},
+          {"LABEL", windows ? "windows-2022" : "macos-26"},
+          {"VARIABLE", windows ? "KERNMILL_WINDOWS_RUNNER" : "KERNMILL_MACOS_RUNNER"}};
+      Strings rows;
+      for (const PlatformCell& cell : cells) {
+        rows.push_back(matrix_row(cell));
+        if (!cell.cuda.empty()) own["CUDA_PACKAGES"] = continued(project_.cuda_packages);
+        if (!cell.torch_build.empty()) own["TORCH_INDEX"] = "yes";
+        if (cell.backend == "metal") own["METAL"] = "yes";
+      }
+      own["ROWS"] = join(rows, "\n");
+      jobs.push_back(render_workflow("platform_job", plus(own, values)));
+      needs.push_back(system);
+    }
+    jobs.push_back(render_workflow(
+        "pack_job",
+        plus({{"NEEDS", "[" + join(needs, ", ") + "]"}, {"SUFFIX", "-exported"}}, values)));
+    return jobs;
   }
 
   std::string publish_job(const WorkflowValues& values) const {
@@ -207,9 +272,23 @@ class Workflows {
     const std::string tool = settings.pypi.tool.empty() ? "uv" : settings.pypi.tool;
     const std::string hub_token =
         settings.hub.token_env.empty() ? "HF_TOKEN" : settings.hub.token_env;
+    Strings needs{"resolve"};
+    std::string downloads;
+    if (project_.compiled) needs.emplace_back("verify");
+    if (on_linux()) {
+      needs.emplace_back("build");
+      downloads = render_workflow("download", values);
+    }
+    if (!project_.platforms.empty()) {
+      needs.emplace_back("pack");
+      downloads += render_workflow(
+          "download", plus({{"SUFFIX", "-exported"}, {"WHENCE", " of other platforms"}}, values));
+    }
+    downloads.pop_back();
     return render_workflow(
         "publish_job",
-        plus({{"NEEDS", project_.compiled ? "[resolve, verify, build]" : "[resolve, build]"},
+        plus({{"NEEDS", "[" + join(needs, ", ") + "]"},
+              {"DOWNLOADS", downloads},
               {"ENVIRONMENT", pypi ? "pypi" : "release"},
               {"WRITES", join(writes, ", and ")},
               {"GITHUB_TOKEN", when(github, github_token)},

@@ -7,6 +7,16 @@
 
 namespace km {
 
+// One job on Windows or macOS.
+struct PlatformCell {
+  std::string name;  // like "torch212-cu130"
+  std::string backend;
+  std::string python;
+  Strings packages;         // for pip
+  std::string cuda;         // "13.0"
+  std::string torch_build;  // "cu130", if Torch must come from the user's index
+};
+
 // What the project and its matrix decide.
 struct WorkflowProject {
   std::string name;
@@ -19,11 +29,14 @@ struct WorkflowProject {
   std::map<std::string, Strings> backends;  // by CPU
   Strings cuda_variants;                    // "cu130"
   PublishSettings publish;
+  std::map<std::string, std::vector<PlatformCell>> platforms;  // by "windows" or "macos"
+  Strings cuda_packages;                                       // of conda-forge
 };
 
 // The flags of `ci github`.
 struct WorkflowOptions {
   Strings to;
+  Strings platforms;
   unsigned shards = 4;
   unsigned build_shards = 1;
   std::string runner = "ubuntu-24.04";

@@ -2,10 +2,12 @@
 
 #include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
 #include "formats/claims.hpp"
 #include "formats/document.hpp"
 #include "formats/pep508.hpp"
+#include "formats/wheel_layout.hpp"
 
 namespace km {
 namespace {
@@ -49,27 +51,22 @@ void read_archs(const Value& metadata, Built& built) {
 }
 
 std::optional<Built> read_variant(const fs::path& dir) {
-  Built built{.name = dir.filename(), .path = dir};
   const fs::path file = dir / "metadata.json";
-  const auto claims = variant_claims(built.name);
-  if (!claims || !is_dir(dir)) return std::nullopt;
-  take_claims(*claims, built);
-  built.rank = preference(*claims);
-  if (!built.cpu.empty()) built.compute = *(split(built.name, "-").end() - 3);
+  if (!variant_claims(dir.filename().native()) || !is_dir(dir)) return std::nullopt;
   if (!is_file(file)) {
     throw InputError(display_path(file) + " does not exist", "build it again, or copy it whole");
   }
   const Value metadata = parse_metadata(read_file(file), display_path(file));
+  const Value depends = metadata.find("python-depends");
+  for (const Value& item : depends.items()) {
+    if (!is_valid_name(item.string())) item.fail("is not a package's name", "build it again");
+  }
+  Built built = variant_named(dir.filename(), depends.strings());
+  built.path = dir;
   built.module = replace_all(metadata.find("name").string(), "-", "_");
   // The loader cannot do without it.
   metadata.find("id").string();
   read_archs(metadata, built);
-  const Value packages =
-      parse_toml(embedded("testing/packages.toml"), "packages.toml").find("python-depends");
-  for (const Value& item : metadata.find("python-depends").items()) {
-    if (!is_valid_name(item.string())) item.fail("is not a package's name", "build it again");
-    built.requirements.push_back(packages.find(item.string()).string_or(item.string()));
-  }
   return built;
 }
 
@@ -95,12 +92,10 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
   Built built{.name = shown, .path = path, .wheel = true};
   built.tags = name->tags();
   const ZipReader zip(path);
-  const ZipMember* core = nullptr;
+  const ZipMember* core = find_info(zip.members(), "METADATA");
   for (const ZipMember& member : zip.members()) {
     const Strings parts = split(member.name, "/");
-    if (parts.size() != 2) continue;
-    if (parts[0].ends_with(".dist-info") && parts[1] == "METADATA") core = &member;
-    if (parts[1] == "_ops.py") built.module = parts[0];
+    if (parts.size() == 2 && parts[1] == "_ops.py") built.module = parts[0];
   }
   if (core == nullptr) {
     throw InputError(display_path(path) + " has no METADATA", "build it again");
@@ -122,22 +117,23 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
   return built;
 }
 
-std::vector<fs::path> entries_of(const fs::path& dir) {
-  std::vector<fs::path> entries;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(dir, ignored)) {
-    if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry.path());
-  }
-  std::ranges::sort(entries);
-  return entries;
-}
-
-bool is_wheel(const fs::path& path) { return path.extension() == ".whl" && is_file(path); }
-
 }  // namespace
 
 Specifier exactly(const Version& version) {
   return {"==", version.str() + (version.size() > 2 ? "" : ".*")};
+}
+
+Built variant_named(const std::string& name, const Strings& python_depends) {
+  Built built{.name = name};
+  const Claims claims = variant_claims(name).value();
+  take_claims(claims, built);
+  built.rank = preference(claims);
+  if (!built.cpu.empty()) built.compute = *(split(name, "-").end() - 3);
+  const Value packages =
+      parse_toml(embedded("build-toml.toml"), "build-toml.toml").find("package-names");
+  for (const std::string& depend : python_depends)
+    built.requirements.push_back(packages.find(depend).string_or(depend));
+  return built;
 }
 
 std::vector<Built> find_built(const fs::path& path) {
@@ -149,7 +145,8 @@ std::vector<Built> find_built(const fs::path& path) {
   std::vector<Built> found;
   const auto search = [&](const fs::path& dir) {
     const size_t before = found.size();
-    for (const fs::path& file : entries_of(dir)) {
+    for (const std::string& name : folder_entries(dir)) {
+      const fs::path file = dir / name;
       if (is_wheel(file)) found.push_back(read_wheel(file, file.lexically_relative(top)));
     }
     if (found.size() > before) return;
@@ -157,9 +154,8 @@ std::vector<Built> find_built(const fs::path& path) {
   };
   search(top);
   if (!found.empty() && !found[0].wheel) return found;
-  for (const fs::path& entry : entries_of(top)) {
-    // It holds copies of the other wheels, under PEP 825 names.
-    if (entry.filename() != "variants") search(entry);
+  for (const std::string& name : folder_entries(top)) {
+    if (name != kVariantsFolder) search(top / name);
   }
   return found;
 }

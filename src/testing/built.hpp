@@ -33,6 +33,9 @@ struct Built {
   std::array<int, 3> rank{};
 };
 
+// What a variant of this name needs, built or not. The name must be one that the loader parses.
+Built variant_named(const std::string& name, const Strings& python_depends);
+
 // `path` is a variant, a wheel, or a folder of either. Throws InputError for a damaged one.
 std::vector<Built> find_built(const fs::path& path);
 

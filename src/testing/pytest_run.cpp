@@ -43,10 +43,9 @@ void write_support(const fs::path& dir, const Value& description) {
   write_file(dir / "run.json", to_json(description));
 }
 
-Environment environment_of(const TestOutcome& outcome, const fs::path& folder,
+Environment environment_of(const Built& built, const Python& python, const fs::path& folder,
                            const fs::path& work) {
-  const Built& built = outcome.trial.built;
-  Environment env = outcome.python->environment();
+  Environment env = python.environment();
   prepend_path(env, "PYTHONPATH", work / "support");
   env["PYTHONUNBUFFERED"] = "1";
   // From the start, since a library may crash as a conftest.py loads it.
@@ -91,11 +90,9 @@ int stream(Command command) {
 
 }  // namespace
 
-void run_pytest(const Suite& suite, const PytestOptions& options, TestOutcome& outcome) {
-  const Built& built = outcome.trial.built;
-  const ScratchDir scratch(fs::temp_directory_path());
-  const fs::path& work = scratch.path();
-  const fs::path folder = place_build(built, *outcome.python, work);
+Environment put_under_test(const Suite& suite, const Built& built, const Python& python,
+                           const PytestOptions& options, const fs::path& work) {
+  const fs::path folder = place_build(built, python, work);
   write_support(work / "support", Value::table()
                                       .set("folder", folder.string())
                                       .set("wheel", built.wheel)
@@ -106,8 +103,16 @@ void run_pytest(const Suite& suite, const PytestOptions& options, TestOutcome& o
                                       .set("tests", suite.tests.string())
                                       .set("ci", options.ci)
                                       .set("journal", (work / "journal").string()));
-  Environment env = environment_of(outcome, folder, work);
+  Environment env = environment_of(built, python, folder, work);
   if (options.offline) env["HF_HUB_OFFLINE"] = "1";
+  return env;
+}
+
+void run_pytest(const Suite& suite, const PytestOptions& options, TestOutcome& outcome) {
+  const ScratchDir scratch(fs::temp_directory_path());
+  const fs::path& work = scratch.path();
+  const Environment env =
+      put_under_test(suite, outcome.trial.built, *outcome.python, options, work);
 
   const auto start = std::chrono::steady_clock::now();
   std::optional<int> status;

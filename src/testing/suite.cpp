@@ -1,8 +1,11 @@
 #include "testing/suite.hpp"
 
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 #include "formats/document.hpp"
+#include "formats/kernel_name.hpp"
 #include "formats/pep508.hpp"
+#include "formats/python_source.hpp"
 #include "project/project.hpp"
 
 namespace km {
@@ -39,11 +42,9 @@ Strings imports_of(const fs::path& tests) {
        is_dir(tests) ? list_files(tests, may_hold_sources) : Strings{tests}) {
     if (!name.ends_with(".py")) continue;
     const std::string text = decode_text(try_read_file(tests / name).value_or(""));
-    for (const std::string_view line : lines(text)) {
-      if (!starts_with_any(line, {"import ", "from "})) continue;
-      const Strings words = split(line, " ,;\r");
-      const std::string top = words.size() > 1 ? words[1].substr(0, words[1].find('.')) : "";
-      if (is_one_of(top, {"torch", "kernels"})) append_new(found, {top});
+    for (const PythonImport& import : scan_python(text).imports) {
+      const std::string top = import.module.substr(0, import.module.find('.'));
+      if (import.top_level && is_one_of(top, {"torch", "kernels"})) append_new(found, {top});
     }
   }
   return found;
@@ -51,7 +52,7 @@ Strings imports_of(const fs::path& tests) {
 
 }  // namespace
 
-Suite load_suite(const fs::path& dir, const TestSettings& flags) {
+Suite read_suite(const fs::path& dir, const TestSettings& flags) {
   if (!is_dir(dir)) {
     throw InputError(fmt::format("{} is not a folder", dir.string()),
                      "name a project, or a folder that holds build/ or dist/, and tests/");
@@ -71,11 +72,15 @@ Suite load_suite(const fs::path& dir, const TestSettings& flags) {
     read_settings(pyproject.find("tool").find("kernmill").find("test"), suite);
   }
   apply_flags(flags, suite);
-  if (!suite.repo_id.empty() &&
-      (split(suite.repo_id, "/").size() != 2 || has_any(suite.repo_id, {":", "="}))) {
+  if (!suite.repo_id.empty() && !is_repository_id(suite.repo_id)) {
     throw InputError(fmt::format("the repository id cannot be \"{}\"", suite.repo_id),
                      "write it like OWNER/NAME");
   }
+  return suite;
+}
+
+Suite load_suite(const fs::path& dir, const TestSettings& flags) {
+  Suite suite = read_suite(dir, flags);
   if (!fs::exists(suite.tests)) {
     throw InputError(fmt::format("there are no tests in {}", display_path(suite.tests)),
                      "put the pytest files there, or name their folder with --tests");

@@ -21,7 +21,8 @@ struct Suite : TestSettings {
   Strings imports;
 };
 
-// Throws InputError.
+// Both throw InputError. For the first, the tests need not exist.
+Suite read_suite(const fs::path& dir, const TestSettings& flags);
 Suite load_suite(const fs::path& dir, const TestSettings& flags);
 
 }  // namespace km

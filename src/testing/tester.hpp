@@ -15,9 +15,10 @@ class Tester {
   // Throws nothing but Interrupted: one trial's trouble is no reason to drop the others.
   TestOutcome test(const Suite& suite, const Trial& trial);
 
- private:
-  // Each sets the outcome's Python, or why there is none.
+  // Sets the outcome's Python, or why there is none. Throws if one cannot be installed.
   void find_python(const Suite& suite, TestOutcome& outcome);
+
+ private:
   void make_python(const Suite& suite, TestOutcome& outcome);
   std::optional<Archs> gpus_for(const Built& built);
 

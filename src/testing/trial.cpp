@@ -1,27 +1,15 @@
 #include "testing/trial.hpp"
 
 #include "base/embedded.hpp"
+#include "base/machine.hpp"
 #include "formats/gpu_support.hpp"
 
 namespace km {
 namespace {
 
-// A series is admitted if any of its patches is.
-bool admits(const SpecifierSet& wanted, const Version& version) {
-  if (version.size() > 2) return wanted.contains(*PyVersion::parse(version.str()));
-  for (int patch = 0; patch <= 40; ++patch) {
-    if (wanted.contains(*PyVersion::parse(fmt::format("{}.{}", version.str(), patch)))) return true;
-  }
-  return false;
-}
-
 bool runs_on_any(const Archs& archs, const Archs& gpus) {
-  for (const Arch& arch : archs) {
-    for (const Arch& gpu : gpus) {
-      if (machine_code_runs(arch, gpu) || (arch.ptx && ptx_runs(arch, gpu))) return true;
-    }
-  }
-  return archs.empty();
+  return archs.empty() ||
+         std::ranges::any_of(gpus, [&](const Arch& gpu) { return any_runs(archs, gpu); });
 }
 
 // The stock client also refuses a newer minor; pip knows no such rule for wheels.
@@ -70,7 +58,7 @@ Trial base_trial(const Built& built, const Suite& suite) {
 std::string torch_misfit(const Trial& trial, const Python& python) {
   const Built& built = trial.built;
   if (!python.torch) return trial.torch ? "has no Torch" : "";
-  if (trial.torch && !admits(*trial.torch, *python.torch)) {
+  if (trial.torch && !trial.torch->admits(*python.torch)) {
     return fmt::format("has Torch {}, not torch{}", python.torch->str(), trial.torch->str());
   }
   if (!built.abi.empty() && built.abi != python.abi) return "has a Torch for " + python.abi;
@@ -82,13 +70,13 @@ std::string torch_misfit(const Trial& trial, const Python& python) {
   return fmt::format("has Torch {} for {}", python.torch->str(), python.compute);
 }
 
-// From Torch series to the CUDA of its build on PyPI.
-std::map<Version, Version> default_builds() {
-  std::map<Version, Version> builds;
-  const Value table = parse_toml(embedded("testing/packages.toml"), "packages.toml");
-  for (const Value& entry : table.find("torch-cuda").entries()) {
-    builds[*Version::parse(entry.key())] = entry.version();
-  }
+// From Torch series to the CUDA, if any, of its build on PyPI for this machine. One that is not
+// listed is installed to find out.
+std::map<Version, std::optional<Version>> default_builds() {
+  std::map<Version, std::optional<Version>> builds;
+  const Value table = parse_toml(embedded("packaging.toml"), "packaging.toml");
+  for (const Value& entry : table.find("unlabelled-torch").entries())
+    builds[*Version::parse(entry.key())] = parse_cuda_version(entry.find(host_cpu()).string());
   return builds;
 }
 
@@ -107,8 +95,8 @@ std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelectio
     if (!is_selected(built, selection)) continue;
     const Trial base = base_trial(built, suite);
     const Choices torches = narrow(base.torch ? selection.axes.torch : std::vector<Version>{},
-                                   [&](const Version& v) { return admits(*base.torch, v); });
-    const Choices pythons = narrow(selection.python, [&](const Version& v) {
+                                   [&](const Version& v) { return base.torch->admits(v); });
+    const Choices pythons = narrow(selection.axes.python, [&](const Version& v) {
       return !built.python || built.python == v.series();
     });
     for (const auto& torch : torches) {
@@ -148,7 +136,7 @@ std::string interpreter_misfit(const Trial& trial, const Python& python) {
     return fmt::format("is Python {}, not {}", python.version.str(), trial.python->str());
   }
   if (!python.takes_wheel) return "takes none of the wheel's tags";
-  if (const SpecifierSet& range = trial.built.python_range; !admits(range, python.version)) {
+  if (const SpecifierSet& range = trial.built.python_range; !range.admits(python.version)) {
     return fmt::format("is Python {}, and the wheel requires {}", python.version.str(),
                        range.str());
   }
@@ -172,8 +160,9 @@ std::optional<Obstacle> index_obstacle(const Trial& trial, const std::string& to
   }
   if (!is_pinned(*trial.torch) || (built.wheel && !built.torch)) return std::nullopt;
   for (const auto& [series, cuda] : default_builds()) {
-    if (!admits(*trial.torch, series) || cuda_fits(built, cuda)) continue;
-    return {{fmt::format("PyPI's Torch {} is for cu{}", series.str(), cuda.compact()), hint}};
+    if (!trial.torch->admits(series) || cuda_fits(built, cuda)) continue;
+    const std::string compute = cuda ? "cu" + cuda->compact() : "the CPU";
+    return {{fmt::format("PyPI's Torch {} is for {}", series.str(), compute), hint}};
   }
   return std::nullopt;
 }
@@ -195,7 +184,7 @@ PackageList packages_for(const Trial& trial, const std::string& torch_index) {
   if (trial.torch->empty() && !built.cuda) return list;
   // The oldest that is claimed is the likeliest to fail.
   for (const auto& [series, cuda] : default_builds()) {
-    if (!admits(*trial.torch, series) || !cuda_fits(built, cuda)) continue;
+    if (!trial.torch->admits(series) || !cuda_fits(built, cuda)) continue;
     const SpecifierSet oldest{{exactly(series)}};
     list.torch += (trial.torch->empty() ? "" : ",") + oldest.str();
     break;

@@ -10,7 +10,6 @@ namespace km {
 
 struct TestSelection {
   Axes axes;
-  std::vector<Version> python;
   Strings variants;
 };
 

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/locks.hpp"
+#include "base/redact.hpp"
 #include "toolchain/clients.hpp"
 #include "toolchain/store.hpp"
 

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
 
 namespace km {
 namespace {
@@ -18,6 +19,12 @@ constexpr const char* kRattler = "py-rattler==0.30.0";
 std::string channel() {
   const std::string named = get_env("KERNMILL_CONDA_CHANNEL");
   return named.empty() ? "conda-forge" : named;
+}
+
+// kernmill's wheel names its own, which has pip and is recent where the system's may not be.
+std::string client_python() {
+  const std::string named = get_env("KERNMILL_PYTHON");
+  return named.empty() ? "python3" : named;
 }
 
 // Returns the client's stdout.
@@ -61,7 +68,8 @@ std::string run_client(Strings argv, Environment env, const fs::path& work,
 }
 
 Strings pip() {
-  for (const Strings& argv : {Strings{"python3", "-m", "pip"},
+  for (const Strings& argv : {Strings{client_python(), "-m", "pip"},
+                              {"python3", "-m", "pip"},
                               {"pip3"},
                               {"pip"},
                               {"/usr/bin/python3", "-m", "pip"},
@@ -91,7 +99,9 @@ Package package_of(const Value& record, const char* build_key) {
 
 }  // namespace
 
-std::string conda_subdir() { return host_cpu() == "x86_64" ? "linux-64" : "linux-" + host_cpu(); }
+std::string conda_subdir(const std::string& cpu) {
+  return cpu == "x86_64" ? "linux-64" : "linux-" + cpu;
+}
 
 CondaClient::CondaClient(fs::path work, const fs::path& home, std::string title)
     : work_(std::move(work)), title_(std::move(title)) {
@@ -114,7 +124,7 @@ std::string CondaClient::call(Strings argv, const Strings& specs) const {
                   {"CONDA_OVERRIDE_CUDA", ""}};
   if (program_.empty()) {
     write_file(work_ / "client.py", embedded("rattler_client.py"));
-    argv.insert(argv.begin(), {"python3", work_ / "client.py", channel(), conda_subdir()});
+    argv.insert(argv.begin(), {client_python(), work_ / "client.py", channel(), conda_subdir()});
     env["PYTHONPATH"] = rattler_;
   } else {
     argv.insert(argv.begin(), {program_, "create", "--yes", "--quiet", "--json",

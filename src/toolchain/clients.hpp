@@ -1,6 +1,7 @@
 // The registries' own clients, so that users' mirrors, proxies and certificates just work.
 #pragma once
 
+#include "base/machine.hpp"
 #include "formats/lockfile.hpp"
 
 namespace km {
@@ -36,6 +37,6 @@ void install_wheels(const fs::path& python, const Strings& requirements, const s
                     const fs::path& work, const std::string& title);
 
 // conda's name for this machine's platform.
-std::string conda_subdir();
+std::string conda_subdir(const std::string& cpu = host_cpu());
 
 }  // namespace km

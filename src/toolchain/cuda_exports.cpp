@@ -25,7 +25,9 @@ Recipe cuda_exports_recipe(const Version& version) {
 }
 
 fs::path cuda_libraries_in(const fs::path& toolchain) {
-  return toolchain / "targets" / (host_cpu() == "x86_64" ? "x86_64-linux" : "sbsa-linux") / "lib";
+  return toolchain / "targets" / cuda_target_name() / "lib";
 }
+
+std::string cuda_target_name() { return host_cpu() == "x86_64" ? "x86_64-linux" : "sbsa-linux"; }
 
 }  // namespace km

@@ -8,6 +8,8 @@ namespace km {
 // audit needs of it.
 Recipe cuda_exports_recipe(const Version& version);
 
+// This machine's folder in a toolkit's `targets`.
+std::string cuda_target_name();
 // In that folder, or in a pinned toolkit's.
 fs::path cuda_libraries_in(const fs::path& toolchain);
 

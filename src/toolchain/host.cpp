@@ -11,10 +11,22 @@ namespace {
 
 constexpr const char* kUsePinned = "install it, or drop `--toolchain host` to use a pinned one";
 
+// Of "ccache g++", the "g++". Flags are refused, since dropping them would give another binary.
+std::string compiler_name(const char* variable, const char* fallback) {
+  std::string name = fallback;
+  for (const std::string& word : split(get_env(variable), " ")) {
+    if (word.starts_with('-')) {
+      throw InputError(fmt::format("{} holds the flag {}", variable, word),
+                       "name only the compiler there, and put flags in the manifest");
+    }
+    name = word;
+  }
+  return name;
+}
+
 // Passes over compiler caches that pose as the compiler: they would hide its identity.
 fs::path find_compiler(const char* variable, const char* fallback) {
-  const Strings words = split(get_env(variable), " ");
-  const std::string name = words.empty() ? fallback : words.back();
+  const std::string name = compiler_name(variable, fallback);
   for (const std::string& dir : split(get_env("PATH"), ":")) {
     fs::path path = find_program(name, dir);
     if (!path.empty() && !has(fs::canonical(path).filename().native(), "ccache")) return path;
@@ -74,7 +86,7 @@ Toolkit host_cuda(const Compiler& gcc, const Environment& env, FileDigests& dige
   Strings parts{digests.of(nvcc), digests.of(vars["_HERE_"] + "/nvcc"),
                 digests.of(vars["_HERE_"] + "/nvcc.profile"),
                 digests.of(vars["NVVMIR_LIBRARY_DIR"] + "/libdevice.10.bc")};
-  for (const char* name : {"cudafe++", "cicc", "ptxas", "fatbinary"}) {
+  for (const char* name : {"cudafe++", "cicc", "ptxas", "fatbinary", "nvlink"}) {
     parts.push_back(digests.of(first_file(programs, name)));
   }
   Strings dirs;
@@ -92,13 +104,13 @@ Toolkit host_cuda(const Compiler& gcc, const Environment& env, FileDigests& dige
                 kUsePinned);
   }
   parts.push_back(digests.of(toolkit.static_cudart));
+  parts.push_back(digests.of(first_file(dirs, "libcudadevrt.a")));
   toolkit.id = sha256_parts(parts);
   return toolkit;
 }
 
 std::optional<Version> nvcc_version() {
-  const std::string named = get_env("CUDACXX");
-  const std::string text = output_of({named.empty() ? "nvcc" : named, "--version"}).value_or("");
+  const std::string text = output_of({compiler_name("CUDACXX", "nvcc"), "--version"}).value_or("");
   const size_t at = text.find("release ");
   if (at == std::string::npos) return std::nullopt;
   return Version::parse(text.substr(at + 8, text.find(',', at) - at - 8));

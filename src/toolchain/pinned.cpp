@@ -6,6 +6,8 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "toolchain/clients.hpp"
+#include "toolchain/cuda_exports.hpp"
+#include "toolchain/mixed_toolkit.hpp"
 #include "toolchain/wheel_recipes.hpp"
 
 namespace km {
@@ -121,7 +123,7 @@ Tree PinnedToolchains::ensure(const Recipe& recipe) {
 
 Compiler PinnedToolchains::gcc(const std::string& cpu) {
   const std::string version = table_.gcc_for(cpu).str();
-  const std::string target = cpu == "x86_64" ? "linux-64" : "linux-" + cpu;
+  const std::string target = conda_subdir(cpu);
   const std::string triple = cpu + "-conda-linux-gnu";
   const Tree tree = ensure(
       {.name = fmt::format("gcc-{}-{}-{}", version, cpu, conda_subdir()),
@@ -153,7 +155,7 @@ Toolkit PinnedToolchains::cuda(const Version& version, const std::string& cpu) {
               .source = "conda",
               .specs = specs,
               .wanted = [&](const auto& name) { return !contains(table_.unused_packages, name); }});
-  const std::string target = host_cpu() == "x86_64" ? "x86_64-linux" : "sbsa-linux";
+  const std::string target = cuda_target_name();
   Toolkit toolkit{.tree = tree,
                   .id = tree.seal,
                   .nvcc = "bin/nvcc",
@@ -225,6 +227,11 @@ Sdk PinnedToolchains::headers(const std::string& requirement, const Strings& fol
 Toolchain PinnedToolchains::provide(const Needs& needs) {
   Toolchain toolchain{.env = base_environment("/usr/bin:/bin"), .gcc = gcc(needs.cpu)};
   if (needs.cuda) toolchain.cuda = cuda(*needs.cuda, needs.cpu);
+  if (needs.ptxas) {
+    Toolkit& toolkit = *toolchain.cuda;
+    toolkit.tree = mixed_toolkit(toolkit.tree, cuda(*needs.ptxas, needs.cpu).tree);
+    toolkit.id = toolkit.tree.seal;
+  }
   if (needs.torch) {
     const Recipe recipe = torch_recipe(*needs.torch, needs.cpu);
     toolchain.framework = torch_sdk(ensure(recipe), *needs.torch);

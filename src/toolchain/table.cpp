@@ -81,7 +81,10 @@ void Table::merge(const Value& document) {
   if (const Value v = defaults.find("gcc")) gcc = v.version();
   if (const Value v = defaults.find("cross-gcc")) cross_gcc = v.version();
   if (const Value v = defaults.find("tvm-ffi")) tvm_ffi = v.version();
-  if (const Value v = defaults.find("tvm-ffi-cuda")) tvm_ffi_cuda = v.versions();
+  if (const Value v = defaults.find("tvm-ffi-cuda")) {
+    tvm_ffi_cuda = v.versions();
+    if (tvm_ffi_cuda.empty()) v.fail("is empty", "name a CUDA version, or drop the key");
+  }
   if (const Value v = defaults.find("python")) python = v.version();
   if (const Value v = defaults.find("cuda-packages")) cuda_packages = v.strings();
   if (const Value v = defaults.find("unused-packages")) unused_packages = v.strings();

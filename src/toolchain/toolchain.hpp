@@ -16,6 +16,7 @@ struct Needs {
   std::optional<Version> python;  // of the headers
   // "name==version" of a Python package, and include folders in it.
   std::vector<std::pair<std::string, Strings>> headers;
+  std::optional<Version> ptxas;  // a newer toolkit, whose ptxas, nvlink and cicc serve `cuda`
   bool operator==(const Needs&) const = default;
 };
 

@@ -1,7 +1,8 @@
-// ELF and PE files, by their first bytes.
+// ELF, PE and Mach-O files, by their first bytes.
 #include "base/error.hpp"
 #include "formats/elf.hpp"
 #include "formats/elf_file.hpp"
+#include "formats/macho.hpp"
 #include "formats/pe.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
@@ -9,6 +10,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {
     if (bytes.starts_with("MZ")) {
       for (const std::string& name : km::parse_pe(bytes, "fuzz").exports) km::msvc_name(name);
+      return 0;
+    }
+    if (km::is_macho(bytes)) {
+      km::parse_macho(bytes, "fuzz");
       return 0;
     }
     km::parse_elf(bytes, "fuzz");

@@ -21,11 +21,37 @@ AMBIENT = (
     "KERNMILL_SHARED_CACHE_READ_ONLY",
     "KERNMILL_SHARED_CACHE_TOKEN",
     "KERNMILL_TOOLCHAINS",
+    "KERNMILL_WAVE_UNITS",
     "MAX_JOBS",
     "NVCC_APPEND_FLAGS",
     "NVCC_PREPEND_FLAGS",
     "SOURCE_DATE_EPOCH",
+    "TORCH_CUDA_ARCH_LIST",
 )
+
+
+def asked_for(name):
+    return os.environ.get(f"KERNMILL_TEST_{name}") == "1"
+
+
+def on_request(name):
+    reason = f"it takes long: set KERNMILL_TEST_{name}=1"
+    return pytest.mark.skipif(not asked_for(name), reason=reason)
+
+
+slow = on_request("SLOW")
+
+COMMUNITY = os.environ.get("KERNMILL_TEST_COMMUNITY")
+needs_community = pytest.mark.skipif(
+    not COMMUNITY, reason="KERNMILL_TEST_COMMUNITY names no checkout of kernels-community"
+)
+
+# They start first, so that no core idles at the end.
+LONGEST_FILES = ("slicing", "wheel_examples", "examples", "aarch64_runs", "narrowing", "docs")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST_FILES)
 
 
 @dataclass
@@ -39,6 +65,8 @@ class Kernmill:
         env["KERNMILL_CACHE"] = str(self.cache)
         env["XDG_CONFIG_HOME"] = str(self.cache.parent / "config")
         env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+        if units := os.environ.get("KERNMILL_TEST_WAVE_UNITS"):
+            env["KERNMILL_WAVE_UNITS"] = units
         return env | {name: str(value) for name, value in (extra or {}).items()}
 
     def start(self, *args, env=None, **popen):
@@ -73,3 +101,19 @@ def kernmill(tmp_path):
 def warm_kernmill(tmp_path_factory):
     """With a step cache that tests share, for those that only want the output."""
     return Kernmill(tmp_path_factory.mktemp("warm") / "cache")
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """libkernmill."""
+    from loader_support import Installation  # It imports this file.
+
+    return Installation(tmp_path_factory.mktemp("installed"))
+
+
+@pytest.fixture
+def machine(installed, tmp_path):
+    from loader_support import Machine
+
+    with Machine(installed, tmp_path) as machine:
+        yield machine

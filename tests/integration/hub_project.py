@@ -162,6 +162,11 @@ def assert_manylinux_2_28(path):
 
 
 class _Handler(SimpleHTTPRequestHandler):
+    def copyfile(self, source, outputfile):
+        data = source.read()
+        cut = self.server.cut and self.path.endswith(self.server.cut)
+        outputfile.write(data[: len(data) // 2] if cut else data)
+
     def log_request(self, *_):
         self.server.requests.append(self.path)
 
@@ -171,10 +176,13 @@ class _Handler(SimpleHTTPRequestHandler):
 
 @contextmanager
 def serve(folder):
-    """Serves a folder on the loopback interface. The server has a `url`, and lists `requests`."""
+    """Serves a folder on the loopback interface. The server has a `url`, and lists `requests`.
+
+    It hangs up halfway through the file whose name is in `cut`.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=folder)) as server:
-        server.folder, server.requests = folder, []
+        server.folder, server.requests, server.cut = folder, [], None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
@@ -303,6 +311,15 @@ MODERN_CXX = r"""
       std::cout.flush();
     }
 """
+MODERN_OUTPUT = [
+    "loaded",
+    "0.30000000000000004 1",
+    "9.0",
+    "c.txt seven",
+    "1 No such file or directory",
+    "live 1 0",
+    "calls 1",
+]
 
 
 def modern_project(root, *flags):

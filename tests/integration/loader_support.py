@@ -141,6 +141,10 @@ class Installation:
         search = os.environ | {"PKG_CONFIG_PATH": str(self.library.parent / "pkgconfig")}
         self.flags = run("pkg-config", "--cflags", "--libs", "kernmill", env=search).split()
         run("gcc", SOURCES / "shell.c", *self.flags, "-o", folder / "shell")
+        # A library built with ASan needs that to be loaded first, which these programs do not know.
+        needs = [line.split() for line in run("ldd", self.library).splitlines()]
+        asan = [words[2] for words in needs if words[0].startswith("libasan")]
+        self.preload = {"LD_PRELOAD": f"{asan[0]} libstdc++.so.6"} if asan else {}
         self.shop = Workshop(folder)
         self.shop.library("driver/libcuda.so.1", DRIVER)
         self.answers = {n: self.shop.library(f"{n}.so", answering(n)).read_bytes() for n in (1, 2)}
@@ -172,13 +176,17 @@ class Machine(ExitStack):
         env |= {"FAKE_DRIVER": major * 1000 + minor * 10}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         argv = [self.installed.dir / "shell"]
-        process = subprocess.Popen(argv, env=self.environment(env), text=True, **pipes)
+        process = subprocess.Popen(
+            argv, env=self.environment(self.installed.preload | env), text=True, **pipes
+        )
         self.enter_context(process)
         self.callback(process.kill)
         return Shell(process)
 
     def run(self, *argv, status=0, **env):
         argv = list(map(str, argv))
+        if not Path(argv[0]).name.startswith(("python", "kernmill")):
+            env = self.installed.preload | env
         done = subprocess.run(argv, env=self.environment(env), capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done

@@ -69,6 +69,7 @@ class LocalActions:
     token: str = ""
     secrets: dict = field(default_factory=dict)
     variables: dict = field(default_factory=dict)
+    runners: dict = field(default_factory=dict)  # the environment of each, by its label
 
     def __post_init__(self):
         self.numbers = itertools.count(1)
@@ -100,6 +101,7 @@ class LocalActions:
                 continue
             axes = job.get("strategy", {}).get("matrix", {})
             cells = [dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values())]
+            cells = axes.get("include", cells)
             own = [self.job(workflow, job, context | {"matrix": cell}) for cell in cells]
             ended[name] = JobRun(name, any(run.failed for run in own), outputs=own[0].outputs)
             runs += own
@@ -123,8 +125,10 @@ class LocalActions:
             "GITHUB_STEP_SUMMARY": str(self.folder / "summary.md"),
             "RUNNER_TEMP": str(temp),
         }
+        env |= self.runners.get(expand(job["runs-on"], context), {})
         for step in job["steps"]:
-            if not holds(step.get("if", ""), context, run.failed):
+            # PowerShell only enters Visual Studio, for which `runners` has a stand-in.
+            if step.get("shell") == "pwsh" or not holds(step.get("if", ""), context, run.failed):
                 continue
             if "uses" in step:
                 action = re.sub(r"\W", "_", step["uses"].partition("@")[0].removeprefix("actions/"))
@@ -133,7 +137,7 @@ class LocalActions:
                 continue
             own = workflow["env"] | job.get("env", {}) | step.get("env", {})
             own = {name: expand(value, context) for name, value in own.items()}
-            cwd = work / workflow["defaults"]["run"]["working-directory"]
+            cwd = work / job.get("defaults", workflow["defaults"])["run"]["working-directory"]
             outputs = self.command(step, cwd, env, own, run)
             context["steps"][step.get("id")] = {"outputs": outputs}
         run.outputs = {key: expand(value, context) for key, value in job.get("outputs", {}).items()}
@@ -174,6 +178,9 @@ class LocalActions:
         git(work, "fetch", "-q", *(depth or ["--tags"]), "origin", given["ref"] or "main")
         git(work, "checkout", "-q", "FETCH_HEAD")
 
+    def setup_python(self, work, given):
+        """The active one serves."""
+
     def cache(self, work, given):
         """Only the toolchains are cached so. This machine's stand for a hit."""
         Path(given["path"]).symlink_to(self.toolchains)
@@ -198,7 +205,8 @@ class LocalActions:
         ]
         for name in found:
             # Artifacts keep no permissions.
-            into = work / given["path"]
+            own_folder = "pattern" in given and len(found) > 1 and "merge-multiple" not in given
+            into = work / given["path"] / (name if own_folder else "")
             shutil.copytree(
                 self.artifacts[name], into, dirs_exist_ok=True, copy_function=shutil.copyfile
             )

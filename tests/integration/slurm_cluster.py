@@ -88,7 +88,9 @@ def slurm_cluster():
         daemon_env = cluster.env | {"LD_PRELOAD": str(folder / "library.so")}
 
         def program(name):
-            return next((root / "usr/sbin").glob(f"{name}*"))
+            # Debian 13 calls it NAME-wlm, and it works only under its own name.
+            (folder / name).symlink_to(next((root / "usr/sbin").glob(f"{name}*")))
+            return folder / name
 
         def start(name, ready, *args):
             log = folder / f"{name}.log"

@@ -1,6 +1,7 @@
-"""Cross builds. Nothing here can run them, so the files are examined."""
+"""Cross builds. test_aarch64_runs.py loads some."""
 
 import pytest
+from arm_machine import CC
 from elftools.elf.elffile import ELFFile
 from hub_project import (
     ANSWER,
@@ -8,6 +9,7 @@ from hub_project import (
     CUDA,
     DEVICE_CODE,
     MATRIX,
+    MODERN_OUTPUT,
     assert_manylinux_2_28,
     calling,
     dynamic_tags,
@@ -17,8 +19,10 @@ from hub_project import (
     modern_project,
     torch_project,
 )
+from planted import Workshop, assert_clean, assert_finds, run, using
 
 ARM_CPU, ARM_CUDA = (name.replace("x86_64", "aarch64") for name in (CPU, CUDA))
+X86_ONLY = "_ZN5torch8profiler16itt_is_availableEv"
 
 
 def assert_portable_aarch64(path):
@@ -53,16 +57,58 @@ static_assert(char(-1) < 0);
     assert b"-arch sm_80" in path.read_bytes()
 
 
-def test_modern_cxx_stays_below_the_ceilings(warm_kernmill, tmp_path):
+def test_modern_cxx_stays_below_the_ceilings_and_runs(warm_kernmill, tmp_path):
     project = modern_project(tmp_path / "tiny", "-O1")
     assert "warning" not in warm_kernmill.run("build", project, *MATRIX, "--cpu", "aarch64").stderr
-    assert "GLIBCXX" in assert_portable_aarch64(library(project / "build" / ARM_CPU))
+    path = library(project / "build" / ARM_CPU)
+    assert "GLIBCXX" in assert_portable_aarch64(path)
+    # Empty libraries stand for Torch, of which it calls nothing.
+    shop = Workshop(tmp_path)
+    stubs = [
+        shop.stub(name, CC)
+        for name in dynamic_tags(path, "needed")
+        if "torch" in name or "c10" in name
+    ]
+    main = "void run(char*); void PyModule_Create2() {} int main(int n, char** v) { run(v[1]); }"
+    run(
+        CC,
+        "-xc",
+        "-",
+        "-xnone",
+        "-Wl,--no-as-needed",
+        *stubs,
+        path,
+        "-o",
+        tmp_path / "main",
+        input=main,
+    )
+    search = "LD_LIBRARY_PATH=" + ":".join(str(stub.parent) for stub in stubs)
+    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", search]
+    assert run(*qemu, tmp_path / "main", tmp_path).splitlines() == MODERN_OUTPUT
+
+
+def test_a_cuda_variant_is_audited_against_the_cuda_torch_for_aarch64(warm_kernmill, tmp_path):
+    in_c10_cuda, in_torch_cuda = (
+        "_ZN3c104cuda12device_countEv",
+        "_ZN2at4cuda26getCurrentDevicePropertiesEv",
+    )
+    source = DEVICE_CODE + using(in_c10_cuda, in_torch_cuda)
+    project = torch_project(tmp_path / "tiny", {"csrc/cuda.cu": source}, backends=["cuda"])
+    warm_kernmill.run("build", project, *MATRIX, "--cpu", "aarch64")
+    variant = project / "build" / ARM_CUDA
+    assert {in_c10_cuda, in_torch_cuda} <= imports(library(variant))
+    assert "Torch 2.11.0+cu130" in assert_clean(warm_kernmill, variant)["checked_against"]
+    # Only the Torch for x86_64 has it.
+    lone = Workshop(tmp_path).library(
+        "k.so", using(X86_ONLY), needs=["libtorch_cpu.so"], compiler=CC
+    )
+    assert_finds(warm_kernmill, "undefined-symbol", lone, "--torch", "2.11", saying=["itt_is"])
 
 
 @pytest.mark.parametrize(
     "symbol, built, failed",
     [
-        ("_ZN5torch8profiler16itt_is_availableEv", CPU, ARM_CPU),
+        (X86_ONLY, CPU, ARM_CPU),
         ("_ZN2at6native16DispatchStubImpl15choose_cpu_implEPvS2_", ARM_CPU, CPU),
     ],
     ids=["x86_64 only", "aarch64 only"],

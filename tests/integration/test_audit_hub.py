@@ -69,6 +69,14 @@ def test_every_fault_of_the_metadata_is_given(kernmill, shop):
     assert_finds(kernmill, "hub-metadata", variant, saying=["no such file"])
 
 
+def test_what_our_loader_refuses_is_a_fault(kernmill, shop):
+    for fields, text in (
+        ({"kernel_depends": [{"repo-id": "nope", "version": 1}]}, "is not a repository"),
+        ({"version": 2**64 - 1}, "is too large"),
+    ):
+        assert_finds(kernmill, "hub-metadata", shop.variant(**fields), saying=[text])
+
+
 def test_digests(kernmill, shop):
     variant = shop.variant(files={"a.py": "", "b.py": ""})
     (variant / "__pycache__").mkdir()

@@ -91,6 +91,7 @@ def test_each_torch_that_is_named_or_claimed_is_looked_in(kernmill, shop):
     assert_finds(
         kernmill, "torch-unpinned", shop.wheel(files, ABI3, requires=["torch>=2.11,<2.13"])
     )
+    assert_finds(kernmill, "torch-unpinned", shop.wheel(files, ABI3, requires=["torch>2.11,<2.13"]))
     wide = shop.wheel(files, ABI3, requires=["torch>=2.11,<2.14"])
     assert_finds(kernmill, "undefined-symbol", wide, also=["torch-unpinned"])
     labelled = shop.wheel(files, ABI3, "1.0+cu130torch2.13.0", ["torch==2.13.*"])
@@ -99,6 +100,24 @@ def test_each_torch_that_is_named_or_claimed_is_looked_in(kernmill, shop):
         kernmill, "undefined-symbol", shop.variant(CPU_VARIANT.replace("211", "213"), library)
     )
     assert_clean(kernmill, shop.variant(CPU_VARIANT, library))
+
+
+def test_another_instance_of_a_template_is_no_overload(kernmill, shop):
+    def evidence(symbol):
+        library = shop.library("k.so", using(symbol), needs=["libtorch_cpu.so"])
+        return assert_finds(kernmill, "undefined-symbol", library, "--torch", "2.11")["evidence"]
+
+    # data_ptr<int>(int), and data_ptr<wchar_t>().
+    (_, other) = evidence("_ZNK2at10TensorBase8data_ptrIiEEPT_i")
+    assert "data_ptr<int>()" in other
+    assert len(evidence("_ZNK2at10TensorBase8data_ptrIwEEPT_v")) == 1
+
+
+def test_torch_may_be_named_as_it_names_itself(kernmill, shop):
+    library = shop.library("k.so", needs=["libtorch_cpu.so", "libcudart.so.13"])
+    assert_clean(kernmill, library, "--torch", "2.11.0+cu130")
+    assert_finds(kernmill, "cuda-major", library, "--torch", "2.11.0+cu128")
+    assert_clean(kernmill, shop.variant(), "--torch", "2.11.0+cu130")
 
 
 def test_a_changed_signature_shows_what_it_has_become(kernmill, shop):

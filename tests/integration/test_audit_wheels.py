@@ -149,6 +149,7 @@ FAULTS = {
         "licence path": (header("License-File: ../LICENSE"), "not a plain relative", "twine"),
         "two licences": (header("License: MIT"), "exclude each other"),
         "expression": (in_metadata("Apache-2.0", "Apache 2.0"), "no SPDX expression"),
+        "exception": (in_metadata("Apache-2.0", "(MIT OR Zlib) WITH a"), "no SPDX expression"),
         "summary": (in_metadata("Kernels", "é" * 513), "over 512"),
         "label": (in_metadata("Source,", "x" * 33 + ","), "over 32"),
         "address": (in_metadata("https://", ""), "no http or https"),

@@ -22,6 +22,7 @@ from python_project import (
     run,
     stand_in_wheel,
 )
+from tiny_project import write_script
 
 PLAIN = """
 dynamic = ["version"]
@@ -131,6 +132,28 @@ def test_the_own_wheel_has_a_true_tag_and_both_commands(user, own_wheel):
     assert user.run(user.python.with_name("kernmill"), "--version") == version
     assert "no command" in user.run(user.python, "-m", "kernmill", "nonsense", status=2)
     assert (user.site / "kernmill/py.typed").exists()
+
+
+def test_toolchains_are_fetched_by_the_pip_beside_kernmill(user, own_wheel):
+    user.unzip(own_wheel)
+    (user.site / "kernmill/bin/kernmill").chmod(0o755)
+    pip = "import sys; sys.exit(None if '--version' in sys.argv else 'this pip was asked')"
+    write_files(user.site, {"pip.py": pip})
+    root = project(user.home / "plain", 'version = "1"' + C_TARGET, C_FILES)
+    env = {"PATH": "", "MAMBA_EXE": "", "KERNMILL_HOME": user.home / "toolchains"}
+    log = user.run(user.python, "-m", "kernmill", "lock", root, env=env, status=1)
+    assert "this pip was asked" in log
+
+
+def test_kernmills_own_source_build_says_what_it_lacks(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    # A Debian with no package installed.
+    write_script(tmp_path / "bin/dpkg-query", "exit 1")
+    (tmp_path / "bin/sh").symlink_to("/bin/sh")
+    env = {"PATH": tmp_path / "bin", "PYTHONPATH": ROOT / "python"}
+    code = "import bootstrap; bootstrap.build_wheel('out')"
+    log = run(sys.executable, "-Bc", code, cwd=tmp_path, env=env, status=1)
+    assert "sudo apt install g++ cmake" in log and "Traceback" not in log
 
 
 def test_pip_installs_from_source(user):

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 from conftest import BINARY, ROOT, write_files
+from exported import hub_project, mingw
 from local_actions import LocalActions, load_workflow
 from many_machines import c_project, toolchain_home
 from mock_github import MockGitHub
@@ -27,6 +28,12 @@ TEST = """
 def example(name, into):
     ignored = shutil.ignore_patterns("build", "dist", "kernmill.lock")
     return shutil.copytree(ROOT / "examples" / name, into, ignore=ignored)
+
+
+def metal_project(root):
+    tables = {"main": {"backend": "metal", "src": ["a.metal"]}}
+    general = '[general.hub]\nrepo-id = "acme/tiny"'
+    return hub_project(root, tables, {"a.metal": ""}, ["metal"], 'minver = "2.14"', general)
 
 
 def add_settings(project, text):
@@ -71,20 +78,23 @@ def test_actionlint_and_zizmor_find_nothing(kernmill, tmp_path):
     repo = tmp_path / "repo"
     git(tmp_path, "init", "-q", repo)
     everything = ("--to", "hub,github,pypi,index", "--build-shards", "2", "--gpu-runner", "a gpu")
+    everything += ("--platforms", "windows,macos")
     generate(kernmill, example("relu", repo / "relu é"), *everything)
     generate(kernmill, example("silu-and-mul", repo / "noarch"))
     generate(kernmill, example("ffi-matrix", repo / "ffi"), "--shards", "1", "--timeout", "7")
+    generate(kernmill, metal_project(repo / "metal"))
+    generate(kernmill, example("relu-tvm-ffi", repo / "tvm"), "--platforms", "windows")
     generate(kernmill, example("jit-launcher", repo / "jit"))
     add_settings(c_project(repo), '[tool.kernmill.publish.github]\ntoken-env = "WHEELS_TOKEN"\n')
     generate(kernmill, repo)
     files = sorted((repo / ".github/workflows").iterdir())
-    assert len(files) == 10
+    assert len(files) == 14
 
     def lint(files, status):
         run(conda("actionlint=1.7.12", "actionlint"), *files, status=min(status, 1), cwd=repo)
         run(TOOLS / "zizmor", "--offline", "--persona=pedantic", *files, status=status)
 
-    lint(files, 0)
+    lint([*files, *ROOT.glob(".github/workflows/*.yml")], 0)
     # They do see a fault.
     fault = "run: echo ${{ github.event.pull_request.title }}\n      - run: |"
     files[0].write_text(files[0].read_text().replace("run: |", fault, 1))
@@ -207,6 +217,75 @@ def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tm
         assert git(actions.origin, "rev-parse", "gh-pages") == index
 
 
+def test_a_release_exports_builds_on_windows_and_publishes_it_with_the_rest(
+    kernmill, actions, tmp_path
+):
+    project = c_project(actions.origin / FOLDER)
+    add_settings(project, '[tool.kernmill.matrix]\ncpu = ["x86_64"]\n')
+    commit(actions.origin)
+    build, release = generate(kernmill, project, "--shards=1", "--to=github", "--platforms=windows")
+    name, _, path = mingw(tmp_path).removeprefix("-D").partition("=")
+    actions.runners["windows-2022"] = {name: path}
+    others = ["Export for other platforms", "Build cpu on Windows"]
+    others.append("Audit and pack for other platforms")
+    require_ok(actions.run(build), "Build for x86_64", *others)
+    with MockGitHub() as github:
+        actions.env |= github.env()
+        actions.token = actions.env.pop("GITHUB_TOKEN")
+        runs = actions.run(release)
+        require_ok(runs, "Resolve the version", "Verify 1/1", "Build", *others, "Publish")
+        (published,) = github.releases().values()
+        tags = [name.rpartition("-")[2] for name in published.files() if name.endswith(".whl")]
+        assert sorted(tags) == ["manylinux_2_28_x86_64.whl", "win_amd64.whl"]
+
+        # A failure there holds the whole release back.
+        actions.runners["windows-2022"] = {"CC": "/missing"}
+        assert outcomes(actions.run(release))[-1] == ("Build cpu on Windows", "failed")
+
+
+def test_the_manifests_choose_the_jobs_on_other_platforms(kernmill, actions, tmp_path):
+    def cells(project, *flags):
+        jobs = load_workflow(generate(kernmill, project, *flags)[0])["jobs"]
+        return {
+            name: {row["cell"]: row["packages"] for row in job["strategy"]["matrix"]["include"]}
+            for name, job in jobs.items()
+            if name in ("windows", "macos")
+        }
+
+    relu = example("relu", tmp_path / "relu")
+    assert cells(relu) == {}
+    add_settings(
+        relu,
+        """[tool.kernmill]
+        matrix = { torch = ["2.11"], cuda = ["12.6", "12.8"] }
+        platforms = { cuda = ["x86_64-linux", "x86_64-windows"], cpu = ["aarch64-darwin"] }""",
+    )
+    assert cells(relu) == {
+        "windows": {"torch211-cu128": "torch==2.11.0+cu128"},
+        "macos": {"torch211-cpu": "torch==2.11.0"},
+    }
+    assert cells(relu, "--platforms", "none") == {}
+    noarch = example("silu-and-mul", tmp_path / "noarch")
+    said = kernmill.run("ci", "github", noarch, "--platforms", "macos", status=2).stderr
+    assert "has nothing to compile on macos" in said
+
+    # With nothing for Linux, the release still starts, and waits only for macOS.
+    metal = metal_project(actions.origin)
+    assert list(cells(metal)["macos"]) == ["torch214-metal", "torch215-metal"]
+    _, release = generate(kernmill, metal)
+    assert load_workflow(release)["jobs"]["publish"]["needs"] == ["resolve", "pack"]
+
+    # The same for Windows alone.
+    windows = example("relu", tmp_path / "windows")
+    add_settings(windows, '[tool.kernmill]\nplatforms = ["x86_64-windows"]\n')
+    commit(windows)
+    assert list(cells(windows)) == ["windows"]
+    with MockHub() as hub:
+        for project in (metal, windows):
+            check = ("publish", project, "--check", "--offline", "--to=hub", "--repo-id=acme/x")
+            Publisher(kernmill.cache).run(*check, env=hub.env())
+
+
 def test_release_of_a_hub_kernel(kernmill, actions):
     project = example("silu-and-mul", actions.origin)
     write_files(project, {"pyproject.toml": '[tool.kernmill.publish.hub]\nrepo-id = "acme/silu"\n'})
@@ -265,8 +344,10 @@ def test_renewing_keeps_edits_and_check_sees_drift(kernmill, tmp_path):
         ("${{ github.token }}", (), "folder cannot stand in a workflow"),
         ("a*", (), "folder cannot stand in a workflow"),
         ("p", ("--runner", "a' || secrets.X || '"), "--runner cannot stand"),
+        ("p", ("--gpu-runner", "a\nb"), "--gpu-runner cannot stand"),
         ("p", ("--install", "a\nb: c"), "--install cannot stand"),
         ("p", ("--to", "pipy"), "pypi"),
+        ("p", ("--platforms", "windwos"), "did you mean `windows`"),
         ("p", ("--to", "hub"), "only a project that has a build.toml"),
         ("p", ("--shards", "300"), "at most 256"),
     ],

@@ -11,7 +11,8 @@ def test_version_and_help(kernmill):
     text = kernmill.run("--help").stdout
     for command in ("init", "plan", "build", "lock", "toolchain", "cache"):
         assert command in text
-        assert command in kernmill.run(command, "--help").stdout
+        assert f"Usage: kernmill {command} " in kernmill.run(command, "--help").stdout
+    assert "--size" in kernmill.run("cache", "trim", "--help").stdout
 
 
 def test_no_command_is_bad_usage(kernmill):
@@ -63,6 +64,14 @@ def test_an_error_is_one_json_document_too(kernmill, tmp_path, flag):
     answer = kernmill.json("plan", noarch_project(tmp_path / "tiny"), flag, status=2)
     assert flag.split("=")[0] in answer["error"]
     assert answer["hint"]
+
+
+@pytest.mark.parametrize("flags, status", [([], 1), (["--json"], 1), (["--json", "--what"], 2)])
+def test_output_that_cannot_be_written_is_an_error(kernmill, tmp_path, flags, status):
+    with open("/dev/full", "w") as full:
+        process = kernmill.start("plan", noarch_project(tmp_path / "tiny"), *flags, stdout=full)
+    assert process.communicate()[1].count("cannot write to stdout: No space left") == 1
+    assert process.returncode == status
 
 
 def test_plan_compiles_downloads_and_writes_nothing(kernmill, tmp_path):

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 import pytest
-from conftest import write_files
+from conftest import slow, write_files
 from hub_project import MATRIX, torch_project
 from planted import CPU_VARIANT, CUDA_VARIANT, Workshop, load_errors, run, using
 
@@ -122,6 +122,7 @@ def test_a_torch_that_does_not_import(kernmill, shop):
 
 
 @pytest.mark.skipif(shutil.which("nvidia-smi"), reason="a real driver answers before the script")
+@slow
 def test_gpus_and_drivers(warm_kernmill, tmp_path):
     project = torch_project(tmp_path / "tiny", backends=["cuda"])
     warm_kernmill.run("build", project, *MATRIX)

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import BINARY, ROOT, write_files
+from conftest import BINARY, ROOT, asked_for, write_files
 from hub_project import copy_example
 from python_project import TOOLS
 from tiny_project import make_project, marked, wait_until
@@ -14,7 +14,7 @@ from tiny_project import make_project, marked, wait_until
 # KERNMILL_TEST_ALL_EDITED=1 takes every example that compiles anything.
 ALL = sorted(path.parent.name for path in ROOT.glob("examples/*/build.toml"))
 ALL.remove("silu-and-mul")
-EDITED = ALL if os.environ.get("KERNMILL_TEST_ALL_EDITED") == "1" else ["relu-stable-abi"]
+EDITED = ALL if asked_for("ALL_EDITED") else ["relu-stable-abi"]
 
 
 def clangds_errors(source):
@@ -81,17 +81,33 @@ ASK = {
 }
 
 
+def completer(shell, program, home):
+    (home / "bin").mkdir()
+    (home / "bin" / program).symlink_to(BINARY)
+
+    def offers(line):
+        (home / "offers").write_text("")
+        env = {"PATH": f"{home}/bin:{os.environ['PATH']}", "HOME": str(home), "LINE": line}
+        argv = [shell, "-c", ASK[shell].replace("kernmill", program)]
+        return set(subprocess.check_output(argv, env=env, cwd=home, text=True).split())
+
+    return offers
+
+
 @pytest.mark.parametrize("shell", ASK)
 def test_a_shell_completes(tmp_path, shell):
-    def offers(line):
-        (tmp_path / "offers").write_text("")
-        env = {"PATH": f"{BINARY.parent}:{os.environ['PATH']}", "HOME": str(tmp_path), "LINE": line}
-        argv = [shell, "-c", ASK[shell]]
-        return set(subprocess.check_output(argv, env=env, cwd=tmp_path, text=True).split())
-
+    offers = completer(shell, "kernmill", tmp_path)
     assert offers("kernmill re") == {"release-info", "resolve", "retag"}
     assert offers("kernmill build --keep-going --tool") == {"--toolchain"}
     assert offers("kernmill build --toolchain ") == {"host", "pinned"}
     assert offers("kernmill cache tr") == {"trim"}
     # bash itself falls back to file names.
     assert offers("kernmill audit off") == (set() if shell == "bash" else {"offers"})
+    assert offers("kernmill kernel-builder check-a") == {"check-abi"}
+
+
+@pytest.mark.parametrize("shell", ASK)
+def test_a_shell_completes_kernel_builder(tmp_path, shell):
+    offers = completer(shell, "kernel-builder", tmp_path)
+    assert offers("kernel-builder build-") == {"build-and-copy", "build-and-upload"}
+    assert offers("kernel-builder upload --repo-type ") == {"kernel", "model"}

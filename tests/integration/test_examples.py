@@ -1,7 +1,7 @@
 """The build.toml examples, as far as they go without a GPU."""
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, slow
 from hub_project import (
     CUDA,
     MATRIX,
@@ -64,7 +64,10 @@ def test_one_plan_holds_all_examples_for_both_cpus(kernmill):
 # Torch brings a CUDA runtime; a TVM-FFI kernel must also load where nothing does.
 @pytest.mark.parametrize(
     "name, variant, shared_runtime",
-    [("relu", CUDA, True), ("relu-tvm-ffi", "tvm-ffi01-cu130-x86_64-linux", False)],
+    [
+        ("relu", CUDA, True),
+        pytest.param("relu-tvm-ffi", "tvm-ffi01-cu130-x86_64-linux", False, marks=slow),
+    ],
 )
 def test_a_cuda_variant_loads_without_a_gpu(warm_kernmill, examples, name, variant, shared_runtime):
     warm_kernmill.run("build", examples[name], "--variant", variant, "--archs", "8.0+PTX")

@@ -1,12 +1,13 @@
 """A few of the generator's units. Run `unit_generator.py` by hand for many more."""
 
 import pytest
+from conftest import slow
 from stand_in import fallbacks, verified
 from tiny_project import CPU
 from unit_generator import ALWAYS_SLICE, generate
 
 ARGS = (*CPU, "--cuda", "13.0", "--archs", "8.0+PTX,9.0")
-SLICED = [1, 5, 8]
+SLICED = [1, 5, pytest.param(8, marks=slow)]
 
 
 def test_a_seed_decides_its_unit():

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from conftest import write_files
+from conftest import slow, write_files
 from hub_project import (
     CPU,
     MATRIX,
@@ -119,6 +119,13 @@ def test_each_dirty_state_has_its_own_id(kernmill, tmp_path, name):
     assert len(ids) == 2
 
 
+def test_a_repository_that_git_cannot_read_is_pointed_out(kernmill, tmp_path):
+    project = noarch_project(tmp_path / "tiny")
+    commit_all(project)
+    (project / ".git/index").write_text("damaged")
+    assert "no commit is recorded" in kernmill.run("build", project).stderr
+
+
 def test_outside_git_the_id_follows_the_content(kernmill, tmp_path):
     first = built_metadata(kernmill, noarch_project(tmp_path / "a"))
     assert "kernel" not in first["provenance"]
@@ -139,6 +146,7 @@ def test_the_id_follows_included_files_that_are_not_listed(warm_kernmill, tmp_pa
     assert len(ids) == 2
 
 
+@slow
 def test_two_builds_of_one_kernel_share_a_process(warm_kernmill, tmp_path):
     binding = """
         #include <torch/library.h>

@@ -1,7 +1,7 @@
 """Scaffolds work as they are, and never cost the user a file."""
 
 import pytest
-from conftest import write_files
+from conftest import slow, write_files
 from hub_project import CPU, MATRIX, assert_own_tests_pass, contents, metadata
 
 VARIANTS = {
@@ -12,7 +12,16 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("framework", VARIANTS)
+# The tutorial's test builds the `torch` scaffold too.
+@pytest.mark.parametrize(
+    "framework",
+    [
+        pytest.param("torch", marks=slow),
+        pytest.param("torch-stable", marks=slow),
+        "tvm-ffi",
+        "noarch",
+    ],
+)
 def test_a_scaffold_builds_and_passes_its_own_tests(warm_kernmill, tmp_path, framework):
     project = tmp_path / "new project"
     warm_kernmill.run("init", project, "--name", "acme/fast-op", "--framework", framework)
@@ -64,7 +73,19 @@ def test_a_fresh_repository_keeps_its_readme_and_ignore_list(kernmill, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "name", ["op", "/op", "acme/", "acme/x", "acme/9op", "acme/op-", "a/b/op", "a/../op", 'a"/op']
+    "name",
+    [
+        "op",
+        "/op",
+        "a--b/op",
+        "acme/",
+        "acme/x",
+        "acme/9op",
+        "acme/op-",
+        "a/b/op",
+        "a/../op",
+        'a"/op',
+    ],
 )
 def test_a_bad_name_is_refused(kernmill, tmp_path, name):
     assert "OWNER/NAME" in kernmill.run("init", tmp_path / "new", "--name", name, status=2).stderr

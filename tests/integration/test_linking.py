@@ -10,6 +10,7 @@ from hub_project import (
     CPU,
     CUDA,
     MATRIX,
+    MODERN_OUTPUT,
     assert_manylinux_2_28,
     calling,
     contents,
@@ -132,15 +133,7 @@ def test_modern_cxx_runs(modern, tmp_path):
         from kernels import get_local_kernel
         get_local_kernel(pathlib.Path(sys.argv[1]), backend="cpu").library.run(sys.argv[2].encode())
     """
-    assert python(code, modern, tmp_path).splitlines() == [
-        "loaded",
-        "0.30000000000000004 1",
-        "9.0",
-        "c.txt seven",
-        "1 No such file or directory",
-        "live 1 0",
-        "calls 1",
-    ]
+    assert python(code, modern, tmp_path).splitlines() == MODERN_OUTPUT
 
 
 def test_modern_cxx_stays_below_the_ceilings(modern):

@@ -5,6 +5,7 @@ import shutil
 import sysconfig
 
 import pytest
+from conftest import slow
 from hub_project import copy_example, dynamic_tags
 from loader_support import (
     INVALID,
@@ -12,25 +13,12 @@ from loader_support import (
     SOURCES,
     TVM_CPU,
     TVM_FFI,
-    Installation,
-    Machine,
     answering,
     write_variant,
 )
 from planted import CPU_VARIANT, TORCH_LIB, Workshop, run, using
 
 STABLE_VARIANT = "torch-stable-abi210-cpu-x86_64-linux"
-
-
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    return Installation(tmp_path_factory.mktemp("installed"))
-
-
-@pytest.fixture
-def machine(installed, tmp_path):
-    with Machine(installed, tmp_path) as machine:
-        yield machine
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +142,7 @@ def test_one_of_a_wheels_libraries_is_named(machine, installed, tmp_path):
     assert "has no library c, but tiny/a/a.so" in shell.load(wheel, library="c").message
 
 
+@slow
 def test_a_libtorch_program_calls_operators(machine, installed, tmp_path):
     program = tmp_path / "program"
     links = (f"-L{TORCH_LIB}", "-ltorch_cpu", "-lc10", f"-Wl,-rpath,{TORCH_LIB}")

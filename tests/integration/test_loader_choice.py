@@ -17,8 +17,6 @@ from loader_support import (
     NOT_FOUND,
     TVM_CPU,
     UNVERIFIED,
-    Installation,
-    Machine,
     answering,
     cuda_backend,
     write_variant,
@@ -40,17 +38,6 @@ MARKING = """
     #include <stdio.h>
     __attribute__((constructor)) static void mark(void) {{ fclose(fopen("{}", "w")); }}
 """
-
-
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    return Installation(tmp_path_factory.mktemp("installed"))
-
-
-@pytest.fixture
-def machine(installed, tmp_path):
-    with Machine(installed, tmp_path) as machine:
-        yield machine
 
 
 def tvm(compute):

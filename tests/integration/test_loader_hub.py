@@ -20,8 +20,6 @@ from loader_support import (
     TVM_CPU,
     UNTRUSTED,
     UNVERIFIED,
-    Installation,
-    Machine,
     cuda_backend,
     variant_files,
 )
@@ -33,11 +31,6 @@ LIBRARY = "_tiny_abc1234.so"
 CU126, CU130 = (f"tvm-ffi01-cu{number}-x86_64-linux" for number in (126, 130))
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    return Installation(tmp_path_factory.mktemp("installed"))
-
-
 @pytest.fixture
 def hub():
     with MockHub() as hub:
@@ -45,10 +38,9 @@ def hub():
 
 
 @pytest.fixture
-def machine(installed, tmp_path, hub):
-    with Machine(installed, tmp_path) as machine:
-        machine.env |= {"HF_ENDPOINT": hub.urls["api"] + "/", "HF_HUB_DISABLE_XET": "1"}
-        yield machine
+def machine(machine, hub):
+    machine.env |= {"HF_ENDPOINT": hub.urls["api"] + "/", "HF_HUB_DISABLE_XET": "1"}
+    return machine
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from conftest import slow
 from lookup_traps import TRAPS, parse
 from stand_in import StandIn, attempt, diagnostics, fallbacks, verified
 from tiny_project import CPU, HOST, build, make_project, needs_host_gcc, quote, wrap_compiler
@@ -224,6 +225,7 @@ def pybind11_project(root, source):
     return make_project(root, files, flags=["-UPy_LIMITED_API"])
 
 
+@slow
 def test_pybind11_bindings(kernmill, framework, tmp_path):
     project = pybind11_project(tmp_path / "p", BINDING)
     built = verified(kernmill, project, *HOST)
@@ -248,6 +250,7 @@ EXTENSION = """
 """
 
 
+@slow
 def test_casters_that_torch_adds_to_pybind11(kernmill, tmp_path):
     project = pybind11_project(tmp_path / "p", EXTENSION)
     # The units are compared, though no library results: the casters need libtorch_python.

@@ -4,14 +4,13 @@ KERNMILL_TEST_RELEASE_EXAMPLES=1 releases the real examples in place of their ch
 """
 
 import json
-import os
 import re
 import sys
 import tarfile
 
 import pytest
 import tomllib
-from conftest import ROOT, write_files
+from conftest import ROOT, asked_for, write_files
 from hub_project import contents, copy_example, serve
 from mock_github import MockGitHub, Repository
 from publishing import (
@@ -37,7 +36,7 @@ from python_project import (
     run,
 )
 
-REAL = os.environ.get("KERNMILL_TEST_RELEASE_EXAMPLES") == "1"
+REAL = asked_for("RELEASE_EXAMPLES")
 THIS = "{}.{}".format(*sys.version_info)
 OTHER = "3.10" if THIS != "3.10" else "3.11"
 IGNORED = {".gitignore": "dist\nkernmill.lock\n"}

@@ -175,6 +175,15 @@ def test_runs_at_the_same_time_lose_no_link(km, site, tmp_path):
     assert (site / "demo-kernel/index.html").read_text().count("<a ") == 8
 
 
+def test_a_password_in_the_address_is_not_printed(km, tmp_path):
+    wheel(tmp_path / "dist", tags=X86)
+    table = '[tool.kernmill.publish.index]\ndir = "public"\nurl = "https://me:sesame@example.org/"'
+    (tmp_path / "pyproject.toml").write_text(table)
+    for flags in ([], ["--json"]):
+        done = km.publish(tmp_path / "dist", "--to", "index", *flags)
+        assert "example.org" in done.stdout and "sesame" not in done.stdout + done.stderr
+
+
 def test_the_table_places_and_names_the_roots(km, tmp_path):
     dist = tmp_path / "dist"
     for variant in ("torch211-cu130", "torch212-cu130", "cpu"):

@@ -248,5 +248,5 @@ def test_pypis_own_listing_is_where_pip_says(km, tmp_path):
         assert "over 14 days old" in km.refusal(*args)
         pypi.files = [entry | {"filename": path.name}]
         assert "different bytes" in km.refusal(*args)
-        untrusting = km.publish(*args, env={"SSL_CERT_FILE": None})
+        untrusting = km.publish(*args, env={"SSL_CERT_FILE": None, "REQUESTS_CA_BUNDLE": None})
         assert "cannot tell which files" in untrusting.stderr and "certificate" in untrusting.stderr

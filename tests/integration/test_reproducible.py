@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import Kernmill
+from conftest import Kernmill, slow
 from tiny_project import CPU, HOST, build, contents, make_project, needs_host_gcc, wait_until
 
 CXX = """
@@ -63,12 +63,15 @@ def test_host_code(tmp_path, flags):
 
 
 @pytest.mark.parametrize(
-    "flags", [[], ["-lineinfo", "-g"], ["-G"]], ids=["release", "-lineinfo -g", "-G"]
+    "flags",
+    [[], ["-lineinfo", "-g"], pytest.param(["-G"], marks=slow)],
+    ids=["release", "-lineinfo -g", "-G"],
 )
 def test_device_code(tmp_path, flags):
     assert_reproducible(tmp_path, {"csrc/k.cu": CU}, flags, CUDA_WITH_PTX)
 
 
+@slow
 def test_a_unit_that_nvcc_compiles_whole(tmp_path):
     built = assert_reproducible(tmp_path, {"csrc/k.cu": CU}, ["-MD"], CUDA_WITH_PTX)
     assert built.ran["nvcc"] == 1

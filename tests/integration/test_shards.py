@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 from cache_servers import FaultyServer
-from conftest import write_files
+from conftest import slow, write_files
 from many_machines import Machines, c_project, steps_that, toolchain_home
 from tiny_project import CPU, HOST, Gate, is_alive, make_project, needs_host_gcc
 
@@ -52,6 +52,7 @@ def total(runs):
     return sum((Counter(run.ran) for run in runs), Counter())
 
 
+@slow
 def test_eight_shards_of_400_units_repeat_nothing(tmp_path):
     # Two targets have each unit, so half of the graph's steps equal another.
     machines = Machines(c_project(tmp_path / "source", 400, ("one", "two")), tmp_path)

@@ -4,8 +4,9 @@ import sys
 import textwrap
 
 import pytest
-from built_wheels import extract, install, members, output, paths, requirements, tags
+from built_wheels import extract, install, members, output, paths, read, requirements, tags
 from conftest import write_files
+from device_code import device_code, find_cuobjdump, images
 from hub_project import CPU, MATRIX, contents, dynamic_tags, torch_project
 from python_project import C_FILES, C_TARGET, TOOLS, project, run
 
@@ -192,6 +193,20 @@ def test_a_torch_library_serves_every_python_unless_it_uses_one(warm_kernmill, t
     assert [tags(path) for path in paths(report)] == [f"py3-none-{X86}"]
     write_files(root, {"csrc/module.c": MODULE})
     assert [tags(p)[:2] for p in paths(warm_kernmill.json("wheel", root, *flags))] == ["cp", "cp"]
+
+
+def test_relocatable_code_is_linked_for_the_archs_that_flags_name(warm_kernmill, tmp_path):
+    flags = 'nvcc-flags = ["-rdc=true", "-gencode", "arch=compute_90,code=sm_90"]'
+    files = {
+        "a.cu": "__device__ int far(); __global__ void k(int* x) { *x = far(); }\n"
+        'extern "C" void launch(int* x) { k<<<1, 1>>>(x); }',
+        "b.cu": "__device__ int far() { return 7; }",
+    }
+    root = demo(tmp_path, library("k", 'sources = ["a.cu", "b.cu"]', flags), files)
+    (wheel,) = paths(warm_kernmill.json("wheel", root, "--cuda", "13.0"))
+    code = device_code(find_cuobjdump(warm_kernmill), read(wheel, "libk.so"))
+    assert set(images(code)) == {"sm_90.cubin"}
+    assert any(part == ".text._Z1kPi" for _, part in code)
 
 
 def test_sources_see_what_cudaextension_gives_them(warm_kernmill, tmp_path):

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, write_files
+from conftest import ROOT, slow, write_files
 from hub_project import (
     CPU,
     CUDA,
@@ -185,6 +185,21 @@ def test_a_second_project_reuses_what_is_installed(kernmill, registry, locked, t
     assert registry.server.requests == []
 
 
+@pytest.mark.parametrize("package", ["wheel", "python"])
+def test_a_download_that_is_cut_leaves_nothing(kernmill, registry, locked, package):
+    whole = contents(registry.home)
+    kernmill.run("toolchain", "remove", TORCH_SDK, PYTHON, env=registry.env)
+    registry.server.cut = getattr(registry, package).name
+    quick = {"PIP_RETRIES": 0, "PIP_RESUME_RETRIES": 0, "MAMBA_REMOTE_MAX_RETRIES": 0}
+    done = kernmill.run("lock", locked, *TORCH, status=1, env=registry.env | quick)
+    name = TORCH_SDK if package == "wheel" else PYTHON
+    assert f"cannot fetch {name}" in done.stderr
+    assert name not in registry.installed() and not list(registry.home.glob(".kernmill-tmp-*"))
+    registry.server.cut = None
+    kernmill.run("lock", locked, *TORCH, env=registry.env)
+    assert contents(registry.home) == whole
+
+
 def test_concurrent_runs_share_one_download(kernmill, registry, project):
     runs = [kernmill.start("lock", project, *TORCH, env=registry.env) for _ in range(2)]
     for run in runs:
@@ -316,28 +331,28 @@ def test_credentials_are_neither_printed_nor_stored(kernmill, registry, project,
 
 def test_the_table_spans_the_promised_versions(kernmill, tmp_path):
     project = torch_project(tmp_path / "tiny", backends=["cuda"])
-    torch = ",".join(f"2.{minor}" for minor in range(8, 16))
+    torch = ",".join(f"2.{minor}" for minor in range(8, 17))
     cells = kernmill.json("plan", project, "--torch", torch)["cells"]
     standards = {cell["torch"]: cell["standard"] for cell in cells}
-    assert standards == {f"2.{minor}.0": 17 if minor < 12 else 20 for minor in range(8, 16)}
+    assert standards == {f"2.{minor}.0": 17 if minor < 12 else 20 for minor in range(8, 17)}
     assert {cell["cuda"] for cell in cells} == {"12.6", "12.8", "12.9", "13.0", "13.2"}
 
 
 @pytest.mark.parametrize("place", ["variable", "pyproject", "config"])
 def test_a_users_table_adds_versions(kernmill, tmp_path, place):
     project = torch_project(tmp_path / "tiny", backends=["cuda"])
-    hint = kernmill.run("plan", project, "--torch", "2.16", status=2).stderr
-    assert '[torch."2.16"]' in hint
-    text = '[torch."2.16"]\ncuda = ["13.4"]\n[cuda."13.4"]\nmax-gcc = 15\narchs = ["9.0"]\n'
+    hint = kernmill.run("plan", project, "--torch", "2.99", status=2).stderr
+    assert '[torch."2.99"]' in hint
+    text = '[torch."2.99"]\ncuda = ["13.4"]\n[cuda."13.4"]\nmax-gcc = 15\narchs = ["9.0"]\n'
     name = "config/kernmill/toolchains.toml" if place == "config" else "tiny/new.toml"
     write_files(tmp_path, {name: text})
     if place == "pyproject":
         write_files(project, {"pyproject.toml": '[tool.kernmill]\ntoolchains = "new.toml"\n'})
     env = {"KERNMILL_TOOLCHAINS": tmp_path / name} if place == "variable" else {}
-    cells = kernmill.json("plan", project, "--torch", "2.15,2.16", env=env)["cells"]
+    cells = kernmill.json("plan", project, "--torch", "2.15,2.99", env=env)["cells"]
     assert len(cells) == 3
     assert (cells[2]["variant"], cells[2]["archs"]) == (
-        "torch216-cxx11-cu134-x86_64-linux",
+        "torch299-cxx11-cu134-x86_64-linux",
         ["9.0"],
     )
 
@@ -383,7 +398,9 @@ def test_the_machines_own_tools_change_no_byte(warm_kernmill, kernmill, broken_t
     assert contents(tmp_path / "out") == contents(project / "build")
 
 
-@pytest.mark.parametrize("backend, tool", [("cpu", "g++"), ("cuda", "nvcc")])
+@pytest.mark.parametrize(
+    "backend, tool", [("cpu", "g++"), pytest.param("cuda", "nvcc", marks=slow)]
+)
 def test_the_host_toolchain_builds_and_fetches_nothing(kernmill, registry, tmp_path, backend, tool):
     if not shutil.which(tool):
         pytest.skip(f"there is no {tool} on PATH")

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from conftest import slow
 from tiny_project import (
     CPU,
     HOST,
@@ -156,7 +157,7 @@ def test_device_data_that_differs(kernmill, tmp_path):
 
 
 @needs_host_nvcc
-@pytest.mark.parametrize("level", ["-O3", "-O0"])
+@pytest.mark.parametrize("level", ["-O3", pytest.param("-O0", marks=slow)])
 def test_a_lost_variable_that_only_host_code_uses(kernmill, tmp_path, level):
     source = """
         #if defined(REFERENCE) || !defined(__CUDA_ARCH__) || __CUDA_ARCH__ > 800

@@ -1,6 +1,5 @@
 """The examples that are wheels, as far as they go without a GPU."""
 
-import os
 import re
 import shutil
 import sys
@@ -17,7 +16,7 @@ from built_wheels import (
     requirements,
     tags,
 )
-from conftest import ROOT
+from conftest import ROOT, asked_for, slow
 from hub_project import copy_example, dynamic_tags
 from python_project import commit, git, run
 
@@ -70,6 +69,7 @@ def test_vendored(warm_kernmill, tmp_path):
     assert sum(step["ran"] for step in report["steps"].values()) == 0
 
 
+@slow
 def test_jit_launcher(warm_kernmill, tmp_path):
     project = copy("jit-launcher", tmp_path)
     (project / ".gitignore").write_text("dist\nkernmill.lock\n")
@@ -124,7 +124,7 @@ def test_ffi_matrix(kernmill, tmp_path):
     project = copy("ffi-matrix", tmp_path)
     commit(project)
     git(project, "checkout", "-q", "-b", "release/0.1")
-    whole = os.environ.get("KERNMILL_TEST_WHOLE_MATRIX") == "1"
+    whole = asked_for("WHOLE_MATRIX")
     flags = [] if whole else ["--cuda", "13.0", "--cpu", "x86_64", "--archs", "9.0"]
     report = kernmill.json("wheel", project, *flags)
     builds, archs = (4, 2) if whole else (1, 1)

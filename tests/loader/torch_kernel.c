@@ -32,12 +32,12 @@ static void silu_and_mul(uint64_t* stack, uint64_t inputs, uint64_t outputs) {
 }
 
 static void use_python(uint64_t* stack, uint64_t inputs, uint64_t outputs) {
-  (void)stack, (void)inputs, (void)outputs;
+  for (uint64_t i = outputs; i < inputs; ++i) aoti_torch_delete_tensor_object(stack[i]);
   PyErr_SetObject(PyExc_ValueError, Py_None);
 }
 
 __attribute__((constructor)) static void define_operators(void) {
-  void* library;
+  static void* library;  // kept, or a leak checker reports it
   aoti_torch_library_init_def(ID, __FILE__, __LINE__, &library);
   aoti_torch_library_def(library, "silu_and_mul(Tensor! out, Tensor input) -> ()");
   aoti_torch_library_impl(library, "silu_and_mul", silu_and_mul);

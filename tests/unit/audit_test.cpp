@@ -16,7 +16,8 @@ namespace {
 TEST(Elf, ReadsVersionedImportsAndSurvivesDamage) {
   const std::string self = read_file("/proc/self/exe");
   const auto imports = parse_elf(self, "self").imports;
-  const auto found = std::ranges::find(imports, "__cxa_throw", &ElfSymbol::name);
+  // Not __cxa_throw, which AddressSanitizer takes over.
+  const auto found = std::ranges::find(imports, "__cxa_begin_catch", &ElfSymbol::name);
   ASSERT_NE(found, imports.end());
   EXPECT_EQ(found->version, "CXXABI_1.3");
   EXPECT_THAT(error_of([&] { parse_elf(self.substr(0, 5000), "cut"); }),

@@ -2,6 +2,8 @@
 #include "base/hash.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
+#include "base/redact.hpp"
+#include "base/utf8.hpp"
 #include "support.hpp"
 
 namespace km {

@@ -92,5 +92,11 @@ TEST(LinkCheck, RefusesArchiveMembersWithState) {
   EXPECT_THAT(fault("lt2-cow-string-inst.o"), HasSubstr("`std::f()` is newer"));
 }
 
+TEST(Flags, AreSeenInsideOthers) {
+  EXPECT_THAT(flag_parts("-Xcompiler=-g -O2,-Wall"),
+              ElementsAre("-Xcompiler", "-g", "-O2", "-Wall"));
+  EXPECT_THAT(flag_parts("-DOPTIONS=-g"), IsEmpty());
+}
+
 }  // namespace
 }  // namespace km

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "formats/card_template.hpp"
+#include "formats/cuda_libraries.hpp"
 #include "formats/elf.hpp"
 #include "formats/includes.hpp"
 #include "formats/lockfile.hpp"
@@ -88,6 +89,38 @@ TEST(Documents, JsonKeepsTextAsText) {
   EXPECT_EQ(parse_json(to_json(Value::table().set("k", tricky)), "j").find("k").string(), tricky);
 }
 
+TEST(Documents, JsonHasOneLayoutWhetherOrNotAPartIsFrozen) {
+  const Value part = Value::table()
+                         .set("twice", 1)
+                         .set("texts", Strings{"a", "line\n\x01\x7f é \xff"})
+                         .set("\"empty\"", Value::list().push(Value::table()).push(Value::list()))
+                         .set("twice", 1.5)
+                         .set("rest", Value::list().push(true).push(Value()).push(-7));
+  const std::string expected = R"([
+  {
+    "twice": 1.5,
+    "texts": [
+      "a",
+      "line\n\u0001)"
+                               "\x7f é \uFFFD"
+                               R"("
+    ],
+    "\"empty\"": [
+      {},
+      []
+    ],
+    "rest": [
+      true,
+      null,
+      -7
+    ]
+  }
+]
+)";
+  EXPECT_EQ(to_json(Value::list().push(part)), expected);
+  EXPECT_EQ(to_json(Value::list().push(frozen_json(part))), expected);
+}
+
 TEST(LockFile, FormatOneOpensWhole) {
   const std::string stored = read_file(FIXTURES "/lock/format-1.toml");
   const Lock lock = parse_lock(parse_toml(stored, "kernmill.lock"));
@@ -159,6 +192,16 @@ TEST(Cards, ReadNamesFromPython) {
       ElementsAre("a", "c"));
   EXPECT_THAT(top_level_classes("class A(nn.Module):\n    class B:\nclass C:\n"),
               ElementsAre("A", "C"));
+}
+
+TEST(CudaLibraries, LieWhereNvidiasWheelsPutThem) {
+  EXPECT_EQ(cuda_library_folder("nvjpeg", 12), "nvidia/nvjpeg/lib");
+  EXPECT_EQ(cuda_library_folder("libnvjpeg.so.13", 13), "nvidia/cu13/lib");
+  EXPECT_EQ(cuda_library_folder("libnccl.so.2", 13), "nvidia/nccl/lib");
+  EXPECT_TRUE(comes_with_toolkit("cuda"));
+  EXPECT_EQ(cuda_library_folder("cuda", 13), "");
+  // Its folder differs from release to release, so the project names it.
+  EXPECT_FALSE(is_cuda_library("cusparseLt"));
 }
 
 }  // namespace

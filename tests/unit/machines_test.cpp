@@ -1,8 +1,8 @@
 #include <random>
 
-#include "cli/deadline.hpp"
 #include "engine/partition.hpp"
 #include "engine/remote_place.hpp"
+#include "runs/deadline.hpp"
 #include "support.hpp"
 
 namespace km {
@@ -37,10 +37,10 @@ TEST(Partition, DividesAGroupOnlyForBalance) {
 }
 
 TEST(Deadline, ReadsDurations) {
-  EXPECT_EQ(cli::deadline_seconds("90"), 90);
-  EXPECT_EQ(cli::deadline_seconds("5h 30M"), 19800);
-  EXPECT_EQ(cli::deadline_seconds("1.5d"), 129600);
-  EXPECT_EQ(cli::deadline_seconds("@1"), 0);
+  EXPECT_EQ(deadline_seconds("90"), 90);
+  EXPECT_EQ(deadline_seconds("5h 30M"), 19800);
+  EXPECT_EQ(deadline_seconds("1.5d"), 129600);
+  EXPECT_EQ(deadline_seconds("@1"), 0);
 }
 
 class S3Place : public WithFolder {

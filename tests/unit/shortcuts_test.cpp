@@ -1,10 +1,10 @@
 #include <random>
 
-#include "compile/launches.hpp"
-#include "compile/narrow.hpp"
-#include "compile/slice.hpp"
 #include "compile/slice_check.hpp"
-#include "compile/slice_gate.hpp"
+#include "cut/launches.hpp"
+#include "cut/narrow.hpp"
+#include "cut/slice.hpp"
+#include "cut/slice_gate.hpp"
 #include "support.hpp"
 
 namespace km {

@@ -1,6 +1,6 @@
-#include "cli/timings_page.hpp"
-#include "cli/timings_trace.hpp"
 #include "engine/recorder.hpp"
+#include "runs/timings_page.hpp"
+#include "runs/timings_trace.hpp"
 #include "support.hpp"
 
 namespace km {
@@ -143,7 +143,7 @@ constexpr const char* kAwkwardAsUtf8 = "café \"'\\\n</script><!-- @SCRIPT@ @DAT
 
 TEST_F(Recording, UsersTextStaysTextInThePage) {
   runs(add(kAwkward), 0, 1);
-  const std::string page = cli::timings_page(
+  const std::string page = timings_page(
       recorder.timeline(graph),
       {.projects = {kAwkward}, .fallbacks = {{.cell = "v0", .unit = "a", .reason = kAwkward}}});
   const std::string_view opening = R"(type="application/json">)";
@@ -161,7 +161,7 @@ TEST_F(Recording, TheTraceHasASliceForEachTurnThatHeldACore) {
   ends(3.25, a, State::ran);
   ends(3.25, twin, State::cached);
   Strings events;
-  const Value trace = parse_json(cli::timings_trace(recorder.timeline(graph), 4), "trace");
+  const Value trace = parse_json(timings_trace(recorder.timeline(graph), 4), "trace");
   for (const Value& event : trace.find("traceEvents").items()) {
     const std::string phase = event.find("ph").string();
     if (phase == "M") continue;

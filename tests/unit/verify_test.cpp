@@ -1,12 +1,12 @@
 #include <elf.h>
 
 #include "base/compress.hpp"
-#include "compile/compare_objects.hpp"
-#include "compile/machine_code.hpp"
-#include "compile/ptx_parts.hpp"
 #include "formats/dwarf.hpp"
 #include "formats/fatbin.hpp"
 #include "support.hpp"
+#include "verify/compare_objects.hpp"
+#include "verify/machine_code.hpp"
+#include "verify/ptx_parts.hpp"
 
 namespace km {
 namespace {

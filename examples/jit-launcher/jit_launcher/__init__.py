@@ -1,6 +1,7 @@
 """Elementwise float32 kernels from a C expression, compiled on first use."""
 
 import ctypes
+import os
 import platform
 import subprocess
 import tempfile
@@ -25,11 +26,15 @@ def _nvrtc() -> str:
 
 def compile_cubin(expression: str, arch: str) -> bytes:
     """Machine code for an expression of `x`. `arch` is like "sm_90". Needs no GPU."""
+    nvrtc, env = _nvrtc(), dict(os.environ)
+    if home := os.path.dirname(nvrtc):
+        # NVRTC opens its builtins by name, and does not look beside itself.
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, [home, env.get("LD_LIBRARY_PATH")]))
     with tempfile.TemporaryDirectory() as folder:
         cubin = Path(folder) / "kernel.cubin"
-        argv = [NATIVE / "nvrtc_compile", _nvrtc(), PACKAGE / "kernels/elementwise.cu", cubin]
+        argv = [NATIVE / "nvrtc_compile", nvrtc, PACKAGE / "kernels/elementwise.cu", cubin]
         argv += [f"-arch={arch}", f"-DEXPRESSION={expression}"]
-        done = subprocess.run(list(map(str, argv)), capture_output=True, text=True)
+        done = subprocess.run(list(map(str, argv)), env=env, capture_output=True, text=True)
         if done.returncode != 0:
             raise ValueError(done.stderr)
         return cubin.read_bytes()

@@ -1,0 +1,53 @@
+# Enables the compilers of the chosen backend. Each backend's file sets KM_COMPUTE, the version in
+# the variant's name, and may set KM_BACKEND_INCLUDES, _DEFINES, _LIBRARIES and _LINK_FLAGS.
+set(KERNMILL_IGNORE_FLAGS "" CACHE STRING "The project's flags that MSVC is to do without")
+km_check_torch_backend()
+
+get_property(km_many_configurations GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(km_many_configurations)
+  # A debug build has another C++ runtime on Windows than Torch has.
+  set(CMAKE_CONFIGURATION_TYPES Release CACHE STRING "" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreadedDLL)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(KM_OS STREQUAL "darwin" AND NOT CMAKE_OSX_DEPLOYMENT_TARGET)
+  set(CMAKE_OSX_DEPLOYMENT_TARGET 15.0)
+  if(KM_BACKEND STREQUAL "metal")
+    set(CMAKE_OSX_DEPLOYMENT_TARGET 26.0)
+  endif()
+endif()
+
+km_count_setting(km_jobs MAX_JOBS)
+if(km_jobs)
+  set_property(GLOBAL APPEND PROPERTY JOB_POOLS kernmill=${km_jobs})
+  set(CMAKE_JOB_POOL_COMPILE kernmill)
+endif()
+
+if(KM_BACKEND STREQUAL "xpu")
+  include("${KM_MODULES}/xpu.cmake")
+endif()
+foreach(km_language C CXX)
+  if(km_language IN_LIST KM_PROJECT_NEEDS)
+    enable_language(${km_language})
+  endif()
+endforeach()
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  km_fail("the compiler is not for a 64-bit system" "on Windows, use the x64 command prompt")
+endif()
+
+if(KM_OS STREQUAL "windows")
+  # A command there may have 8,191 characters.
+  set(CMAKE_NINJA_FORCE_RESPONSE_FILE ON)
+  if(KM_TORCH AND NOT MSVC)
+    km_fail("Torch for Windows has MSVC's C++ ABI, which this compiler does not"
+            "use Visual Studio 2022")
+  endif()
+  if(MSVC AND "${CMAKE_C_COMPILER_ID}${CMAKE_CXX_COMPILER_ID}" MATCHES "Clang|IntelLLVM")
+    set(KM_CLANG_CL ON)
+  endif()
+endif()
+if(KM_BACKEND MATCHES "^(cuda|rocm|metal)$")
+  include("${KM_MODULES}/${KM_BACKEND}.cmake")
+endif()

@@ -1,0 +1,45 @@
+#include "formats/hub_fields.hpp"
+
+#include "base/utf8.hpp"
+#include "formats/kernel_name.hpp"
+#include "formats/wheel_layout.hpp"
+
+namespace km {
+
+std::string read_kernel_name(const Value& name) {
+  if (!is_kernel_name(name.string()))
+    name.fail("must be lower-case letters, digits and dashes", "");
+  return name.string();
+}
+
+std::string read_kernel_id(const Value& id) {
+  std::string text = id.string();
+  if (text.empty() || !std::ranges::all_of(text, is_word_char))
+    id.fail("must be an identifier", "");
+  return text;
+}
+
+Dependency read_dependency(const Value& table) {
+  Dependency dependency{.repository = table.find("repo-id").string()};
+  if (!is_repository_id(dependency.repository))
+    table.find("repo-id").fail("is not a repository", "write it as owner/name");
+  if (const Value version = table.find("version")) {
+    dependency.version = version.integer();
+  } else {
+    dependency.revision = table.find("revision").string();
+  }
+  return dependency;
+}
+
+Digests read_digest_table(const Value& table) {
+  Digests digests{.algorithm =
+                      table.require("algorithm", "\"sha256\"").choice({"sha256", "sha512"})};
+  for (const Value& file : table.require("files", "{}").entries()) {
+    if (const std::string_view problem = member_path_problem(file.key()); !problem.empty())
+      table.fail(fmt::format("lists {}, which {}", printable(file.key()), problem), "");
+    digests.files[file.key()] = file.string();
+  }
+  return digests;
+}
+
+}  // namespace km

@@ -1,0 +1,31 @@
+// The parts of a variant's metadata.json that the loader and the audit hold to the same rules.
+#pragma once
+
+#include <map>
+
+#include "formats/document.hpp"
+
+namespace km {
+
+constexpr uint64_t kLargestHubMetadata = uint64_t{16} << 20;
+
+std::string read_kernel_name(const Value& name);
+std::string read_kernel_id(const Value& id);
+
+struct Dependency {
+  std::string repository;
+  std::optional<uint64_t> version;
+  std::string revision;
+  bool operator==(const Dependency&) const = default;
+};
+
+// As metadata.json and kernels.lock write it.
+Dependency read_dependency(const Value& table);
+
+struct Digests {
+  std::string algorithm;
+  std::map<std::string, std::string> files;  // base64, by path
+};
+Digests read_digest_table(const Value& table);
+
+}  // namespace km

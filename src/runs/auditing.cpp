@@ -1,0 +1,42 @@
+#include "runs/auditing.hpp"
+
+#include "audit/report.hpp"
+#include "audit/runtime_source.hpp"
+#include "audit/settings.hpp"
+#include "base/console.hpp"
+#include "runs/settings.hpp"
+
+namespace km {
+
+AuditReport OutputAudit::check(const fs::path& staged, const std::string& name,
+                               const std::vector<const Target*>& targets, AuditOptions options) {
+  Artifact artifact = open_artifact(staged, {cache_dir(), &digests_});
+  artifact.path = name;
+  // No toolchain here says what a prebuilt cell was linked to, so its labels must.
+  const bool prebuilt = !targets.empty() && targets[0]->cell.prebuilt;
+  std::vector<Runtime> runtimes =
+      prebuilt ? RuntimeSource({offline_}).runtimes_for(artifact, artifact.findings)
+               : std::vector<Runtime>(1);
+  for (const Target* target : targets) {
+    if (prebuilt) break;
+    add_toolchain(runtimes[0], target->toolchain, target->binary.needs);
+    // A variant's name claims manylinux_2_28, but a host toolchain is for this machine alone.
+    if (artifact.kind == Artifact::Kind::variant && target->cell.compiled() &&
+        !target->toolchain.pinned())
+      artifact.claims.glibc.reset();
+  }
+  if (!targets.empty()) append(options.allow, allowed_codes(targets[0]->cell.project->root));
+  // The manifest asks for each table's archs.
+  options.allow.emplace_back("gpu-uneven");
+  AuditReport report = audit(std::move(artifact), runtimes, options);
+  for (const Finding& finding : report.findings) {
+    findings_.push(finding_json(finding, report.artifact));
+    // Most are the same in every cell.
+    const std::string text = finding_text(finding, report.artifact);
+    if (!contains(shown_, text))
+      console::print(fmt::format("{}: {}", name, shown_.emplace_back(text)));
+  }
+  return report;
+}
+
+}  // namespace km

@@ -1,0 +1,374 @@
+#include "runs/publish_project.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/console.hpp"
+#include "base/hash.hpp"
+#include "formats/claims.hpp"
+#include "formats/pep508.hpp"
+#include "package/sdist.hpp"
+#include "project/source_tree.hpp"
+#include "project/version_rules.hpp"
+#include "publish/github.hpp"
+#include "runs/ci_platforms.hpp"
+#include "runs/publish_files.hpp"
+#include "runs/settings.hpp"
+#include "runs/variant_build.hpp"
+#include "runs/wheel_build.hpp"
+#include "runs/wheel_record.hpp"
+
+namespace km {
+namespace {
+
+bool wants_sdist(const PublishSettings& settings) {
+  const auto& [to, github, index, pypi, hub] = settings;
+  return ((contains(to, "github") || index.links_to_github) && github.sdist) ||
+         (contains(to, "index") && index.sdist) || (contains(to, "pypi") && pypi.sdist);
+}
+
+DistFile planned_file(const WheelPlan& plan) {
+  DistFile file = DistFile::named(plan.path()).value();
+  if (plan.cell->compiled()) file.variant = plan.cell->flavor();
+  return file;
+}
+
+// Only the build shows whether a library uses Python, and flags of `wheel` choose the policy.
+bool is_of_cell(const DistFile& file, const WheelPlan& plan, bool tag_each_python) {
+  const Cell& cell = *plan.cell;
+  if (!file.wheel || file.wheel->version.str() != plan.name.version.str()) return false;
+  if (!cell.compiled()) return true;
+  WheelName widest = plan.name;
+  set_python_tags(widest, cell, tag_each_python, false);
+  const auto tagged = [&](const WheelName& name) {
+    return file.wheel->python == name.python && file.wheel->abi == name.abi;
+  };
+  return is_one_of(file.variant, {"", cell.flavor()}) && (tagged(plan.name) || tagged(widest)) &&
+         file.wheel->platform[0].ends_with(cell.needs.cpu) && has(file.wheel->platform[0], "linux");
+}
+
+// What an export has built is in no matrix, so only the flags can leave it out. `compute` is like
+// "cu128" or "metal".
+bool is_wanted_export(const Claims& claims, const std::string& name, const std::string& compute,
+                      const MatrixOptions& matrix) {
+  const auto cuda = parse_cuda_version(compute);
+  const std::string backend =
+      cuda ? "cuda" : compute.substr(0, compute.find_first_of("0123456789"));
+  const bool exported = is_one_of(claims.os, {"windows", "darwin"}) ||
+                        (claims.os == "linux" && is_one_of(backend, {"rocm", "xpu"}));
+  const Axes axes = parse_axes(matrix);
+  const auto admits = [](const auto& asked, const auto& value) {
+    return asked.empty() || contains(asked, value);
+  };
+  const auto has_torch = [&](const Version& asked) {
+    return contains(claims.torch, asked.series());
+  };
+  return exported && !matrix.local && admits(axes.backends, backend) &&
+         admits(axes.cpus, claims.cpu) && (!cuda || admits(axes.cuda, *cuda)) &&
+         admits(split_values(matrix.variants), name) &&
+         (claims.torch.empty() || axes.torch.empty() || std::ranges::any_of(axes.torch, has_torch));
+}
+
+bool is_wanted_export(const DistFile& file, const MatrixOptions& matrix) {
+  Claims claims = wheel_claims(*file.wheel, {});
+  if (const auto named = variant_claims(file.variant + "-x86_64-linux"))
+    claims.torch = named->torch;
+  return is_wanted_export(claims, file.variant, backend_of_variant(file.variant), matrix);
+}
+
+bool is_wanted_export(const HubVariant& variant, const MatrixOptions& matrix) {
+  const auto claims = variant_claims(variant.name);
+  const Strings parts = split(variant.name, "-");
+  return claims && parts.size() > 3 &&
+         is_wanted_export(*claims, variant.name, parts[parts.size() - 3], matrix);
+}
+
+// Empty if a wheel of the cell has all that the cell has.
+std::string shortfall(const DistFile& file, const Cell& cell) {
+  if (!file.record) return {};
+  const BuildRecord wanted = cell_record(cell);
+  const auto differ = [](const char* noun, const Strings& had, const Strings& due) {
+    return fmt::format("has the {} {}, not {}", noun, had.empty() ? "none" : join(had, ", "),
+                       due.empty() ? "none" : join(due, ", "));
+  };
+  if (file.record->targets != wanted.targets)
+    return differ("targets", file.record->targets, wanted.targets);
+  if (file.record->archs != wanted.archs) return differ("archs", file.record->archs, wanted.archs);
+  return {};
+}
+
+// While it lives, what is printed goes to stderr.
+class StdoutAside {
+ public:
+  StdoutAside() : saved_(dup(STDOUT_FILENO)) { dup2(STDERR_FILENO, STDOUT_FILENO); }
+  StdoutAside(const StdoutAside&) = delete;
+  StdoutAside& operator=(const StdoutAside&) = delete;
+  ~StdoutAside() {
+    std::fflush(stdout);
+    dup2(saved_.get(), STDOUT_FILENO);
+  }
+
+ private:
+  Fd saved_;
+};
+
+}  // namespace
+
+ProjectSource::ProjectSource(const PublishOptions& options, const PublishSettings& settings)
+    : options_(options), settings_(settings) {
+  if (contains(settings.to, "hub")) {
+    planned_ = plan_projects(options.matrix, Product::hub);
+    hub_matrix_ = &planned_.back().matrix;
+  }
+  if (wants_wheels(settings)) {
+    planned_.splice(planned_.end(), plan_projects(options.matrix, Product::wheels));
+    wheels_ = plan_wheels(planned_.back(), {.release = options.release, .out = options.from});
+  }
+  release_ = wheels_ ? wheels_->release
+                     : resolve_release(load_distribution(project().root), options.release);
+  apply_tag(release_, options.tag);
+  if (options.check || options.build_first) {
+    // The Hub may get only what exports build, as for a Metal kernel.
+    const bool elsewhere = options.check && !wheels_ && planned_.front().matrix.cells.empty() &&
+                           !platform_cells(planned_.front(), {}).empty();
+    if (!elsewhere) require_cells(planned_);
+    require_targets(planned_, options.matrix.strict);
+  }
+}
+
+// With no flag and no matrix, the cells are only kernmill's defaults, which nobody has promised.
+bool ProjectSource::selects() const {
+  return selects_cells(options_.matrix) || options_.build_first ||
+         (!project().matrix_origin.entries().empty() && !options_.partial);
+}
+
+Shipment ProjectSource::blank() const {
+  Shipment shipment{.name = wheels_ ? wheels_->distribution.name : project().name,
+                    .release = release_,
+                    .source_repository = github_repository_of(project().root),
+                    .hub_branch = fmt::format("v{}", project().version)};
+  if (!wheels_) return shipment;
+  shipment.names_collide = std::ranges::any_of(
+      wheels_->wheels, [&](const WheelPlan& plan) { return plan.folder != wheels_->out; });
+  // The project's backends may come from its targets, and this run have only one of them.
+  if (project().matrix.backends.size() > 1 && !project().targets.empty() &&
+      !wheels_->distribution.setting("version").find("local")) {
+    shipment.names_collide = true;
+  }
+  return shipment;
+}
+
+Shipment ProjectSource::planned() const {
+  Shipment shipment = blank();
+  if (!wheels_) return shipment;
+  for (const WheelPlan& plan : wheels_->wheels) shipment.files.push_back(planned_file(plan));
+  if (wants_sdist(settings_)) {
+    if (options_.check || options_.build_first) sdist_members();  // for its errors
+    const std::string stem = release_stem(wheels_->distribution, release_.version);
+    shipment.files.push_back(DistFile::named(stem + ".tar.gz").value());
+  }
+  return shipment;
+}
+
+int ProjectSource::build() const {
+  const StdoutAside aside;
+  CellOptions cells = options_;
+  cells.matrix.json = false;
+  cells.build.out = options_.from;
+  if (const int status = hub_matrix_ != nullptr ? build_variants(cells) : 0; status != 0)
+    return status;
+  // A build may last past midnight.
+  ReleaseOverrides release = options_.release;
+  release.date = release_.date;
+  if (wheels_ && wheels_->distribution.is_dynamic("version")) release.version = release_.version;
+  return wheels_ ? build_wheels(cells, {.release = release, .out = options_.from}) : 0;
+}
+
+void ProjectSource::report_missing(const Strings& missing, const char* command,
+                                   const std::string& hint) const {
+  if (missing.empty()) return;
+  const std::string message =
+      fmt::format("{} of the matrix {} not built:\n  {}", count_of(missing.size(), "cell"),
+                  missing.size() == 1 ? "is" : "are", join(missing, "\n  "));
+  if (options_.partial || !selects()) return console::warning(message);
+  throw Error(message, fmt::format("{}run `kernmill {}` or pass --build; or pass the matrix flags "
+                                   "that it was built with, or --partial",
+                                   hint, command));
+}
+
+void ProjectSource::check_commit(const fs::path& path, const std::string& commit) const {
+  const std::string& wanted = release_.commit;
+  if (commit.starts_with(wanted) || wanted.starts_with(commit)) return;
+  throw Error(fmt::format("{} is built from commit {}, and the release is of {}",
+                          display_path(path), short_commit(commit), short_commit(wanted)),
+              "build it again, or pass --build; or check out that commit");
+}
+
+void ProjectSource::add_wheels(Shipment& shipment) const {
+  const std::string version = PyVersion::parse(release_.version).value().without_local().str();
+  std::vector<DistFile> found;
+  Strings other_versions;
+  for (DistFile& file : find_dist_files(wheels_->out)) {
+    // The index may lie there too.
+    if (!file.wheel || file.project != canonical_name(shipment.name) || lies_in_index(file.path))
+      continue;
+    if (file.release == version) file.read(wheels_->out);
+    // Another builder's wheel does not say which part of its label is the release's.
+    if (!file.record && file.wheel->version.str().starts_with(
+                            release_.version + (has(release_.version, "+") ? "" : "+"))) {
+      file.release = release_.version;
+    }
+    if (file.release == release_.version) {
+      found.push_back(std::move(file));
+    } else {
+      append_new(other_versions, {file.release});
+    }
+  }
+
+  Strings missing;
+  std::vector<const DistFile*> chosen;
+  for (const WheelPlan& plan : wheels_->wheels) {
+    const DistFile* match = nullptr;
+    std::string lack = "no " + display_path(plan.path());
+    for (DistFile& file : found) {
+      if (!is_of_cell(file, plan, wheels_->settings.tag_each_python)) continue;
+      if (const std::string fault = shortfall(file, *plan.cell); !fault.empty()) {
+        lack = fmt::format("{} {}", display_path(file.path), fault);
+      } else if (match == nullptr || file.path == plan.path()) {
+        match = &file;
+      }
+    }
+    if (match == nullptr) missing.push_back(fmt::format("{}: {}", plan.cell->name(), lack));
+    if (match != nullptr) append_new(chosen, {match});
+  }
+  const std::string hint =
+      found.empty() && !other_versions.empty()
+          ? fmt::format("the release is {}, and the wheels are of {}: pass --release-version, ",
+                        release_.version, join(other_versions, ", "))
+          : "";
+  if (!found.empty() || selects()) report_missing(missing, "wheel", hint);
+  for (const DistFile& file : found) {
+    if (selects() && !contains(chosen, &file) && !is_wanted_export(file, options_.matrix)) {
+      console::print(
+          fmt::format("passing over {}, which is not among the cells", display_path(file.path)));
+      continue;
+    }
+    if (file.record) check_commit(file.path, file.record->commit);
+    shipment.files.push_back(file);
+  }
+  if (shipment.files.empty()) {
+    throw Error(fmt::format("there is no wheel of {} {} in {}", shipment.name, release_.version,
+                            display_path(wheels_->out)),
+                hint + "run `kernmill wheel` or pass --build");
+  }
+}
+
+bool ProjectSource::lies_in_index(const fs::path& path) const {
+  const fs::path& dir = settings_.index.dir;
+  return !dir.empty() && dir != project().root && dir != wheels_->out &&
+         path.native().starts_with((dir / "").native()) &&
+         !project().root.native().starts_with((dir / "").native());
+}
+
+std::vector<TarEntry> ProjectSource::sdist_members() const {
+  try {
+    auto entries =
+        sdist_entries(wheels_->distribution, release_,
+                      {project_inputs(project()), project().needs_framework()}, wheels_->out);
+    // Otherwise each run would pack what the last one published.
+    std::erase_if(entries, [&](const TarEntry& entry) { return lies_in_index(entry.source); });
+    return entries;
+  } catch (const InputError& error) {
+    throw InputError(error.what(), error.hint() + "; or publish with --no-sdist");
+  }
+}
+
+// An sdist has no record of its commit, so it is held to the sources themselves.
+void ProjectSource::check_sdist(const fs::path& path, const fs::path& scratch) const {
+  std::vector<TarEntry> members;
+  try {
+    members = sdist_members();
+  } catch (const InputError&) {
+    return;  // Another tool has packed it.
+  }
+  unpack(path, scratch,
+         [](std::string_view name) { return std::string(name.substr(name.find('/') + 1)); });
+  for (const TarEntry& member : members) {
+    // A later build may have added pins to it.
+    if (member.name == "kernmill.lock") continue;
+    const std::string packed = sha256_file(scratch / member.name);
+    // A checkout may have gained files that are no sources, such as a workflow's downloads.
+    if (packed.empty() && !is_native_source(member.name) && !member.name.ends_with(".py")) continue;
+    if (packed == (member.source.empty() ? sha256(member.text) : sha256_file(member.source)))
+      continue;
+    throw Error(
+        fmt::format("{} is older than the sources: {} differs", display_path(path), member.name),
+        "run `kernmill sdist`, or delete it");
+  }
+}
+
+void ProjectSource::add_sdist(Shipment& shipment) {
+  fs::path path =
+      wheels_->out / (release_stem(wheels_->distribution, release_.version) + ".tar.gz");
+  const fs::path& scratch = scratch_.emplace(fs::temp_directory_path()).path();
+  if (options_.build_first || !is_file(path)) {
+    path = write_sdist(wheels_->distribution, release_, sdist_members(), scratch);
+  } else {
+    check_sdist(path, scratch);
+  }
+  shipment.files.push_back(DistFile::named(path).value());
+  shipment.files.back().read(wheels_->out);
+}
+
+void ProjectSource::add_variants(Shipment& shipment) const {
+  const fs::path& root = project().root;
+  const fs::path searched = !options_.from.empty() ? fs::absolute(options_.from)
+                            : options_.build_first ? root / "build"
+                                                   : root;
+  std::vector<HubVariant> found = find_hub_variants(searched);
+  Strings names;
+  Strings missing;
+  for (const Cell& cell : hub_matrix_->cells) {
+    names.push_back(cell.name());
+    const auto variant = std::ranges::find(found, cell.name(), &HubVariant::name);
+    if (variant == found.end()) {
+      missing.push_back(cell.name());
+      continue;
+    }
+    const Strings archs = variant->metadata.find("backend").find("archs").strings();
+    const Strings due = to_strings(cell.archs());
+    if (cell.compiled() && !std::ranges::is_permutation(archs, due)) {
+      missing.push_back(fmt::format("{}: has the archs {}, not {}", cell.name(), join(archs, ", "),
+                                    join(due, ", ")));
+    }
+  }
+  if (!found.empty() || selects()) report_missing(missing, "build", "");
+  for (HubVariant& variant : found) {
+    if (selects() && !contains(names, variant.name) &&
+        !is_wanted_export(variant, options_.matrix)) {
+      console::print(
+          fmt::format("passing over {}, which is not among the cells", display_path(variant.dir)));
+      continue;
+    }
+    check_commit(variant.dir, variant.commit());
+    shipment.variants.push_back(std::move(variant));
+  }
+  const std::string declared = shipment.hub_branch;
+  complete_hub_part(shipment, searched, root, settings_.hub);
+  if (shipment.hub_branch != declared) {
+    throw Error(fmt::format("the variants are built for {}, and build.toml is at {}",
+                            shipment.hub_branch, declared),
+                "build them again, or pass --build");
+  }
+}
+
+Shipment ProjectSource::built() {
+  Shipment shipment = blank();
+  if (wheels_) add_wheels(shipment);
+  if (wheels_ && wants_sdist(settings_)) add_sdist(shipment);
+  if (hub_matrix_ != nullptr) add_variants(shipment);
+  return shipment;
+}
+
+}  // namespace km

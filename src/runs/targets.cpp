@@ -1,0 +1,90 @@
+#include "runs/targets.hpp"
+
+#include "base/console.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+
+namespace km {
+namespace {
+
+Toolchain toolchain_for(const Needs& needs, const PlannedProject& planned, PinnedToolchains& pinned,
+                        FileDigests& digests) {
+  if (!planned.selection.host) return pinned.provide(needs);
+  Toolchain toolchain = host_toolchain(*planned.selection.host, needs, digests);
+  if (const std::string& name = needs.cutlass; !name.empty()) {
+    toolchain.cutlass = local_cutlass(planned.table.cutlass.at(name));
+    if (!toolchain.cutlass) toolchain.cutlass = pinned.cutlass(name);
+  }
+  for (const auto& [requirement, folders] : needs.headers) {
+    const auto installed = installed_headers(*planned.selection.host, requirement, folders);
+    toolchain.headers.push_back(installed ? *installed
+                                          : pinned.headers(requirement, folders, needs.cpu));
+  }
+  return toolchain;
+}
+
+size_t torch_versions(const std::vector<Cell>& cells, const Cell& like) {
+  return std::ranges::count_if(cells, [&](const Cell& cell) {
+    return cell.needs.cuda == like.needs.cuda && cell.needs.cpu == like.needs.cpu &&
+           cell.python == like.python;
+  });
+}
+
+}  // namespace
+
+Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixOptions& options,
+                        const BuildOptions& build, FileDigests& digests) {
+  const Strings before = split(get_env("NVCC_PREPEND_FLAGS"), " \t");
+  const Strings after = split(get_env("NVCC_APPEND_FLAGS"), " \t");
+  Strings overrides = before;
+  append(overrides, after);
+
+  const Shortcuts shortcuts{.narrowing = !contains(build.no_shortcuts, "narrowing"),
+                            .slicing = !contains(build.no_shortcuts, "slicing"),
+                            .always_slice = get_env("KERNMILL_ALWAYS_SLICE") == "1"};
+  const std::string program = digests.of(own_program());
+  const std::string site_packages = build.editable ? probe_host(false).site_packages : "";
+
+  Store store(toolchain_home(), {.offline = options.offline});
+  Targets targets;
+  for (const PlannedProject& planned : projects) {
+    const Project& project = planned.project;
+    PinnedToolchains pinned(store, planned.table, project.root, options.locked);
+    const Identity& identity = targets.identities[&project] =
+        project.hub ? identify(project, overrides, digests) : Identity{};
+    // A host toolchain takes a moment to identify.
+    std::vector<std::pair<Needs, Toolchain>> known;
+    for (const Cell& cell : planned.matrix.cells) {
+      Target target{.cell = cell,
+                    .id = project.hub ? identity.extension_id(project, cell.variant.backend) : "",
+                    .plain = build.plain,
+                    .nvcc_before = before,
+                    .nvcc_after = after,
+                    .shortcuts = shortcuts,
+                    .program = program,
+                    .torch_versions = torch_versions(planned.matrix.cells, cell),
+                    .site_packages = site_packages};
+      if (!cell.compiled()) targets.all.push_back(target);
+      for (const CellBinary& binary : cell.binaries) {
+        auto found = std::ranges::find(known, binary.needs, &std::pair<Needs, Toolchain>::first);
+        if (found == known.end()) {
+          found = known.emplace(found, binary.needs,
+                                toolchain_for(binary.needs, planned, pinned, digests));
+        }
+        target.binary = binary;
+        target.toolchain = found->second;
+        targets.all.push_back(target);
+      }
+    }
+    try {
+      if (pinned.save())
+        console::print("pinned in " + display_path(project.root / "kernmill.lock"));
+    } catch (const Error& error) {
+      // A read-only checkout can still be built.
+      console::warning(fmt::format("the pins are not recorded: {}", error.what()));
+    }
+  }
+  return targets;
+}
+
+}  // namespace km

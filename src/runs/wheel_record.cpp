@@ -1,0 +1,39 @@
+#include "runs/wheel_record.hpp"
+
+#include "base/embedded.hpp"
+
+namespace km {
+
+BuildRecord cell_record(const Cell& cell) {
+  BuildRecord record{.builder = std::string(program_version()),
+                     .variant = cell.compiled() ? cell.flavor() : "",
+                     .archs = to_strings(cell.archs())};
+  for (const CellBinary& binary : cell.binaries) {
+    if (binary.spec != nullptr) record.targets.push_back(binary.spec->name);
+  }
+  return record;
+}
+
+WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& wheel,
+                                const BuiltCell& built) {
+  BuildRecord record = cell_record(built.cell());
+  record.release = project.release.version;
+  record.commit = project.release.commit;
+  const auto [dirty, is_new] = dirty_.try_emplace(project.distribution.root);
+  if (is_new) dirty->second = !record.commit.empty() && has_changes(project.distribution);
+  record.dirty = dirty->second || built.identity->dirty;
+  if (!installed_) installed_ = Store(toolchain_home(), {}).list();
+  for (const BuiltBinary& binary : built.binaries) {
+    for (const Tree& tree : binary.target->toolchain.trees()) {
+      if (tree.name.empty()) continue;
+      const auto pinned = std::ranges::find_if(
+          *installed_, [&](const Installed& some) { return some.tree.seal == tree.seal; });
+      record.toolchains[tree.seal.empty() ? tree.name : tree.name + "@" + tree.seal] =
+          pinned == installed_->end() ? Value::table() : pin_json(pinned->pin);
+    }
+  }
+  return {.name = fmt::format("{}/{}", wheel.name.dist_info(), kBuildRecord),
+          .text = record.json()};
+}
+
+}  // namespace km

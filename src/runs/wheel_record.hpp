@@ -1,0 +1,21 @@
+#pragma once
+
+#include "package/build_record.hpp"
+#include "runs/build_run.hpp"
+#include "runs/wheel_plan.hpp"
+
+namespace km {
+
+// The part of a wheel's record that is known before the build.
+BuildRecord cell_record(const Cell& cell);
+
+class WheelRecorder {
+ public:
+  WheelEntry entry(const ProjectWheels& project, const WheelPlan& wheel, const BuiltCell& built);
+
+ private:
+  std::map<fs::path, bool> dirty_;  // by project
+  std::optional<std::vector<Installed>> installed_;
+};
+
+}  // namespace km

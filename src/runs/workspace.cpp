@@ -1,0 +1,198 @@
+#include "runs/workspace.hpp"
+
+#include "audit/settings.hpp"
+#include "base/console.hpp"
+#include "base/error.hpp"
+#include "project/no_project.hpp"
+#include "runs/settings.hpp"
+
+namespace km {
+namespace {
+
+// Among several paths, such as `examples/*`, those that are for something else are passed over.
+std::optional<Project> load_one(const std::string& dir, Product product, bool among_several) {
+  if (among_several && is_file(dir) && !dir.ends_with(".toml")) return std::nullopt;
+  try {
+    Project project = load_project(dir);
+    if (product == Product::hub && !project.hub) {
+      throw NoProject(fmt::format("there is no build.toml in {}", dir),
+                      "`kernmill wheel` builds this project");
+    }
+    // For its errors, which should not wait for the compilers.
+    allowed_codes(project.root);
+    return project;
+  } catch (const NoProject& error) {
+    if (!among_several) throw;
+    console::print(fmt::format("passing over a folder: {}", error.what()));
+    return std::nullopt;
+  }
+}
+
+// Adds what the project's own settings decide.
+Selection selection_for(const Project& project, const MatrixOptions& options, Selection selection) {
+  selection.tag_each_python =
+      options.python_tags.empty() ? project.wheel.tag_each_python : options.python_tags == "each";
+  if (project.lock_setting) {
+    selection.locked = [source = read_lock_source(project.lock_setting, project.root)](
+                           const std::string& cpu, const Version& python) {
+      return locked_torch(source, cpu, python);
+    };
+  }
+  const bool named = !selection.axes.python.empty() || !project.matrix.python.empty();
+  if (!named && (selection.locked || has_python_axis(project, selection))) {
+    selection.active_python = (selection.host ? *selection.host : probe_host(false)).python;
+  }
+  return selection;
+}
+
+// As with Torch's own builder. Images set it for every shell, so its use is told.
+void use_arch_list(const std::list<PlannedProject>& projects, Axes& axes) {
+  const auto has_cuda = [](const PlannedProject& planned) {
+    return contains(planned.project.backends, "cuda");
+  };
+  if (std::ranges::none_of(projects, has_cuda) ||
+      (!axes.backends.empty() && !contains(axes.backends, "cuda"))) {
+    return;
+  }
+  axes.archs = archs_from_environment();
+  static bool told = false;
+  if (axes.archs.empty() || std::exchange(told, true)) return;
+  console::print("archs from TORCH_CUDA_ARCH_LIST: " + join(to_strings(axes.archs), " "));
+}
+
+// pip installs the newest Torch, which may be newer than this kernmill.
+void adopt_newer_versions(Table& table, const HostFacts& active) {
+  const auto adopt = [](auto& known, const std::optional<Version>& version, const char* name) {
+    const auto& [newest, settings] = *known.rbegin();
+    if (!version || version->series() <= newest) return false;
+    console::print(
+        fmt::format("{0} {1} is not in the version table; taking the settings of {0} {2}", name,
+                    version->series().str(), newest.str()));
+    return known.emplace(version->series(), settings).second;
+  };
+  adopt(table.cuda, active.torch_cuda, "CUDA");
+  if (!adopt(table.torch, active.torch, "Torch")) return;
+  TorchSeries& series = table.torch.rbegin()->second;
+  series.release = *active.torch;
+  if (active.torch_cuda) series.cuda = {active.torch_cuda->series()};
+}
+
+}  // namespace
+
+std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product product) {
+  Selection selection{.axes = parse_axes(options),
+                      .variants = split_values(options.variants),
+                      .product = product,
+                      .targets = split_values(options.targets)};
+  std::list<PlannedProject> projects;
+  for (const std::string& dir : options.dirs.empty() ? Strings{"."} : options.dirs) {
+    std::optional<Project> loaded = load_one(dir, product, options.dirs.size() > 1);
+    if (!loaded) continue;
+    Project& project = *loaded;
+    const auto same = [&](const PlannedProject& other) {
+      return other.project.root == project.root;
+    };
+    if (std::ranges::any_of(projects, same)) continue;
+    Table table = load_table(project.toolchain_table);
+    projects.push_back({std::move(project), std::move(table)});
+  }
+  if (projects.empty())
+    throw InputError("none of the paths is a project", "name a folder with a build.toml");
+
+  if (options.archs.empty()) use_arch_list(projects, selection.axes);
+  const bool host = options.toolchain == "host";
+  const Strings& backends = selection.axes.backends;
+  const HostFacts active =
+      host || options.local ? probe_host(host && (backends.empty() || contains(backends, "cuda")))
+                            : HostFacts{};
+  if (host) selection.host = active;
+  const Archs gpus = options.local ? local_gpu_archs() : Archs{};
+  for (PlannedProject& planned : projects) {
+    if (options.local && !host) adopt_newer_versions(planned.table, active);
+    planned.selection = selection_for(
+        planned.project, options,
+        options.local ? select_local(planned.project, planned.table, selection, active, gpus)
+                      : selection);
+    planned.matrix = plan_matrix(planned.project, planned.table, planned.selection);
+  }
+  return projects;
+}
+
+void require_cells(const std::list<PlannedProject>& projects) {
+  size_t cells = 0;
+  for (const PlannedProject& planned : projects) {
+    const std::string prefix = projects.size() > 1 ? planned.project.name + ": " : "";
+    cells += planned.matrix.cells.size();
+    for (const auto& [name, reason] : planned.matrix.left_out) {
+      console::print(fmt::format("{}not building {}: {}", prefix, name, reason));
+    }
+    for (const Cell& cell : planned.matrix.cells) {
+      for (const std::string& note : cell.notes) {
+        console::print(fmt::format("{}{}: {}", prefix, cell.name(), note));
+      }
+    }
+  }
+  if (cells == 0) {
+    throw InputError("there is nothing to build, for the reasons above",
+                     "choose other versions or backends; `kernmill plan` shows the effect");
+  }
+}
+
+void require_targets(const std::list<PlannedProject>& projects, bool strict) {
+  for (const PlannedProject& planned : projects) {
+    const Project& project = planned.project;
+    Strings skips;
+    std::string empty;
+    for (const Cell& cell : planned.matrix.cells) {
+      if (!cell.compiled() && !project.targets.empty() && empty.empty()) empty = cell.name();
+      for (const auto& [target, reason] : cell.skips) {
+        if (reason.empty()) continue;
+        append_new(skips,
+                   {fmt::format("{} is skipped for {}: {}", target->name, cell.flavor(), reason)});
+      }
+    }
+    for (const std::string& skip : skips) console::warning(skip);
+    if (!empty.empty()) {
+      throw InputError(
+          fmt::format("the wheel of {} for {} would hold no compiled kernel", project.name, empty),
+          "remove the cause, select another target, or leave that cell out of the matrix");
+    }
+    if ((strict || project.strict) && (!skips.empty() || !planned.matrix.left_out.empty())) {
+      throw InputError(
+          fmt::format("strict mode allows {} to leave out nothing that is selected", project.name),
+          "remove the cause above, or narrow the selection with --targets or the matrix flags");
+    }
+  }
+}
+
+PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked) {
+  PinnedToolchains pinned(store, planned.table, planned.project.root, locked);
+  for (const Cell& cell : planned.matrix.cells) {
+    for (const CellBinary& binary : cell.binaries) pinned.provide(binary.needs);
+  }
+  return pinned;
+}
+
+Value left_out_json(const std::list<PlannedProject>& projects) {
+  Value list = Value::list();
+  for (const PlannedProject& planned : projects) {
+    for (const auto& [name, reason] : planned.matrix.left_out) {
+      list.push(Value::table()
+                    .set("project", planned.project.name)
+                    .set("name", name)
+                    .set("reason", reason));
+    }
+  }
+  return list;
+}
+
+Value skipped_json(const Cell& cell) {
+  Value list = Value::list();
+  for (const auto& [target, reason] : cell.skips) {
+    if (!reason.empty())
+      list.push(Value::table().set("target", target->name).set("reason", reason));
+  }
+  return list;
+}
+
+}  // namespace km

@@ -1,0 +1,35 @@
+// The projects that a command was given, and their cells.
+#pragma once
+
+#include <list>
+
+#include "compile/matrix.hpp"
+#include "runs/options.hpp"
+#include "toolchain/pinned.hpp"
+
+namespace km {
+
+struct PlannedProject {
+  Project project;
+  Table table;
+  Selection selection;
+  Matrix matrix;
+};
+
+// A list, since cells point at their project. Downloads nothing.
+std::list<PlannedProject> plan_projects(const MatrixOptions& options,
+                                        Product product = Product::either);
+
+// Says what is left out, and throws if that is everything.
+void require_cells(const std::list<PlannedProject>& projects);
+
+// Throws for a cell that is left with no target, and in strict mode for whatever is left out.
+void require_targets(const std::list<PlannedProject>& projects, bool strict);
+
+// Fetches the pinned toolchains of every cell.
+PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked);
+
+Value left_out_json(const std::list<PlannedProject>& projects);
+// The selected targets that the cell does without.
+Value skipped_json(const Cell& cell);
+}  // namespace km
