@@ -21,10 +21,6 @@ constexpr int kMostPages = 1000;
 constexpr const char* kTryLater =
     "try again later, or set HF_HUB_OFFLINE=1 to use a kernel that is in the cache";
 
-bool is_hash(std::string_view text) {
-  return (text.size() == 40 || text.size() == 64) && is_hex(text);
-}
-
 // By Retry-After, or by the Hub's own `RateLimit: "api";r=0;t=55`.
 std::optional<double> throttle_of(const http::Response& response) {
   if (response.status != 429 && response.status != 503) return std::nullopt;
@@ -69,10 +65,10 @@ HubFile file_in(const Value& entry) {
 
 }  // namespace
 
-bool is_commit(std::string_view text) { return is_hash(text); }
+bool is_commit(std::string_view text) { return is_git_hash(text); }
 
 bool HubFile::is_sound() const {
-  return path.starts_with("build/") && member_path_problem(path).empty() && is_hash(blob);
+  return path.starts_with("build/") && member_path_problem(path).empty() && is_git_hash(blob);
 }
 
 bool HubFile::matches(const fs::path& file) const {

@@ -108,11 +108,7 @@ endfunction()
 
 # As one option, since CMake drops repeats among several.
 function(km_link_options flags)
-  set(text "")
-  foreach(flag IN LISTS flags)
-    km_quote(flag "${flag}")
-    string(APPEND text " ${flag}")
-  endforeach()
+  km_join_quoted(text " " "${flags}")
   if(flags)
     target_link_options(${KM_TARGET} PRIVATE "SHELL:${text}")
   endif()
@@ -159,12 +155,8 @@ function(km_link needs fixed own rpath origin)
 
   # CMake reorders link flags, and quotes only some. A response file keeps them as they are, after
   # the objects. To CMake it must look like a flag, which the idle -pipe sees to.
-  set(text "")
-  foreach(flag IN LISTS flags)
-    km_quote(flag "${flag}")
-    string(APPEND text "${flag}\n")
-  endforeach()
-  km_write("${KM_WORK}/${KM_TARGET}.link" "${text}")
+  km_join_quoted(text "\n" "${flags}")
+  km_write("${KM_WORK}/${KM_TARGET}.link" "${text}\n")
   target_link_libraries(${KM_TARGET} PRIVATE "-pipe @${KM_TARGET}.link")
   set_property(TARGET ${KM_TARGET} PROPERTY LINK_DEPENDS "${KM_WORK}/${KM_TARGET}.link")
 endfunction()

@@ -48,7 +48,7 @@ void ArtifactBuilder::add_other(const std::string& path, std::string_view bytes)
     const std::lock_guard lock(mutex_);
     artifact_.preloads = true;
   }
-  if (!is_one_of(fs::path(path).extension().native(), {".so", ".pyd", ".dll", ".dylib"}) ||
+  if (!is_named_as_library(path) ||
       starts_with_any(bytes, {"\177ELF", "\xce\xfa\xed\xfe", "INPUT", "GROUP", "/* GNU ld"})) {
     return;
   }

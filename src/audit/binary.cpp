@@ -165,6 +165,10 @@ bool Binary::exports(std::string_view symbol) const {
   return std::ranges::binary_search(export_hashes, std::hash<std::string_view>()(symbol));
 }
 
+bool is_named_as_library(const fs::path& path) {
+  return is_one_of(path.extension().native(), {".so", ".pyd", ".dll", ".dylib"});
+}
+
 bool is_binary(std::string_view start, std::string_view path) {
   // A target's `output` keeps its name on Windows.
   if (start.starts_with("MZ"))

@@ -32,6 +32,8 @@ struct Binary {
   bool exports(std::string_view symbol) const;
 };
 
+// By its ending, on any system.
+bool is_named_as_library(const fs::path& path);
 // Whether a file that starts so, by 64 bytes, is one for `scan_binary`. Cubins and objects are not.
 bool is_binary(std::string_view start, std::string_view path);
 

@@ -36,6 +36,10 @@ std::string digest_file(const std::string& algorithm, const fs::path& path) {
   return digest_after(algorithm, path, "");
 }
 
+bool is_git_hash(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) && is_hex(text);
+}
+
 std::string git_blob_id(const fs::path& path, uint64_t size) {
   return digest_after("sha1", path, fmt::format("blob {}{}", size, '\0'));
 }

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <charconv>
 #include <numeric>
+#include <unordered_set>
 
 namespace km {
 namespace {
@@ -70,6 +71,11 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
     text.remove_prefix(at + from.size());
   }
   return result.append(text);
+}
+
+void drop_repeats(Strings& items) {
+  std::unordered_set<std::string> known;
+  std::erase_if(items, [&](const std::string& item) { return !known.insert(item).second; });
 }
 
 bool is_word_char(char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; }

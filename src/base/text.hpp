@@ -46,6 +46,8 @@ void append_new(std::vector<T>& items, const std::vector<T>& more) {
     if (!contains(items, item)) items.push_back(item);
   }
 }
+// Keeps the first of each. For lists too long for `append_new`, which is quadratic.
+void drop_repeats(Strings& items);
 
 std::optional<uint64_t> parse_number(std::string_view digits);
 // "500M", "1.5 GiB" or a count of bytes. Units are powers of 1024.

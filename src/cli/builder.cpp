@@ -1,6 +1,7 @@
 #include "cli/builder.hpp"
 
 #include "base/embedded.hpp"
+#include "base/process.hpp"
 #include "cli/builder_verbs.hpp"
 #include "project/build_toml.hpp"
 #include "runs/settings.hpp"
@@ -99,9 +100,7 @@ int run_builder(Strings args) {
   if (args.size() > 1 && args[1] == "generate-docs") args[1] = "--reference";
   // Whatever its flags are.
   if (args.size() > 1 && args[1] == "skills") refuse_skills();
-  std::vector<char*> argv;
-  for (std::string& arg : args) argv.push_back(arg.data());
-  return BuilderGrammar().run(static_cast<int>(argv.size()), argv.data());
+  return BuilderGrammar().run(static_cast<int>(args.size()), c_strings(args).data());
 }
 
 std::string complete_builder(const Strings& words) {

@@ -62,8 +62,7 @@ void check_abi(const fs::path& dir, const AbiFlags& flags) {
   for (const HubVariant& variant : require_variants(dir)) {
     std::map<std::string, fs::path> files;
     for (const std::string& path : list_files(variant.dir)) {
-      if (is_one_of(fs::path(path).extension().native(), {".so", ".pyd", ".dll", ".dylib"}))
-        files[path] = variant.dir / path;
+      if (is_named_as_library(path)) files[path] = variant.dir / path;
     }
     libraries += files.size();
     Artifact artifact = open_files(files);

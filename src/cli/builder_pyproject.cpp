@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "base/console.hpp"
+#include "base/digest.hpp"
 #include "base/embedded.hpp"
 #include "cli/builder_verbs.hpp"
 #include "engine/step_cache.hpp"
@@ -31,9 +32,7 @@ bool is_id_suffix(const std::string& text) {
   return !text.empty() && std::ranges::all_of(text, is_word_char);
 }
 
-bool is_full_commit(const std::string& text) {
-  return (text.size() == 40 || text.size() == 64) && is_hex(lower(text));
-}
+bool is_full_commit(const std::string& text) { return is_git_hash(lower(text)); }
 
 fs::path target_folder(const fs::path& dir, const PyprojectFlags& flags) {
   if (flags.target.empty()) return dir;

@@ -4,11 +4,7 @@ namespace km {
 
 Archs CellBinary::archs() const {
   Archs all;
-  for (const Unit& unit : units) {
-    for (const Arch& arch : unit.archs) {
-      if (std::ranges::find(all, arch) == all.end()) all.push_back(arch);
-    }
-  }
+  for (const Unit& unit : units) append_new(all, unit.archs);
   return merge_archs(all);
 }
 

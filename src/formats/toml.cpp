@@ -47,8 +47,10 @@ struct TomlCodec {
   std::string spelling(const toml::source_region& region) {
     const std::string_view row = rows.at(region.begin.line - 1);
     std::vector<size_t>& starts = columns[region.begin.line];
-    for (size_t i = starts.empty() ? 0 : row.size(); i < row.size(); ++i) {
-      if ((row[i] & 0xC0) != 0x80) starts.push_back(i);
+    if (starts.empty()) {
+      for (size_t i = 0; i < row.size(); ++i) {
+        if ((row[i] & 0xC0) != 0x80) starts.push_back(i);
+      }
     }
     const size_t at =
         region.begin.column <= starts.size() ? starts[region.begin.column - 1] : row.size();

@@ -145,11 +145,12 @@ class ListsWriter {
   }
 
   void add_dependencies() {
-    for (const SourceTable* table : tables_) append_new(dependencies_, table->depends);
-    std::erase(dependencies_, "torch");
+    Strings names;
+    for (const SourceTable* table : tables_) append_new(names, table->depends);
+    std::erase(names, "torch");
     const Value others =
         parse_toml(embedded("build-toml.toml"), "data/build-toml.toml").find("headers");
-    for (const std::string& name : dependencies_) {
+    for (const std::string& name : names) {
       const Value other = others.find(name);
       if (!other) {
         add_cutlass(name);
@@ -296,7 +297,6 @@ class ListsWriter {
   const ExportOptions& options_;
   const ExportPlan& plan_;
   Strings python_only_;
-  Strings dependencies_;
   std::vector<const SourceTable*> tables_;
   std::vector<const TargetSpec*> targets_;
   std::string text_;

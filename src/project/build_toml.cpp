@@ -1,7 +1,5 @@
 #include "project/build_toml.hpp"
 
-#include <set>
-
 #include "base/embedded.hpp"
 
 namespace km {
@@ -47,7 +45,6 @@ std::string read_git_url(const Value& value) {
 
 Strings read_paths(const Value& list, bool inside) {
   Strings paths;
-  std::set<std::string> known;
   for (const Value& item : list.items()) {
     const fs::path path = replace_all(item.string(), "\\", "/");
     if (inside && !stays_inside(path)) {
@@ -56,8 +53,9 @@ Strings read_paths(const Value& list, bool inside) {
     }
     std::string normal = path.lexically_normal();
     if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
-    if (known.insert(normal).second) paths.push_back(normal);
+    paths.push_back(normal);
   }
+  drop_repeats(paths);
   return paths;
 }
 

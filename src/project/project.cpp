@@ -1,7 +1,5 @@
 #include "project/project.hpp"
 
-#include <set>
-
 #include "base/glob.hpp"
 #include "project/build_toml.hpp"
 #include "project/distribution.hpp"
@@ -124,10 +122,8 @@ Strings project_inputs(const Project& project) {
   add(project.binding.src, project.binding.include);
   for (const SourceTable& table : project.kernels) add(table.src, table.include);
   for (const TargetSpec& target : project.targets) add(target.sources, target.include);
-  std::set<std::string> known;
-  std::erase_if(inputs, [&](const std::string& path) {
-    return !known.insert(path).second || !fs::exists(project.root / path);
-  });
+  drop_repeats(inputs);
+  std::erase_if(inputs, [&](const auto& path) { return !fs::exists(project.root / path); });
   return inputs;
 }
 

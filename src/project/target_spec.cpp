@@ -1,7 +1,5 @@
 #include "project/target_spec.hpp"
 
-#include <set>
-
 #include "base/archive.hpp"
 #include "base/glob.hpp"
 #include "formats/cuda_libraries.hpp"
@@ -349,8 +347,7 @@ void find_sources(TargetSpec& target, const fs::path& root) {
     std::erase_if(found, [](const std::string& file) { return !is_source(file); });
     append(sources, found);
   }
-  std::set<std::string> known;
-  std::erase_if(sources, [&](const std::string& file) { return !known.insert(file).second; });
+  drop_repeats(sources);
   if (sources.empty() && target.missing.empty()) target.missing = "`sources` leaves no source";
   target.cuda |= std::ranges::any_of(sources, [](const auto& f) { return f.ends_with(".cu"); });
 }

@@ -12,18 +12,18 @@ AuditReport OutputAudit::check(const fs::path& staged, const std::string& name,
                                const std::vector<const Target*>& targets, AuditOptions options) {
   Artifact artifact = open_artifact(staged, {cache_dir(), &digests_});
   artifact.path = name;
-  // No toolchain here says what a prebuilt cell was linked to, so its labels must.
-  const bool prebuilt = !targets.empty() && targets[0]->cell.prebuilt;
-  std::vector<Runtime> runtimes =
-      prebuilt ? RuntimeSource({offline_}).runtimes_for(artifact, artifact.findings)
-               : std::vector<Runtime>(1);
-  for (const Target* target : targets) {
-    if (prebuilt) break;
-    add_toolchain(runtimes[0], target->toolchain, target->binary.needs);
-    // A variant's name claims manylinux_2_28, but a host toolchain is for this machine alone.
-    if (artifact.kind == Artifact::Kind::variant && target->cell.compiled() &&
-        !target->toolchain.pinned())
-      artifact.claims.glibc.reset();
+  std::vector<Runtime> runtimes(1);
+  if (!targets.empty() && targets[0]->cell.prebuilt) {
+    // No toolchain here says what it was linked to, so its labels must.
+    runtimes = RuntimeSource({offline_}).runtimes_for(artifact, artifact.findings);
+  } else {
+    for (const Target* target : targets) {
+      add_toolchain(runtimes[0], target->toolchain, target->binary.needs);
+      // A variant's name claims manylinux_2_28, but a host toolchain is for this machine alone.
+      if (artifact.kind == Artifact::Kind::variant && target->cell.compiled() &&
+          !target->toolchain.pinned())
+        artifact.claims.glibc.reset();
+    }
   }
   if (!targets.empty()) append(options.allow, allowed_codes(targets[0]->cell.project->root));
   // The manifest asks for each table's archs.

@@ -8,28 +8,28 @@ namespace km {
 
 void print_graph_warnings(const BuildGraph& build) {
   for (const std::string& message : build.messages) console::warning(message);
-  std::set<std::string> shown;
+  Strings uncached;
   for (const Fallback& fallback : build.fallbacks) {
     if (fallback.shortcut != "sharing") continue;
-    const auto [message, fresh] = shown.insert(
+    uncached.push_back(
         fmt::format("{} is compiled whole, and not cached: {}", fallback.unit, fallback.reason));
-    if (fresh) console::warning(*message);
   }
+  drop_repeats(uncached);
+  for (const std::string& message : uncached) console::warning(message);
 }
 
 void print_fallbacks(const std::vector<Fallback>& fallbacks, bool explain) {
   std::set<std::pair<std::string, std::string>> units;
   Strings reasons;
-  std::set<std::string> known;
   for (const Fallback& fallback : fallbacks) {
     if (fallback.shortcut == "sharing") continue;
     units.emplace(fallback.project, fallback.unit);
-    const auto [reason, fresh] = known.insert(
-        fmt::format("no {} for {}{}: {}", fallback.shortcut, fallback.unit,
-                    fallback.arch.empty() ? "" : " " + fallback.arch, fallback.reason));
-    if (fresh) reasons.push_back(*reason);
+    reasons.push_back(fmt::format("no {} for {}{}: {}", fallback.shortcut, fallback.unit,
+                                  fallback.arch.empty() ? "" : " " + fallback.arch,
+                                  fallback.reason));
   }
   if (units.empty()) return;
+  drop_repeats(reasons);
   console::print(explain ? join(reasons, "\n")
                          : fmt::format("{} missed a shortcut; --explain or --timings says why",
                                        count_of(units.size(), "source")));

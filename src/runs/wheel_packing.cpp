@@ -29,12 +29,9 @@ Hook hook_of(const ProjectWheels& project, const WheelPlan& wheel) {
            {"KERNMILL_WHEEL_PYTHON", text(cell.python)}}};
 }
 
-// The file of a target that the user left out is not missed.
-void check_listed(const Strings& files, Strings patterns, const Cell& cell) {
-  for (std::string& pattern : patterns) pattern = replace_all(pattern, "{arch}", cell.needs.cpu);
-  // The list has the names that files have on Linux.
+// The list has the names that files have on Linux.
+void use_exported_names(Strings& patterns, const Cell& cell) {
   for (const CellBinary& binary : cell.binaries) {
-    if (!cell.prebuilt) break;
     const std::string linux_path =
         binary.spec != nullptr ? binary.spec->path(cell.needs.cpu, cell.python.value_or(Version()))
                                : binary.path.substr(0, binary.path.find('.')) +
@@ -47,6 +44,12 @@ void check_listed(const Strings& files, Strings patterns, const Cell& cell) {
         binary.path);
     append_new(patterns, {binary.path});
   }
+}
+
+// The file of a target that the user left out is not missed.
+void check_listed(const Strings& files, Strings patterns, const Cell& cell) {
+  for (std::string& pattern : patterns) pattern = replace_all(pattern, "{arch}", cell.needs.cpu);
+  if (cell.prebuilt) use_exported_names(patterns, cell);
   Strings required = patterns;
   for (const TargetSpec& target : cell.project->targets) {
     const auto skip = std::ranges::find(cell.skips, &target, &Skip::spec);
@@ -131,8 +134,8 @@ class Packer {
     const WheelContents contents =
         gather_contents(project.distribution, stage, hook_of(project, wheel));
     Strings native = contents.native_files();
-    for (const CellBinary& binary : built.cell().binaries) {
-      if (built.cell().prebuilt) append_new(native, {binary.path});
+    if (built.cell().prebuilt) {
+      for (const CellBinary& binary : built.cell().binaries) append_new(native, {binary.path});
     }
     if (const auto& listed = project.settings.native_files)
       check_listed(native, *listed, built.cell());
