@@ -2,6 +2,7 @@
 #include "base/console.hpp"
 #include "cli/builder_verbs.hpp"
 #include "package/card.hpp"
+#include "project/build_toml.hpp"
 #include "project/checkout.hpp"
 #include "project/migration.hpp"
 #include "project/scaffold.hpp"
@@ -96,7 +97,7 @@ void update_build(const fs::path& dir) {
   const fs::perms permissions = fs::status(file).permissions();
   write_file(file, after);
   fs::permissions(file, permissions);
-  console::print(display_path(file) + " is now of edition 5");
+  console::print(fmt::format("{} is now of edition {}", display_path(file), kNewestEdition));
 }
 
 void fill_card(const fs::path& dir, const std::string& output) {
@@ -136,7 +137,7 @@ void warn_of_flake(const Project& project) {
 void add_project_verbs(Subcommand root) {
   add_init_verb(root);
   add_folder_verb(root, "check-config", "Check build.toml", check_config);
-  add_folder_verb(root, "update-build", "Bring build.toml to edition 5, keeping its comments",
+  add_folder_verb(root, "update-build", "Bring build.toml to edition 6, keeping its comments",
                   update_build);
   const auto output = std::make_shared<std::string>();
   add_folder_verb(root, "fill-card", "Render CARD.md",

@@ -115,6 +115,7 @@ class Planner {
         leave_out(table.backend, "it has a kernel table, but is not in `general.backends`");
       }
     }
+    for (Cell& cell : matrix_.cells) append(cell.notes, project_.notes);
     // One Torch may fail to give a stable-ABI variant that another gives.
     std::erase_if(matrix_.left_out, [&](const LeftOut& entry) { return find(entry.name); });
     return std::move(matrix_);
@@ -151,6 +152,8 @@ class Planner {
       return leave_out(backend, project_.hub ? "it is not in `general.backends` of build.toml"
                                              : "no target uses it");
     }
+    if (project_.unsupported.contains(backend))
+      return leave_out(backend, project_.unsupported.at(backend));
     const bool no_tables = project_.hub && project_.framework == Framework::torch &&
                            project_.kernels_of(backend).empty();
     if (no_tables && product_ == Product::wheels) {
@@ -403,7 +406,7 @@ std::vector<LeftOut> other_systems(const Project& project) {
         std::tuple{"cpu", "aarch64", "darwin"}}) {
     const std::string platform = fmt::format("{}-{}", cpu, os);
     if (contains(project.backends, backend) && !project.kernels_of(backend).empty() &&
-        project.allows(backend, platform))
+        project.allows(backend, platform) && !project.unsupported.contains(backend))
       all.push_back({fmt::format("{} on {}", backend, platform), not_driven(os)});
   }
   return all;

@@ -114,6 +114,11 @@ class Exporter {
     }
     if (!project_.hub && project_.targets.empty()) return;
     plan_.backends = options_.backends.empty() ? project_.backends : options_.backends;
+    for (const auto& [backend, reason] : project_.unsupported) {
+      if (!contains(plan_.backends, backend)) continue;
+      throw InputError(fmt::format("the {} backend cannot be exported: {}", backend, reason),
+                       "name the others with `kernmill export cmake --backends`");
+    }
   }
 
   void add_module(const std::string& name, std::string_view text) {

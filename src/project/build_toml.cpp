@@ -5,16 +5,21 @@
 namespace km {
 namespace {
 
-// Only edition 5 says what it is.
+constexpr const char* kUpdateEdition =
+    "write `edition = 6` in [general], and `language` for each kernel table's `backend`";
+
+// Editions say what they are from 5 on.
 int detect_edition(const Value& manifest) {
   const Value general = manifest.find("general");
   if (const Value edition = general.find("edition")) {
-    if (edition.integer() != 5) {
-      edition.fail(fmt::format("cannot be {}", edition.integer()),
-                   edition.integer() > 5 ? "this kernmill reads up to edition 5: upgrade it"
-                                         : "write `edition = 5`, or remove the key");
+    const int64_t number = edition.integer();
+    if (number < 5 || number > kNewestEdition) {
+      edition.fail(fmt::format("cannot be {}", number),
+                   number < 5 ? "remove the key: editions before 5 have none"
+                              : fmt::format("this kernmill reads up to edition {}: upgrade it",
+                                            kNewestEdition));
     }
-    return 5;
+    return static_cast<int>(number);
   }
   const Value binding = manifest.find(manifest.find("tvm-ffi") ? "tvm-ffi" : "torch");
   if (general.find("source") || manifest.find("torch-noarch") || binding.find("stable-abi") ||
@@ -71,8 +76,28 @@ Bounds read_bounds(const Value& min, const Value& max) {
 struct Key {
   const char* name;
   int since = 1;
-  int until = 5;
+  int until = kNewestEdition;
 };
+
+// What a kernel table is written in, and the keys that this adds to those of its family.
+struct KernelLanguage {
+  std::string name;
+  std::string backend;
+  std::vector<Key> keys;
+};
+
+const std::vector<KernelLanguage>& kernel_languages() {
+  static const std::vector<KernelLanguage> all{
+      {"cpp-cpu", "cpu"},
+      {"cpp-cuda", "cuda", {{"cuda-capabilities"}, {"cuda-flags", 2}, {"cuda-minver", 2}}},
+      {"cpp-metal", "metal"},
+      {"cpp-rocm", "rocm", {{"rocm-archs"}, {"hip-flags"}}},
+      {"cpp-xpu", "xpu", {{"sycl-flags"}}},
+      {"rust-cpu", "cpu"},
+      {"rust-cuda-oxide", "cuda", {{"cuda-capabilities"}}},
+      {"rust-cutile", "cuda", {{"tileiras-minver"}}}};
+  return all;
+}
 
 class Reader {
  public:
@@ -83,7 +108,12 @@ class Reader {
       manifest_.find("general").fail("is missing", "add a `[general]` section with a `name`");
     }
     project_.edition = detect_edition(manifest_);
-    allow(manifest_, {{"general"}, {"torch"}, {"kernel"}, {"tvm-ffi", 3}, {"torch-noarch", 4}});
+    allow(manifest_, {{"general"},
+                      {"torch"},
+                      {"kernel"},
+                      {"tvm-ffi", 3},
+                      {"torch-noarch", 4},
+                      {"mlx-noarch", 6}});
     read_general(manifest_.find("general"));
     for (const Value& table : manifest_.find("kernel").entries()) read_kernel(table);
     read_framework();
@@ -97,8 +127,9 @@ class Reader {
     for (const Key& key : keys) {
       if (key.since <= project_.edition && project_.edition <= key.until) {
         names.emplace_back(key.name);
-      } else if (const Value value = table.find(key.name); value && key.since == 5) {
-        value.fail("needs edition 5", "add `edition = 5` to [general]");
+      } else if (const Value value = table.find(key.name); value && key.since >= 5) {
+        value.fail(fmt::format("needs edition {}", key.since),
+                   key.since == 5 ? "add `edition = 5` to [general]" : kUpdateEdition);
       }
     }
     table.allow_only(names);
@@ -115,6 +146,7 @@ class Reader {
                     {"version", 3},
                     {"license", 3},
                     {"backends", 3},
+                    {"build-layout", 6},
                     {"upstream", 3},
                     {"source", 4},
                     {"python-depends", 2},
@@ -146,6 +178,11 @@ class Reader {
     project_.backends = backends.choices(known_backends());
     if (backends && project_.backends.empty())
       backends.fail("is empty", "name one, such as \"cuda\"");
+    if (const Value layout = general.find("build-layout");
+        layout && layout.choice({"files", "zip"}) == "zip") {
+      project_.notes.emplace_back(
+          "`build-layout` is \"zip\", and kernmill writes loose files, which every client loads");
+    }
     project_.upstream = read_git_url(general.find("upstream"));
     project_.source = read_git_url(general.find("source"));
 
@@ -210,42 +247,92 @@ class Reader {
             .origin = table};
   }
 
-  void read_kernel(const Value& table) {
-    SourceTable kernel = read_sources(table);
-    std::vector<Key> keys{{"src"}, {"depends"}, {"include"}, {"backend", 2}, {"cxx-flags", 2}};
-    std::string language;
+  // In this edition's words.
+  std::string setting_for(const KernelLanguage& language) const {
+    return project_.edition < 6 && language.name.starts_with("cpp-")
+               ? fmt::format("`backend = \"{}\"`", language.backend)
+               : fmt::format("`language = \"{}\"`", language.name);
+  }
+
+  std::string language_name(const Value& table) const {
+    const Value language = table.find("language");
     if (project_.edition == 1) {
-      if (const Value value = table.find("language")) {
-        language = value.choice({"cuda", "cuda-hipify", "metal"});
-      }
-      kernel.backend = language == "metal" ? "metal" : "cuda";
-      append(keys, {{"language"}, {"rocm-archs"}});
-    } else {
-      kernel.backend =
-          table.require("backend", "\"cuda\"").choice({"cpu", "cuda", "metal", "rocm", "xpu"});
+      const bool metal = language && language.choice({"cuda", "cuda-hipify", "metal"}) == "metal";
+      return metal ? "cpp-metal" : "cpp-cuda";
     }
-    const std::map<std::string, std::vector<Key>> by_backend{
-        {"cuda", {{"cuda-capabilities"}, {"cuda-flags", 2}, {"cuda-minver", 2}}},
-        {"rocm", {{"rocm-archs"}, {"hip-flags"}}},
-        {"xpu", {{"sycl-flags"}}}};
-    for (const auto& [backend, own] : by_backend) {
-      if (backend == kernel.backend) append(keys, own);
-      for (const Key& key : own) {
-        if (backend == kernel.backend || project_.edition == 1 || !table.find(key.name)) continue;
-        table.find(key.name).fail(
-            fmt::format("is only for tables with `backend = \"{}\"`", backend),
-            "remove it, or change the table's backend");
+    if (project_.edition < 6) {
+      if (language) language.fail("needs edition 6", kUpdateEdition);
+      return "cpp-" +
+             table.require("backend", "\"cuda\"").choice({"cpu", "cuda", "metal", "rocm", "xpu"});
+    }
+    if (const Value backend = table.find("backend")) {
+      backend.fail("is not in edition 6",
+                   fmt::format("write `language = \"cpp-{}\"` in its place", backend.string()));
+    }
+    Strings names;
+    for (const KernelLanguage& known : kernel_languages()) names.push_back(known.name);
+    return table.require("language", "\"cpp-cuda\"").choice(names);
+  }
+
+  void allow_kernel_keys(const Value& table, const KernelLanguage& language,
+                         std::vector<Key> keys) const {
+    append(keys,
+           {{"src"}, {project_.edition == 1 || project_.edition >= 6 ? "language" : "backend"}});
+    append(keys, language.keys);
+    if (project_.edition == 1) keys.push_back({"rocm-archs"});
+    for (const KernelLanguage& other : kernel_languages()) {
+      for (const Key& key : other.keys) {
+        const auto same = [&](const Key& own) { return std::string_view(own.name) == key.name; };
+        if (!table.find(key.name) || std::ranges::any_of(keys, same)) continue;
+        table.find(key.name).fail("is only for tables with " + setting_for(other),
+                                  "remove it, or change the table's " + setting_for(language));
       }
     }
     allow(table, keys);
     table.require("src", "[\"kernel.cu\"]");
+  }
+
+  // The whole backend is left out, since its library would lack this table's code.
+  void read_rust_kernel(const Value& table, const KernelLanguage& language) {
+    allow_kernel_keys(table, language, {{"cargo-manifest"}});
+    if (!manifest_.find("tvm-ffi")) {
+      table.find("language")
+          .fail("is Rust, which needs the framework [tvm-ffi]",
+                "replace the framework's table with [tvm-ffi]");
+    }
+    table.require("cargo-manifest", "\"Cargo.toml\"").string();
+    table.find("src").strings();
+    table.find("cuda-capabilities").archs();
+    if (language.name == "rust-cutile") {
+      const Value least = table.require("tileiras-minver", "\"13.2\"");
+      if (least.version() < Version(13, 2))
+        least.fail("is older than cuTile, which came with CUDA 13.2", R"(write "13.2" or later)");
+    }
+    project_.unsupported.emplace(
+        language.backend,
+        fmt::format("[kernel.{}] is written in Rust, which only kernel-builder compiles",
+                    table.key()));
+  }
+
+  void read_kernel(const Value& table) {
+    const KernelLanguage& language =
+        *std::ranges::find(kernel_languages(), language_name(table), &KernelLanguage::name);
+    if (language.name.starts_with("rust-")) return read_rust_kernel(table, language);
+    allow_kernel_keys(table, language, {{"depends"}, {"include"}, {"cxx-flags", 2}});
+    SourceTable kernel = read_sources(table);
+    kernel.backend = language.backend;
     kernel.depends =
         table.require("depends", "[\"torch\"]").choices(rules_.find("depends").strings());
+    if (std::erase(kernel.depends, "torch-stable-abi-shim") > 0) {
+      append_new(project_.notes,
+                 {"torch-stable-abi-shim is not fetched: its headers must lie in csrc/ or in a "
+                  "folder of `include`; kernel-builder's repository has them"});
+    }
     kernel.cuda_flags = table.find("cuda-flags").strings();
     kernel.cuda_minver = table.find("cuda-minver").optional_version();
     if (const Value archs = table.find("cuda-capabilities")) kernel.archs = archs.archs();
     project_.kernels.push_back(kernel);
-    if (language == "cuda-hipify") {
+    if (table.find("language").string_or("") == "cuda-hipify") {
       kernel.label += "_rocm";
       kernel.backend = "rocm";
       project_.kernels.push_back(kernel);
@@ -254,7 +341,7 @@ class Reader {
 
   void read_framework() {
     Value table;
-    for (const char* name : {"torch", "tvm-ffi", "torch-noarch"}) {
+    for (const char* name : {"torch", "tvm-ffi", "torch-noarch", "mlx-noarch"}) {
       const Value candidate = manifest_.find(name);
       if (candidate && table) {
         candidate.fail(fmt::format("cannot stand beside [{}]", table.key()), "keep one of them");
@@ -279,8 +366,11 @@ class Reader {
       read_stable_abi(table.find("stable-abi"));
     } else if (table.key() == "tvm-ffi") {
       allow(table, {{"src"}, {"include"}, {"pyext"}, {"cxx-flags", 4}});
-      table.require("src", "[\"tvm-ffi-ext/binding.cpp\"]");
+      if (project_.edition < 6) table.require("src", "[\"tvm-ffi-ext/binding.cpp\"]");
       project_.framework = Framework::tvm_ffi;
+      project_.extension_dir = "tvm-ffi-ext";
+    } else if (table.key() == "mlx-noarch") {
+      read_mlx(table);
     } else {
       read_noarch(table);
     }
@@ -288,6 +378,18 @@ class Reader {
     project_.binding = read_sources(table);
     if (const Value pyext = table.find("pyext")) project_.pyext = pyext.strings();
     for (std::string& ending : project_.pyext) ending.erase(0, ending.find_first_not_of("*."));
+  }
+
+  void read_mlx(const Value& table) {
+    table.allow_only({"pyext"});
+    for (const Value& backend : manifest_.find("general").find("backends").items()) {
+      if (backend.string() == "metal") continue;
+      backend.fail(fmt::format("has \"{}\", and [mlx-noarch] is only for Metal", backend.string()),
+                   R"(write `backends = ["metal"]`)");
+    }
+    project_.framework = Framework::noarch;
+    project_.extension_dir = "mlx-ext";
+    project_.unsupported["metal"] = "it is an MLX kernel, which only kernel-builder packs";
   }
 
   // Upstream's parser wants underscores here, and its manual dashes.

@@ -5,7 +5,9 @@
 
 namespace km {
 
-// Reads any edition of build.toml, from v1 to 5. Touches no file.
+constexpr int kNewestEdition = 6;
+
+// Reads any edition of build.toml. Touches no file.
 Project parse_build_toml(const Value& manifest);
 
 }  // namespace km

@@ -61,6 +61,30 @@ class ManifestText {
     choose(candidates, {"general", "name"}, to_json(to));
   }
 
+  // Of an edition that says what it is.
+  void renumber(int from, int to) {
+    Strings candidates;
+    for (const size_t key : places_of("edition")) {
+      if (const size_t at = text_.find(std::to_string(from), key); at != std::string::npos)
+        candidates.push_back(std::string(text_).replace(at, 1, std::to_string(to)));
+    }
+    choose(candidates, {"general", "edition"}, to_json(to));
+  }
+
+  // `backend = "cuda"` becomes `language = "cpp-cuda"`.
+  void name_language(const SourceTable& table) {
+    constexpr std::string_view kOld = "backend";
+    Strings candidates;
+    for (size_t key = 0; (key = text_.find(kOld, key)) != std::string::npos; ++key) {
+      if (const size_t at = text_.find(table.backend, key); at != std::string::npos) {
+        candidates.push_back(
+            std::string(text_).insert(at, "cpp-").replace(key, kOld.size(), "language"));
+      }
+    }
+    choose(candidates, {"kernel", table.label, "language"}, to_json("cpp-" + table.backend),
+           {"kernel", table.label, "backend"});
+  }
+
   void add_table(const std::string& key) {
     const std::string gap = text_.ends_with('\n') ? eol_ : eol_ + eol_;
     choose({fmt::format("{}{}[{}]{}", text_, gap, key, eol_)}, {key}, "{}");
@@ -77,8 +101,10 @@ class ManifestText {
     return places;
   }
 
-  void choose(const Strings& candidates, const Strings& path, const std::string& json) {
+  void choose(const Strings& candidates, const Strings& path, const std::string& json,
+              const Strings& replaced = {}) {
     Leaves wanted = leaves_of(text_);
+    if (!replaced.empty()) wanted.erase(replaced);
     wanted[path] = json;
     const auto found = std::ranges::find(candidates, wanted, leaves_of);
     if (found == candidates.end()) {
@@ -98,11 +124,11 @@ class ManifestText {
 std::string to_current_edition(const std::string& text, const std::string& name) {
   const Value manifest = parse_toml(text, name);
   const Project project = parse_build_toml(manifest);
-  if (project.edition == 5) return text;
+  if (project.edition == kNewestEdition) return text;
   if (project.edition < 3) {
-    throw InputError(
-        fmt::format("{} is of edition {}, and only 3 and 4 can be updated", name, project.edition),
-        "kernmill builds it as it is; docs/projects.md shows the current form");
+    throw InputError(fmt::format("{} is of edition {}, and only 3 and later can be updated", name,
+                                 project.edition),
+                     "kernmill builds it as it is; docs/projects.md shows the current form");
   }
   const Value general = manifest.find("general");
   general.require("license", "\"Apache-2.0\"");
@@ -112,7 +138,12 @@ std::string to_current_edition(const std::string& text, const std::string& name)
   if (const std::string old = general.find("name").string(); old != project.name)
     edited.rename(old, project.name);
   if (!general.find("version")) edited.add_number("version", 1, "name");
-  edited.add_number("edition", 5, "version");
+  if (general.find("edition")) {
+    edited.renumber(project.edition, kNewestEdition);
+  } else {
+    edited.add_number("edition", kNewestEdition, "version");
+  }
+  for (const SourceTable& table : project.kernels) edited.name_language(table);
   if (project.framework == Framework::noarch && !manifest.find("torch-noarch"))
     edited.add_table("torch-noarch");
   parse_build_toml(parse_toml(edited.text(), name));

@@ -67,9 +67,7 @@ bool uses_kernmill(const Value& pyproject) {
 
 }  // namespace
 
-std::string Project::python_dir() const {
-  return (framework == Framework::tvm_ffi ? "tvm-ffi-ext/" : "torch-ext/") + module();
-}
+std::string Project::python_dir() const { return extension_dir + "/" + module(); }
 
 Dependencies Project::dependencies_of(const std::string& backend) const {
   Dependencies all;

@@ -59,7 +59,11 @@ struct Project {
   Bounds cuda;
   Bounds torch;
 
-  Framework framework = Framework::torch;  // never torch_stable, which is decided by backend
+  Framework framework = Framework::torch;   // never torch_stable, which is decided by backend
+  std::string extension_dir = "torch-ext";  // holds the Python package
+  std::map<std::string, std::string>
+      unsupported;  // by backend: why it is neither built nor exported
+  Strings notes;    // for every cell
   std::map<std::string, Version> stable_abi;
   Strings pyext{"py", "pyi"};
   std::map<std::string, Strings> noarch_archs;  // by backend

@@ -324,7 +324,22 @@ def test_fill_card(kb, noarch):
 
 V4 = 'name = "tiny" # short\nversion = 2  # see below\nlicense = "MIT"\nbackends = ["cpu"]\n'
 V4_FILE = f"# version = 1\n[general]\n{V4}\n# Python only\n[torch-noarch]\n"
-V5_FILE = V4_FILE.replace("below\n", "below\nedition = 5\n")
+V6_FILE = V4_FILE.replace("below\n", "below\nedition = 6\n")
+TABLES = """
+[general]
+name = "tiny"
+version = 5
+edition={}  # backend = "cuda"
+license = "MIT"
+backends = ["cpu", "cuda"]
+[torch]
+[kernel]
+cpu = {{ "{key}" = '{lead}cpu', depends = [], src = ["backend/cpu.cpp"] }}
+[kernel.backend]
+src = ["cuda.cu"]
+  {key}   = "{lead}cuda" # cuda
+depends = []
+"""
 INLINE = 'general = {{ name = "tiny", {}"version" = 1, license = "MIT", backends = ["cpu"] }}\n'
 
 
@@ -335,18 +350,19 @@ def dotted(rows):
 @pytest.mark.parametrize(
     "before, after",
     [
-        (V4_FILE, V5_FILE),
-        (V5_FILE, V5_FILE),
-        ("\ufeff" + V4_FILE.replace("\n", "\r\n"), "\ufeff" + V5_FILE.replace("\n", "\r\n")),
-        (dotted(V4), dotted(V4.replace("below\n", "below\nedition = 5\n"))),
-        (INLINE.format("") + "[torch]", INLINE.format("edition = 5, ") + "[torch]"),
+        (V4_FILE, V6_FILE),
+        (TABLES.format(5, key="backend", lead=""), TABLES.format(6, key="language", lead="cpp-")),
+        (V6_FILE, V6_FILE),
+        ("\ufeff" + V4_FILE.replace("\n", "\r\n"), "\ufeff" + V6_FILE.replace("\n", "\r\n")),
+        (dotted(V4), dotted(V4.replace("below\n", "below\nedition = 6\n"))),
+        (INLINE.format("") + "[torch]", INLINE.format("edition = 6, ") + "[torch]"),
         (
             '# my_op\n[general]\nname = "my_op"\nlicense = "MIT"\nbackends = ["cpu"] # end',
-            '# my_op\n[general]\nname = "my-op"\nversion = 1\nedition = 5\nlicense = "MIT"\n'
+            '# my_op\n[general]\nname = "my-op"\nversion = 1\nedition = 6\nlicense = "MIT"\n'
             'backends = ["cpu"] # end\n\n[torch-noarch]\n',
         ),
     ],
-    ids=["v4", "v5", "BOM and CRLF", "dotted keys", "inline table", "v3"],
+    ids=["v4", "v5", "v6", "BOM and CRLF", "dotted keys", "inline table", "v3"],
 )
 def test_update_build_changes_nothing_else(kb, before, after):
     file = kb.cwd / "build.toml"
@@ -385,8 +401,9 @@ def test_the_communitys_manifests_mean_the_same_once_updated(kb, tmp_path):
         before, after = manifest.read_text(), (copy / "build.toml").read_text()
         if before != after:
             updated += 1
-            assert after.replace("edition = 5\n", "", 1) == before
-        assert tomllib.loads(after)["general"]["edition"] == 5
+            plain = re.sub(r"edition = \d\n", "", after.replace('language = "cpp-', 'backend = "'))
+            assert plain == before.replace("edition = 5\n", "")
+        assert tomllib.loads(after)["general"]["edition"] == 6
         assert kb.kernmill.json("plan", copy) == kb.kernmill.json("plan", manifest.parent)
     print(updated, "were updated")
     assert updated > 0

@@ -30,6 +30,7 @@ EDITIONS = {
     "v3": '[general]\nname = "tiny"\nbackends = ["cuda"]\n' + TORCH + CUDA_KERNEL,
     "v4": V4 + TORCH + CUDA_KERNEL,
     "v5": V4 + "edition = 5\n" + TORCH + CUDA_KERNEL,
+    "v6": V4 + "edition = 6\n" + TORCH + KERNEL + 'language = "cpp-cuda"\n',
 }
 
 
@@ -72,7 +73,7 @@ MISTAKES = {
     "missing key": ('license = "MIT"\n', "", 1, ["general.license", "add `license ="]),
     "name": ('"tiny"', '"Tiny_Op"', 2, ["general.name", '"tiny-op"']),
     "no package": ('"tiny"', '"other"', 2, ["general.name", "torch-ext/other/__init__.py"]),
-    "future edition": ("edition = 5", "edition = 6", 6, ["general.edition", "upgrade"]),
+    "future edition": ("edition = 5", "edition = 7", 6, ["general.edition", "upgrade"]),
     "backend": ('["cuda"]', '["cdua"]', 5, ["general.backends", "cdua", "cuda"]),
     "not a list": ('["cuda"]', '"cuda"', 5, ["general.backends", 'backends = ["cuda"]']),
     "bare number": ("[torch]\n", "[torch]\nminver = 2.10\n", 8, ["torch.minver", '"2.10"']),
@@ -129,7 +130,7 @@ def test_what_windows_editors_save(kernmill, tmp_path, encode):
     manifest.write_bytes(encode(text))
     kernmill.run("build", project)
     assert metadata(project / "build/torch-cpu")["license"] == "Lizenz für 𝛑"
-    manifest.write_bytes(encode(text.replace("edition = 5", "edition = 6")))
+    manifest.write_bytes(encode(text.replace("edition = 5", "edition = 7")))
     assert "build.toml:4:" in kernmill.run("plan", project, status=2).stderr
 
 
