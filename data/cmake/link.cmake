@@ -129,7 +129,9 @@ function(km_link needs fixed own rpath origin)
   get_target_property(type ${KM_TARGET} TYPE)
   set(flags ${fixed} ${KM_BACKEND_LINK_FLAGS})
   if(KM_OS STREQUAL "linux")
-    list(APPEND flags -Wl,-z,noexecstack,--exclude-libs,ALL,--enable-new-dtags,--no-as-needed
+    # Only the runtimes are hidden: the project's own archives export as they would with gcc.
+    set(hidden libstdc++.a:libstdc++_nonshared.a:libcudart_static.a:libcudadevrt.a)
+    list(APPEND flags -Wl,-z,noexecstack,--exclude-libs,${hidden},--enable-new-dtags,--no-as-needed
          ${libraries} ${own} -Wl,--as-needed -lm -lpthread -ldl -lrt)
     if(type STREQUAL "EXECUTABLE")
       list(APPEND flags -Wl,--allow-shlib-undefined)

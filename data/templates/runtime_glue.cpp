@@ -9,7 +9,7 @@ void* __cxa_begin_catch(void*) noexcept;
 [[noreturn]] void terminate() noexcept asm("_ZSt9terminatev");
 void start_streams(void*) asm("_ZNSt8ios_base4InitC1Ev");
 
-// Bound by version: objects may hold inline copies of these, which call the two functions below.
+// Bound by version, since the plain names are defined below.
 void copy_exception_ptr(void** to, void** from) noexcept;
 void destroy_exception_ptr(void**) noexcept;
 asm(".symver copy_exception_ptr, _ZNSt15__exception_ptr13exception_ptrC1ERKS0_@CXXABI_1.3.3");
@@ -25,6 +25,15 @@ void _ZNSt15__exception_ptr13exception_ptr9_M_addrefEv(void** self) noexcept {
 
 // exception_ptr::_M_release
 void _ZNSt15__exception_ptr13exception_ptr10_M_releaseEv(void** self) noexcept {
+  destroy_exception_ptr(self);
+}
+
+// These replace the objects' inline copies, which call the two functions above. If such a copy
+// were exported, the loader would bind those functions' own calls to it.
+void _ZNSt15__exception_ptr13exception_ptrC1ERKS0_(void** to, void** from) noexcept {
+  copy_exception_ptr(to, from);
+}
+void _ZNSt15__exception_ptr13exception_ptrD1Ev(void** self) noexcept {
   destroy_exception_ptr(self);
 }
 

@@ -1,6 +1,9 @@
 // A pinned GCC is newer than the C++ runtime of manylinux_2_28. The link therefore sees, in order:
 // the objects, a little glue, a libstdc++.so.6 cut off at that platform's version, and only then
 // the new libstdc++.a, whose members stay private to the library.
+//
+// A target's `link-flags` must mean what they mean to gcc. So our own options come before them, and
+// we use none that reaches the user's files, as a version script or `--exclude-libs,ALL` would.
 #include "compile/link_steps.hpp"
 
 #include "base/embedded.hpp"
@@ -9,6 +12,26 @@
 
 namespace km {
 namespace {
+
+constexpr const char* kHideRuntimes =
+    "-Wl,--exclude-libs,libstdc++.a:libstdc++_nonshared.a:libgcc.a:libgcc_eh.a:"
+    "libcudart_static.a:libcudadevrt.a";
+
+// Whether `link-flags` has one of these options, for the driver or for the linker.
+bool asks_for(const Target& target, std::initializer_list<std::string_view> options) {
+  if (target.binary.spec == nullptr) return false;
+  return std::ranges::any_of(target.binary.spec->link_flags, [&](const std::string& flag) {
+    return std::ranges::any_of(split(flag, "=,"),
+                               [&](const std::string& part) { return is_one_of(part, options); });
+  });
+}
+
+bool links_statically(const Target& target, std::string_view runtime = "-static") {
+  if (target.binary.spec == nullptr) return false;
+  return std::ranges::any_of(target.binary.spec->link_flags, [&](const std::string& flag) {
+    return is_one_of(flag, {"-static", "--static", "-static-pie", runtime});
+  });
+}
 
 Strings driver(const Target& target, const std::string& program, const Strings& args) {
   Strings argv{program};
@@ -92,6 +115,7 @@ bool wants_debug_information(const Target& target) {
   Strings flags = target.nvcc_before;
   append(flags, target.nvcc_after);
   for (const Unit& unit : target.binary.units) append(flags, unit.flags);
+  if (target.binary.spec != nullptr) append(flags, target.binary.spec->link_flags);
   Strings parts;
   for (const std::string& flag : flags) append(parts, flag_parts(flag));
   return std::ranges::any_of(parts, [](const std::string& flag) {
@@ -116,12 +140,50 @@ Strings dynamic_flags(const Target& target, const LinkLibraries& libraries) {
 void add_own_flags(Step& link, const Target& target, const LinkLibraries& libraries) {
   const TargetSpec* spec = target.binary.spec;
   if (spec == nullptr) return;
-  append(link.argv, with_root(spec->link_flags));
+  Strings flags = with_root(spec->link_flags);
+  // It would find the pinned compiler's, which is too new. Ours follows.
+  if (target.toolchain.pinned() && !asks_for(target, {"-Bstatic"})) std::erase(flags, "-lstdc++");
+  append(link.argv, flags);
+  // An empty stub defines nothing. The audit holds undefined symbols to the real library.
+  const auto is_empty = [](const StubbedLibrary& library) { return library.model.empty(); };
+  if (asks_for(target, {"--no-undefined", "-no-undefined", "defs", "-zdefs"}) &&
+      std::ranges::any_of(libraries.stubbed, is_empty))
+    link.argv.emplace_back("-Wl,-z,undefs");
   for (const std::string& name : libraries.searched) link.argv.push_back("-l" + name);
   // A pinned compiler searches only its own folders.
   const bool reads_more =
       !spec->link_flags.empty() || (!libraries.searched.empty() && !target.toolchain.pinned());
   if (reads_more && link.uncached.empty()) link.uncached = "its flags may name any file";
+}
+
+void add_input(Step& link, Input input) {
+  link.argv.push_back(input.name);
+  link.inputs.push_back(std::move(input));
+}
+
+void add_pinned_runtimes(Graph& graph, Step& link, const Target& target, FileDigests& digests) {
+  const Compiler& gcc = target.toolchain.gcc;
+  if (!links_statically(target, "-static-libstdc++")) {
+    add_input(link, add_glue(graph, target));
+    add_input(link, add_stub(graph, target, "libstdc++.so.6", gcc.libstdcxx, digests));
+  }
+  // libgcc.a first, for the helpers that an old libgcc_s lacks; it holds no unwinder.
+  append(link.argv, {"-l:libstdc++.a", "-lgcc"});
+  if (links_statically(target, "-static-libgcc")) return;
+  add_input(link, add_stub(graph, target, "libgcc_s.so.1", gcc.libgcc, digests));
+  append(link.argv, {"-nodefaultlibs", "-lc", "-lgcc"});
+}
+
+Linked add_checked_link(Graph& graph, const Target& target, Step link) {
+  Step mapped = link;
+  mapped.argv.emplace_back("-Wl,-Map=link.map,--cref,--no-demangle");
+  mapped.outputs.emplace_back("link.map");
+  // A link writes one map, so a target that asks for its own is linked twice.
+  const bool twice = asks_for(target, {"-Map", "--Map", "-M", "--print-map"});
+  if (twice) mapped.detail = "map";
+  const StepId checked = add_step(graph, std::move(mapped));
+  return {{twice ? add_step(graph, std::move(link)) : checked, 0},
+          add_link_check(graph, target, checked)};
 }
 
 }  // namespace
@@ -133,21 +195,18 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   const bool program = spec != nullptr && spec->kind == TargetKind::executable;
   const LinkLibraries libraries = link_libraries(target);
   Step link = new_step(target, "link", label_of(target));
-  link.argv = driver(
-      target, toolchain.pinned() ? target.cc() : target.cxx(),
-      {program ? "-pie" : "-shared", "-o", "library.so", "-Wl,-Map=link.map,--cref,--no-demangle",
-       "-Wl,-z,noexecstack", "-Wl,--exclude-libs,ALL", "-Wl,--gc-sections"});
+  link.argv =
+      driver(target, toolchain.pinned() ? target.cc() : target.cxx(),
+             {"-o", "library.so", "-Wl,-z,noexecstack", kHideRuntimes, "-Wl,--gc-sections"});
+  if (!program || !links_statically(target)) link.argv.emplace_back(program ? "-pie" : "-shared");
   append(link.argv, dynamic_flags(target, libraries));
   if (program) link.argv.emplace_back("-Wl,--allow-shlib-undefined");
   // libstdc++.a brings megabytes of its own.
   if (!wants_debug_information(target)) link.argv.emplace_back("-Wl,--strip-debug");
-  link.outputs = {"library.so", "link.map"};
+  link.outputs = {"library.so"};
   link.seconds = 1;
   link.memory = uint64_t{512} << 20;
-  const auto add = [&](Input input) {
-    link.argv.push_back(input.name);
-    link.inputs.push_back(std::move(input));
-  };
+  const auto add = [&](Input input) { add_input(link, std::move(input)); };
   for (size_t i = 0; i < objects.size(); ++i)
     add({"obj/" + target.binary.units[i].path + ".o", objects[i]});
 
@@ -170,19 +229,12 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   add_own_flags(link, target, libraries);
   append(link.argv, libraries.archives);
   add_stubs(true);
-  if (toolchain.pinned()) {
-    add(add_glue(graph, target));
-    add(add_stub(graph, target, "libstdc++.so.6", toolchain.gcc.libstdcxx, digests));
-    // libgcc.a first, for the helpers that an old libgcc_s lacks; it holds no unwinder.
-    append(link.argv, {"-l:libstdc++.a", "-lgcc"});
-    add(add_stub(graph, target, "libgcc_s.so.1", toolchain.gcc.libgcc, digests));
-    link.inputs.push_back(
-        {.name = "glue.map", .text = std::string(embedded("templates/runtime_glue.map"))});
-    append(link.argv, {"-Wl,--version-script=glue.map", "-nodefaultlibs", "-lc", "-lgcc"});
-  }
+  if (toolchain.pinned()) add_pinned_runtimes(graph, link, target, digests);
   append(link.argv, {"-lm", "-lpthread", "-ldl", "-lrt"});
+  if (toolchain.pinned() && !links_statically(target, "-static-libstdc++"))
+    return add_checked_link(graph, target, std::move(link));
   const StepId id = add_step(graph, std::move(link));
-  return {{id, 0}, toolchain.pinned() ? add_link_check(graph, target, id) : id};
+  return {{id, 0}, id};
 }
 
 }  // namespace km

@@ -3,6 +3,7 @@
 #include "base/glob.hpp"
 #include "project/build_toml.hpp"
 #include "project/distribution.hpp"
+#include "project/flag_paths.hpp"
 #include "project/no_project.hpp"
 #include "project/settings.hpp"
 #include "project/source_tree.hpp"
@@ -107,6 +108,7 @@ Project load_project(const fs::path& dir) {
   if (!hub && !uses_kernmill(pyproject)) refuse_other_project(dir, root);
   if (!hub) project.name = pyproject.find("project").require("name", "\"my-kernels\"").string();
   apply_settings(pyproject, project);
+  root_flag_paths(project);
   if (hub) check_files(project, manifest);
   return project;
 }
