@@ -1,7 +1,7 @@
 # Header-only dependencies. Each comes from the folder that its variable names, or is downloaded
 # once into the build folder.
 
-# kernmill_dependency(NAME VARIABLE name PROOF file INCLUDE folders...
+# kernmill_dependency(NAME VARIABLE name PROOF file INCLUDE folders... [CUTLASS major.minor]
 #                     [PACKAGE requirement FOLDER folder | URL archive] [SHA256 digest])
 function(kernmill_dependency name)
   set(KM_DEPENDENCY_${name} ${ARGN} PARENT_SCOPE)
@@ -55,7 +55,7 @@ function(km_fetch out how what digest way_out)
 endfunction()
 
 function(km_dependency_includes out name)
-  cmake_parse_arguments(arg "" "VARIABLE;PROOF;PACKAGE;FOLDER;URL;SHA256" "INCLUDE"
+  cmake_parse_arguments(arg "" "VARIABLE;PROOF;PACKAGE;FOLDER;URL;SHA256;CUTLASS" "INCLUDE"
                         ${KM_DEPENDENCY_${name}})
   km_setting(dir ${arg_VARIABLE})
   # A later run of CMake may start from the build tool, without the environment.
@@ -78,6 +78,15 @@ function(km_dependency_includes out name)
   endif()
   if(NOT EXISTS "${dir}/${arg_PROOF}")
     km_fail("there is no ${arg_PROOF} in ${dir}" "${way_out}")
+  endif()
+  # CUTLASS 2 has no such file.
+  if(arg_CUTLASS AND EXISTS "${dir}/include/cutlass/version.h")
+    file(STRINGS "${dir}/include/cutlass/version.h" found REGEX "^#define CUTLASS_M(AJ|IN)OR ")
+    string(REGEX MATCHALL "[0-9]+" found "${found}")
+    list(JOIN found "." found)
+    if(NOT found STREQUAL arg_CUTLASS)
+      km_fail("the project asks for CUTLASS ${arg_CUTLASS}, but ${dir} holds ${found}" "${way_out}")
+    endif()
   endif()
   list(TRANSFORM arg_INCLUDE PREPEND "${dir}/")
   set(${out} "${arg_INCLUDE}" PARENT_SCOPE)

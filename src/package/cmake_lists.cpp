@@ -130,6 +130,7 @@ class ListsWriter {
     CmakeCommand command("kernmill_dependency", name);
     command.raw("VARIABLE", "CUTLASS_SRC_DIR")
         .one("PROOF", "include/cutlass/cutlass.h")
+        .one("CUTLASS", release.version.series().str())
         .list("INCLUDE", {"include", "tools/util/include"});
     if (release.wheel.empty()) {
       command.one("URL", release.archive);

@@ -1,7 +1,5 @@
 #include "toolchain/pinned.hpp"
 
-#include <set>
-
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
@@ -88,14 +86,14 @@ std::optional<Sdk> local_cutlass(const CutlassRelease& wanted) {
         fmt::format("CUTLASS_SRC_DIR is {}, which has no include/cutlass/cutlass.h", dir.string()),
         "point it at the top of a CUTLASS checkout, or unset it");
   }
-  std::string found = cutlass_version_in(dir);
-  if (found.empty()) found = "of an unknown version";
-  static std::set<Version> warned;
-  if (Version::parse(found) != wanted.version && warned.insert(wanted.version).second) {
-    console::warning(
-        fmt::format("the project asks for CUTLASS {}, but CUTLASS_SRC_DIR holds "
-                    "CUTLASS {}, which is used instead",
-                    wanted.version.str(), found));
+  const std::string found = cutlass_version_in(dir);
+  // `depends` names no patch release.
+  if (const auto version = Version::parse(found);
+      !version || version->series() != wanted.version.series()) {
+    throw InputError(
+        fmt::format("the project asks for CUTLASS {}, but CUTLASS_SRC_DIR holds CUTLASS {}",
+                    wanted.version.str(), found.empty() ? "of an unknown version" : found),
+        "unset it, point it at that version, or name its version in `depends`");
   }
   return cutlass_sdk({"cutlass-" + found, fs::canonical(dir)}, found);
 }

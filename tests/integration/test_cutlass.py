@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import write_files
+from exported import Export
 from hub_project import (
     CPU,
     MATRIX,
@@ -121,19 +122,34 @@ def test_cutlass_src_dir_serves_where_there_is_no_archive(
     env = upstream.env | {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.0.0")}
     assert "asks for" not in warm_kernmill.run("build", project, *MATRIX, env=env).stderr
     # A checkout is not sealed like a download: edits count.
-    write_files(tmp_path / "mine", {"include/cutlass/version.h": "#error edited\n"})
+    with open(tmp_path / "mine/include/cutlass/version.h", "a") as header:
+        header.write("#error edited\n")
     assert "edited" in warm_kernmill.run("build", project, *MATRIX, status=1, env=env).stderr
 
 
-def test_another_version_is_never_used_in_silence(warm_kernmill, upstream, tmp_path):
-    project = project_wanting(tmp_path / "tiny", "cutlass_4_0", 421)
+@pytest.mark.parametrize("toolchain", ["pinned", "host"])
+def test_another_version_is_refused(warm_kernmill, upstream, project, tmp_path, toolchain):
     env = upstream.env | {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.2.1")}
-    for _ in range(2):
-        lines = warm_kernmill.run("build", project, *MATRIX, env=env).stderr.splitlines()
-        assert any(all(word in line for word in ("warning", "4.0.0", "4.2.1")) for line in lines)
-    assert (
-        "cutlass-4.2.1" in metadata(project / "build" / CPU)["provenance"]["kernmill"]["toolchains"]
-    )
+    flags = ("--backends=cpu", "--torch=2.11", "--toolchain", toolchain)
+    said = warm_kernmill.run("build", project, *flags, env=env, status=2).stderr
+    assert "4.0.0" in said and "4.2.1" in said
+    assert contents(project / "build") == {}
+
+
+def test_an_export_refuses_another_version_too(kernmill, tmp_path):
+    project = project_wanting(tmp_path / "tiny", "cutlass_4_0", 400)
+    export = Export.of(kernmill, project, tmp_path / "export")
+    said = export.refusal(env={"CUTLASS_SRC_DIR": checkout(tmp_path / "other", "4.2.1")})
+    assert "asks for CUTLASS 4.0, but" in said and "holds 4.2" in said
+    export.configure(env={"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.0.1")})
+
+
+def test_another_patch_release_serves_and_is_recorded(warm_kernmill, upstream, tmp_path):
+    project = project_wanting(tmp_path / "tiny", "cutlass_4_0", 401)
+    env = upstream.env | {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.0.1")}
+    warm_kernmill.run("build", project, *MATRIX, env=env)
+    provenance = metadata(project / "build" / CPU)["provenance"]
+    assert "cutlass-4.0.1" in provenance["kernmill"]["toolchains"]
 
 
 def test_a_pinned_archive_comes_before_cutlass_src_dir(warm_kernmill, upstream, project, tmp_path):
