@@ -56,6 +56,11 @@ std::string origin(const std::string& url) {
                      parsed.get(CURLUPART_PORT, CURLU_DEFAULT_PORT));
 }
 
+std::string host(const std::string& url) {
+  Url parsed;
+  return parsed.set(url) ? lower(parsed.get(CURLUPART_HOST)) : "";
+}
+
 std::string resolve_url(const std::string& base, const std::string& reference) {
   Url url;
   if (!url.set(base) || !url.set(replace_all(reference, " ", "%20"))) return {};

@@ -27,6 +27,7 @@ class Remote {
   virtual void put(const std::string& name, std::string_view bytes) = 0;
 };
 
-std::unique_ptr<Remote> open_folder_remote(const fs::path& dir, bool read_only);
+// A call fails after `timeout` seconds without progress. Throws InputError if `dir` is a file.
+std::unique_ptr<Remote> open_folder_remote(const fs::path& dir, bool read_only, unsigned timeout);
 
 }  // namespace km

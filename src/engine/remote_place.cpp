@@ -137,6 +137,31 @@ HttpPlace s3_place(const std::string& location, const Environment& env) {
   return place;
 }
 
+// S3's signature does not give the key away, but a session token travels as it is.
+void require_secrets_stay_private(const HttpPlace& place) {
+  const http::Credentials& given = place.credentials;
+  const bool sent = place.s3
+                        ? !given.headers.empty()
+                        : !given.user.empty() || !given.password.empty() || !given.bearer.empty();
+  const std::string host = http::host(place.url);
+  const bool loopback = is_one_of(host, {"localhost", "[::1]"}) ||
+                        (host.starts_with("127.") && parse_number(replace_all(host, ".", "")));
+  if (!sent || loopback || http::origin(place.url).starts_with("https:")) return;
+  throw InputError(
+      fmt::format("the shared cache's credentials would go to {} unencrypted", host),
+      "use https://, reach the server through a tunnel on localhost, or give no credentials");
+}
+
+unsigned timeout_setting(const Environment& env) {
+  const std::string text = variable(env, {"KERNMILL_SHARED_CACHE_TIMEOUT"});
+  const uint64_t seconds = text.empty() ? HttpPlace().timeout : parse_number(text).value_or(0);
+  if (seconds == 0) {
+    throw InputError(fmt::format("KERNMILL_SHARED_CACHE_TIMEOUT cannot be \"{}\"", text),
+                     "set a number of seconds above 0, or unset it");
+  }
+  return std::min<uint64_t>(seconds, 3600);
+}
+
 }  // namespace
 
 HttpPlace http_place(const std::string& location, const Environment& env) {
@@ -148,13 +173,8 @@ HttpPlace http_place(const std::string& location, const Environment& env) {
   if (!place.s3 && place.credentials.user.empty()) {
     place.credentials.bearer = variable(env, {"KERNMILL_SHARED_CACHE_TOKEN"});
   }
-  if (const std::string text = variable(env, {"KERNMILL_SHARED_CACHE_TIMEOUT"}); !text.empty()) {
-    place.timeout = std::min<uint64_t>(parse_number(text).value_or(0), 3600);
-    if (place.timeout == 0) {
-      throw InputError(fmt::format("KERNMILL_SHARED_CACHE_TIMEOUT cannot be \"{}\"", text),
-                       "set a number of seconds above 0, or unset it");
-    }
-  }
+  require_secrets_stay_private(place);
+  place.timeout = timeout_setting(env);
   return place;
 }
 
@@ -164,10 +184,7 @@ std::unique_ptr<Remote> open_remote(const std::string& location, bool read_only)
     return open_http_remote(http_place(location, current_environment()));
   }
   const fs::path dir = file_url ? http::percent_decode(location.substr(7)) : location;
-  if (is_file(dir)) {
-    throw InputError(fmt::format("the shared cache {} is a file", dir.string()), kPlaceForms);
-  }
-  return open_folder_remote(fs::absolute(dir), read_only);
+  return open_folder_remote(fs::absolute(dir), read_only, timeout_setting(current_environment()));
 }
 
 }  // namespace km

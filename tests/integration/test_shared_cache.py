@@ -294,3 +294,14 @@ def test_check_says_what_is_wrong(kernmill, webdav, s3, tmp_path):
     assert "NoSuchBucket" in check("s3://absent", "--shared-cache-read-only", env=s3("writer"))
     assert "status 401" in check(webdav.url.replace("://", "://builder:s3cret@") + "/basic")
     assert "no such folder" in check(tmp_path / "absent", "--shared-cache-read-only")
+
+
+def test_a_folder_that_hangs_is_given_up(machines, filled, wheel):
+    # Opening a pipe that nobody writes to waits for ever, as on a hung mount.
+    for path in [path for path in filled.rglob("*") if path.is_file()]:
+        path.unlink()
+        os.mkfifo(path)
+    flags = ("--shared-cache", filled, "--shared-cache-read-only")
+    built = machines.run(*flags, env={"KERNMILL_SHARED_CACHE_TIMEOUT": "1"})
+    assert (built.ran, built.output) == (ALL, wheel)
+    assert "no answer for 1 s" in built.log

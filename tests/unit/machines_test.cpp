@@ -51,6 +51,24 @@ class S3Place : public WithFolder {
   }
 };
 
+TEST_F(S3Place, NoSecretTravelsUnencrypted) {
+  const Environment token{{"KERNMILL_SHARED_CACHE_TOKEN", "secret"}};
+  for (const char* url : {"http://cache.test/x", "HTTP://127.0.0.1.test/x", "http://10.0.0.1/x"})
+    EXPECT_THAT(error_of([&] { place(url, token); }), HasSubstr("unencrypted")) << url;
+  EXPECT_THAT(error_of([&] { place("http://me:secret@cache.test"); }), HasSubstr("unencrypted"));
+  for (const char* url :
+       {"https://cache.test", "http://localhost:1", "http://127.0.0.2", "http://[::1]"})
+    EXPECT_EQ(place(url, token).credentials.bearer, "secret") << url;
+  EXPECT_EQ(place("http://cache.test").url, "http://cache.test/");
+
+  Environment keys{{"AWS_ENDPOINT_URL", "http://s3.test"},
+                   {"AWS_ACCESS_KEY_ID", "id"},
+                   {"AWS_SECRET_ACCESS_KEY", "key"}};
+  EXPECT_EQ(place("s3://b", keys).credentials.user, "id");
+  keys["AWS_SESSION_TOKEN"] = "secret";
+  EXPECT_THAT(error_of([&] { place("s3://b", keys); }), HasSubstr("unencrypted"));
+}
+
 TEST_F(S3Place, NamesTheBucketsHost) {
   EXPECT_EQ(place("s3://b/x y//z/").url, "https://b.s3.us-east-1.amazonaws.com/x%20y/z/");
   EXPECT_EQ(place("s3://b.c", {{"AWS_REGION", "eu-west-1"}}).url,
