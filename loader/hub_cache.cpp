@@ -12,6 +12,8 @@
 namespace km::loader {
 namespace {
 
+constexpr const char* kTrustFile = "kernmill/v1/publisher";
+
 using Listing = std::optional<std::vector<HubFile>>;
 
 // The SHA-256 of the rest, then "<blob> <size> <path>" for each file.
@@ -83,6 +85,17 @@ std::string HubCache::read_ref(const std::string& name) const {
 void HubCache::write_ref(const std::string& name, const std::string& commit) const {
   if (member_path_problem(name).empty() && read_ref(name) != commit)
     write_if_possible(dir_ / "refs" / name, commit);
+}
+
+std::optional<bool> HubCache::read_trust() const {
+  const auto text = try_read_file(dir_ / kTrustFile);
+  return text ? std::optional(text == "trusted") : std::nullopt;
+}
+
+void HubCache::write_trust(bool trusted) const {
+  // Nothing is made for a repository that was never fetched from.
+  if (is_dir(dir_) && read_trust() != trusted)
+    write_if_possible(dir_ / kTrustFile, trusted ? "trusted" : "untrusted");
 }
 
 Listing HubCache::read_listing(const std::string& commit) const {

@@ -4,6 +4,7 @@
 //   snapshots/<commit>/<path>      links to blobs
 //   refs/<name>                    a commit
 //   kernmill/v1/<commit>           our listing of build/, so that a warm load asks nothing
+//   kernmill/v1/publisher          "trusted" or "untrusted", for offline loads
 //
 // A new variant enters its snapshot whole, by one rename, and one that was only considered never
 // does: offline, the stock client takes any variant folder that it sees.
@@ -27,7 +28,10 @@ class HubCache {
   std::string read_ref(const std::string& name) const;
   // Ours, else that of a recent huggingface_hub.
   std::optional<std::vector<HubFile>> read_listing(const std::string& commit) const;
-  // These two do nothing in a cache that cannot be written.
+  // Nothing if only another client has fetched from the repository.
+  std::optional<bool> read_trust() const;
+  // These three do nothing in a cache that cannot be written.
+  void write_trust(bool trusted) const;
   void write_ref(const std::string& name, const std::string& commit) const;
   void write_listing(const std::string& commit, const std::vector<HubFile>& files) const;
 

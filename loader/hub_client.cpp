@@ -147,7 +147,7 @@ void HubClient::expect_success(const http::Response& response, const std::string
                 kTryLater);
 }
 
-void HubClient::check_publisher() {
+bool HubClient::trusts_publisher() {
   const std::string owner = request_.source.substr(0, request_.source.find('/'));
   const auto response =
       send({.url = fmt::format("{}/api/organizations/{}/overview", endpoint_, owner)});
@@ -155,12 +155,16 @@ void HubClient::check_publisher() {
   const auto says_trusted = [](const Value& overview) {
     return overview.find("trustedKernelPublisher").boolean_or(false);
   };
-  if (response.ok() && read_answer(response, says_trusted)) return;
+  if (response.ok()) return read_answer(response, says_trusted);
+  // Only organisations can be trusted, and a user is none.
+  if (response.status == 404) return false;
+  refuse_publisher(request_.source,
+                   fmt::format(": the organisation's look-up gave HTTP {}", response.status));
+}
+
+void HubClient::refuse_publisher(const std::string& repository, const std::string& detail) {
   throw Failure(KERNMILL_UNTRUSTED,
-                fmt::format("{} is not from a trusted publisher{}", request_.source,
-                            response.ok() ? ""
-                                          : fmt::format(": the organisation's look-up gave HTTP {}",
-                                                        response.status)),
+                fmt::format("{} is not from a trusted publisher{}", repository, detail),
                 "if you trust its code, set trust_remote_code (--trust-remote-code)");
 }
 

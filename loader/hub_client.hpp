@@ -26,7 +26,11 @@ class HubClient {
  public:
   explicit HubClient(const Request& request);
 
-  void check_publisher();
+  // The Hub's answer. Throws if it gives none.
+  bool trusts_publisher();
+  // `detail` follows the message.
+  [[noreturn]] static void refuse_publisher(const std::string& repository,
+                                            const std::string& detail = {});
   // Commits, by the number of each branch `vN`.
   std::map<uint64_t, std::string> versions();
   std::string commit_of(const std::string& revision);

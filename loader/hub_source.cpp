@@ -39,10 +39,29 @@ class Repository : public std::enable_shared_from_this<Repository> {
   HubClient& hub() {
     if (!client_) {
       auto client = std::make_unique<HubClient>(request_);
-      if (!is_trusted()) client->check_publisher();
+      if (!is_trusted()) {
+        hub_trusts_ = client->trusts_publisher();
+        cache_.write_trust(hub_trusts_);
+        if (!hub_trusts_) HubClient::refuse_publisher(request_.source);
+      }
       client_ = std::move(client);
     }
     return *client_;
+  }
+
+  // What `trust_remote_code` let in needs it offline too.
+  void remember_trust() const {
+    if (client_ && (hub_trusts_ || !cache_.read_trust())) cache_.write_trust(hub_trusts_);
+  }
+
+  void recall_trust() const {
+    const std::optional<bool> trusted = cache_.read_trust();
+    if (trusted == false)
+      HubClient::refuse_publisher(request_.source, ", as far as the cache knows");
+    if (trusted) return;
+    request_.on_warning(fmt::format(
+        "offline, so {}'s publisher is not checked: that was left to the client that fetched it",
+        request_.source));
   }
 
   [[noreturn]] void not_cached(const std::string& what) const {
@@ -68,9 +87,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
     } else {
       choose_version(offline_ ? cached_versions() : hub().versions());
     }
-    if (offline_ && !is_trusted())
-      request_.on_warning(
-          fmt::format("offline, so {}'s publisher is not checked", request_.source));
+    if (offline_ && !is_trusted()) recall_trust();
   }
 
   void choose_version(const std::map<uint64_t, std::string>& versions) {
@@ -136,6 +153,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
   Source ask_hub() {
     const Files listing = hub().list_builds(commit_);
     cache_.write_listing(commit_, listing);
+    remember_trust();
     return listed(listing);
   }
 
@@ -229,6 +247,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
         expect_started(variant);
       } else {
         download_blobs(request_, hub(), cache_, commit_, files);
+        remember_trust();
         cache_.link(commit_, "build/" + variant, files);
       }
     }
@@ -262,6 +281,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
   const Request& request_;
   HubCache cache_;
   bool offline_;
+  bool hub_trusts_ = false;
   std::unique_ptr<HubClient> client_;
   std::string commit_;
   std::string ref_;  // that names the commit, if one was asked for

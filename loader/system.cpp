@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
-#include "loader/symbols.hpp"
+#include "loader/gpu.hpp"
 
 namespace km::loader {
 namespace {
@@ -14,25 +14,8 @@ struct Driver {
   std::optional<Arch> gpu;
 };
 
-// Without `index`, the GPU of this thread's context, else the first. It makes no context.
 Driver ask_driver(std::optional<int> index) {
-  constexpr int kCapabilityMajor = 75;
-  constexpr int kCapabilityMinor = 76;
-  void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
-  const auto succeeds = [&]<class... Args>(const char* name, Args... args) {
-    const auto function = symbol_in<int(Args...)>(library, name);
-    return function != nullptr && function(args...) == 0;
-  };
-  int version = 0;
-  int device = 0;
-  int major = 0;
-  int minor = 0;
-  const bool found = succeeds("cuInit", 0U) && succeeds("cuDriverGetVersion", &version) &&
-                     ((!index && succeeds("cuCtxGetDevice", &device)) ||
-                      succeeds("cuDeviceGet", &device, index.value_or(0))) &&
-                     succeeds("cuDeviceGetAttribute", &major, kCapabilityMajor, device) &&
-                     succeeds("cuDeviceGetAttribute", &minor, kCapabilityMinor, device);
-  if (found) return {cuda_version_of(version), Arch{major * 10 + minor}};
+  if (const auto gpu = find_gpu(index)) return {gpu->driver, gpu->arch};
   if (index) {
     throw InputError(fmt::format("there is no CUDA device {}", *index),
                      "check the driver and CUDA_VISIBLE_DEVICES, or leave `device` out");

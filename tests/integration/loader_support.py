@@ -18,19 +18,42 @@ TVM_FFI = Path(find_spec("tvm_ffi").origin).parent
 TVM_CPU = "tvm-ffi01-cpu-x86_64-linux"
 FAILED, INVALID, NOT_FOUND, NO_VARIANT, UNTRUSTED, UNVERIFIED, NETWORK, RAISED = range(1, 9)
 
-# Answers as cuInit and its like do, for the GPUs in FAKE_GPUS and the version in FAKE_DRIVER.
+# Answers as CUDA and NVML do, for the GPUs in FAKE_GPUS and the version in FAKE_DRIVER. It adds
+# the id of each process that starts CUDA to the file FAKE_LOG.
 DRIVER = """
+    #include <stdio.h>
     #include <stdlib.h>
     #include <string.h>
+    #include <unistd.h>
+    static int started;
     static int count(void) { return (strlen(getenv("FAKE_GPUS") ?: "") + 1) / 4; }
-    int cuInit(unsigned flags) { return count() ? 0 : 100; }
+    int cuInit(unsigned flags) {
+      FILE* log = fopen(getenv("FAKE_LOG") ?: "/dev/null", "a");
+      fprintf(log, "%d ", getpid());
+      fclose(log);
+      return (started = count()) ? 0 : 100;
+    }
     int cuDriverGetVersion(int* out) { *out = atoi(getenv("FAKE_DRIVER")); return 0; }
-    int cuCtxGetDevice(int* out) { return 201; }
-    int cuDeviceGet(int* out, int index) { *out = index; return index < count() ? 0 : 101; }
+    int cuCtxGetDevice(int* out) { return getenv("FAKE_CONTEXT") ? *out = 1, 0 : 201; }
+    int cuDeviceGet(int* out, int index) {
+      *out = index;
+      return !started && !getenv("FAKE_CONTEXT") ? 3 : index < count() ? 0 : 101;
+    }
     int cuDeviceGetAttribute(int* out, int which, int device) {
       int arch = atoi(getenv("FAKE_GPUS") + 4 * device);
       *out = which == 75 ? arch / 10 : arch % 10;
       return which == 75 || which == 76 ? 0 : 1;
+    }
+    int nvmlInit_v2(void) { return getenv("FAKE_NO_NVML") ? 9 : 0; }
+    int nvmlShutdown(void) { return 0; }
+    int nvmlDeviceGetCount_v2(unsigned* out) { *out = count(); return 0; }
+    // In another order than CUDA's.
+    int nvmlDeviceGetHandleByIndex_v2(unsigned index, long* out) {
+      *out = count() - 1 - index;
+      return 0;
+    }
+    int nvmlDeviceGetCudaComputeCapability(long device, int* major, int* minor) {
+      return cuDeviceGetAttribute(major, 75, device) || cuDeviceGetAttribute(minor, 76, device);
     }
 """
 
@@ -147,6 +170,7 @@ class Installation:
         self.preload = {"LD_PRELOAD": f"{asan[0]} libstdc++.so.6"} if asan else {}
         self.shop = Workshop(folder)
         self.shop.library("driver/libcuda.so.1", DRIVER)
+        (folder / "driver/libnvidia-ml.so.1").symlink_to("libcuda.so.1")
         self.answers = {n: self.shop.library(f"{n}.so", answering(n)).read_bytes() for n in (1, 2)}
 
 
@@ -158,6 +182,7 @@ class Machine(ExitStack):
         self.installed = installed
         self.cache = home / "hf/hub"
         ambient = ("HF_", "HUGGING", "TRANSFORMERS_", "KERNELS_", "KERNMILL_", "LOCAL_KERNELS")
+        ambient += ("CUDA_VISIBLE_DEVICES",)
         kept = {k: v for k, v in os.environ.items() if not k.startswith(ambient)}
         self.env = kept | {
             "HF_HOME": str(home / "hf"),

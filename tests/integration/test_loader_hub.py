@@ -92,7 +92,7 @@ def test_by_version_and_by_revision(machine, hub, publish):
     hub.requests.clear()
     offline = machine.shell(HF_HUB_OFFLINE="On")
     assert offline.load(REPO, version=1).answer == 1
-    assert "publisher is not checked" in offline.load(REPO, revision="refs/pr/3").warnings[0]
+    assert offline.load(REPO, revision="refs/pr/3").commit == second
     for options in ({"version": 3}, {"revision": "main"}, {"revision": "0" * 40}):
         assert "kernmill download" in shell.load(REPO, offline="true", **options).hint
     assert hub.requests == []
@@ -143,6 +143,28 @@ def test_trust(machine, hub, publish, tmp_path):
     for trust in ("me/other,me/tiny", "true"):
         assert shell.load("me/tiny", version=1, trust_remote_code=trust).answer == 1
     assert shell.load("me/tiny", revision=commit).code == UNTRUSTED
+
+
+def test_trust_is_remembered_for_offline_loads(machine, hub, publish):
+    def offline(repo, **options):
+        return machine.shell(HF_HUB_OFFLINE="1").load(repo, version=1, **options)
+
+    publish(), publish(repo="me/tiny")
+    assert machine.shell().load(REPO, version=1).answer == 1
+    assert (offline(REPO).answer, offline(REPO).warnings) == (1, [])
+
+    # A look-up that fails is no answer.
+    hub.fault = lambda request, act: Reply(401)
+    assert machine.shell().load(REPO, version=1).code == UNTRUSTED
+    assert offline(REPO).answer == 1
+
+    hub.fault, hub.trusted = None, set()
+    assert machine.shell().load(REPO, version=1).code == UNTRUSTED
+    assert offline(REPO).code == UNTRUSTED
+
+    assert machine.shell().load("me/tiny", version=1, trust_remote_code="true").answer == 1
+    assert offline("me/tiny").code == UNTRUSTED
+    assert offline("me/tiny", trust_remote_code="me/tiny").answer == 1
 
 
 def test_tokens(machine, hub, publish, tmp_path):
@@ -211,6 +233,7 @@ def test_each_client_uses_what_the_other_fetched(machine, hub, publish, tmp_path
     hub.requests.clear()
     shell = machine.shell()
     assert shell.load(REPO, lock=lock).answer == shell.load(REPO, version=1, offline=1).answer == 1
+    assert "not checked" in shell.load(REPO, version=1, offline=1).warnings[0]
     # As an older huggingface_hub leaves it. Locking fetched the other variant's metadata.
     shutil.rmtree(machine.cache / "kernels--acme--tiny/trees")
     assert shell.load(REPO, lock=lock).answer == 1
