@@ -24,6 +24,7 @@ HubSettings upload_settings(const UploadFlags& flags, const fs::path& dir) {
   options.repo_type = flags.repo_type;
   options.is_private = flags.is_private;
   options.create_pr = flags.create_pr;
+  options.allowed_hosts = flags.allowed_hosts;
   return publish_settings(options, dir).hub;
 }
 
@@ -60,7 +61,10 @@ void add_upload_flags(Subcommand verb, UploadFlags& flags) {
       .value_name("OWNER/REPO");
   verb.option("--branch", flags.branch, "The branch (default: that of build.toml, else vN)")
       .value_name("NAME");
-  verb.flag("--private", flags.is_private, "Create the repository as private");
+  verb.flag("--private", flags.is_private, "Upload only to a private repository");
+  verb.list("--allow-host", flags.allowed_hosts,
+            "A server that pyproject.toml may send the token to")
+      .value_name("HOST");
   verb.option("--repo-type", flags.repo_type, "The kind of repository (default: kernel)")
       .choices({"kernel", "model"});
   verb.flag("--create-pr", flags.create_pr, "Open pull requests, in place of committing");
@@ -73,6 +77,7 @@ void check_upload(const UploadFlags& flags, const fs::path& dir) {
   Hub hub(nothing, upload_settings(flags, dir));
   hub.check();
   hub.sign_in();
+  hub.ask_permission();
 }
 
 void upload_variants(const UploadFlags& flags, const fs::path& dir, const fs::path& built) {
@@ -87,6 +92,7 @@ void upload_variants(const UploadFlags& flags, const fs::path& dir, const fs::pa
   warn_of_dirty_variants(shipment.variants);
   hub.sign_in();
   hub.plan(true);
+  hub.stage();
   hub.send();
   report_upload(hub.places[0], flags.output_json);
 }

@@ -47,6 +47,7 @@ struct UploadFlags {
   std::string repo_id;
   std::string branch;
   std::string repo_type;
+  Strings allowed_hosts;
   bool is_private = false;
   bool create_pr = false;
   std::string output_json;

@@ -17,6 +17,10 @@ void add_publish_flags(Subcommand command, PublishOptions& options) {
   command.option("--from", options.from, "Where it was built (default: DIR/dist and DIR/build)")
       .value_name("DIR");
   command.flag("--no-sdist", options.no_sdist, "Leave the sdist out");
+  command
+      .list("--allow-host", options.allowed_hosts,
+            "A server that the project's files may send a token to")
+      .value_name("HOST");
 
   command.option("--github-repo", options.github_repo, "GitHub: where the release goes")
       .value_name("OWNER/NAME");
@@ -37,7 +41,7 @@ void add_publish_flags(Subcommand command, PublishOptions& options) {
       .value_name("NAME");
   command.option("--repo-type", options.repo_type, "Hub: the kind of repository (default: kernel)")
       .choices({"kernel", "model"});
-  command.flag("--private", options.is_private, "Hub: create the repository as private");
+  command.flag("--private", options.is_private, "Hub: upload only to a private repository");
   command.flag("--create-pr", options.create_pr, "Hub: open pull requests");
   add_release_flags(command, options.release);
   add_matrix_flags(command, options, true);

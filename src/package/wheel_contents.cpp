@@ -7,6 +7,7 @@
 #include "base/glob.hpp"
 #include "base/hash.hpp"
 #include "base/redact.hpp"
+#include "formats/tokens.hpp"
 #include "project/package_files.hpp"
 #include "project/source_tree.hpp"
 
@@ -30,7 +31,7 @@ void check_hook_program(const fs::path& program) {
 void run_hook(const Hook& hook, const fs::path& root, const fs::path& stage) {
   Environment env = hook.env;
   env["KERNMILL_WHEEL_DIR"] = stage;
-  env.merge(current_environment());
+  env.merge(without_tokens(current_environment(), root));
   Strings argv = hook.argv;
   if (has(argv[0], "/")) {
     argv[0] = root / argv[0];

@@ -56,7 +56,6 @@ struct PublishSettings {
   HubSettings hub;
 };
 
-// In the order in which they are served.
 const Strings& publish_destinations();
 
 // Throws InputError.

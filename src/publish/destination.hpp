@@ -36,8 +36,12 @@ class Destination {
   virtual void check() = 0;
   // Finds the token and tries it, changing nothing.
   virtual void sign_in() = 0;
+  // Finds out what only a write can, so that a build is not in vain. It publishes nothing.
+  virtual void ask_permission() {}
   // Compares with what is published, or with nothing if it is not `online`, and fills `places`.
   virtual void plan(bool online) = 0;
+  // Sends what nobody sees yet. All destinations do so before any sends the rest.
+  virtual void stage() {}
   virtual void send() = 0;
 
   std::vector<Place> places;

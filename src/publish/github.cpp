@@ -8,6 +8,7 @@
 #include "publish/provenance.hpp"
 #include "publish/release_notes.hpp"
 #include "publish/secrets.hpp"
+#include "publish/servers.hpp"
 #include "publish/uv_pins.hpp"
 
 namespace km {
@@ -121,8 +122,7 @@ void GitHub::check() {
   }
   web_ = github_server() + "/" + repository;
   std::string base = settings_.api_url.empty() ? get_env("GITHUB_API_URL") : settings_.api_url;
-  api_.emplace("GitHub", base.empty() ? "https://api.github.com" : base,
-               token_from(token_variables()),
+  api_.emplace("GitHub", base.empty() ? kGitHubApi : base, token_from(token_variables()),
                fmt::format("{} must hold a token with `contents: write` on {}; a workflow's own "
                            "covers only its repository",
                            join(token_variables(), " or "), repository));
@@ -150,6 +150,14 @@ void GitHub::sign_in() {
   }
   const Value facts = api_->call(api_->request("GET", "/repos/" + repository));
   web_ = facts.find("html_url").string_or(web_);
+  // Its download addresses ignore tokens.
+  is_private_ = facts.find("private").boolean_or(false);
+  if (is_private_ && options_.with_metadata) {
+    throw Error(fmt::format("the index would link into {}, which is private, and no installer "
+                            "can follow such a link",
+                            repository),
+                "set `files = \"local\"` for the index, or release to a public repository");
+  }
   if (options_.read_only) return;
   // A workflow's token is told that it may do nothing, not even read.
   const Value rights = facts.find("permissions");
@@ -161,6 +169,18 @@ void GitHub::sign_in() {
   if (is_source_repository()) check_commit();
 }
 
+// Nothing tells what a workflow's or a fine-grained token may do. But drafting notes takes the
+// right to write, and stores nothing.
+void GitHub::ask_permission() {
+  if (options_.read_only || !starts_with_any(api_->token(), {"ghs_", "github_pat_"})) return;
+  http::Request request = api_->request(
+      "POST", fmt::format("/repos/{}/releases/generate-notes", settings_.repository),
+      Value::table().set("tag_name", releases_.empty() ? "none" : releases_.front().tag));
+  request.retries.repeat_any_method = true;
+  const http::Response response = api_->send(request);
+  if (response.status == 403) api_->refused(request, response);
+}
+
 // A draft takes any commit, so this would otherwise fail only after the last upload.
 void GitHub::check_commit() {
   const std::string& commit = shipment_.release.commit;
@@ -169,8 +189,9 @@ void GitHub::check_commit() {
                                                        http::percent_encode(ref, "/"))));
   };
   bool makes_a_tag = false;
-  for (const Planned& release : releases_) {
+  for (Planned& release : releases_) {
     const http::Response response = look_up("tags/" + release.tag);
+    release.tag_exists = response.ok();
     makes_a_tag = makes_a_tag || !response.ok();
     const std::string tagged =
         response.ok() ? api_->json_of(response).find("sha").string_or(commit) : commit;
@@ -230,7 +251,7 @@ void GitHub::plan_assets(Planned& release, Place& place) const {
       wheels.push_back({*wheel, variant, download_url(release.tag, name)});
     }
   }
-  place.pins = url_pins(wheels);
+  if (!is_private_) place.pins = url_pins(wheels);
   if (options_.read_only) return;
   if (changes && remote.facts().find("immutable").boolean_or(false)) {
     throw Error(fmt::format("{} is immutable, and lacks some of these files", place.name),
@@ -266,10 +287,14 @@ void GitHub::plan_fields(Planned& release, Place& place) const {
                          .set("body", notes)
                          .set("draft", true)
                          .set("prerelease", settings_.prerelease.value_or(early));
-    if (is_source_repository()) release.fields.set("target_commitish", shipment_.release.commit);
+    if (makes_tag(release)) release.fields.set("target_commitish", shipment_.release.commit);
     place.changes.insert(place.changes.begin(), {"create", title});
   } else {
     if (notes != earlier) release.edits.set("body", notes);
+    // An earlier run, of another commit, may have left the draft.
+    if (is_draft && makes_tag(release) && has(earlier, kOwnRelease) &&
+        facts.find("target_commitish").string_or("") != shipment_.release.commit)
+      release.edits.set("target_commitish", shipment_.release.commit);
     if (!settings_.title.empty() && title != facts.find("name").string_or("")) {
       release.edits.set("name", title);
     }
@@ -323,22 +348,49 @@ void GitHub::require_public() const {
   }
 }
 
-void GitHub::send() {
+// GitHub lets a token tag a commit whose workflows differ from every branch's only if it may edit
+// workflows, which a workflow's own never may. A branch can move on while the release is built.
+void GitHub::explain_refused_tag(const Planned& release, const std::function<void()>& request) const
+    try {
+  request();
+} catch (const Error& error) {
+  if (!makes_tag(release) || error.hint() != api_->access_hint()) throw;
+  throw Error(error.what(),
+              fmt::format("{}. If it has that, it may lack the right to tag this commit, since the "
+                          "workflows have changed: run `git push origin {}:refs/tags/{}`, then "
+                          "publish again",
+                          error.hint(), shipment_.release.commit, release.tag));
+}
+
+void GitHub::upload(Planned& release) const {
+  explain_refused_tag(release, [&] { release.remote.create(release.fields); });
+  for (const AssetSource& asset : std::exchange(release.assets, {})) {
+    const bool kept = release.remote.compare(asset) == GitHubRelease::State::equal;
+    release.remote.put(asset);
+    if (!kept) console::print(fmt::format("{}: uploaded {}", release.tag, asset.name));
+  }
+}
+
+void GitHub::stage() {
   if (options_.read_only) return;
   for (Planned& release : releases_) {
-    release.remote.create(release.fields);
-    for (const AssetSource& asset : release.assets) {
-      const bool kept = release.remote.compare(asset) == GitHubRelease::State::equal;
-      release.remote.put(asset);
-      if (!kept) console::print(fmt::format("{}: uploaded {}", release.tag, asset.name));
-    }
+    const Value& facts = release.remote.facts();
+    if (!facts || facts.find("draft").boolean_or(false)) upload(release);
   }
+}
+
+void GitHub::send() {
+  if (options_.read_only) return;
+  for (Planned& release : releases_) upload(release);
   auto place = places.begin();
   for (Planned& release : releases_) {
-    release.remote.update(release.edits);
+    explain_refused_tag(release, [&] { release.remote.update(release.edits); });
     place->url = release.remote.facts().find("html_url").string_or(place->url);
     ++place;
   }
+  if (is_private_)
+    console::print(settings_.repository +
+                   " is private, so installers cannot fetch its files by URL");
 }
 
 }  // namespace km

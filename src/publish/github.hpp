@@ -1,5 +1,5 @@
 // A new release is a draft until it has every file, so nobody sees half of one, and a repository
-// with immutable releases takes it.
+// with immutable releases takes it. It stays one until PyPI and the Hub have taken theirs.
 #pragma once
 
 #include <list>
@@ -22,7 +22,9 @@ class GitHub : public Destination {
 
   void check() override;
   void sign_in() override;
+  void ask_permission() override;
   void plan(bool online) override;
+  void stage() override;
   void send() override;
 
   // After `check`: whether any release gets it, and where it will be.
@@ -40,6 +42,7 @@ class GitHub : public Destination {
     std::vector<AssetSource> assets;
     Value fields;  // to create it with
     Value edits = Value::table();
+    bool tag_exists = false;
     bool stays_draft = false;
     bool lacks_files = false;
   };
@@ -50,6 +53,11 @@ class GitHub : public Destination {
   Strings token_variables() const;
   bool is_source_repository() const;
   void check_commit();
+  bool makes_tag(const Planned& release) const {
+    return is_source_repository() && !release.tag_exists;
+  }
+  void upload(Planned& release) const;
+  void explain_refused_tag(const Planned& release, const std::function<void()>& request) const;
   void plan_assets(Planned& release, Place& place) const;
   void plan_fields(Planned& release, Place& place) const;
 
@@ -57,6 +65,7 @@ class GitHub : public Destination {
   GitHubSettings settings_;
   GitHubOptions options_;
   std::string web_;  // the repository's page
+  bool is_private_ = false;
   std::optional<Service> api_;
   std::list<Planned> releases_;
 };

@@ -149,7 +149,11 @@ void Hub::sign_in() {
     throw Error("the token for the Hub may only read", api_->access_hint());
   }
   branches_ = repo_->branches();
-  if (branches_) return;
+  if (branches_) {
+    require_privacy();
+    if (!settings_.create_pr) repo_->require_write_access();
+    return;
+  }
   if (settings_.create_pr) {
     throw Error(fmt::format("the Hub has no {} repository {} to open a pull request in",
                             settings_.repo_type, settings_.repo_id),
@@ -164,6 +168,21 @@ void Hub::sign_in() {
         fmt::format("{} cannot create {}, being no member of {}", user_, settings_.repo_id, owner),
         "name a repository of your own with --repo-id");
   }
+}
+
+// Whether an account may have kernel repositories shows only when one is created.
+void Hub::ask_permission() {
+  if (branches_) return;
+  repo_->create(settings_.is_private);
+  // Somebody else may have been quicker.
+  require_privacy();
+}
+
+void Hub::require_privacy() {
+  if (!settings_.is_private || repo_->is_private()) return;
+  throw Error(fmt::format("the upload is to be private, but {} is public", settings_.repo_id),
+              fmt::format("make it private at {}/settings, or name another with --repo-id",
+                          scrub(repo_->url())));
 }
 
 bool Hub::has_branch(const std::string& name) const {
@@ -260,7 +279,8 @@ void Hub::reach(const Goal& goal, const std::string& branch) {
 
 void Hub::send() {
   const std::string& branch = settings_.branch;
-  if (!branches_) repo_->create(settings_.is_private);
+  // Other destinations may have taken long.
+  require_privacy();
   // Once a branch exists, nothing tells the variants that it inherited from its own. So it is made
   // under another name, and gets the real one when they are gone.
   const std::string staging = "kernmill-new-" + branch;

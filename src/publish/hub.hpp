@@ -16,7 +16,9 @@ class Hub : public Destination {
 
   void check() override;
   void sign_in() override;
+  void ask_permission() override;
   void plan(bool online) override;
+  void stage() override { ask_permission(); }
   void send() override;
 
  private:
@@ -33,6 +35,7 @@ class Hub : public Destination {
     std::vector<HubFile> differences(const HubRepo::Tree& tree) const;
   };
 
+  void require_privacy();
   Goal variants_goal(bool new_branch) const;
   bool has_branch(const std::string& name) const;
   void reach(const Goal& goal, const std::string& branch);

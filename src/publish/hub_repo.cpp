@@ -57,6 +57,17 @@ std::optional<Strings> HubRepo::branches() {
   return names;
 }
 
+bool HubRepo::is_private() {
+  return api_.call(api_.request("GET", path_)).find("private").boolean_or(false);
+}
+
+// huggingface_hub asks this of models only, so an answer other than a refusal proves nothing.
+void HubRepo::require_write_access() {
+  const http::Request request = api_.request("GET", path_ + "/auth-check/write");
+  const http::Response response = api_.send(request);
+  if (response.status == 403) api_.refused(request, response);
+}
+
 HubRepo::Tree HubRepo::tree(const std::string& revision, bool recursive) {
   Tree tree;
   for (const Value& entry : api_.list(fmt::format("{}/tree/{}?recursive={}", path_,

@@ -36,6 +36,9 @@ class HubRepo {
   const std::string& url() const { return web_; }
   // Nothing if there is no such repository.
   std::optional<Strings> branches();
+  // False unless the Hub says so.
+  bool is_private();
+  void require_write_access();
   Tree tree(const std::string& revision, bool recursive);
   // The number of `author`'s open pull request with this title.
   std::optional<int64_t> find_pull_request(const std::string& title, const std::string& author);

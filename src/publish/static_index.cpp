@@ -68,6 +68,15 @@ void StaticIndex::check() {
     throw InputError(fmt::format("the index would point at {}, which no release gets", file->name),
                      "give both tables the same `variants` and `sdist`");
   }
+  // A workflow pushes the folder only once everything else is public.
+  constexpr uint64_t kMaxPushedFile = uint64_t{100} << 20;
+  const bool pushed = get_env("GITHUB_ACTIONS") == "true" && fs::exists(settings_.dir / ".git");
+  for (const DistFile* file : files) {
+    if (github_ != nullptr || !pushed || file->size <= kMaxPushedFile) continue;
+    throw Error(fmt::format("{} has {}, and GitHub takes no file over 100 MiB into a branch",
+                            file->name, format_size(file->size)),
+                "set `files = \"github\"` in [tool.kernmill.publish.index]");
+  }
   const auto root_of = [&](const std::string& variant) {
     const std::string root = replace_all(replace_all(settings_.root, "{variant}", variant),
                                          "{backend}", backend_of_variant(variant));

@@ -4,6 +4,7 @@
 #include "base/process.hpp"
 #include "base/redact.hpp"
 #include "publish/secrets.hpp"
+#include "publish/servers.hpp"
 
 namespace km {
 namespace {
@@ -11,14 +12,6 @@ namespace {
 bool is_any_set(const Strings& variables) {
   return std::ranges::any_of(variables,
                              [](const auto& name) { return !get_env(name.c_str()).empty(); });
-}
-
-std::string url_in_uv_settings(const fs::path& root) {
-  if (is_file(root / "uv.toml"))
-    return read_toml(root / "uv.toml").find("publish-url").string_or("");
-  if (!is_file(root / "pyproject.toml")) return {};
-  const Value uv = read_toml(root / "pyproject.toml").find("tool").find("uv");
-  return uv.find("publish-url").string_or("");
 }
 
 // In a workflow the tools print a token that they have minted, for the runner to hide.
@@ -50,7 +43,7 @@ Uploader::Uploader(const PyPISettings& settings, fs::path root)
     if (is_any_set({"UV_PUBLISH_INDEX"}) && (named_by_.empty() || settings.tool != "twine")) {
       named_by_ = "uv";
     }
-    if (named_by_.empty()) url_ = url_in_uv_settings(root_);
+    if (named_by_.empty()) url_ = uv_publish_url(root_);
   }
   for (const char* name :
        {"UV_PUBLISH_TOKEN", "UV_PUBLISH_PASSWORD", "TWINE_PASSWORD",

@@ -1,6 +1,7 @@
 #include "runs/publish_options.hpp"
 
 #include "base/error.hpp"
+#include "publish/servers.hpp"
 #include "runs/settings.hpp"
 
 namespace km {
@@ -59,8 +60,14 @@ PublishSettings publish_settings(const PublishOptions& options, const fs::path& 
   override_repository(hub.repo_id, options.repo_id, "--repo-id");
   if (!options.branch.empty()) hub.branch = options.branch;
   if (!options.repo_type.empty()) hub.repo_type = options.repo_type;
+  if (options.is_private && !contains(to, "hub")) {
+    throw InputError(
+        fmt::format("--private is for the Hub, and cannot hide what goes to {}", join(to, ", ")),
+        "pass `--to hub`, or drop --private");
+  }
   hub.is_private = hub.is_private || options.is_private;
   hub.create_pr = hub.create_pr || options.create_pr;
+  require_known_servers(settings, root, split_values(options.allowed_hosts));
   return settings;
 }
 

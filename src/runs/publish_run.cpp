@@ -74,8 +74,18 @@ class Publication {
     throw Error(message);
   }
 
+  void ask_permission() const {
+    for (const Served& one : served_) one.destination->ask_permission();
+  }
+
+  // PyPI comes first, since it alone cannot be asked beforehand whether it will take the files.
   void send() const {
-    for (const Served& one : served_) one.destination->send();
+    for (const Served& one : served_) one.destination->stage();
+    for (const char* name : {"pypi", "hub", "github", "index"}) {
+      for (const auto& [its_name, destination] : served_) {
+        if (its_name == name) destination->send();
+      }
+    }
   }
 
  private:
@@ -178,6 +188,7 @@ int run_publish(const PublishOptions& options) {
                                  planned.release.version, join(settings.to, ", ")));
       return 0;
     }
+    if (!options.dry_run) early.ask_permission();
     if (source->build() != 0) throw Error("nothing is sent, since the build failed");
   } else if (source && source->selects()) {
     // Nobody should be told to build what would then be refused.

@@ -11,6 +11,7 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/locks.hpp"
+#include "formats/tokens.hpp"
 
 namespace km {
 namespace {
@@ -43,9 +44,9 @@ void write_support(const fs::path& dir, const Value& description) {
   write_file(dir / "run.json", to_json(description));
 }
 
-Environment environment_of(const Built& built, const Python& python, const fs::path& folder,
-                           const fs::path& work) {
-  Environment env = python.environment();
+Environment environment_of(const Suite& suite, const Built& built, const Python& python,
+                           const fs::path& folder, const fs::path& work) {
+  Environment env = without_tokens(python.environment(), suite.root);
   prepend_path(env, "PYTHONPATH", work / "support");
   env["PYTHONUNBUFFERED"] = "1";
   // From the start, since a library may crash as a conftest.py loads it.
@@ -103,7 +104,7 @@ Environment put_under_test(const Suite& suite, const Built& built, const Python&
                                       .set("tests", suite.tests.string())
                                       .set("ci", options.ci)
                                       .set("journal", (work / "journal").string()));
-  Environment env = environment_of(built, python, folder, work);
+  Environment env = environment_of(suite, built, python, folder, work);
   if (options.offline) env["HF_HUB_OFFLINE"] = "1";
   return env;
 }

@@ -8,6 +8,7 @@
 #include "base/machine.hpp"
 #include "base/process.hpp"
 #include "base/redact.hpp"
+#include "formats/tokens.hpp"
 
 namespace km {
 namespace {
@@ -32,7 +33,7 @@ std::string run_client(Strings argv, Environment env, const fs::path& work,
                        const std::string& title) {
   using Clock = std::chrono::steady_clock;
   env["TMPDIR"] = work;
-  env.merge(current_environment());
+  env.merge(without_tokens(current_environment()));
   std::string errors;
   const uint64_t before = tree_size(work);
   const std::chrono::seconds interval(console::is_terminal() ? 1 : 10);

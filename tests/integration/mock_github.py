@@ -47,6 +47,9 @@ class Repository:
     tags: dict = field(default_factory=dict)
     commits: set | None = None  # None has them all
     immutable: bool = False
+    private: bool = False
+    # Commits whose workflows differ from every branch's. Tagging one takes `workflows: write`.
+    other_workflows: set = field(default_factory=set)
 
 
 class MockGitHub(MockServer):
@@ -134,6 +137,7 @@ class MockGitHub(MockServer):
     def get_repo(self, request, name):
         repo = self.repo(request, name)
         reply = {"full_name": name, "html_url": f"{self.urls['web']}/{name}"}
+        reply["private"] = repo.private
         # A workflow's token is told nothing true about its rights.
         personal = not request.token.startswith("ghs_")
         rights = {"pull": personal, "push": personal and request.token == repo.token}
@@ -163,6 +167,8 @@ class MockGitHub(MockServer):
             raise refusal(422, "Validation Failed", "already_exists")
         if repo.commits is not None and wanted["target_commitish"] not in {"main", *repo.commits}:
             raise refusal(422, "Validation Failed", "invalid")
+        if fields.get("target_commitish") in repo.other_workflows:
+            raise refusal(403, "Resource not accessible by integration")
         if set(wanted) != set(vars(release)) or not isinstance(wanted["make_latest"], str):
             raise refusal(422, "Invalid request")
         vars(release).update(fields)
@@ -179,6 +185,11 @@ class MockGitHub(MockServer):
         reply = self.update(name, release, request.json())
         self.repos[name].releases.insert(0, release)
         return Reply(201, reply)
+
+    @route("POST", REPO + "/releases/generate-notes")
+    def generate_notes(self, request, name):
+        self.repo(request, name)
+        return Reply(200, {"name": request.json()["tag_name"], "body": ""})
 
     @route("GET PATCH", REPO + r"/releases/(\d+)")
     def one_release(self, request, name, number):
@@ -231,7 +242,9 @@ class MockGitHub(MockServer):
     @route("GET HEAD", r"/([^/]+/[^/]+)/releases/download/(.+)/([^/]+)", "web")
     def download(self, request, name, tag, file):
         release = self.releases(name).get(tag)
-        for asset in release.assets if release and not release.draft else []:
+        for asset in (
+            release.assets if release and not release.draft and not self.repos[name].private else []
+        ):
             if asset.name == file:
                 return self.to_storage(asset)
         return refusal(404, "Not Found")

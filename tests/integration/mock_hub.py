@@ -153,7 +153,14 @@ class MockHub(MockServer):
     @route("GET", API + "(?:/revision/([^/]+))?")
     def revision(self, request, kind, repo_id, revision):
         repo = self.repo(request, kind, repo_id)
-        return Reply(200, {"id": repo_id, "sha": repo.commit_of(revision or "main")})
+        commit = repo.commit_of(revision or "main")
+        return Reply(200, {"id": repo_id, "sha": commit, "private": repo.private})
+
+    @route("GET", API + "/auth-check/write")
+    def auth_check(self, request, kind, repo_id):
+        self.repo(request, kind, repo_id)
+        self.require_write(request, repo_id)
+        return Reply(200, {})
 
     @route("GET", API + "/tree/([^/]+)(?:/(.*))?")
     def tree(self, request, kind, repo_id, revision, folder):
