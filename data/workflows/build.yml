@@ -3,9 +3,7 @@ name: @BUILD_TITLE@
 on:
   push:
     branches: @BRANCHES@
-    paths-ignore: @DOCS@
   pull_request:
-    paths-ignore: @DOCS@
   workflow_dispatch:
   workflow_call:
     inputs:

@@ -11,7 +11,7 @@
 #if AFTER_FAILURE
     if: ${{ !cancelled() }}
 #end
-    runs-on: ${{ vars.KERNMILL_RUNNER || '@RUNNER@' }}
+#use runner
     timeout-minutes: @TIMEOUT@
     permissions:
       contents: read

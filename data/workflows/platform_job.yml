@@ -1,7 +1,7 @@
   @JOB@:
     name: Build ${{ matrix.cell }} on @SYSTEM@
     needs: export
-    runs-on: ${{ vars.@VARIABLE@ || '@LABEL@' }}
+#use runner
     timeout-minutes: @TIMEOUT@
     permissions: {}
     strategy:

@@ -1,5 +1,8 @@
           --to "$DESTINATIONS" --cuda "$CUDA" --tag "$TAG"
           ${PRERELEASE:+"--prerelease=$PRERELEASE"}
+#if HOSTS
+          --allow-host "@HOSTS@"
+#end
 #if PYPI
           --pypi-variant "$PYPI_VARIANT"
 #end

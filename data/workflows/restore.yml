@@ -1,13 +1,16 @@
+#if RELEASE
+      # Any run can write to the cache, so a release takes only what its own run saved.
+#end
       - name: Cache the toolchains
         uses: actions/cache@@CACHE@
         with:
           path: ${{ runner.temp }}/toolchains
           key: >-
-            @NAME@-toolchains-@CELLS@-${{
+            @NAME@-toolchains-@OWN_RUN@@CELLS@-${{
             hashFiles('@DIR@kernmill.lock', '@DIR@build.toml', '@DIR@pyproject.toml') }}
       - name: Restore finished steps
         uses: actions/cache/restore@@CACHE@
         with:
           path: ${{ runner.temp }}/steps
           key: @NAME@-steps-@SLOT@-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: @NAME@-steps-@SLOT@-
+          restore-keys: @NAME@-steps-@SLOT@-@OWN_RUN@

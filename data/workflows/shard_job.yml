@@ -1,9 +1,9 @@
-  @JOB@:
-    name: @TITLE@ ${{ matrix.shard }}/@SHARDS@
+  shard:
+    name: Shard ${{ matrix.shard }}/@SHARDS@
 #if RELEASE
     needs: resolve
 #end
-    runs-on: ${{ vars.KERNMILL_RUNNER || '@RUNNER@' }}
+#use runner
     timeout-minutes: @TIMEOUT@
     permissions:
       contents: read
@@ -15,15 +15,11 @@
     steps:
 #use setup
 #use restore
-      - name: @TITLE@
+      - name: Shard
 #use folders
           SHARD: ${{ matrix.shard }}
         run: >-
           kernmill @COMMAND@ --shard "$SHARD/@SHARDS@" @FLAGS@
-#if VERIFY
-          --verify=lead
-#end
-#if !VERIFY
           --shared-cache "$RUNNER_TEMP/shards"
       - name: Hand the results over
         if: ${{ !cancelled() }}
@@ -35,5 +31,4 @@
           if-no-files-found: ignore
           overwrite: true
           retention-days: 1
-#end
 #use save

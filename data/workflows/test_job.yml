@@ -1,5 +1,9 @@
   test-@BACKEND@-@CPU@:
     name: Test @BACKEND@ on @CPU@
+#if RELEASE
+    needs: [resolve, build]
+#end
+#if !RELEASE
     needs: build
 #if VARIABLE
     # Code from forks stays off your own machines.
@@ -7,24 +11,26 @@
       !cancelled() && !github.event.pull_request.head.repo.fork
 #if !LABEL
       && vars.@VARIABLE@
-    runs-on: ${{ vars.@VARIABLE@ }}
-#end
-#if LABEL
-    runs-on: ${{ vars.@VARIABLE@ || '@LABEL@' }}
 #end
 #end
 #if !VARIABLE
     if: ${{ !cancelled() }}
-    runs-on: ubuntu-24.04
 #end
+#end
+    runs-on: @RUNS_ON@
     timeout-minutes: 120
     permissions:
       contents: read
+#use release_env
     steps:
 #use setup
 #use download
       - name: Test
-        run: kernmill test --backends @BACKEND@ --junit-xml "$RUNNER_TEMP/tests.xml"
+        run: >-
+          kernmill test --backends @BACKEND@ --junit-xml "$RUNNER_TEMP/tests.xml"
+#if RELEASE
+          --cpu @CPU@ --strict@UNTESTED@
+#end
       - name: Upload the results
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@@UPLOAD@

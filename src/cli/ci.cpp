@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "formats/pep508.hpp"
 #include "project/checkout.hpp"
+#include "publish/servers.hpp"
 #include "publish/workflow.hpp"
 #include "runs/ci_platforms.hpp"
 #include "runs/settings.hpp"
@@ -65,6 +66,7 @@ Strings ci_command(const std::string& dir, const WorkflowOptions& options) {
         {"build-shards", std::to_string(of.build_shards)},
         {"runner", of.runner},
         {"gpu-runner", of.gpu_runner},
+        {"untested", join(of.untested, ",")},
         {"branches", join(of.branches, ",")},
         {"timeout", std::to_string(of.timeout)},
         {"retention", std::to_string(of.retention)},
@@ -104,15 +106,18 @@ void print_ci_advice(const WorkflowProject& project, const WorkflowOptions& opti
   const auto has_cuda = [](const auto& cpu) { return contains(cpu.second, "cuda"); };
   if (!project.has_tests) {
     console::warning("the project has no tests folder, so nothing is tested");
-  } else if (options.gpu_runner.empty() && std::ranges::any_of(project.backends, has_cuda)) {
+  } else if (options.gpu_runner.empty() && !contains(options.untested, "cuda") &&
+             std::ranges::any_of(project.backends, has_cuda)) {
     console::print(
-        "GPU tests are skipped until the repository's variable KERNMILL_GPU_RUNNER names a runner");
+        "until the repository's variable KERNMILL_GPU_RUNNER names a runner, builds skip the GPU "
+        "tests and releases fail; `--untested cuda` releases without them");
   }
 }
 
 int ci_github(CiOptions options) {
   WorkflowOptions& flags = options.workflow;
   flags.branches = split_values(flags.branches);
+  flags.untested = split_values(flags.untested);
   flags.to = split_values(flags.to);
   for (const std::string& name : flags.to) {
     if (contains(publish_destinations(), name)) continue;
@@ -128,6 +133,10 @@ int ci_github(CiOptions options) {
   const fs::path repository = git(root, {"rev-parse", "--show-toplevel"}).value_or(root);
   WorkflowProject project = workflow_project(projects.front(), repository);
   project.platforms = std::move(platforms);
+  // Whoever reviews the workflow sees them, and a later change to the manifest cannot add one.
+  PublishSettings served = project.publish;
+  if (!flags.to.empty()) served.to = flags.to;
+  project.hosts = hosts_named_by_project(served, root);
   project.cuda_packages = windows_cuda_packages(projects.front().table);
 
   std::map<fs::path, std::string> stale;
@@ -180,6 +189,8 @@ void add_ci(Subcommand root) {
   command.option("--runner", own.runner, "For compiling (default: ubuntu-24.04)")
       .value_name("LABEL");
   command.option("--gpu-runner", own.gpu_runner, "For the CUDA tests").value_name("LABEL");
+  command.list("--untested", own.untested,
+               "Backends, CPUs, CUDA versions or variants that a release need not test");
   command.list("--branches", own.branches, "Whose pushes are built (default: main,master)");
   command.count("--timeout", own.timeout, "Minutes for a job that compiles (default: 360)");
   command.count("--retention", own.retention, "Days to keep artifacts (default: 14)");

@@ -13,6 +13,7 @@ namespace {
 
 struct TestOptions : CellOptions {
   Strings builds;
+  Strings untested;
   std::string tests;
   TestSettings settings;
   PytestOptions pytest;
@@ -164,7 +165,8 @@ int test(TestOptions options) {
   const MatrixOptions& matrix = options.matrix;
   if (options.list_envs) return list_envs(matrix.json);
   if (!options.remove_envs.empty()) return remove_envs(options.remove_envs, matrix.json);
-  const TestSelection selection{parse_axes(matrix), split_values(matrix.variants)};
+  const TestSelection selection{parse_axes(matrix), split_values(matrix.variants), matrix.strict,
+                                split_values(options.untested)};
   options.pytest.offline = matrix.offline;
   Tester tester(env_choice(options), !options.no_gpu_check, options.pytest);
   if (is_dir(options.junit)) throw InputError(options.junit + " is a folder", "name a file");
@@ -221,6 +223,8 @@ void add_test(Subcommand root) {
   command.option("--repo-id", options->settings.repo_id, "What the tests pass to get_kernel")
       .value_name("OWNER/NAME");
   command.flag("--no-gpu-check", options->no_gpu_check, "Run CUDA builds whatever the GPU");
+  command.list("--untested", options->untested,
+               "With --strict: backends, CPUs, CUDA versions or variants that need not run");
   command.flag("--list-envs", options->list_envs, "Show the environments in KERNMILL_HOME");
   command.list("--remove-env", options->remove_envs, "Delete one, or `all`")
       .value_name("NAME")

@@ -10,6 +10,10 @@ namespace {
 
 constexpr std::string_view kSignature = "# kernmill-workflow 1 ";
 
+// For the steps that the jobs of one workflow keep. GitHub's cache holds 10 GB for a repository,
+// and must also take those of the other workflow, and the toolchains.
+constexpr unsigned kCacheMegabytes = 3072;
+
 // By commit, since a tag can be moved.
 const WorkflowValues kPinnedActions{
     {"CHECKOUT", "de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2"},
@@ -58,6 +62,24 @@ std::string continued(const Strings& words) {
   return text;
 }
 
+std::string cache_share(size_t jobs) {
+  return fmt::format("{}M", kCacheMegabytes / std::max<size_t>(jobs, 1));
+}
+
+// A test job, and the machine that it needs.
+struct TestPlace {
+  std::string cpu;
+  std::string backend;
+
+  std::string job() const { return fmt::format("test-{}-{}", backend, cpu); }
+  // Empty for the CPU variants for x86_64, which alone GitHub's own runner serves.
+  std::string variable() const {
+    if (backend != "cuda" && cpu == "x86_64") return {};
+    return fmt::format("KERNMILL_{}_RUNNER{}", backend == "cuda" ? "GPU" : "CPU",
+                       cpu == "x86_64" ? "" : "_AARCH64");
+  }
+};
+
 class Workflows {
  public:
   Workflows(const WorkflowProject& project, const WorkflowOptions& options)
@@ -83,7 +105,10 @@ class Workflows {
     values_ = plus({{"NAME", project.name},
                     {"DIR", inert(project.dir, "the project's folder", "'*?[]!+")},
                     {"REQUIREMENT", "\"" + inert(requirement, "--install") + "\""},
-                    {"RUNNER", inert(options.runner, "--runner", "':#")},
+                    {"VARIABLE", "KERNMILL_RUNNER"},
+                    {"LABEL", inert(options.runner, "--runner", "':#")},
+                    {"HOSTED", WorkflowOptions().runner},
+                    {"OWN_RUN", ""},
                     {"TIMEOUT", std::to_string(options.timeout)},
                     {"DEADLINE_SECONDS", std::to_string(deadline())},
                     {"RETENTION", std::to_string(options.retention)},
@@ -101,19 +126,18 @@ class Workflows {
     const Strings branches =
         options_.branches.empty() ? Strings{"main", "master"} : options_.branches;
     for (const std::string& branch : branches) inert(branch, "--branches");
-    Strings docs{"**.md", "**.rst", "docs/**"};
-    append_new(docs, {project_.dir + "docs/**"});
+    const bool sharded = project_.compiled && options_.build_shards > 1;
     Strings cpus;
     for (const auto& [cpu, backends] : project_.backends) cpus.push_back(cpu);
-    const WorkflowValues values = plus({{"BUILD_TITLE", title("Build and test")},
-                                        {"BRANCHES", yaml_list(branches)},
-                                        {"DOCS", yaml_list(docs)},
-                                        {"CPUS", yaml_list(cpus)},
-                                        {"REF", "inputs.ref"}},
-                                       values_);
-    const bool sharded = project_.compiled && options_.build_shards > 1;
+    const WorkflowValues values =
+        plus({{"BUILD_TITLE", title("Build and test")},
+              {"BRANCHES", yaml_list(branches)},
+              {"CACHE_SHARE", cache_share(cpus.size() + (sharded ? options_.build_shards : 0))},
+              {"CPUS", yaml_list(cpus)},
+              {"REF", "inputs.ref"}},
+             values_);
     Strings jobs;
-    if (sharded) jobs.push_back(shard_job("shard", options_.build_shards, "--keep-going", values));
+    if (sharded) jobs.push_back(shard_job(options_.build_shards, "--keep-going", values));
     if (on_linux())
       jobs.push_back(build_job("--cpu \"$CPU\" --keep-going", sharded,
                                plus({{"NEEDS", when(sharded, "shard")},
@@ -123,12 +147,10 @@ class Workflows {
                                      {"SLOT", "${{ matrix.cpu }}"},
                                      {"SUFFIX", "-${{ matrix.cpu }}"}},
                                     values)));
-    for (const auto& [cpu, backends] : project_.backends) {
-      for (const std::string& backend : backends) {
-        if (project_.has_tests) jobs.push_back(test_job(cpu, backend, values));
-      }
-    }
+    for (const TestPlace& place : test_places({}))
+      jobs.push_back(test_job(place, plus({{"SUFFIX", "-" + place.cpu}}, values)));
     append(jobs, platform_jobs(plus({{"HISTORY", "yes"}}, values)));
+    jobs.push_back(status_job(sharded));
     return render_workflow("build", values) + join(jobs, "\n");
   }
 
@@ -136,28 +158,38 @@ class Workflows {
     Strings variants{"all"};
     append(variants, project_.cuda_variants);
     const std::string index = "\"" + inert(options_.index_branch, "--index-branch") + "\"";
-    const WorkflowValues values = plus({{"RELEASE_TITLE", title("Release")},
-                                        {"RELEASE", "yes"},
-                                        {"CUDA_VARIANTS", yaml_list(variants)},
-                                        {"DESTINATIONS", join(to_, ", ")},
-                                        {"DEFAULT_DESTINATIONS", join(default_to_, ",")},
-                                        {"PYPI", when(contains(to_, "pypi"))},
-                                        {"INDEX", when(contains(to_, "index"), index)},
-                                        {"REF", "needs.resolve.outputs.commit"},
-                                        {"CELLS", "${{ inputs.cuda-variant }}"},
-                                        {"SUFFIX", ""}},
-                                       values_);
-    const std::string flags = "--cuda \"$CUDA\"";
     const bool sharded = project_.compiled && options_.shards > 1;
+    constexpr std::string_view kShell = "$`!";
+    const std::string untested = inert(join(options_.untested, ","), "--untested", kShell);
+    const WorkflowValues values =
+        plus({{"RELEASE_TITLE", title("Release")},
+              {"CACHE_SHARE", cache_share(sharded ? options_.shards + 1 : 1)},
+              {"OWN_RUN", "${{ github.run_id }}-"},
+              {"HOSTS", inert(join(project_.hosts, ","), "a server's name", kShell)},
+              {"UNTESTED", when(!untested.empty(), " --untested \"" + untested + "\"")},
+              {"RELEASE", "yes"},
+              {"CUDA_VARIANTS", yaml_list(variants)},
+              {"DESTINATIONS", join(to_, ", ")},
+              {"DEFAULT_DESTINATIONS", join(default_to_, ",")},
+              {"PYPI", when(contains(to_, "pypi"))},
+              {"INDEX", when(contains(to_, "index"), index)},
+              {"REF", "needs.resolve.outputs.commit"},
+              {"CELLS", "${{ inputs.cuda-variant }}"},
+              {"SUFFIX", ""}},
+             values_);
+    const std::string flags = "--cuda \"$CUDA\"";
     Strings jobs{
         render_workflow("release", plus({{"REF", "inputs.ref"}, {"HISTORY", "yes"}}, values))};
-    if (sharded) jobs.push_back(shard_job("shard", options_.shards, flags, values));
-    if (project_.compiled) jobs.push_back(shard_job("verify", options_.shards, flags, values));
+    if (sharded) jobs.push_back(shard_job(options_.shards, flags, values));
     if (on_linux())
       jobs.push_back(
           build_job(flags, sharded,
                     plus({{"NEEDS", sharded ? "[resolve, shard]" : "resolve"}, {"SLOT", "release"}},
                          values)));
+    for (const TestPlace& place : test_places(options_.untested)) {
+      jobs.push_back(test_job(place, values));
+      if (lacks_runner(place)) jobs[0] += render_workflow("need_runner", test_values(place));
+    }
     append(jobs, platform_jobs(values));
     jobs.push_back(publish_job(values));
     return join(jobs, "\n");
@@ -183,18 +215,14 @@ class Workflows {
                                            : fmt::format("{}s", seconds));
   }
 
-  std::string shard_job(const std::string& job, unsigned count, const std::string& flags,
-                        WorkflowValues values) const {
+  std::string shard_job(unsigned count, const std::string& flags, WorkflowValues values) const {
     Strings numbers;
     for (unsigned index = 1; index <= count; ++index) numbers.push_back(std::to_string(index));
     values.emplace("CELLS", "all");
     return render_workflow(
-        "shard_job", plus({{"JOB", job},
-                           {"TITLE", job == "verify" ? "Verify" : "Shard"},
-                           {"VERIFY", when(job == "verify")},
-                           {"SHARDS", std::to_string(count)},
+        "shard_job", plus({{"SHARDS", std::to_string(count)},
                            {"SHARD_LIST", "[" + join(numbers, ", ") + "]"},
-                           {"SLOT", fmt::format("{}-${{{{ matrix.shard }}}}-of-{}", job, count)},
+                           {"SLOT", fmt::format("shard-${{{{ matrix.shard }}}}-of-{}", count)},
                            {"FLAGS", with_common_flags(flags, false)}},
                           values));
   }
@@ -207,20 +235,55 @@ class Workflows {
                                 values));
   }
 
-  // GitHub's own runner serves only the CPU variants for x86_64.
-  std::string test_job(const std::string& cpu, const std::string& backend,
-                       const WorkflowValues& values) const {
-    const bool gpu = backend == "cuda";
-    const bool native = cpu == "x86_64";
-    const std::string variable =
-        fmt::format("KERNMILL_{}_RUNNER{}", gpu ? "GPU" : "CPU", native ? "" : "_AARCH64");
-    const std::string& label = options_.gpu_runner;
-    return render_workflow("test_job", plus({{"CPU", cpu},
-                                             {"BACKEND", backend},
-                                             {"SUFFIX", "-" + cpu},
-                                             {"VARIABLE", when(gpu || !native, variable)},
-                                             {"LABEL", when(gpu && native, label)}},
-                                            values));
+  std::vector<TestPlace> test_places(const Strings& untested) const {
+    std::vector<TestPlace> places;
+    for (const auto& [cpu, backends] : project_.backends) {
+      for (const std::string& backend : backends) {
+        if (project_.has_tests && !contains(untested, cpu) && !contains(untested, backend))
+          places.push_back({cpu, backend});
+      }
+    }
+    return places;
+  }
+
+  std::string runner_of(const TestPlace& place) const {
+    return when(place.variable() == "KERNMILL_GPU_RUNNER", options_.gpu_runner);
+  }
+
+  bool lacks_runner(const TestPlace& place) const {
+    return !place.variable().empty() && runner_of(place).empty();
+  }
+
+  WorkflowValues test_values(const TestPlace& place) const {
+    const std::string variable = place.variable();
+    const std::string label = runner_of(place);
+    return {
+        {"CPU", place.cpu},
+        {"BACKEND", place.backend},
+        {"VARIABLE", variable},
+        {"LABEL", label},
+        {"EXCUSE", place.cpu == "x86_64" ? place.backend : place.cpu},
+        {"RUNS_ON", variable.empty() ? WorkflowOptions().runner
+                                     : fmt::format("${{{{ vars.{}{} }}}}", variable,
+                                                   when(!label.empty(), " || '" + label + "'"))}};
+  }
+
+  std::string test_job(const TestPlace& place, const WorkflowValues& values) const {
+    return render_workflow("test_job", plus(test_values(place), values));
+  }
+
+  std::string status_job(bool sharded) const {
+    Strings needs;
+    if (sharded) needs.emplace_back("shard");
+    if (on_linux()) needs.emplace_back("build");
+    for (const TestPlace& place : test_places({})) needs.push_back(place.job());
+    if (!project_.platforms.empty()) append(needs, {"export", "pack"});
+    for (const auto& [system, cells] : project_.platforms) needs.push_back(system);
+    return render_workflow(
+        "status_job",
+        {{"STATUS_TITLE", title("All passed")},
+         {"NEEDS", "[" + join(needs, ", ") + "]"},
+         {"RESULTS", "${{ needs." + join(needs, ".result }} ${{ needs.") + ".result }}"}});
   }
 
   // Export here, build there, and audit and pack here again.
@@ -230,11 +293,13 @@ class Workflows {
     Strings needs = values.contains("RELEASE") ? Strings{"resolve"} : Strings{};
     for (const auto& [system, cells] : project_.platforms) {
       const bool windows = system == "windows";
+      const char* label = windows ? "windows-2022" : "macos-26";
       WorkflowValues own{
           {"JOB", system},
           {"WINDOWS", when(windows)},
           {"SYSTEM", windows ? "Windows" : "macOS"},
-          {"LABEL", windows ? "windows-2022" : "macos-26"},
+          {"LABEL", label},
+          {"HOSTED", label},
           {"VARIABLE", windows ? "KERNMILL_WINDOWS_RUNNER" : "KERNMILL_MACOS_RUNNER"}};
       Strings rows;
       for (const PlatformCell& cell : cells) {
@@ -274,11 +339,11 @@ class Workflows {
         settings.hub.token_env.empty() ? "HF_TOKEN" : settings.hub.token_env;
     Strings needs{"resolve"};
     std::string downloads;
-    if (project_.compiled) needs.emplace_back("verify");
     if (on_linux()) {
       needs.emplace_back("build");
       downloads = render_workflow("download", values);
     }
+    for (const TestPlace& place : test_places(options_.untested)) needs.push_back(place.job());
     if (!project_.platforms.empty()) {
       needs.emplace_back("pack");
       downloads += render_workflow(

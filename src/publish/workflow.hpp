@@ -29,6 +29,7 @@ struct WorkflowProject {
   std::map<std::string, Strings> backends;  // by CPU
   Strings cuda_variants;                    // "cu130"
   PublishSettings publish;
+  Strings hosts;                                               // that its files send tokens to
   std::map<std::string, std::vector<PlatformCell>> platforms;  // by "windows" or "macos"
   Strings cuda_packages;                                       // of conda-forge
 };
@@ -41,6 +42,7 @@ struct WorkflowOptions {
   unsigned build_shards = 1;
   std::string runner = "ubuntu-24.04";
   std::string gpu_runner;
+  Strings untested;  // as for `kernmill test`
   Strings branches;
   unsigned timeout = 360;   // minutes
   unsigned retention = 14;  // days

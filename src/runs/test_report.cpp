@@ -90,7 +90,15 @@ std::optional<Obstacle> test_failure(const std::vector<TestOutcome>& outcomes,
       append_new(failed, {outcome.trial.name});
   }
   if (!failed.empty()) return {{join(failed, ", ") + " did not pass", hints_of(outcomes, true)}};
-  const Strings missed = named_but_untested(outcomes, selection);
+  Strings missed = named_but_untested(outcomes, selection);
+  for (const TestOutcome& outcome : outcomes) {
+    const Built& built = outcome.trial.built;
+    const auto excuses = [&](const std::string& word) {
+      return is_one_of(word, {built.backend, built.cpu, built.compute}) || is_named(built, word);
+    };
+    if (selection.strict && !ran(outcome) && std::ranges::none_of(selection.untested, excuses))
+      append_new(missed, {outcome.trial.name});
+  }
   if (missed.empty()) return std::nullopt;
   const std::string hints = hints_of(outcomes, false);
   return {{"nothing was tested for " + join(missed, ", "),

@@ -11,6 +11,8 @@ namespace km {
 struct TestSelection {
   Axes axes;
   Strings variants;
+  bool strict = false;  // each selected build must run
+  Strings untested;     // but for those of these backends, CPUs, CUDA versions or names
 };
 
 // One run of a suite: a build that serves several Torch or Python versions has one for each

@@ -57,6 +57,11 @@ class JobRun:
     failed: bool = False
     log: str = ""
     outputs: dict = field(default_factory=dict)
+    skipped: bool = False
+
+    @property
+    def result(self):
+        return "skipped" if self.skipped else "failure" if self.failed else "success"
 
 
 @dataclass
@@ -75,13 +80,15 @@ class LocalActions:
         self.numbers = itertools.count(1)
         self.caches = {}
 
-    def run(self, path, **inputs):
-        """Returns the jobs that ran, in order."""
+    def run(self, path, again=False, **inputs):
+        """Returns the jobs that ran, in order. With `again`, as the last run's next attempt."""
         workflow = load_workflow(path)
         declared = (workflow["on"]["workflow_dispatch"] or {}).get("inputs", {})
         assert set(inputs) <= set(declared)
         self.artifacts = {}
-        github = {"run_id": next(self.numbers), "run_attempt": 1, "token": self.token}
+        run_id, attempt = self.last_run if again else (next(self.numbers), 0)
+        self.last_run = (run_id, attempt + 1)
+        github = {"run_id": run_id, "run_attempt": attempt + 1, "token": self.token}
         context = {
             "inputs": {name: spec.get("default", "") for name, spec in declared.items()} | inputs,
             "github": github,
@@ -95,9 +102,11 @@ class LocalActions:
         for name, job in workflow["jobs"].items():
             needs = job.get("needs", [])
             needs = {key: ended[key] for key in ([needs] if isinstance(needs, str) else needs)}
-            context["needs"] = {key: {"outputs": run.outputs} for key, run in needs.items()}
+            context["needs"] = {
+                key: vars(run) | {"result": run.result} for key, run in needs.items()
+            }
             if not holds(job.get("if", ""), context, any(run.failed for run in needs.values())):
-                ended[name] = JobRun(name, failed=True)
+                ended[name] = JobRun(name, failed=True, skipped=True)
                 continue
             axes = job.get("strategy", {}).get("matrix", {})
             cells = [dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values())]
@@ -111,6 +120,7 @@ class LocalActions:
         home = self.folder / f"job {next(self.numbers)}"
         work, temp = home / "work", home / "temp"
         temp.mkdir(parents=True)
+        work.mkdir()
 
         def hash_files(*names):
             found = [(work / name).read_bytes() for name in names if (work / name).exists()]

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from conftest import BINARY, ROOT, write_files
 from exported import hub_project, mingw
-from local_actions import LocalActions, load_workflow
+from local_actions import LocalActions, expand, load_workflow
 from many_machines import c_project, toolchain_home
 from mock_github import MockGitHub
 from mock_hub import MockHub
@@ -78,7 +78,7 @@ def test_actionlint_and_zizmor_find_nothing(kernmill, tmp_path):
     repo = tmp_path / "repo"
     git(tmp_path, "init", "-q", repo)
     everything = ("--to", "hub,github,pypi,index", "--build-shards", "2", "--gpu-runner", "a gpu")
-    everything += ("--platforms", "windows,macos")
+    everything += ("--platforms", "windows,macos", "--untested", "cu126,aarch64")
     generate(kernmill, example("relu", repo / "relu é"), *everything)
     generate(kernmill, example("silu-and-mul", repo / "noarch"))
     generate(kernmill, example("ffi-matrix", repo / "ffi"), "--shards", "1", "--timeout", "7")
@@ -110,7 +110,8 @@ def test_only_the_publishing_job_may_write_or_sees_a_secret(kernmill, tmp_path):
         for workflow in (build, release):
             assert workflow["permissions"] == {}
             assert all(
-                each["permissions"] == {"contents": "read"} for each in workflow["jobs"].values()
+                each["permissions"] in ({"contents": "read"}, {})
+                for each in workflow["jobs"].values()
             )
             assert "secrets." not in str(workflow)
         assert set(build["on"]) == {"push", "pull_request", "workflow_dispatch", "workflow_call"}
@@ -127,14 +128,18 @@ def test_only_the_publishing_job_may_write_or_sees_a_secret(kernmill, tmp_path):
     assert job["steps"][-1]["env"]["WHEELS"] == "${{ secrets.WHEELS }}"
 
 
-def test_docs_are_skipped_and_cuda_is_tested_on_the_gpu_runner(kernmill, tmp_path):
+def test_every_change_gets_a_status_and_cuda_is_tested_on_the_gpu_runner(kernmill, tmp_path):
     git(tmp_path, "init", "-q")
     project = example("relu", tmp_path / "ops")
     write_files(project, {"tests/test_it.py": TEST})
     path, _ = generate(kernmill, project, "--gpu-runner", "h100", "--retention", "3")
     build = load_workflow(path)
-    for event in ("push", "pull_request"):
-        assert {"**.md", "ops/docs/**"} <= set(build["on"][event]["paths-ignore"])
+    assert "paths" not in str(build["on"])
+    *others, status = build["jobs"]
+    assert (build["jobs"][status]["needs"], build["jobs"][status]["if"]) == (
+        others,
+        "${{ always() }}",
+    )
     job = build["jobs"]["test-cuda-x86_64"]
     assert job["runs-on"] == "${{ vars.KERNMILL_GPU_RUNNER || 'h100' }}"
     assert "!github.event.pull_request.head.repo.fork" in job["if"]
@@ -142,6 +147,31 @@ def test_docs_are_skipped_and_cuda_is_tested_on_the_gpu_runner(kernmill, tmp_pat
     steps = [step for job in build["jobs"].values() for step in job["steps"]]
     uploads = [step for step in steps if "upload-artifact" in step.get("uses", "")]
     assert {step["with"]["retention-days"] for step in uploads} == {3}
+
+
+def test_a_fork_runs_on_none_of_your_own_machines(kernmill, tmp_path):
+    flags = ("--runner=mine", "--build-shards=2", "--platforms=windows")
+    jobs = load_workflow(generate(kernmill, c_project(tmp_path), *flags)[0])["jobs"]
+
+    def runners(fork):
+        event = {"pull_request": {"head": {"repo": {"fork": fork}}}}
+        context = {"github": {"event": event}, "vars": {"KERNMILL_WINDOWS_RUNNER": "my-pc"}}
+        return {expand(job["runs-on"], context) for job in jobs.values()}
+
+    assert runners(False) == {"mine", "my-pc", "ubuntu-24.04"}
+    assert runners(True) == {"windows-2022", "ubuntu-24.04"}
+
+
+@pytest.mark.parametrize("shards", [1, 4, 32])
+def test_all_jobs_together_fit_githubs_cache(kernmill, tmp_path, shards):
+    megabytes = 0
+    flags = (f"--shards={shards}", f"--build-shards={shards}")
+    for workflow in map(load_workflow, generate(kernmill, c_project(tmp_path), *flags)):
+        share = int(expand(workflow["env"]["KERNMILL_CACHE_SIZE"], {}).removesuffix("M"))
+        for job in workflow["jobs"].values():
+            matrix = job.get("strategy", {}).get("matrix", {"one": [1]})
+            megabytes += share * len(*matrix.values()) * ("cache/save" in str(job))
+    assert 6000 < megabytes <= 6144
 
 
 def test_build_and_test_lets_one_cpu_finish_when_the_other_fails(kernmill, actions):
@@ -155,6 +185,7 @@ def test_build_and_test_lets_one_cpu_finish_when_the_other_fails(kernmill, actio
         ("Build for aarch64", "failed"),
         ("Build for x86_64", "ok"),
         ("Test cpu on x86_64", "ok"),
+        ("All passed (demo)", "failed"),
     ], "\n".join(job.log for job in runs)
     assert "1 passed" in runs[2].log
     assert list(actions.artifacts) == ["demo-wheels-x86_64", "demo-tests-cpu-x86_64"]
@@ -192,10 +223,8 @@ def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tm
 
         inputs = {"ref": "v1.2", "tag": "demo-$HOME-1.2", "prerelease": "true"}
         runs = actions.run(release, **inputs)
-        shards = ["Shard 1/2", "Shard 2/2", "Verify 1/2", "Verify 2/2"]
-        require_ok(runs, "Resolve the version", *shards, "Build", "Publish")
-        assert [job.log.count("] cc ") for job in runs] == [0, 2, 1, 2, 1, 0, 0]
-        assert "verified 2 units" in runs[3].log
+        require_ok(runs, "Resolve the version", "Shard 1/2", "Shard 2/2", "Build", "Publish")
+        assert [job.log.count("] cc ") for job in runs] == [0, 2, 1, 0, 0]
 
         (published,) = github.releases().values()
         assert (published.tag_name, published.prerelease) == (inputs["tag"], True)
@@ -209,12 +238,20 @@ def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tm
         assert wheel in git(actions.origin, "show", "gh-pages:cpu/demo/index.html")
         assert "[tool.uv.sources]" in (tmp_path / "summary.md").read_text()
 
-        # The next run finds its steps cached, and the index on its branch.
+        # The next attempt finds its steps cached, and the index on its branch.
         index = git(actions.origin, "rev-parse", "gh-pages")
-        again = actions.run(release, **inputs, destinations="github,index")
+        again = actions.run(release, again=True, **inputs, destinations="github,index")
         require_ok(again, *(job.name for job in runs))
         assert not any("] cc " in job.log for job in again)
         assert git(actions.origin, "rev-parse", "gh-pages") == index
+
+        # Another run trusts nothing that this one saved.
+        other = actions.run(release, **inputs, destinations="github")
+        assert [job.log.count("] cc ") for job in other] == [0, 2, 1, 0, 0]
+    (toolchains,) = [
+        s for s in load_workflow(release)["jobs"]["build"]["steps"] if "/cache@" in str(s)
+    ]
+    assert "github.run_id" in toolchains["with"]["key"]
 
 
 def test_a_release_exports_builds_on_windows_and_publishes_it_with_the_rest(
@@ -228,12 +265,12 @@ def test_a_release_exports_builds_on_windows_and_publishes_it_with_the_rest(
     actions.runners["windows-2022"] = {name: path}
     others = ["Export for other platforms", "Build cpu on Windows"]
     others.append("Audit and pack for other platforms")
-    require_ok(actions.run(build), "Build for x86_64", *others)
+    require_ok(actions.run(build), "Build for x86_64", *others, "All passed (demo)")
     with MockGitHub() as github:
         actions.env |= github.env()
         actions.token = actions.env.pop("GITHUB_TOKEN")
         runs = actions.run(release)
-        require_ok(runs, "Resolve the version", "Verify 1/1", "Build", *others, "Publish")
+        require_ok(runs, "Resolve the version", "Build", *others, "Publish")
         (published,) = github.releases().values()
         tags = [name.rpartition("-")[2] for name in published.files() if name.endswith(".whl")]
         assert sorted(tags) == ["manylinux_2_28_x86_64.whl", "win_amd64.whl"]
@@ -286,16 +323,30 @@ def test_the_manifests_choose_the_jobs_on_other_platforms(kernmill, actions, tmp
             Publisher(kernmill.cache).run(*check, env=hub.env())
 
 
-def test_release_of_a_hub_kernel(kernmill, actions):
+def test_a_hub_kernel_is_released_once_each_build_is_tested_or_excused(kernmill, actions):
     project = example("silu-and-mul", actions.origin)
+    shutil.rmtree(project / "tests")
+    write_files(project, {"tests/test_it.py": "def test_it(): pass\n"})
     write_files(project, {"pyproject.toml": '[tool.kernmill.publish.hub]\nrepo-id = "acme/silu"\n'})
     commit(project)
     _, release = generate(kernmill, project)
     with MockHub() as hub:
         actions.env |= hub.env()
         actions.secrets["HF_TOKEN"] = actions.env.pop("HF_TOKEN")
+        (resolve,) = actions.run(release)
+        assert resolve.failed and "--untested cuda" in resolve.log
+
+        # A runner that turns out to have no GPU.
+        actions.variables["KERNMILL_GPU_RUNNER"] = "gpu"
+        no_gpu = write_files(actions.folder / "no-gpu", {"nvidia-smi": "#!/bin/sh\nexit 9\n"})
+        (no_gpu / "nvidia-smi").chmod(0o755)
+        actions.runners["gpu"] = {"PATH": f"{no_gpu}:{actions.env['PATH']}"}
+        assert outcomes(actions.run(release))[-1] == ("Test cuda on x86_64", "failed")
+        assert hub.requests == []
+
+        generate(kernmill, project, "--untested", "cuda")
         runs = actions.run(release)
-        require_ok(runs, "Resolve the version", "Build", "Publish")
+        require_ok(runs, "Resolve the version", "Build", "Test cpu on x86_64", "Publish")
         assert "build/torch-cuda/__init__.py" in hub.repos["kernel", "acme/silu"].files("v1")
 
 
@@ -346,6 +397,7 @@ def test_renewing_keeps_edits_and_check_sees_drift(kernmill, tmp_path):
         ("p", ("--runner", "a' || secrets.X || '"), "--runner cannot stand"),
         ("p", ("--gpu-runner", "a\nb"), "--gpu-runner cannot stand"),
         ("p", ("--install", "a\nb: c"), "--install cannot stand"),
+        ("p", ("--untested", "$(id)"), "--untested cannot stand"),
         ("p", ("--to", "pipy"), "pypi"),
         ("p", ("--platforms", "windwos"), "did you mean `windows`"),
         ("p", ("--to", "hub"), "only a project that has a build.toml"),
