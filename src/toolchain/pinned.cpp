@@ -194,6 +194,7 @@ Sdk PinnedToolchains::cutlass(const std::string& name) {
     } catch (const InputError&) {
       throw;
     } catch (const Error& error) {
+      if (frozen_) throw;
       if (!local) {
         throw Error(error.what(),
                     fmt::format("{}set CUTLASS_SRC_DIR to a checkout of CUTLASS {}",

@@ -158,6 +158,13 @@ def test_a_pinned_archive_comes_before_cutlass_src_dir(warm_kernmill, upstream, 
     env = upstream.env | {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.2.1")}
     warm_kernmill.run("build", project, *MATRIX, "--locked", env=env)
 
+    # With --locked, not even the right version stands in for it.
+    warm_kernmill.run("toolchain", "remove", "cutlass-4.0.0", env=env)
+    (upstream.server.folder / "v4.0.0.tar.gz").unlink()
+    checkout(tmp_path / "mine", "4.0.0")
+    warm_kernmill.run("build", project, *MATRIX, "--locked", env=env, status=1)
+    warm_kernmill.run("build", project, *MATRIX, env=env)
+
 
 def test_a_wrong_cutlass_src_dir_is_refused(warm_kernmill, upstream, project):
     env = upstream.env | {"CUTLASS_SRC_DIR": project}
