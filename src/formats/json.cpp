@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "base/error.hpp"
 #include "formats/document.hpp"
@@ -8,33 +9,76 @@ namespace km {
 using Json = nlohmann::ordered_json;
 
 struct JsonCodec {
-  static void fill(Value& value, const Json& json, int depth = 0) {
-    constexpr int kDeepest = 100;
-    if (depth > kDeepest) throw Error(value.file_ + " is nested too deeply");
-    if (json.is_structured()) {
-      value.type_ = json.is_object() ? Value::Type::table : Value::Type::list;
-      for (const auto& item : json.items()) {
-        Value child = value.child(json.is_object() ? item.key() : "");
-        fill(child, item.value(), depth + 1);
-        value.push(std::move(child));
-      }
-    } else if (json.is_string()) {
-      value.type_ = Value::Type::string;
-      value.text_ = json.get<std::string>();
-    } else if (!json.is_null()) {
-      value.type_ = json.is_boolean()          ? Value::Type::boolean
-                    : json.is_number_integer() ? Value::Type::integer
-                                               : Value::Type::decimal;
-      value.text_ = json.dump();
+  // Fills values as the text is read. The library's own tree takes quadratic time for a table.
+  class Reader {
+   public:
+    explicit Reader(Value& root) : root_(root) {}
+
+    bool null() { return put(Value::Type::absent, ""); }
+    bool boolean(bool flag) { return put(Value::Type::boolean, flag ? "true" : "false"); }
+    bool number_integer(int64_t n) { return put(Value::Type::integer, std::to_string(n)); }
+    bool number_unsigned(uint64_t n) { return put(Value::Type::integer, std::to_string(n)); }
+    bool number_float(double n, const std::string&) {
+      return put(Value::Type::decimal, Json(n).dump());
     }
-  }
+    bool string(std::string& text) { return put(Value::Type::string, std::move(text)); }
+    static bool binary(Json::binary_t&) { return false; }
+    bool key(std::string& text) {
+      key_ = std::move(text);
+      return true;
+    }
+    bool start_object(size_t) { return open(Value::Type::table); }
+    bool start_array(size_t) { return open(Value::Type::list); }
+    bool end_object() { return end_array(); }
+    bool end_array() {
+      open_.pop_back();
+      return true;
+    }
+    static bool parse_error(size_t, const std::string&, const Json::exception&) { return false; }
+
+   private:
+    struct Open {
+      Value* value;
+      std::unordered_map<std::string, size_t> places;
+    };
+
+    // Of a key that comes twice, the first place and the last value count.
+    Value& next() {
+      constexpr size_t kDeepest = 100;
+      if (open_.size() > kDeepest) throw Error(root_.file_ + " is nested too deeply");
+      if (open_.empty()) return root_;
+      auto& [parent, places] = open_.back();
+      std::vector<Value>& children = parent->own_children();
+      if (parent->type_ == Value::Type::list) return children.emplace_back(parent->child(""));
+      const auto [place, added] = places.try_emplace(key_, children.size());
+      if (added) children.emplace_back();
+      return children[place->second] = parent->child(key_);
+    }
+
+    bool put(Value::Type type, std::string text) {
+      Value& value = next();
+      value.type_ = type;
+      value.text_ = std::move(text);
+      return true;
+    }
+
+    bool open(Value::Type type) {
+      Value& value = next();
+      value.type_ = type;
+      open_.push_back({&value, {}});
+      return true;
+    }
+
+    Value& root_;
+    std::vector<Open> open_;
+    std::string key_;
+  };
 
   static Value parse(std::string_view text, const std::string& name) {
-    const Json json = Json::parse(text, nullptr, false);
-    if (json.is_discarded()) throw Error(name + " is not valid JSON");
     Value root;
     root.file_ = name;
-    fill(root, json);
+    Reader reader(root);
+    if (!Json::sax_parse(text, &reader)) throw Error(name + " is not valid JSON");
     return root;
   }
 
@@ -48,25 +92,29 @@ struct JsonCodec {
   }
 
   // Of a key that was set twice, the first place and the last value count.
-  static const Value* current(const std::vector<Value>& entries, const Value& entry) {
-    const auto same = [&](const Value& other) { return other.key_ == entry.key_; };
-    if (&*std::ranges::find_if(entries, same) != &entry) return nullptr;
-    return &*std::find_if(entries.rbegin(), entries.rend(), same);
+  static std::vector<const Value*> current(const std::vector<Value>& children, bool table) {
+    std::vector<const Value*> shown;
+    std::unordered_map<std::string_view, size_t> places;
+    for (const Value& child : children) {
+      const size_t at =
+          table ? places.try_emplace(child.key_, shown.size()).first->second : shown.size();
+      if (at == shown.size()) shown.emplace_back();
+      shown[at] = &child;
+    }
+    return shown;
   }
 
   static void write_children(std::string& out, const Value& value, size_t indent) {
     const bool table = value.type_ == Value::Type::table;
-    const std::vector<Value>& children = table ? value.entries() : value.items();
+    const auto children = current(table ? value.entries() : value.items(), table);
     out += table ? '{' : '[';
-    for (const Value& child : children) {
-      const Value* shown = table ? current(children, child) : &child;
-      if (shown == nullptr) continue;
-      out.append(&child == children.data() ? "\n" : ",\n").append(indent + 2, ' ');
+    for (const Value* child : children) {
+      out.append(child == children[0] ? "\n" : ",\n").append(indent + 2, ' ');
       if (table) {
-        write_string(out, child.key_);
+        write_string(out, child->key_);
         out += ": ";
       }
-      write(out, *shown, indent + 2);
+      write(out, *child, indent + 2);
     }
     if (!children.empty()) out.append(1, '\n').append(indent, ' ');
     out += table ? '}' : ']';
