@@ -3,9 +3,7 @@
 # Empty if there is none. Reads the caller's arguments.
 function(km_target_obstacle out)
   set(why "")
-  if(arg_MISSING)
-    set(why "${arg_MISSING}")
-  elseif(arg_CUDA AND NOT KM_BACKEND STREQUAL "cuda" AND NOT arg_BACKENDS)
+  if(arg_CUDA AND NOT KM_BACKEND STREQUAL "cuda" AND NOT arg_BACKENDS)
     set(why "it needs CUDA")
   elseif(arg_CUDA_MIN AND KM_BACKEND STREQUAL "cuda" AND KM_COMPUTE VERSION_LESS arg_CUDA_MIN)
     set(why "it needs CUDA ${arg_CUDA_MIN} or later")
@@ -108,7 +106,7 @@ endfunction()
 
 function(kernmill_target name)
   cmake_parse_arguments(arg "CUDA"
-    "KIND;MODULE;OUTPUT;ABI3;STABLE_ABI;CUDA_MIN;STANDARD;MISSING"
+    "KIND;MODULE;OUTPUT;ABI3;STABLE_ABI;CUDA_MIN;STANDARD"
     "FILES;NEEDS;BACKENDS;CUDA_ARCHS;INCLUDE;HEADERS;DEFINES;DEFINES_WITH_CUDA;CUDA_DEFINES;\
 C_FLAGS;CXX_FLAGS;CUDA_FLAGS;LINK_FLAGS;LINKS;LIBRARIES;CUDA_LIBRARIES;RPATH;RPATH_CUDA_12;\
 RPATH_CUDA_13" ${ARGN})

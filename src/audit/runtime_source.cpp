@@ -120,6 +120,7 @@ void RuntimeSource::add_cuda(Runtime& runtime, const Version& version) {
 }
 
 std::vector<Runtime> RuntimeSource::runtimes_for(const Artifact& artifact, Findings& findings) {
+  torch_gaps_.clear();
   const auto native = std::ranges::find_if(
       artifact.binaries, [&](auto& binary) { return fits(binary, artifact.claims); });
   if (native == artifact.binaries.end() || native->os == "darwin") return {};
@@ -152,6 +153,7 @@ std::vector<Runtime> RuntimeSource::runtimes_for(const Artifact& artifact, Findi
           options_.demanded);
     }
   }
+  torch_gaps_ = gaps;
   if (runtimes.empty()) runtimes.emplace_back();
 
   const std::set<std::string> used = cuda_libraries_used(artifact);

@@ -22,6 +22,8 @@ class RuntimeSource {
   // One for each Torch that is claimed, or a single one without Torch. Whatever cannot be had
   // becomes a `not-checked` finding.
   std::vector<Runtime> runtimes_for(const Artifact& artifact, Findings& findings);
+  // Why the last artifact lacked a Torch to be held to; empty if it did not.
+  const Strings& torch_gaps() const { return torch_gaps_; }
 
  private:
   std::vector<Version> torch_versions(const Artifact& artifact, const std::string& platform);
@@ -35,6 +37,7 @@ class RuntimeSource {
   SourceOptions options_;
   Store store_;
   Table table_;
+  Strings torch_gaps_;
   std::optional<HostFacts> active_;
   std::optional<std::vector<Installed>> installed_;
 };

@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,15 @@
 #include "base/hash.hpp"
 
 namespace km {
+namespace {
+
+constexpr std::string_view kTemporaryPrefix = ".tmp-";
+
+fs::path temporary_beside(const fs::path& path) {
+  return path.parent_path() / (std::string(kTemporaryPrefix) + random_name());
+}
+
+}  // namespace
 
 Fd::~Fd() {
   if (fd_ >= 0) close(fd_);
@@ -74,31 +84,61 @@ void write_at(const Fd& fd, uint64_t offset, std::string_view bytes, const fs::p
   }
 }
 
+void write_all(const Fd& fd, std::string_view bytes, const fs::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) throw_errno("write", path);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+// It has no name until it is whole, so a killed process leaves nothing; NFS cannot do that. While
+// it has a name, the lock tells a sweep that it is in use.
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   if (path_.has_parent_path()) make_dirs(path_.parent_path());
-  temporary_ = path_.parent_path() / (".tmp-" + random_name());
-  fd_ = Fd(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  static const bool can_name_later = is_dir("/proc/self/fd");
+  const fs::path dir = path_.parent_path() / ".";
+  if (can_name_later) fd_ = Fd(open(dir.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666));
+  if (!fd_) {
+    temporary_ = temporary_beside(path_);
+    fd_ = Fd(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  }
   if (!fd_) throw_errno("write", path_);
+  flock(fd_.get(), LOCK_EX | LOCK_NB);
 }
 
 AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void AtomicFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(fd_.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) throw_errno("write", path_);
-    if (count > 0) bytes.remove_prefix(count);
-  }
-}
+void AtomicFile::write(std::string_view bytes) { write_all(fd_, bytes, path_); }
 
 void AtomicFile::commit() {
   // Network file systems report a full disk only on a close.
   if (close(dup(fd_.get())) != 0) throw_errno("write", path_);
-  fd_ = Fd();
+  const Fd fd = std::exchange(fd_, Fd());
+  if (temporary_.empty()) {
+    const std::string nameless = fmt::format("/proc/self/fd/{}", fd.get());
+    temporary_ = temporary_beside(path_);
+    if (linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      throw_errno("write", path_);
+  }
   if (rename(temporary_.c_str(), path_.c_str()) != 0) throw_errno("write", path_);
   temporary_.clear();
+}
+
+void AtomicFile::sweep(const fs::path& dir) {
+  constexpr size_t kDigits = 16;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(dir / ".", ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kTemporaryPrefix) || name.size() != kTemporaryPrefix.size() + kDigits ||
+        !is_hex(name.substr(kTemporaryPrefix.size()))) {
+      continue;
+    }
+    const Fd file(open(entry.path().c_str(), O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+    if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) unlink(entry.path().c_str());
+  }
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {

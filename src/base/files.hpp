@@ -44,14 +44,17 @@ std::string read_file(const fs::path& path);
 std::string file_start(const fs::path& file, size_t count);
 // `path` is for the error.
 void write_at(const Fd& fd, uint64_t offset, std::string_view bytes, const fs::path& path);
+void write_all(const Fd& fd, std::string_view bytes, const fs::path& path);
 
-// Writes under a temporary name, so that `path` is either whole or untouched.
+// Writes aside, so that `path` is either whole or untouched.
 class AtomicFile {
  public:
   explicit AtomicFile(fs::path path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
+  // Removes what killed processes have left of theirs in a folder.
+  static void sweep(const fs::path& dir);
   void write(std::string_view bytes);
   void commit();
   const Fd& fd() const { return fd_; }
@@ -63,7 +66,7 @@ class AtomicFile {
   Fd fd_;
 };
 
-// Atomic, and creates missing folders.
+// Atomic, and creates missing folders. It replaces a link: see `save_file`.
 void write_file(const fs::path& path, std::string_view bytes);
 void make_dirs(const fs::path& dir);
 bool is_file(const fs::path& path);

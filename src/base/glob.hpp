@@ -10,8 +10,11 @@ namespace km {
 bool is_glob(std::string_view text);
 // Of the whole path.
 bool glob_matches(std::string_view pattern, std::string_view path);
+// `flags` are those of fnmatch, so that a backslash escapes unless they forbid it.
+bool glob_matches(std::string_view pattern, std::string_view path, int flags);
 // True also if the pattern matches a folder that holds the path.
 bool glob_covers(std::string_view pattern, std::string_view path);
+bool glob_may_match_below(std::string_view pattern, std::string_view folder);
 // The files that match, sorted and relative to `root`. Wildcards do not lead into folders for
 // whose path `enter` is false.
 Strings expand_glob(const fs::path& root, std::string_view pattern,

@@ -77,9 +77,18 @@ ScratchDir::ScratchDir(const fs::path& parent) {
 }
 
 void ScratchDir::sweep(const fs::path& parent) {
+  AtomicFile::sweep(parent);
   if (scratch_dirs(parent).empty()) return;
   const FolderLock lock(parent);
   remove_unowned(parent);
+}
+
+void sweep_project(const fs::path& root) {
+  ScratchDir::sweep(root);
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(root, ignored)) {
+    if (entry.is_directory(ignored)) ScratchDir::sweep(entry.path());
+  }
 }
 
 ScratchDir::~ScratchDir() {

@@ -31,7 +31,7 @@ class ScratchDir {
   ScratchDir(const ScratchDir&) = delete;
   ScratchDir& operator=(const ScratchDir&) = delete;
   ~ScratchDir();
-  // Removes those of killed processes, if `parent` exists and has any.
+  // Removes the scratch folders and temporary files of killed processes, if `parent` has any.
   static void sweep(const fs::path& parent);
   const fs::path& path() const { return path_; }
 
@@ -39,5 +39,8 @@ class ScratchDir {
   fs::path path_;
   Fd owner_;
 };
+
+// Sweeps a project's folder and those in it, where any command may have been killed.
+void sweep_project(const fs::path& root);
 
 }  // namespace km

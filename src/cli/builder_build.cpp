@@ -3,6 +3,9 @@
 #include "base/console.hpp"
 #include "base/machine.hpp"
 #include "cli/builder_verbs.hpp"
+#include "package/own_outputs.hpp"
+#include "project/source_tree.hpp"
+#include "runs/publish_files.hpp"
 #include "runs/result_link.hpp"
 #include "runs/settings.hpp"
 #include "runs/variant_build.hpp"
@@ -16,6 +19,7 @@ struct BuilderBuildFlags {
   std::string variant;
   NixFlags nix;
   UploadFlags upload;
+  bool for_release = false;
 };
 
 bool is_job_count(const std::string& text) { return parse_number(text).value_or(-1) <= UINT32_MAX; }
@@ -32,12 +36,15 @@ bool is_for_other_systems(const PlannedProject& planned) {
 // With one variant, Nix leaves out the card and the benchmarks.
 void build_bundle(const fs::path& dir, const BuilderBuildFlags& flags, const fs::path& out) {
   MatrixOptions matrix{.dirs = {dir}};
+  if (flags.for_release) matrix = for_release(matrix, dir);
   if (!flags.variant.empty()) matrix.variants = {flags.variant};
   build_for_builder(matrix, flags.nix, out);
   if (!flags.variant.empty()) {
     fs::remove(out / "CARD.md");
   } else if (is_dir(dir / "benchmarks")) {
-    fs::copy(dir / "benchmarks", out / "benchmarks", fs::copy_options::recursive);
+    SourceTree tree(fs::canonical(dir));
+    for (const auto& [path, file] : tree.choose("benchmarks", {.table = ""}))
+      write_file(out / path, read_file(dir / path));
   }
 }
 
@@ -54,11 +61,20 @@ void build_and_copy(const fs::path& dir, const BuilderBuildFlags& flags) {
   const ScratchDir scratch(build);
   const fs::path staged = scratch.path() / "new";
   build_bundle(dir, flags, staged);
-  const std::vector<fs::path> entries{fs::directory_iterator(staged), fs::directory_iterator()};
-  for (const fs::path& entry : entries) swap_in(entry, build / entry.filename());
+  Strings variants = folder_entries(staged);
+  std::erase_if(variants, [](auto& name) { return is_one_of(name, {"CARD.md", "benchmarks"}); });
+  const auto card = try_read_file(staged / "CARD.md");
+  // Replacing upstream's variants is what this verb is for.
+  for (const std::string& name : variants) claim_variant(build / name, true);
+  if (card) claim_card(build, *card, true);
+  put_card(build, card);
+  for (const std::string& name : variants) swap_in(staged / name, build / name);
+  for (const std::string& name : list_files(staged / "benchmarks"))
+    write_file(build / "benchmarks" / name, read_file(staged / "benchmarks" / name));
 }
 
-void build_and_upload(const fs::path& dir, const BuilderBuildFlags& flags) {
+void build_and_upload(const fs::path& dir, BuilderBuildFlags flags) {
+  flags.for_release = true;
   check_upload(flags.upload, dir);
   upload_variants(flags.upload, dir, build_result(dir, flags));
 }

@@ -1,5 +1,6 @@
 // The verbs that read or write a project's own files.
 #include "base/console.hpp"
+#include "base/user_files.hpp"
 #include "cli/builder_verbs.hpp"
 #include "package/card.hpp"
 #include "project/build_toml.hpp"
@@ -94,9 +95,7 @@ void update_build(const fs::path& dir) {
   const std::string before = read_file(file);
   const std::string after = to_current_edition(before, display_path(file));
   if (after == before) return;
-  const fs::perms permissions = fs::status(file).permissions();
-  write_file(file, after);
-  fs::permissions(file, permissions);
+  save_file(file, after);
   console::print(fmt::format("{} is now of edition {}", display_path(file), kNewestEdition));
 }
 
@@ -110,7 +109,13 @@ void fill_card(const fs::path& dir, const std::string& output) {
   if (!card)
     throw Error("there is no " + display_path(dir / "CARD.md"), "write the template first");
   if (output.empty()) return print(*card);
-  write_file(output, *card);
+  // A card bears no mark, and this flag is there to replace a README.
+  claim_file(output, "--output", [&](const fs::path& file) {
+    std::error_code absent;
+    return lower(file.extension().native()) == ".md" &&
+           !fs::equivalent(file, dir / "CARD.md", absent);
+  });
+  save_file(output, *card);
   console::print("wrote " + output);
 }
 

@@ -1,5 +1,6 @@
 #include "audit/settings.hpp"
 #include "base/console.hpp"
+#include "base/user_files.hpp"
 #include "cli/builder_verbs.hpp"
 #include "publish/hub.hpp"
 #include "publish/release_audit.hpp"
@@ -16,6 +17,12 @@ HubSettings upload_settings(const UploadFlags& flags, const fs::path& dir) {
       !flags.output_json.empty() && (is_dir(file) || !is_dir(file.parent_path()))) {
     throw Error("--output-json cannot be " + flags.output_json,
                 "name a file in a folder that exists");
+  }
+  if (!flags.output_json.empty()) {
+    claim_file(flags.output_json, "--output-json", [](const fs::path& file) {
+      const Value outcome = parse_json(read_file(file), file);
+      return outcome.find("status") && outcome.find("repo_id");
+    });
   }
   PublishOptions options;
   options.to = {"hub"};
@@ -46,12 +53,12 @@ void report_upload(const Place& place, const std::string& output_json) {
     print("Pull request created: " + request.find("url").string());
   if (status == "no_changes") console::print("the Hub already has these files");
   if (output_json.empty()) return;
-  write_file(output_json, to_json(Value::table()
-                                      .set("status", status)
-                                      .set("repo_id", place.facts.find("repo_id"))
-                                      .set("branch", place.facts.find("branch"))
-                                      .set("url", uploaded ? Value(scrub(place.url)) : Value())
-                                      .set("pull_requests", pull_requests)));
+  save_file(output_json, to_json(Value::table()
+                                     .set("status", status)
+                                     .set("repo_id", place.facts.find("repo_id"))
+                                     .set("branch", place.facts.find("branch"))
+                                     .set("url", uploaded ? Value(scrub(place.url)) : Value())
+                                     .set("pull_requests", pull_requests)));
 }
 
 }  // namespace
@@ -82,13 +89,11 @@ void check_upload(const UploadFlags& flags, const fs::path& dir) {
 
 void upload_variants(const UploadFlags& flags, const fs::path& dir, const fs::path& built) {
   const HubSettings settings = upload_settings(flags, dir);
-  Shipment shipment{.variants = require_variants(built)};
-  complete_hub_part(shipment, built, dir, settings);
+  require_variants(built);
+  Shipment shipment = shipment_of_variants(built, dir, settings, false);
   Hub hub(shipment, settings, flags.quiet);
   hub.check();
-  // Offline, so that an upload never starts with the download of a Torch.
-  audit_shipment(
-      shipment, {.source = {.offline = true}, .scratch = cache_dir(), .allow = allowed_codes(dir)});
+  audit_shipment(shipment, {.scratch = cache_dir(), .allow = allowed_codes(dir)});
   warn_of_dirty_variants(shipment.variants);
   hub.sign_in();
   hub.plan(true);

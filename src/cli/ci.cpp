@@ -1,5 +1,6 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/user_files.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "formats/pep508.hpp"
@@ -161,7 +162,7 @@ int ci_github(CiOptions options) {
     throw Error("these are missing or out of date: " + join(changed, ", "),
                 "run this command without --check");
   }
-  for (const auto& [path, text] : stale) write_file(path, text);
+  for (const auto& [path, text] : stale) save_file(path, text);
   if (!options.check) print_ci_advice(project, flags);
   print(
       options.json

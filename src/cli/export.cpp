@@ -1,5 +1,6 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/locks.hpp"
 #include "cli/commands.hpp"
 #include "compile/binaries.hpp"
 #include "engine/step_cache.hpp"
@@ -47,15 +48,12 @@ void warn_of_missing_sources(const Project& project, const Strings& backends) {
       console::warning(fmt::format("[kernel.{}] names {}, which is not a file", table.label, file));
     }
   }
-  for (const TargetSpec& target : project.targets) {
-    if (!target.missing.empty())
-      console::warning(fmt::format("{} will be skipped: {}", target.name, target.missing));
-  }
 }
 
 int export_cmake(const ExportFlags& flags) {
   const Axes axes = parse_axes(flags.matrix);
   const Project project = load_project(flags.dir);
+  sweep_project(project.root);
   StepCache cache(cache_dir());
   FileDigests& digests = cache.digests();
   const ExportOptions options{

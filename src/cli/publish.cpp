@@ -13,7 +13,8 @@ void add_publish_flags(Subcommand command, PublishOptions& options) {
   command.flag("--dry-run", options.dry_run, "Check everything and print the plan; send nothing")
       .excludes("--check");
   command.flag("--clobber", options.clobber, "Replace published files that have other bytes");
-  command.flag("--partial", options.partial, "Publish what is built, though cells are missing");
+  command.flag("--partial", options.partial,
+               "Publish what is built, though cells, targets or archs are missing");
   command.option("--from", options.from, "Where it was built (default: DIR/dist and DIR/build)")
       .value_name("DIR");
   command.flag("--no-sdist", options.no_sdist, "Leave the sdist out");

@@ -6,6 +6,7 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "package/own_outputs.hpp"
 #include "package/retag_check.hpp"
 #include "runs/settings.hpp"
 
@@ -52,6 +53,7 @@ void require_true_tags(const fs::path& wheel, const Retagging& plan) {
 }
 
 void write(const ZipReader& wheel, const Retagging& plan, const fs::path& path, bool check) {
+  AtomicFile::sweep(path.parent_path());
   ZipWriter zip(path);
   auto copied = std::async(std::launch::async, [&] { write_retagged(wheel, plan, zip); });
   if (check) require_true_tags(wheel.path(), plan);
@@ -74,6 +76,7 @@ int retag(const RetagOptions& options) {
   if (is_input) {
     console::print(options.wheel + " has these tags and this version already");
   } else {
+    claim_wheel(path, wheel_builder(wheel.path()));
     write(wheel, plan, path, check);
   }
   if (!options.json) {

@@ -1,6 +1,7 @@
 #include "package/sdist.hpp"
 
 #include "base/console.hpp"
+#include "base/locks.hpp"
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
 #include "package/dist_info.hpp"
@@ -17,11 +18,6 @@ struct SdistOptions {
   bool json = false;
 };
 
-BuildInputs build_inputs(const fs::path& root) {
-  const Project project = load_project(root);
-  return {project_inputs(project), project.needs_framework()};
-}
-
 int sdist(const SdistOptions& options) {
   const Distribution distribution = load_distribution(options.dir);
   const Release release = resolve_release(distribution, options.overrides);
@@ -31,7 +27,11 @@ int sdist(const SdistOptions& options) {
   if (options.metadata_only) {
     path = write_dist_info(distribution, source_metadata(distribution, release), out);
   } else {
-    auto entries = sdist_entries(distribution, release, build_inputs(distribution.root), out);
+    auto [entries, sources] =
+        sdist_contents(load_project(distribution.root), distribution, release, out);
+    warn_of_untracked(sources);
+    sweep_project(distribution.root);
+    ScratchDir::sweep(out);
     for (const TarEntry& entry : entries) files.push_back(entry.name);
     path = write_sdist(distribution, release, std::move(entries), out);
     console::print(fmt::format("packed {} into {}", count_of(files.size(), "file"),

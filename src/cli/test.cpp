@@ -1,7 +1,9 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/user_files.hpp"
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
+#include "runs/freshness.hpp"
 #include "runs/settings.hpp"
 #include "runs/test_report.hpp"
 #include "testing/junit.hpp"
@@ -20,6 +22,7 @@ struct TestOptions : CellOptions {
   std::string env = "auto";
   std::string junit;
   bool no_gpu_check = false;
+  bool allow_stale = false;
   bool list_envs = false;
   Strings remove_envs;
 };
@@ -98,6 +101,29 @@ std::vector<Built> built_of(const Suite& suite, const Strings& named, bool sever
   return all;
 }
 
+bool is_of_same_cell(const Built& a, const Built& b) {
+  const auto torch = [](const Built& built) { return built.torch ? built.torch->str() : ""; };
+  return a.tags == b.tags && a.compute == b.compute && torch(a) == torch(b) &&
+         a.path.parent_path() == b.path.parent_path();
+}
+
+void mark_stale(PlannedSuite& planned) {
+  const auto freshness = Freshness::of(planned.suite.root);
+  if (!freshness) return;
+  for (Trial& trial : planned.trials) trial.staleness = freshness->staleness(trial.built.path);
+  // Wheels of earlier versions pile up in dist/.
+  const std::vector<Trial> all = planned.trials;
+  std::erase_if(planned.trials, [&](const Trial& trial) {
+    const auto replaces = [&](const Trial& other) {
+      return other.staleness.empty() && is_of_same_cell(other.built, trial.built);
+    };
+    if (!trial.built.wheel || trial.staleness.empty() || std::ranges::none_of(all, replaces))
+      return false;
+    console::print(fmt::format("passing over {}, which a newer wheel replaces", trial.name));
+    return true;
+  });
+}
+
 std::vector<PlannedSuite> plan_suites(const TestOptions& options, const TestSelection& selection) {
   Strings builds = options.builds;
   Strings dirs;
@@ -119,6 +145,7 @@ std::vector<PlannedSuite> plan_suites(const TestOptions& options, const TestSele
     if (env_choice(options) == EnvChoice::active) std::erase(planned.suite.imports, "kernels");
     planned.built = built_of(planned.suite, builds, dirs.size() > 1);
     planned.trials = plan_trials(planned.built, selection, planned.suite);
+    if (!options.allow_stale) mark_stale(planned);
   }
   return suites;
 }
@@ -169,11 +196,15 @@ int test(TestOptions options) {
                                 split_values(options.untested)};
   options.pytest.offline = matrix.offline;
   Tester tester(env_choice(options), !options.no_gpu_check, options.pytest);
-  if (is_dir(options.junit)) throw InputError(options.junit + " is a folder", "name a file");
+  if (!options.junit.empty()) {
+    claim_file(options.junit, "--junit-xml", [](const fs::path& file) {
+      return has(file_start(file, 100), "<testsuites name=\"kernmill\"");
+    });
+  }
   const std::vector<PlannedSuite> suites = plan_suites(options, selection);
   require_trials(suites, selection);
   // Fails before the tests do their work, and leaves no earlier result to be taken for this one.
-  if (!options.junit.empty()) write_file(options.junit, to_junit({}));
+  if (!options.junit.empty() && !is_stream(options.junit)) save_file(options.junit, to_junit({}));
 
   std::vector<TestOutcome> outcomes;
   std::optional<Obstacle> failure;
@@ -184,7 +215,7 @@ int test(TestOptions options) {
     console::status({});
     failure = {"interrupted"};
   }
-  if (!options.junit.empty()) write_file(options.junit, to_junit(outcomes));
+  if (!options.junit.empty()) save_file(options.junit, to_junit(outcomes));
   if (matrix.json) {
     print(to_json(test_report(outcomes, failure)));
   } else if (!outcomes.empty()) {
@@ -225,6 +256,7 @@ void add_test(Subcommand root) {
   command.flag("--no-gpu-check", options->no_gpu_check, "Run CUDA builds whatever the GPU");
   command.list("--untested", options->untested,
                "With --strict: backends, CPUs, CUDA versions or variants that need not run");
+  command.flag("--allow-stale", options->allow_stale, "Run builds of other sources than DIR has");
   command.flag("--list-envs", options->list_envs, "Show the environments in KERNMILL_HOME");
   command.list("--remove-env", options->remove_envs, "Delete one, or `all`")
       .value_name("NAME")

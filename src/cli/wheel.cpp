@@ -18,7 +18,10 @@ void add_wheel(Subcommand root) {
       root.command("wheel", "Build every cell into an audited wheel", options->matrix.json,
                    [=] { return build_wheels(*options, options->wheel); });
   add_matrix_flags(command, *options, true);
-  command.option("--out", own.out, "Where wheels go (default: DIR/dist)").value_name("DIR");
+  command
+      .option("--out", own.out,
+              "Where wheels go (default: DIR/dist; editable ones, DIR/.kernmill-editable)")
+      .value_name("DIR");
   command
       .option("--platform", own.platform,
               "The tag without its CPU (default: manylinux_2_28; with a host toolchain, linux)")

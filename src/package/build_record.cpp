@@ -5,16 +5,16 @@ namespace km {
 std::string BuildRecord::json() const {
   Value pins = Value::table();
   for (const auto& [name, pin] : toolchains) pins.set(name, pin);
-  return to_json(Value::table()
-                     .set("format", 1)
-                     .set("kernmill", builder)
-                     .set("release", release)
-                     .set("variant", variant)
-                     .set("commit", commit)
-                     .set("dirty", dirty)
-                     .set("targets", targets)
-                     .set("archs", archs)
-                     .set("toolchains", pins));
+  return to_json(lineage.added_to(Value::table()
+                                      .set("format", 1)
+                                      .set("kernmill", builder)
+                                      .set("release", release)
+                                      .set("variant", variant)
+                                      .set("commit", commit)
+                                      .set("dirty", dirty)
+                                      .set("targets", targets)
+                                      .set("archs", archs)
+                                      .set("toolchains", pins)));
 }
 
 BuildRecord BuildRecord::parse(std::string_view text, const std::string& name) {
@@ -26,7 +26,8 @@ BuildRecord BuildRecord::parse(std::string_view text, const std::string& name) {
                      .commit = document.find("commit").string(),
                      .dirty = document.find("dirty").boolean_or(false),
                      .targets = document.find("targets").strings(),
-                     .archs = document.find("archs").strings()};
+                     .archs = document.find("archs").strings(),
+                     .lineage = Lineage::read(document)};
   for (const Value& pin : document.find("toolchains").entries()) record.toolchains[pin.key()] = pin;
   return record;
 }

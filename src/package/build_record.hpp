@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/lockfile.hpp"
+#include "package/lineage.hpp"
 
 namespace km {
 
@@ -16,6 +17,7 @@ struct BuildRecord {
   bool dirty = false;
   Strings targets;
   Strings archs;
+  Lineage lineage;
   // By "name@seal", with its packages; a host's is only named.
   std::map<std::string, Value> toolchains;
 

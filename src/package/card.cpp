@@ -3,6 +3,7 @@
 #include "base/console.hpp"
 #include "base/utf8.hpp"
 #include "formats/card_template.hpp"
+#include "project/package_files.hpp"
 
 namespace km {
 
@@ -42,6 +43,11 @@ std::optional<std::string> render_card(const Project& project) {
   const fs::path file = project.root / "CARD.md";
   const auto text = try_read_file(file);
   if (!text) return std::nullopt;
+  SourceTree tree(project.root);
+  if (tree.standing("CARD.md") == Standing::ignored) {
+    console::warning(display_path(file) + " is not rendered: git ignores it");
+    return std::nullopt;
+  }
   if (project.repo_id.empty()) {
     console::warning(display_path(file) +
                      " is not rendered: build.toml has no `general.hub.repo-id`");
@@ -59,7 +65,7 @@ std::optional<std::string> render_card(const Project& project) {
           .set("license", lower(project.license))
           .set("upstream", project.upstream)
           .set("source", project.source)
-          .set("has_benchmark", is_file(project.root / "benchmarks/benchmark.py"))
+          .set("has_benchmark", benchmark_files(tree).contains("benchmarks/benchmark.py"))
           .set("functions", functions)
           .set("layers", has_layers
                              ? top_level_classes(python("layers/__init__.py") + python("layers.py"))

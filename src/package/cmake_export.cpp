@@ -1,13 +1,12 @@
 #include "package/cmake_export.hpp"
 
-#include <set>
-
 #include "base/archive.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "package/card.hpp"
 #include "package/cmake_lists.hpp"
 #include "package/dist_info.hpp"
+#include "project/compiler_inputs.hpp"
 #include "project/package_files.hpp"
 #include "project/source_tree.hpp"
 
@@ -15,60 +14,6 @@ namespace km {
 namespace {
 
 constexpr const char* kCopiedSources = "source";
-
-// A compiler may read any file of the project, whatever the manifests list.
-std::set<std::string> tree_sources(const Project& project) {
-  const SourceTree tree(project.root);
-  std::set<std::string> files;
-  for (const std::string& file : tree.files(".")) {
-    if (!is_output(file) && !tree.is_private(file, ".") && !is_binary(project.root / file))
-      files.insert(file);
-  }
-  // Generated headers count, though git ignores them.
-  for (const std::string& path : project_inputs(project)) {
-    if (!stays_inside(path)) continue;
-    for (const std::string& file : tree.files(path)) {
-      if (file == path || (path != "." && is_native_source(file))) files.insert(file);
-    }
-  }
-  return files;
-}
-
-// Such as a prebuilt archive in "{root}/lib/libold.a", or in the folder of "-L{root}/lib".
-Strings files_named_by_flags(const Project& project) {
-  Strings flags;
-  for (const SourceTable& table : project.kernels) {
-    append(flags, table.cxx_flags);
-    append(flags, table.cuda_flags);
-  }
-  for (const TargetSpec& target : project.targets) {
-    for (const Strings* some :
-         {&target.c_flags, &target.cxx_flags, &target.nvcc_flags, &target.link_flags})
-      append(flags, *some);
-  }
-  constexpr std::string_view kRoot = "{root}/";
-  const SourceTree tree(project.root);
-  Strings files;
-  for (const std::string& flag : flags) {
-    if (!has(flag, kRoot)) continue;
-    const std::string path = read_path(flag.substr(flag.find(kRoot) + kRoot.size()));
-    if (stays_inside(path) && path != ".") append(files, tree.files(path));
-  }
-  return files;
-}
-
-// By include folder, the files in it. A folder of the system, such as /opt/include, is for the
-// machine that builds to provide.
-std::map<std::string, Strings> outside_files(const Project& project) {
-  std::map<std::string, Strings> folders;
-  for (const std::string& folder : project_inputs(project)) {
-    if (stays_inside(folder) || folder.starts_with('/')) continue;
-    const fs::path dir = project.root / folder;
-    Strings& files = folders[folder] = list_files(dir, may_hold_sources);
-    std::erase_if(files, [&](auto& file) { return is_junk(dir / file) || is_binary(dir / file); });
-  }
-  return folders;
-}
 
 PackagedFile copy_of(const fs::path& source, FileDigests& digests) {
   PackagedFile file = packaged_copy(source, digests);
@@ -87,6 +32,10 @@ class Exporter {
 
   FileSet files(const Table& table) {
     choose_backends();
+    for (const TargetSpec& target : project_.targets) {
+      if (options_.targets.empty() || contains(options_.targets, target.name))
+        require_sources(target);
+    }
     plan_.digest = source_digest(project_, digests_);
     plan_.source_dir = options_.copy_sources
                            ? kCopiedSources
@@ -97,10 +46,7 @@ class Exporter {
     } else {
       add_package();
     }
-    if (options_.copy_sources) {
-      copy_sources();
-      copy_outside_folders();
-    }
+    if (options_.copy_sources) copy_sources();
     files_["CMakeLists.txt"] = packaged_text(cmake_lists(project_, table, options_, plan_));
     return std::move(files_);
   }
@@ -141,29 +87,35 @@ class Exporter {
   }
 
   void add_variants() {
+    const auto card = render_card(project_);
     for (const std::string& backend : plan_.backends) {
       VariantSpec spec{project_, options_.identity, exported_variant(project_, backend)};
       if (spec.variant.framework != Framework::noarch) spec.toolchains = {"host"};
+      // Sources that are not copied may change before they are compiled.
+      if (options_.copy_sources)
+        spec.lineage = {.sources = options_.identity.sources.digest(),
+                        .card = card ? sha256(*card) : ""};
       add_module(backend + "/_ops.py.in", ops_module(spec, "@SUFFIX@"));
       add_module(backend + "/metadata.json.in",
                  variant_metadata(spec, Value::table().set("@FILES@", "")));
     }
-    const Strings compiled = shipped_python_files(project_, true);
-    for (const std::string& name : shipped_python_files(project_, false)) {
+    const Strings compiled = shipped_python_files(options_.identity, true);
+    for (const std::string& name : shipped_python_files(options_.identity, false)) {
       plan_.files.push_back(
           {std::ranges::binary_search(compiled, name) ? "variants" : "python-only",
            fmt::format("{}/{}", project_.python_dir(), name), name});
     }
-    if (const auto card = render_card(project_)) add_generated("top", "CARD.md", *card);
+    if (card) add_generated("top", "CARD.md", *card);
   }
 
   void add_package() {
     const Distribution distribution = load_distribution(project_.root);
     Strings built;
     for (const TargetSpec& target : project_.targets) built.push_back(target.output);
-    for (const PackageFile& file : package_files(distribution, true)) {
+    for (const PackageFile& file : package_files(distribution, {.before_hook = true})) {
       if (contains(built, file.path)) continue;
-      plan_.files.push_back({"wheel", file.source.lexically_relative(project_.root), file.path});
+      plan_.files.push_back({"wheel", file.origin, file.path});
+      package_[file.origin] = file.state;
     }
     if (!version_file_path(distribution)) return;
     const Release release = resolve_release(distribution, {});
@@ -172,30 +124,43 @@ class Exporter {
   }
 
   void copy_sources() {
-    std::set<std::string> sources = tree_sources(project_);
-    for (const std::string& file : files_named_by_flags(project_)) sources.insert(file);
-    for (const InstalledFile& file : plan_.files) {
-      if (!file.generated) sources.insert(file.from);
+    SourceTree tree(project_.root);
+    SourceFiles sources = shipped_sources(project_, tree);
+    sources.merge(package_);
+    for (const std::string& name : options_.identity.package) {
+      const std::string path = fmt::format("{}/{}", project_.python_dir(), name);
+      sources.emplace(path, tree.file(path, false));
     }
-    for (const std::string& file : sources)
-      files_[fmt::format("{}/{}", kCopiedSources, file)] = copy_of(project_.root / file, digests_);
+    warn_of_untracked(sources);
+    // A folder of the system, such as /opt/include, is for the machine that builds to provide.
+    Strings outside = project_inputs(project_);
+    std::erase_if(outside, [](const auto& path) { return stays_inside(path) || path[0] == '/'; });
+    for (const std::string& folder : outside)
+      plan_.moved.emplace(folder, fmt::format("../outside/{}", plan_.moved.size() + 1));
+
+    for (const auto& [path, file] : sources) {
+      for (const std::string& place : places_of(path))
+        files_[place] = copy_of(project_.root / path, digests_);
+    }
   }
 
-  void copy_outside_folders() {
-    for (const auto& [folder, files] : outside_files(project_)) {
-      const std::string place = fmt::format("outside/{}", plan_.moved.size() + 1);
-      plan_.moved[folder] = "../" + place;
-      for (const std::string& file : files) {
-        files_[fmt::format("{}/{}", place, file)] =
-            packaged_copy(project_.root / folder / file, digests_);
-      }
+  Strings places_of(const std::string& path) const {
+    if (stays_inside(path)) return {fmt::format("{}/{}", kCopiedSources, path)};
+    Strings places;
+    for (const auto& [folder, moved] : plan_.moved) {
+      if (path.starts_with(folder + "/"))
+        places.push_back(moved.substr(moved.find('/') + 1) + path.substr(folder.size()));
     }
+    if (!places.empty()) return places;
+    throw InputError(fmt::format("the project needs {}, which an export cannot hold", path),
+                     "link it into the project's folder, or reach it through `include`");
   }
 
   const Project& project_;
   const ExportOptions& options_;
   FileDigests& digests_;
   ExportPlan plan_;
+  SourceFiles package_;
   FileSet files_;
 };
 
@@ -207,24 +172,21 @@ FileSet cmake_export(const Project& project, const Table& table, const ExportOpt
 }
 
 std::string source_digest(const Project& project, FileDigests& digests) {
-  const Strings listed = project_inputs(project);
-  std::set<std::string> files = tree_sources(project);
-  const std::set<std::string> inputs(listed.begin(), listed.end());
-  std::erase_if(files, [&](const std::string& file) {
-    return !is_native_source(file) && !inputs.contains(file) &&
-           !is_one_of(file, {"build.toml", "pyproject.toml"});
-  });
-  for (const std::string& file : files_named_by_flags(project)) files.insert(file);
-  for (const auto& [folder, names] : outside_files(project)) {
-    for (const std::string& name : names) {
-      if (is_native_source(name)) files.insert(fmt::format("{}/{}", folder, name));
-    }
+  SourceTree tree(project.root);
+  CompilerInputs inputs = compiler_inputs(project, tree);
+  SourceFiles& files = inputs.files;
+  for (const std::string& folder : inputs.folders)
+    files.merge(tree.choose(folder, {.kind = is_native_source}));
+  files.merge(tree.choose(".", {.kind = is_native_source}));
+  for (const char* manifest : {"build.toml", "pyproject.toml"}) {
+    if (is_file(project.root / manifest)) files[manifest];
   }
   // A variant's metadata.json has their digests.
-  for (const std::string& file : project.hub ? shipped_python_files(project, true) : Strings{})
-    files.insert(fmt::format("{}/{}", project.python_dir(), file));
+  for (const auto& [path, file] : project.hub ? variant_package(project, tree) : SourceFiles{}) {
+    if (!path.ends_with(".pyi")) files[path];
+  }
   Strings parts;
-  for (const std::string& file : files) append(parts, {file, digests.of(project.root / file)});
+  for (const auto& [path, file] : files) append(parts, {path, digests.of(project.root / path)});
   return sha256_parts(parts).substr(0, 32);
 }
 

@@ -243,7 +243,6 @@ class ListsWriter {
             .flag("CUDA", target.cuda)
             .one("CUDA_MIN", target.min_cuda)
             .list("CUDA_ARCHS", to_strings(target.archs.value_or(Archs{})))
-            .one("MISSING", target.missing)
             .list("FILES", target.sources)
             .list("INCLUDE", folders(target.include))
             .list("HEADERS", headers)

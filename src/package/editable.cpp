@@ -1,30 +1,16 @@
 #include "package/editable.hpp"
 
 #include "base/error.hpp"
-#include "project/checkout.hpp"
+#include "base/hash.hpp"
 #include "project/package_files.hpp"
+#include "project/placed_files.hpp"
 
 namespace km {
 namespace {
 
-// Relative to the root; empty for a path in none of the packages.
-std::string place_in_tree(const Strings& roots, const std::string& path) {
-  for (const fs::path root : roots) {
-    if (path == root.filename() || path.starts_with(root.filename().native() + "/")) {
-      return root.parent_path() / path;
-    }
-  }
-  return "";
-}
-
-bool is_in_place(const WheelEntry& entry, const fs::path& place) {
-  std::error_code ignored;
-  return entry.source.empty() ? try_read_file(place) == entry.text
-                              : fs::equivalent(entry.source, place, ignored);
-}
-
 // By renaming, since a running process may have the old library mapped.
 void copy_to(const WheelEntry& entry, const fs::path& place) {
+  AtomicFile::sweep(place.parent_path());
   AtomicFile file(place);
   if (entry.source.empty()) {
     file.write(entry.text);
@@ -38,60 +24,137 @@ void copy_to(const WheelEntry& entry, const fs::path& place) {
   }
 }
 
-// So that edits to the file show at once.
-void link_to(const fs::path& source, const fs::path& place) {
-  make_dirs(place.parent_path());
-  if (fs::is_symlink(place)) fs::remove(place);
-  if (fs::exists(place)) {
-    throw InputError(
-        fmt::format("{} is in the way of a link to {}", display_path(place), display_path(source)),
-        "remove it, or its entry in [tool.kernmill.package.files]");
-  }
-  fs::create_symlink(source.lexically_relative(place.parent_path()), place);
+// An installer acts on these itself, so they stay in the wheel.
+bool is_for_installer(const std::string& name) {
+  const std::string top = name.substr(0, name.find('/'));
+  return top.ends_with(top == name ? ".pth" : ".data");
 }
+
+class Placer {
+ public:
+  explicit Placer(const Distribution& distribution)
+      : distribution_(distribution),
+        root_(distribution.root),
+        roots_(package_roots(distribution)),
+        // Beside the packages, where the search paths of libraries lead.
+        top_(roots_.empty() ? fs::path(kEditableFolder) / "site"
+                            : fs::path(roots_[0]).parent_path()),
+        tree_(root_),
+        placed_(placed_files(root_)) {}
+
+  void add_copy(WheelEntry entry) {
+    const std::string place = place_of(entry.name);
+    const std::string digest =
+        entry.source.empty() ? sha256(entry.text) : sha256_file(entry.source);
+    // It may be a source that the hook has rewritten in both places.
+    if (!is_binary(entry.source) && sha256_file(root_ / place) == digest) return;
+    claim_copy(entry, place);
+    listed_.push_back({place, digest});
+    copies_.emplace(root_ / place, std::move(entry));
+  }
+
+  // So that edits to the file show at once.
+  void add_link(const PackageFile& file) {
+    const std::string place = place_of(file.path);
+    const fs::path path = root_ / place;
+    if (place == file.origin) return;
+    const fs::path target = file.source.lexically_relative(canonical_folder(path.parent_path()));
+    std::error_code ignored;
+    if (!placed_.contains(place) && fs::read_symlink(path, ignored) != target) {
+      if (fs::equivalent(path, file.source, ignored)) return;
+      if (fs::exists(fs::symlink_status(path))) {
+        throw InputError(fmt::format("{} is in the way of a link to {}", display_path(path),
+                                     display_path(file.source)),
+                         "remove it, or its entry in [tool.kernmill.package.files]");
+      }
+    }
+    listed_.push_back({place, sha256(target.native())});
+    links_.emplace(path, target);
+  }
+
+  // Returns the folders that Python must search.
+  Strings place() const {
+    list_placements(root_, listed_);
+    for (const auto& [path, target] : links_) {
+      make_dirs(path.parent_path());
+      fs::remove(path);
+      fs::create_symlink(target, path);
+    }
+    for (const auto& [path, entry] : copies_) copy_to(entry, path);
+    Strings folders{(root_ / top_ / "x").parent_path()};
+    for (const std::string& package : roots_)
+      append_new(folders, {(root_ / package).parent_path()});
+    return folders;
+  }
+
+ private:
+  std::string place_of(const std::string& name) const {
+    const std::string place = place_in_packages(roots_, name);
+    return place.empty() ? (top_ / name).string() : place;
+  }
+
+  void claim_copy(const WheelEntry& entry, const std::string& place) {
+    const fs::path path = root_ / place;
+    if (!fs::exists(fs::symlink_status(path)) || entry.name == version_file_path(distribution_))
+      return;
+    if (tree_.standing(place) == Standing::tracked) {
+      throw InputError(fmt::format("an editable install would overwrite {}, which git tracks",
+                                   display_path(path)),
+                       "remove it from the repository, since the build makes it");
+    }
+    // Other builders leave these, and every build makes them anew.
+    const bool output =
+        (is_binary(entry.source) && is_binary(path)) ||
+        (distribution_.kernel && place == distribution_.kernel->package + "/_ops.py");
+    if (placed_.contains(place) || output) return;
+    throw InputError(fmt::format("an editable install would overwrite {}, which it did not make",
+                                 display_path(path)),
+                     "move it away, or have the build write another file");
+  }
+
+  const Distribution& distribution_;
+  const fs::path& root_;
+  const Strings roots_;
+  const fs::path top_;
+  SourceTree tree_;
+  const std::set<std::string> placed_;
+  std::vector<Placement> listed_;
+  std::map<fs::path, WheelEntry> copies_;
+  std::map<fs::path, fs::path> links_;
+};
 
 }  // namespace
 
 std::vector<WheelEntry> make_editable(const Distribution& distribution,
                                       std::vector<WheelEntry> built) {
-  const fs::path& root = distribution.root;
-  const Strings roots = package_roots(distribution);
-  const Strings tracked = is_checkout(root) ? git_files(root, {}) : Strings{};
-  const std::string version_file = version_file_path(distribution).value_or("");
+  Placer placer(distribution);
   std::vector<WheelEntry> kept;
-  std::map<fs::path, WheelEntry> copies;
-  Strings names;
+  std::set<std::string> names;
   for (WheelEntry& entry : built) {
-    names.push_back(entry.name);
-    const std::string place = place_in_tree(roots, entry.name);
-    if (place.empty()) {
+    names.insert(entry.name);
+    if (is_for_installer(entry.name)) {
       kept.push_back(std::move(entry));
-    } else if (!is_in_place(entry, root / place)) {
-      if (contains(tracked, place) && entry.name != version_file) {
-        throw InputError(fmt::format("an editable install would overwrite {}, which git tracks",
-                                     display_path(root / place)),
-                         "remove it from the repository, since the build makes it");
-      }
-      copies.emplace(root / place, std::move(entry));
+    } else {
+      placer.add_copy(std::move(entry));
     }
   }
-  for (const PackageFile& file : package_files(distribution)) {
-    if (contains(names, file.path)) continue;
-    const std::string place = place_in_tree(roots, file.path);
-    const WheelEntry entry{.name = file.path, .source = file.source, .executable = file.executable};
-    if (place.empty()) {
-      kept.push_back(entry);
-    } else if (!is_in_place(entry, root / place)) {
-      link_to(file.source, root / place);
+  for (const PackageFile& file : package_files(distribution, {.before_hook = true})) {
+    if (names.contains(file.path)) continue;
+    if (is_for_installer(file.path)) {
+      kept.push_back({.name = file.path, .source = file.source, .executable = file.executable});
+    } else {
+      placer.add_link(file);
     }
   }
-  for (const auto& [place, entry] : copies) copy_to(entry, place);
-
-  Strings folders;
-  for (const std::string& package : roots) append_new(folders, {(root / package).parent_path()});
   kept.push_back({.name = fmt::format("_{}_editable.pth", distribution.module()),
-                  .text = join(folders, "\n") + "\n"});
+                  .text = join(placer.place(), "\n") + "\n"});
   return kept;
+}
+
+bool is_editable_member(std::string_view name) {
+  return !has(name, "/") && name.ends_with(".pth") &&
+         (name.ends_with("_editable.pth") ||
+          starts_with_any(name, {"__editable__", "_editable_impl_"}));
 }
 
 }  // namespace km

@@ -65,6 +65,9 @@ Strings write_export(const fs::path& dir, const FileSet& files, bool copied_sour
     if (!files.contains(path) && is_file(dir / path)) claim(path);
   }
 
+  std::set<fs::path> folders{dir};
+  for (const auto& [path, file] : files) folders.insert((dir / path).parent_path());
+  for (const fs::path& folder : folders) AtomicFile::sweep(folder);
   for (const std::string& path : changed) {
     if (files.contains(path)) {
       files.at(path).write(dir / path);

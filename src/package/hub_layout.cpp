@@ -38,10 +38,11 @@ Value provenance_of(const VariantSpec& spec) {
         "kernel",
         Value::table().set("commit", spec.identity.commit).set("dirty", spec.identity.dirty));
   }
-  return provenance.set("kernmill", Value::table()
-                                        .set("format", 1)
-                                        .set("version", std::string(program_version()))
-                                        .set("toolchains", spec.toolchains));
+  return provenance.set("kernmill",
+                        spec.lineage.added_to(Value::table()
+                                                  .set("format", 1)
+                                                  .set("version", std::string(program_version()))
+                                                  .set("toolchains", spec.toolchains)));
 }
 
 }  // namespace
@@ -93,12 +94,9 @@ std::string ops_module(const VariantSpec& spec, std::string_view suffix) {
                      spec.identity.extension_id(spec.project, spec.variant.backend));
 }
 
-Strings shipped_python_files(const Project& project, bool compiled) {
-  Strings files = python_files(project, compiled);
-  // Left-overs of another builder's in-place build must not replace what we generate.
-  std::erase_if(files, [](const std::string& path) {
-    return path == "_ops.py" || path.starts_with("metadata.json");
-  });
+Strings shipped_python_files(const Identity& identity, bool compiled) {
+  Strings files = identity.package;
+  if (compiled) std::erase_if(files, [](const auto& path) { return path.ends_with(".pyi"); });
   return files;
 }
 
@@ -106,7 +104,7 @@ FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& diges
   files.emplace("_ops.py", packaged_text(ops_module(spec, ".so")));
   const fs::path dir = spec.project.root / spec.project.python_dir();
   const bool compiled = spec.variant.framework != Framework::noarch;
-  for (const std::string& path : shipped_python_files(spec.project, compiled))
+  for (const std::string& path : shipped_python_files(spec.identity, compiled))
     files.emplace(path, packaged_copy(dir / path, digests));
   Value listed = Value::table();
   for (const auto& [path, file] : files) listed.set(path, hex_to_base64(file.digest));

@@ -1,6 +1,7 @@
 // The files of a variant in the Hugging Face kernel layout.
 #pragma once
 
+#include "package/lineage.hpp"
 #include "project/identity.hpp"
 
 namespace km {
@@ -22,6 +23,7 @@ struct VariantSpec {
   Variant variant;
   Archs archs;
   Strings toolchains;  // for the provenance
+  Lineage lineage;
 };
 
 // metadata.json. `digests` has those of the variant's other files, by path.
@@ -29,7 +31,7 @@ std::string variant_metadata(const VariantSpec& spec, const Value& digests);
 // _ops.py. `suffix` ends the name of a TVM-FFI library.
 std::string ops_module(const VariantSpec& spec, std::string_view suffix);
 // Relative to the Python package.
-Strings shipped_python_files(const Project& project, bool compiled);
+Strings shipped_python_files(const Identity& identity, bool compiled);
 
 // `files` holds the library, if there is one. Adds the Python package, _ops.py and metadata.json.
 FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& digests);

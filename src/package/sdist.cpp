@@ -3,6 +3,7 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "package/dist_info.hpp"
+#include "package/own_outputs.hpp"
 #include "project/description.hpp"
 #include "project/locked_torch.hpp"
 #include "project/package_files.hpp"
@@ -30,77 +31,47 @@ std::string pyproject_text(const Distribution& distribution) {
                      text, text.empty() ? "" : "\n", program_version(), kBackend);
 }
 
-// Not the hook's other arguments: they may name files that are private for a reason.
-Strings hook_scripts(const Distribution& distribution) {
-  const Strings argv = distribution.setting("wheel").find("before-pack").strings();
-  Strings scripts;
-  for (size_t i = 0; i < argv.size(); ++i) {
-    const fs::path path = fs::path(argv[i]).lexically_normal();
-    const bool script =
-        i == 0 ? has(argv[0], "/") : is_one_of(path.extension().native(), {".py", ".sh"});
-    const fs::path file = distribution.root / path;
-    if (script && path.is_relative() && is_file(file) && !is_binary(file)) scripts.push_back(path);
-  }
-  return scripts;
-}
-
-// What no wheel can be built without, whatever git ignores or the manifest excludes.
-Strings needed_files(const Distribution& distribution, const SourceTree& tree,
-                     const BuildInputs& inputs) {
-  const fs::path& root = distribution.root;
+SourceFiles sdist_files(const Project& project, const Distribution& distribution,
+                        const fs::path& out) {
+  SourceTree tree(distribution.root);
+  // No wheel can be built without these, whatever git ignores or the manifest excludes.
+  SourceFiles files;
+  for (const PackageFile& file : package_files(distribution, {.before_hook = true}))
+    files[file.origin] = file.state;
   Strings named = describe(distribution).files;
   append(named, read_requirements(distribution).files);
-  append(named, inputs.paths);
   append(named, hook_scripts(distribution));
   if (const Value table = distribution.setting("toolchains")) named.push_back(read_path(table));
-  for (const PackageFile& file : package_files(distribution, true)) {
-    const std::string path = file.source.lexically_relative(root);
-    if (!is_output(path)) named.push_back(path);
-  }
-  append(named, {"build.toml", "kernmill.lock"});
+  for (const std::string& path : named) files.emplace(path, tree.file(path, true));
 
-  Strings files;
-  for (const std::string& path : named) {
-    // A folder of the system, such as /opt/include, is for the machine that builds to provide.
-    if (path.starts_with('/') && is_dir(path)) continue;
-    if (!stays_inside(path)) {
-      throw InputError(fmt::format("the project needs {}, which an sdist cannot hold", path),
-                       "link it into the project's folder, and name the link instead");
-    }
-    for (const std::string& file : tree.files(path)) {
-      // An include folder may be as wide as the whole project.
-      const bool header = is_native_source(file) && (path != "." || !tree.is_private(file, "."));
-      if (file == path || (header && is_output(file) == is_output(path + "/"))) {
-        files.push_back(file);
-      }
-    }
-  }
-  return files;
-}
-
-Strings chosen_files(const Distribution& distribution, const SourceTree& tree,
-                     const fs::path& out) {
-  const Value settings = distribution.setting("sdist");
-  const Patterns include(settings.find("include"));
-  const Patterns exclude(settings.find("exclude"));
   const std::string folder = canonical_folder(out).lexically_relative(distribution.root);
   const std::string archives = distribution.module() + "-";
-  Strings files = tree.files(".");
-  include.require_use(files, "give its path from pyproject.toml");
-  std::erase_if(files, [&](const std::string& file) {
-    if (exclude.cover(file) || file.starts_with(folder + "/")) return true;
-    if (file.starts_with(archives) && file.ends_with(".tar.gz")) return true;
-    return !include.cover(file) &&
-           (is_output(file) || tree.is_private(file, ".") || is_binary(distribution.root / file));
-  });
+  const Patterns include(distribution.setting("sdist").find("include"));
+  for (const auto& [path, file] : shipped_sources(project, tree)) {
+    if (file.standing != Standing::tracked && !file.spelled && !is_native_source(path) &&
+        (path.starts_with(folder + "/") ||
+         (path.starts_with(archives) && path.ends_with(".tar.gz")))) {
+      continue;
+    }
+    // Such as an archive that a flag names.
+    if (!is_binary(distribution.root / path) || include.cover(path)) files.emplace(path, file);
+  }
+  for (const auto& [path, file] : files) {
+    if (stays_inside(path)) continue;
+    throw InputError(fmt::format("the project needs {}, which an sdist cannot hold", path),
+                     "link it into the project's folder, and name the link instead");
+  }
+  if (const Value version_file = distribution.setting("version").find("file"))
+    files.erase(read_path(version_file));
   return files;
 }
 
 }  // namespace
 
-std::vector<TarEntry> sdist_entries(const Distribution& distribution, const Release& release,
-                                    const BuildInputs& inputs, const fs::path& out) {
-  if (inputs.needs_framework) {
+SdistContents sdist_contents(const Project& project, const Distribution& distribution,
+                             const Release& release, const fs::path& out) {
+  for (const TargetSpec& target : project.targets) require_sources(target);
+  if (project.needs_framework()) {
     distribution.require_dynamic("dependencies",
                                  "each wheel requires the framework it is built for");
   }
@@ -114,21 +85,14 @@ std::vector<TarEntry> sdist_entries(const Distribution& distribution, const Rele
     generate(kSdistLock, sdist_lock(read_lock_source(lock, distribution.root)));
   }
 
-  const SourceTree tree(distribution.root);
-  Strings files = needed_files(distribution, tree, inputs);
-  append(files, chosen_files(distribution, tree, out));
-  if (const Value version_file = distribution.setting("version").find("file")) {
-    std::erase(files, read_path(version_file));
+  SdistContents contents{.files = sdist_files(project, distribution, out)};
+  for (const auto& [path, file] : contents.files) {
+    const fs::path source = distribution.root / path;
+    entries.emplace(path,
+                    TarEntry{.name = path, .source = source, .executable = is_program(source)});
   }
-  for (const std::string& file : files) {
-    const fs::path source = distribution.root / file;
-    entries.emplace(file,
-                    TarEntry{.name = file, .source = source, .executable = is_program(source)});
-  }
-  std::vector<TarEntry> result;
-  result.reserve(entries.size());
-  for (auto& [name, entry] : entries) result.push_back(std::move(entry));
-  return result;
+  for (auto& [name, entry] : entries) contents.entries.push_back(std::move(entry));
+  return contents;
 }
 
 fs::path write_sdist(const Distribution& distribution, const Release& release,
@@ -136,6 +100,7 @@ fs::path write_sdist(const Distribution& distribution, const Release& release,
   const std::string stem = release_stem(distribution, release.version);
   for (TarEntry& entry : entries) entry.name = fmt::format("{}/{}", stem, entry.name);
   fs::path archive = out / (stem + ".tar.gz");
+  claim_sdist(archive);
   write_tar_gz(archive, std::move(entries));
   return archive;
 }

@@ -3,19 +3,18 @@
 
 #include "base/archive.hpp"
 #include "project/release.hpp"
+#include "project/sources.hpp"
 
 namespace km {
 
-// What the compiled part of a project asks of its sdist.
-struct BuildInputs {
-  Strings paths;  // files and include folders, relative to the root
-  bool needs_framework = false;
+struct SdistContents {
+  std::vector<TarEntry> entries;  // by their path under the archive's top folder
+  SourceFiles files;              // those of them that are not generated
 };
 
-// The members, by their path under the archive's top folder. Nothing under `out` is among them.
-// Throws InputError if the sdist could not be built from.
-std::vector<TarEntry> sdist_entries(const Distribution& distribution, const Release& release,
-                                    const BuildInputs& inputs, const fs::path& out);
+// Nothing under `out` is among them. Throws InputError if the sdist could not be built from.
+SdistContents sdist_contents(const Project& project, const Distribution& distribution,
+                             const Release& release, const fs::path& out);
 
 // Returns the archive's path.
 fs::path write_sdist(const Distribution& distribution, const Release& release,

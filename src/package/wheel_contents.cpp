@@ -50,7 +50,7 @@ void run_hook(const Hook& hook, const fs::path& root, const fs::path& stage) {
 std::map<std::string, std::string> stage_tree(const Distribution& distribution,
                                               const fs::path& stage) {
   std::map<std::string, std::string> copies;
-  for (const PackageFile& file : package_files(distribution, true)) {
+  for (const PackageFile& file : package_files(distribution, {.before_hook = true})) {
     const fs::path copy = stage / file.path;
     if (fs::exists(copy)) continue;
     make_dirs(copy.parent_path());
@@ -59,6 +59,20 @@ std::map<std::string, std::string> stage_tree(const Distribution& distribution,
     copies[file.path] = sha256_file(copy);
   }
   return copies;
+}
+
+// What tells that a file was written, by path from the root. A hook that only touches a tracked
+// file has not made it.
+std::map<std::string, std::string> package_stamps(const Distribution& distribution) {
+  std::map<std::string, std::string> stamps;
+  for (const PackageFile& file :
+       package_files(distribution, {.before_hook = true, .ignored_too = true})) {
+    stamps[file.origin] =
+        file.state.standing == Standing::tracked
+            ? sha256_file(file.source)
+            : std::to_string(fs::last_write_time(file.source).time_since_epoch().count());
+  }
+  return stamps;
 }
 
 }  // namespace
@@ -80,11 +94,15 @@ Strings WheelContents::native_files() const {
 }
 
 WheelContents gather_contents(const Distribution& distribution, const fs::path& stage,
-                              const Hook& hook) {
+                              const Hook& hook, std::set<std::string>& made) {
   std::map<std::string, std::string> copies;
   if (!hook.argv.empty()) {
     copies = stage_tree(distribution, stage);
+    auto before = package_stamps(distribution);
     run_hook(hook, distribution.root, stage);
+    for (const auto& [path, stamp] : package_stamps(distribution)) {
+      if (before[path] != stamp) made.insert(path);
+    }
   }
   WheelContents contents;
   // A hook that imports the staged package leaves bytecode.
@@ -96,7 +114,7 @@ WheelContents gather_contents(const Distribution& distribution, const fs::path& 
       continue;
     contents.built[path] = {.name = path, .source = file, .executable = is_program(file)};
   }
-  for (const PackageFile& file : package_files(distribution)) {
+  for (const PackageFile& file : package_files(distribution, {.made = made})) {
     if (const auto built = contents.built.find(file.path); built != contents.built.end()) {
       built->second.executable |= file.executable;
     } else if (!copies.contains(file.path) || is_file(stage / file.path)) {

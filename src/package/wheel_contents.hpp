@@ -1,6 +1,8 @@
 // A wheel's files outside its .dist-info, from what was built and what the source tree has.
 #pragma once
 
+#include <set>
+
 #include "base/process.hpp"
 #include "package/wheel_writer.hpp"
 #include "project/distribution.hpp"
@@ -23,9 +25,9 @@ struct Hook {
 };
 
 // `stage` holds the built files. A hook finds the whole wheel there, and may change it, or the
-// tree.
+// tree: `made` gains what it writes there, by path from the root.
 WheelContents gather_contents(const Distribution& distribution, const fs::path& stage,
-                              const Hook& hook);
+                              const Hook& hook, std::set<std::string>& made);
 
 // Throws unless each native file matches one of `patterns`, and each of `required` matches one.
 void check_native_files(const Strings& files, const Strings& patterns, const Strings& required);

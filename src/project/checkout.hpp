@@ -7,8 +7,12 @@ namespace km {
 
 // Trimmed stdout, or nothing if git fails or is missing.
 std::optional<std::string> git(const fs::path& dir, const Strings& args);
-// The paths that `git ls-files` lists with these flags, relative to `dir`.
-Strings git_files(const fs::path& dir, const Strings& flags);
+// What it prints with `-z`; nothing if it fails.
+Strings git_records(const fs::path& dir, const Strings& args);
+
+// Whether the folder is the top of a repository, a worktree or a submodule.
+bool is_repository(const fs::path& dir);
+std::optional<fs::path> repository_around(fs::path dir);
 
 // Whether a repository tracks the project's manifest: a project may lie, untracked, inside some
 // other. Throws if there is a repository that git cannot read, rather than guess without it.

@@ -149,7 +149,17 @@ class DescriptionReader {
     add("License-Expression", expression->text);
   }
 
+  // "**/LICENSE" is not meant for what git ignores, unless nothing else matches.
+  static Strings license_files(SourceTree& tree, const std::string& pattern) {
+    Strings paths;
+    Strings ignored;
+    for (const auto& [path, file] : tree.match(pattern))
+      (file.standing == Standing::ignored ? ignored : paths).push_back(path);
+    return paths.empty() ? ignored : paths;
+  }
+
   void read_license_files() {
+    SourceTree tree(root_);
     const Value patterns = project_.find("license-files");
     for (const Value& item : patterns.items()) {
       const std::string pattern = read_path(item);
@@ -157,10 +167,7 @@ class DescriptionReader {
         item.fail(fmt::format("names {}, which is outside the project", pattern),
                   "copy or link the file into the project");
       }
-      Strings paths =
-          expand_glob(root_, pattern, [](const fs::path& dir) { return !is_junk(dir); });
-      std::erase_if(paths,
-                    [&](const std::string& path) { return path != pattern && is_junk(path); });
+      const Strings paths = license_files(tree, pattern);
       if (paths.empty()) {
         item.fail(fmt::format("has \"{}\", which matches no file", pattern),
                   "give the path from the folder of pyproject.toml");
@@ -169,8 +176,8 @@ class DescriptionReader {
     }
     if (!patterns) {
       for (const char* pattern : {"LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*"}) {
-        for (const std::string& path : expand_glob(root_, pattern)) {
-          if (!is_junk(root_ / path)) result_.licenses.emplace(path, read_file(root_ / path));
+        for (const auto& [path, file] : tree.match(pattern)) {
+          if (file.standing != Standing::ignored) result_.licenses[path] = read_file(root_ / path);
         }
       }
     }
@@ -244,7 +251,9 @@ class DescriptionReader {
       add("Project-URL", "Source, " + kernel.source);
     }
     add("Description-Content-Type", "text/markdown");
-    if (is_file(root_ / "README.md")) result_.fields.body = read_text("README.md", "the wheel");
+    if (is_file(root_ / "README.md") &&
+        SourceTree(root_).standing("README.md") != Standing::ignored)
+      result_.fields.body = read_text("README.md", "the wheel");
     if (trim(result_.fields.body).empty()) result_.fields.body = fmt::format("# {}\n", kernel.name);
   }
 

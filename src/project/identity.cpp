@@ -1,7 +1,5 @@
 #include "project/identity.hpp"
 
-#include <set>
-
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "project/checkout.hpp"
@@ -9,45 +7,15 @@
 namespace km {
 namespace {
 
-std::set<std::string> listed_sources(const Project& project) {
-  std::set<std::string> files{"build.toml"};
-  files.insert(project.binding.src.begin(), project.binding.src.end());
-  for (const SourceTable& table : project.kernels) files.insert(table.src.begin(), table.src.end());
-  for (const std::string& file : python_files(project, false)) {
-    // An editable install leaves ours there.
-    if (file != "_ops.py") files.insert(fmt::format("{}/{}", project.python_dir(), file));
-  }
-  std::erase_if(files, [&](const std::string& file) { return !is_file(project.root / file); });
-  return files;
-}
-
-// A compiler also sees files that the manifest does not list.
-std::set<std::string> includable_files(const Project& project) {
-  std::set<std::string> files;
-  for (const std::string& file : list_files(project.root, may_hold_sources)) {
-    if (is_source(file) || is_header(file)) files.insert(file);
-  }
-  return files;
-}
-
-std::string content_digest(const Project& project, std::set<std::string> files,
-                           FileDigests& digests) {
-  files.merge(includable_files(project));
-  Strings parts;
-  for (const std::string& file : files) append(parts, {file, digests.of(project.root / file)});
-  return sha256_parts(parts);
-}
-
-std::set<std::string> git_set(const Project& project, const Strings& flags) {
-  const Strings files = git_files(project.root, flags);
-  return {files.begin(), files.end()};
-}
-
-bool has_untracked_code(const Project& project) {
-  const auto untracked = git_set(project, {"--others", "--exclude-standard"});
-  return !untracked.empty() &&
-         std::ranges::any_of(includable_files(project),
-                             [&](const auto& file) { return untracked.contains(file); });
+// Whether the commit lacks a source. An ignored header is taken to follow from the commit, as a
+// generated one does.
+bool has_uncommitted(const Project& project, const SourceFiles& files) {
+  const std::string package = project.python_dir() + "/";
+  return std::ranges::any_of(files, [&](const auto& entry) {
+    const auto& [path, file] = entry;
+    return file.standing == Standing::untracked ||
+           (file.standing != Standing::tracked && (file.spelled || path.starts_with(package)));
+  });
 }
 
 // The id is still right, since it then follows the sources' content.
@@ -62,26 +30,27 @@ void warn_of_unreadable_repository(const fs::path& root) {
 }  // namespace
 
 Identity identify(const Project& project, const Strings& overrides, FileDigests& digests) {
-  const std::set<std::string> sources = listed_sources(project);
-  const std::set<std::string> tracked = git_set(project, {"--recurse-submodules"});
   Identity identity;
-  if (tracked.empty()) warn_of_unreadable_repository(project.root);
+  identity.sources = variant_sources(project, digests, &identity.package);
+  const SourceFiles& files = identity.sources.files();
+  warn_of_untracked(files);
   // A project may lie, untracked, inside some other repository.
-  if (tracked.contains("build.toml")) {
+  if (files.at("build.toml").standing == Standing::tracked) {
     identity.commit = git(project.root, {"rev-parse", "--verify", "HEAD"}).value_or("");
+  } else {
+    warn_of_unreadable_repository(project.root);
   }
   if (identity.commit.empty()) {
-    identity.unique = content_digest(project, sources, digests).substr(0, 10);
+    identity.unique = identity.sources.content_digest().substr(0, 10);
   } else {
     // A new pin in the lock file is written by the build itself, and changes no source.
     const auto changes = git(project.root, {"status", "--porcelain", "--untracked-files=no", "--",
                                             ".", ":!kernmill.lock"});
     identity.dirty =
-        changes != "" || !std::ranges::includes(tracked, sources) || has_untracked_code(project);
+        changes != "" || has_uncommitted(project, files) || identity.sources.edited_outside();
     identity.unique = identity.commit.substr(0, 7);
-    if (identity.dirty) {
-      identity.unique += "_dirty_" + content_digest(project, sources, digests).substr(0, 7);
-    }
+    if (identity.dirty)
+      identity.unique += "_dirty_" + identity.sources.content_digest().substr(0, 7);
   }
   if (!overrides.empty()) identity.unique += "_" + sha256_parts(overrides).substr(0, 5);
   return identity;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "base/hash.hpp"
-#include "project/project.hpp"
+#include "project/sources.hpp"
 
 namespace km {
 
@@ -12,6 +11,8 @@ struct Identity {
   std::string unique;
   std::string commit;  // empty outside git
   bool dirty = false;
+  Sources sources;  // of its variants
+  Strings package;  // those of them that a variant holds, relative to `python_dir()`
 
   // The library's stem and the operators' namespace, such as "_relu_cuda_30dc0ae".
   std::string extension_id(const Project& project, const std::string& backend) const {

@@ -73,15 +73,44 @@ std::string path_in_wheel(const std::string& file, const std::string& base,
   return fs::path(target + file.substr(base.size())).lexically_normal();
 }
 
+bool has_ending(const std::string& file, const Strings& endings) {
+  return std::ranges::any_of(endings, [&](auto& ending) { return file.ends_with("." + ending); });
+}
+
+// `endings` ship whatever they are, and `sources` lets C, C++ and CUDA files do so.
+Choice package_choice(const fs::path& root, const Value& settings, Strings endings, bool sources) {
+  return {.include = Patterns(settings.find("include")),
+          .exclude = Patterns(settings.find("exclude")),
+          .kind =
+              [root, endings = std::move(endings), sources](const std::string& file) {
+                return file.ends_with(".py") || has_ending(file, endings) ||
+                       ((sources || !is_native_source(file)) && !is_binary(root / file));
+              },
+          .table = "[tool.kernmill.package]"};
+}
+
+// Else the package would be missing without a word.
+void refuse_if_ignored(SourceTree& tree, const std::string& base, const Choice& choice,
+                       const SourceFiles& chosen) {
+  const std::string init = base + "/__init__.py";
+  const std::string& path = is_file(tree.root() / init) ? init : base;
+  if ((path == init ? chosen.contains(init) : !chosen.empty()) || choice.exclude.cover(path) ||
+      !fs::exists(tree.root() / path) || tree.standing(path) != Standing::ignored) {
+    return;
+  }
+  throw InputError(
+      fmt::format("{} would be left out, since it is ignored", display_path(tree.root() / path)),
+      "add it to git, or list it under `include` in [tool.kernmill.package]");
+}
+
 class Selection {
  public:
-  Selection(const Distribution& distribution, bool before_hook)
+  Selection(const Distribution& distribution, const PackageMoment& moment)
       : distribution_(distribution),
-        hook_follows_(before_hook && distribution.setting("wheel").find("before-pack")),
+        moment_(moment),
+        hook_follows_(moment.before_hook && distribution.setting("wheel").find("before-pack")),
         settings_(distribution.setting("package")),
         tree_(distribution.root),
-        include_(settings_.find("include")),
-        exclude_(settings_.find("exclude")),
         executable_(settings_.find("executable")) {}
 
   void add_packages() {
@@ -92,7 +121,7 @@ class Selection {
   }
 
   // These win over a package's own, which may be links that an editable install has left.
-  void add_placed_files(bool before_hook) {
+  void add_placed_files() {
     auto packaged = std::exchange(files_, {});
     for (const Value& entry : settings_.find("files").entries()) {
       if (entry.type() == Value::Type::table) {
@@ -104,7 +133,7 @@ class Selection {
         entry.fail("is not a path in the wheel", "write it like \"my_package/data\"");
       }
       if (!stays_inside(base) || base == "." ||
-          !(before_hook || fs::exists(distribution_.root / base))) {
+          !(moment_.before_hook || fs::exists(distribution_.root / base))) {
         entry.fail("is no file or folder in the project", "give its path from pyproject.toml");
       }
       add(base, target, true);
@@ -114,13 +143,15 @@ class Selection {
 
   void check_patterns() const {
     const std::string hint = "it must match files in a package, by their path from pyproject.toml";
-    include_.require_use(seen_, hint);
+    Patterns(settings_.find("include")).require_use(seen_, hint);
     executable_.require_use(seen_, hint);
   }
 
   std::vector<PackageFile> files() {
     // What an editable install left there is out of date.
     if (const auto path = version_file_path(distribution_)) files_.erase(*path);
+    if (const auto& kernel = distribution_.kernel)
+      files_.erase(fs::path(kernel->package).filename() / "_ops.py");
     std::vector<PackageFile> result;
     result.reserve(files_.size());
     for (auto& [path, file] : files_) result.push_back(std::move(file));
@@ -128,34 +159,22 @@ class Selection {
   }
 
  private:
-  bool is_wanted(const std::string& file, const std::string& base, bool sources) const {
-    if (exclude_.cover(file)) return false;
-    if (file == base || include_.cover(file)) return true;
-    if (tree_.is_private(file, base)) return false;
-    const auto& kernel = distribution_.kernel;
-    if (kernel && std::ranges::any_of(kernel->endings,
-                                      [&](auto& ending) { return file.ends_with("." + ending); })) {
-      return true;
-    }
-    return (sources || !is_native_source(file)) && !is_binary(distribution_.root / file);
-  }
-
   void add(const std::string& base, const std::string& target, bool sources) {
-    for (const std::string& link : hook_follows_ ? Strings{} : tree_.broken_links(base)) {
-      if (!is_wanted(link, base, sources)) continue;
-      const fs::path path = distribution_.root / link;
-      throw InputError(
-          fmt::format("{} is a link to {}, which does not exist", display_path(path),
-                      fs::read_symlink(path).string()),
-          "check out its submodule, remove it, or add it to `exclude` in [tool.kernmill.package]");
-    }
-    for (const std::string& file : tree_.files(base)) {
-      seen_.push_back(file);
-      if (!is_wanted(file, base, sources)) continue;
+    const auto& kernel = distribution_.kernel;
+    Choice choice = package_choice(distribution_.root, settings_,
+                                   kernel ? kernel->endings : Strings{}, sources);
+    choice.made = moment_.made;
+    choice.seen = &seen_;
+    if (moment_.ignored_too) choice.worst = Standing::ignored;
+    choice.links_may_break = hook_follows_;
+    const SourceFiles chosen = tree_.choose(base, choice);
+    if (!hook_follows_) refuse_if_ignored(tree_, base, choice, chosen);
+    for (const auto& [file, state] : chosen) {
       const std::string path = path_in_wheel(file, base, target);
       const fs::path source = distribution_.root / file;
       const auto [place, added] = files_.emplace(
-          path, PackageFile{path, source, executable_.cover(file) || is_program(source)});
+          path,
+          PackageFile{path, file, source, state, executable_.cover(file) || is_program(source)});
       if (!added && place->second.source != source) {
         settings_.fail(fmt::format("puts both {} and {} at {}", display_path(place->second.source),
                                    display_path(source), path),
@@ -165,11 +184,10 @@ class Selection {
   }
 
   const Distribution& distribution_;
-  const bool hook_follows_;  // and may make what a link leads to
+  const PackageMoment& moment_;
+  const bool hook_follows_;
   const Value settings_;
-  const SourceTree tree_;
-  const Patterns include_;
-  const Patterns exclude_;
+  SourceTree tree_;
   const Patterns executable_;
   Strings seen_;
   std::map<std::string, PackageFile> files_;
@@ -184,12 +202,44 @@ Strings package_roots(const Distribution& distribution) {
   return distribution.kernel ? Strings{distribution.kernel->package} : find_roots(distribution);
 }
 
-std::vector<PackageFile> package_files(const Distribution& distribution, bool before_hook) {
-  Selection selection(distribution, before_hook);
+std::string place_in_packages(const Strings& roots, const std::string& path) {
+  for (const fs::path root : roots) {
+    if (path == root.filename() || path.starts_with(root.filename().native() + "/")) {
+      return root.parent_path() / path;
+    }
+  }
+  return "";
+}
+
+std::vector<PackageFile> package_files(const Distribution& distribution,
+                                       const PackageMoment& moment) {
+  Selection selection(distribution, moment);
   selection.add_packages();
-  selection.add_placed_files(before_hook);
-  if (!before_hook) selection.check_patterns();
+  selection.add_placed_files();
+  if (!moment.before_hook) selection.check_patterns();
   return selection.files();
+}
+
+SourceFiles variant_package(const Project& project, SourceTree& tree) {
+  const std::string base = project.python_dir();
+  const Choice choice =
+      package_choice(project.root, project.pyproject.find("tool").find("kernmill").find("package"),
+                     project.pyext, false);
+  SourceFiles files = tree.choose(base, choice);
+  refuse_if_ignored(tree, base, choice, files);
+  std::erase_if(files, [&](const auto& file) {
+    const std::string name = file.first.substr(base.size() + 1);
+    // Left-overs of another builder's in-place build must not replace what we generate.
+    return name == "_ops.py" || name.starts_with("metadata.json") ||
+           !(name.ends_with(".py") || has_ending(name, project.pyext));
+  });
+  return files;
+}
+
+SourceFiles benchmark_files(SourceTree& tree) {
+  SourceFiles files = tree.match("benchmarks/benchmark*.py");
+  std::erase_if(files, [](const auto& file) { return file.second.standing == Standing::ignored; });
+  return files;
 }
 
 std::optional<std::string> version_file_path(const Distribution& distribution) {

@@ -17,7 +17,7 @@ void check_sources(const Project& project, const SourceTable& table) {
     // We generate this one.
     if (is_file(project.root / path) || path == "torch-ext/registration.h") continue;
     Strings siblings;
-    for (const auto& name : list_files(project.root / path.parent_path(), may_hold_sources)) {
+    for (const auto& name : folder_entries(project.root / path.parent_path())) {
       siblings.push_back(path.parent_path() / name);
     }
     std::string hint = typo_hint(path.string(), siblings);
@@ -56,7 +56,7 @@ bool uses_kernmill(const Value& pyproject) {
 // Its wheel would lack whatever its own build compiles.
 [[noreturn]] void refuse_other_project(const fs::path& dir, const fs::path& root) {
   std::string hint = "describe its extensions in [tool.kernmill.targets]: see docs/setup-py.md";
-  for (const std::string& file : expand_glob(root, "*/pyproject.toml", may_hold_sources)) {
+  for (const std::string& file : expand_glob(root, "*/pyproject.toml")) {
     if (!has(try_read_file(root / file).value_or(""), "[tool.kernmill")) continue;
     hint = fmt::format("did you mean {}?", display_path((root / file).parent_path()));
   }
@@ -107,6 +107,7 @@ Project load_project(const fs::path& dir) {
   project.root = root;
   if (!hub && !uses_kernmill(pyproject)) refuse_other_project(dir, root);
   if (!hub) project.name = pyproject.find("project").require("name", "\"my-kernels\"").string();
+  project.pyproject = pyproject;
   apply_settings(pyproject, project);
   root_flag_paths(project);
   if (hub) check_files(project, manifest);
@@ -152,29 +153,6 @@ Version stable_abi_version(const Value& value) {
     value.fail("is older than Torch's stable ABI", R"(write "2.9" or later)");
   }
   return value.version().series();
-}
-
-Strings python_files(const Project& project, bool compiled) {
-  Strings files = list_files(project.root / project.python_dir(), [](const fs::path& dir) {
-    return !is_one_of(dir.filename().native(), {"__pycache__", ".git"});
-  });
-  std::erase_if(files, [&](const std::string& file) {
-    if (file.ends_with(".pyc") || (compiled && file.ends_with(".pyi"))) return true;
-    return !file.ends_with(".py") && std::ranges::none_of(project.pyext, [&](const auto& ending) {
-      return file.ends_with("." + ending);
-    });
-  });
-  return files;
-}
-
-bool may_hold_sources(const fs::path& dir) {
-  const std::string name = dir.filename();
-  return !name.starts_with('.') &&
-         !is_one_of(name, {"build", "dist", "result", "__pycache__", "node_modules"}) &&
-         !is_file(dir / "pyvenv.cfg") && !is_file(dir / "CACHEDIR.TAG") &&
-         !is_dir(dir / "conda-meta") && !is_file(dir / "metadata.json") &&
-         !is_file(dir / "kernmill.lock") && !is_file(dir / "CMakeCache.txt") &&
-         !is_file(dir / kExportListing);
 }
 
 }  // namespace km

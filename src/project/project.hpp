@@ -46,6 +46,7 @@ struct Axes {
 
 struct Project {
   fs::path root;
+  Value pyproject;  // absent if there is no such file
   bool hub = true;  // it has a build.toml; otherwise its targets give the backends and framework
   int edition = 5;
   std::string name;
@@ -101,9 +102,6 @@ struct Project {
 // Reads and checks the project in `dir`. Throws InputError.
 Project load_project(const fs::path& dir);
 
-// The files under `python_dir()` that a variant ships, relative to it.
-Strings python_files(const Project& project, bool compiled);
-
 // Every source file and include folder that the manifests name, relative to the root.
 Strings project_inputs(const Project& project);
 
@@ -115,8 +113,5 @@ bool is_header(const fs::path& path);
 Version python_version(const Value& value);
 Version stable_abi_version(const Value& value);
 bool is_python_version(const Version& version);
-
-// False for hidden folders, virtual environments, toolchains and build output.
-bool may_hold_sources(const fs::path& dir);
 
 }  // namespace km

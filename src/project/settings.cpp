@@ -2,6 +2,7 @@
 
 #include "project/distribution.hpp"
 #include "project/publish_settings.hpp"
+#include "project/source_tree.hpp"
 
 namespace km {
 namespace {
@@ -116,7 +117,8 @@ void apply_settings(const Value& pyproject, Project& project) {
   project.strict = settings.find("strict").boolean_or(false);
   project.wheel = parse_wheel_settings(settings.find("wheel"));
   project.targets = parse_targets(settings);
-  for (TargetSpec& target : project.targets) find_sources(target, project.root);
+  SourceTree tree(project.root);
+  for (TargetSpec& target : project.targets) find_sources(target, tree);
   if (project.hub) {
     check_extra_targets(project);
   } else {

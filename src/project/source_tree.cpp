@@ -1,25 +1,56 @@
 #include "project/source_tree.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
+
+#include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/glob.hpp"
+#include "base/process.hpp"
+#include "formats/claims.hpp"
 #include "formats/elf.hpp"
-#include "project/checkout.hpp"
+#include "project/placed_files.hpp"
 #include "project/project.hpp"
 
 namespace km {
+namespace {
 
-bool is_junk(const fs::path& path) {
-  const std::string name = path.filename();
-  return is_one_of(name, {"__pycache__", ".git", ".hg", ".svn", ".DS_Store", "Thumbs.db",
-                          "desktop.ini", ".ipynb_checkpoints", "node_modules"}) ||
-         is_one_of(path.extension().native(), {".pyc", ".pyo", ".swp", ".swo", ".orig", ".rej",
-                                               ".bak", ".egg-info", ".dist-info"}) ||
-         starts_with_any(name, {"._", ".#", "#", ".tmp-"}) || name.ends_with('~') ||
-         (is_dir(path) && (is_file(path / "pyvenv.cfg") || is_dir(path / "conda-meta") ||
-                           is_file(path / "CACHEDIR.TAG") || is_file(path / "CMakeCache.txt") ||
-                           is_file(path / kExportListing)));
+std::string_view last_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+// Bytecode, and what editors and file browsers leave.
+bool is_junk_file(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  return is_one_of(name, {".git", ".DS_Store", "Thumbs.db", "desktop.ini"}) ||
+         (dot != name.npos &&
+          is_one_of(name.substr(dot), {".pyc", ".pyo", ".swp", ".swo", ".orig", ".rej", ".bak"})) ||
+         starts_with_any(name, {"._", ".#", "#", ".tmp-"}) || name.ends_with('~');
+}
+
+bool is_built_variant(const std::string& dir) {
+  return is_file(dir + "/metadata.json") && variant_claims(last_name(dir));
+}
+
+// A command may walk a folder several times.
+void warn_once(const std::string& message) {
+  static std::set<std::string> told;
+  if (told.insert(message).second) console::warning(message);
+}
+
+}  // namespace
+
+bool is_tool_folder(const fs::path& dir) {
+  const auto holds = [&](const char* name) {
+    return access(fmt::format("{}/{}", dir.native(), name).c_str(), F_OK) == 0;
+  };
+  const std::string_view name = last_name(dir.native());
+  return is_one_of(name, {".git", ".hg", ".svn", "__pycache__"}) ||
+         name.starts_with(".kernmill-") || holds("pyvenv.cfg") || holds("conda-meta") ||
+         holds("CACHEDIR.TAG") || holds("CMakeCache.txt") || holds(kExportListing) ||
+         (name.ends_with(".egg-info") && holds("PKG-INFO")) ||
+         (name.ends_with(".dist-info") && holds("METADATA")) ||
+         (holds("kernmill.lock") && !holds("build.toml") && !holds("pyproject.toml"));
 }
 
 bool is_native_source(const fs::path& path) { return is_source(path) || is_header(path); }
@@ -51,6 +82,17 @@ bool Patterns::cover(std::string_view path) const {
                              [&](const auto& pattern) { return glob_covers(pattern.first, path); });
 }
 
+bool Patterns::may_cover_below(std::string_view folder) const {
+  return std::ranges::any_of(
+      patterns_, [&](const auto& pattern) { return glob_may_match_below(pattern.first, folder); });
+}
+
+bool Patterns::spell(std::string_view path) const {
+  return std::ranges::any_of(patterns_, [&](const auto& pattern) {
+    return is_one_of(pattern.second.string(), {path, last_name(path)});
+  });
+}
+
 void Patterns::require_use(const Strings& paths, const std::string& hint) const {
   for (const auto& pattern : patterns_) {
     if (std::ranges::none_of(paths, [&](auto& path) { return glob_covers(pattern.first, path); })) {
@@ -61,55 +103,214 @@ void Patterns::require_use(const Strings& paths, const std::string& hint) const 
 }
 
 SourceTree::SourceTree(fs::path root) : root_(std::move(root)) {
-  if (is_sdist(root_)) return;
-  // A new project counts too, unless the repository around it ignores all of it.
-  if (!is_checkout(root_) && git(root_, {"check-ignore", "-q", "."})) return;
-  const Strings paths =
-      git_files(root_, {"--others", "--ignored", "--exclude-standard", "--directory"});
-  ignored_ = {paths.begin(), paths.end()};
-  if (ignored_.contains("pyproject.toml") || ignored_.contains("build.toml")) ignored_.clear();
+  nodes_[""] = nodes_["."] = {.real = root_ == "/" ? "" : root_.native()};
 }
 
-Strings SourceTree::files(const std::string& path) const {
-  if (is_file(root_ / path)) return {path};
-  const std::string prefix = path == "." ? "" : path + "/";
-  Strings found;
-  const auto enter = [](const fs::path& dir) { return !is_junk(dir) && !leads_back(dir); };
-  for (const std::string& name : list_files(root_ / prefix, enter)) {
-    if (!is_junk(root_ / prefix / name)) found.push_back(prefix + name);
-  }
-  return found;
+// Many commands walk nothing, and need not wait for git.
+GitView& SourceTree::git() {
+  if (git_) return *git_;
+  placed_ = placed_files(root_);
+  return git_.emplace(root_);
 }
 
-Strings SourceTree::broken_links(const std::string& path) const {
-  Strings found;
-  std::error_code ignored;
-  for (fs::recursive_directory_iterator
-           entry(root_ / path, fs::directory_options::skip_permission_denied, ignored),
-       end;
-       entry != end; entry.increment(ignored)) {
-    if (is_junk(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_symlink(ignored) && !fs::exists(entry->path(), ignored)) {
-      found.push_back(entry->path().lexically_relative(root_));
+const SourceTree::Node& SourceTree::at(const std::string& path) {
+  if (const auto known = nodes_.find(path); known != nodes_.end()) return known->second;
+  const fs::path way = path;
+  if (way.is_absolute()) return at(way.lexically_normal().lexically_relative(root_));
+  const Node& folder = at(way.parent_path());
+  if (!way.has_filename() || way.filename() == ".") return folder;
+  if (way.filename() != "..") return nodes_[path] = child(folder, way.filename());
+  return nodes_[path] = {.path = path, .real = folder.real.substr(0, folder.real.rfind('/'))};
+}
+
+SourceTree::Node SourceTree::child(const Node& folder, const std::string& name) {
+  Node node{.path = folder.path.empty() ? name : fmt::format("{}/{}", folder.path, name),
+            .real = fmt::format("{}/{}", folder.real, name),
+            .links = folder.links,
+            .left = folder.left};
+  struct stat info{};
+  node.is_link = lstat(node.real.c_str(), &info) == 0 && S_ISLNK(info.st_mode);
+  if (node.is_link) {
+    node.standing = node.links = std::max(node.links, git().of(node.real, false));
+    if (stat(node.real.c_str(), &info) != 0) {
+      node.kind = Kind::broken_link;
+      return node;
     }
+    node.real = fs::canonical(node.real);
+    if (node.real == "/") node.real.clear();
+    node.left.push_back(folder.real);
+    node.loops = std::ranges::any_of(node.left, [&](auto& dir) { return lies_in(dir, node.real); });
   }
-  return found;
+  node.kind = S_ISDIR(info.st_mode)   ? Kind::folder
+              : S_ISREG(info.st_mode) ? Kind::file
+                                      : Kind::other;
+  const bool is_folder = node.kind == Kind::folder;
+  Standing own = git().of(node.real, is_folder);
+  if (own != Standing::tracked && !node.left.empty() &&
+      git().ignores((root_ / node.path).lexically_normal(), is_folder)) {
+    own = Standing::ignored;
+  }
+  node.standing = std::max(node.links, own);
+  return node;
 }
 
-bool SourceTree::is_private(const std::string& path, const std::string& base) const {
-  if (has(base == "." ? "/" + path : path.substr(base.size()), "/.")) return true;
-  for (size_t end = path.find('/'); end != std::string::npos; end = path.find('/', end + 1)) {
-    // Git lists a link to a folder as a file.
-    if (ignored_.contains(path.substr(0, end + 1)) || ignored_.contains(path.substr(0, end))) {
-      return true;
+SourceFile SourceTree::file_of(const Node& node, bool spelled) const {
+  const bool inside = node.real.starts_with(root_.native() + "/");
+  return {node.standing, spelled, inside ? "" : node.real};
+}
+
+bool SourceTree::is_left_over(const Node& node) const {
+  if (node.kind == Kind::other) return true;
+  if (placed_.contains(node.path) &&
+      (node.is_link ? node.links : node.standing) != Standing::tracked)
+    return true;
+  return node.kind == Kind::folder ? is_tool_folder(node.real) : is_junk_file(last_name(node.path));
+}
+
+// Completes "PATH ...". Empty if there is none.
+std::string SourceTree::fault_of(const Node& node) {
+  if (node.kind == Kind::broken_link) {
+    const int cause = access(node.real.c_str(), F_OK) == 0 ? 0 : errno;
+    return fmt::format("is a link to {}, which {}", fs::read_symlink(node.real).string(),
+                       cause == ELOOP    ? "leads in a loop"
+                       : cause == EACCES ? "cannot be read"
+                                         : "does not exist");
+  }
+  if (node.kind != Kind::folder) return {};
+  if (node.loops) return "is a link to a folder that holds it, which makes a loop";
+  if (access(node.real.c_str(), R_OK | X_OK) != 0) return "is a folder that cannot be read";
+  const bool absent = git().is_submodule(node.real) && fs::is_empty(node.real);
+  return absent ? "is a submodule that is not checked out" : "";
+}
+
+void SourceTree::walk(const Node& folder, const std::function<bool(const Node&)>& visit) {
+  throw_if_interrupted();
+  std::set<std::string> names;  // in order, so that the first fault is always the same
+  std::error_code error;
+  for (fs::directory_iterator entry(folder.real + "/", error), end; entry != end;
+       entry.increment(error)) {
+    names.emplace(last_name(entry->path().native()));
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    throw InputError(
+        fmt::format("cannot read {}: {}", display_path(root_ / folder.path), error.message()),
+        "check its permissions");
+  }
+  for (const std::string& name : names) {
+    const Node node = child(folder, name);
+    if (!is_left_over(node) && visit(node)) walk(node, visit);
+  }
+}
+
+SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
+  const Node& top = at(base);
+  const auto refuse = [&](const Node& node, const std::string& fault) {
+    if (choice.table == nullptr || (choice.links_may_break && node.kind == Kind::broken_link))
+      return;
+    throw InputError(
+        fmt::format("{} {}", display_path(root_ / node.path), fault),
+        fmt::format("{}, or remove it{}{}",
+                    fault.ends_with("read") ? "check the permissions"
+                    : has(fault, "loop")    ? "point it elsewhere"
+                                            : "check out its submodule",
+                    *choice.table == '\0' ? "" : ", or add it to `exclude` in ", choice.table));
+  };
+  SourceFiles files;
+  if (top.kind == Kind::other || choice.exclude.cover(base)) return files;
+  if (top.kind == Kind::file) {
+    if (choice.seen != nullptr) choice.seen->push_back(base);
+    return {{base, file_of(top, true)}};
+  }
+  if (const std::string fault = top.loops ? "" : fault_of(top); !fault.empty()) {
+    refuse(top, fault);
+    return files;
+  }
+  walk(top, [&](const Node& node) {
+    const std::string& path = node.path;
+    const bool folder = node.kind == Kind::folder;
+    if (!folder && choice.seen != nullptr) choice.seen->push_back(path);
+    if (choice.exclude.cover(path)) return false;
+    // A package may carry a kernel, but the project as a whole has only its own output.
+    if (folder && top.path.empty() && is_built_variant(node.real)) return false;
+
+    const auto made = choice.made.lower_bound(folder ? path + "/" : path);
+    const bool is_made =
+        made != choice.made.end() && (folder ? made->starts_with(path + "/") : *made == path);
+    const bool visible = !path.starts_with('.') || top.path.starts_with('.');
+    const bool eligible = visible && path.find("/.", top.path.size()) == path.npos &&
+                          (folder || !choice.kind || choice.kind(path));
+    const bool ships =
+        choice.include.cover(path) || (eligible && (is_made || node.standing <= choice.worst));
+    if (!ships && eligible && node.is_link && node.links == Standing::tracked &&
+        choice.table != nullptr) {
+      warn_once(fmt::format("{} is left out: it is a link to what git {}",
+                            display_path(root_ / path),
+                            node.standing == Standing::ignored ? "ignores" : "does not track"));
     }
-  }
-  return ignored_.contains(path);
+    if (!ships && !(folder && choice.include.may_cover_below(path))) return false;
+    if (const std::string fault = fault_of(node); !fault.empty()) {
+      if (ships) refuse(node, fault);
+      return false;
+    }
+    if (!folder) files.emplace(path, file_of(node, choice.include.spell(path)));
+    return folder;
+  });
+  return files;
 }
 
-bool is_output(const std::string& file) {
-  return starts_with_any(file, {"build/", "dist/", "result/", "wheelhouse/"});
+SourceFiles SourceTree::match(const std::string& pattern, const Strings& unwanted) {
+  if (is_file(root_ / pattern)) return {{pattern, file(pattern, true)}};
+  const Strings parts = split(pattern, "/");
+  const Node& top = at(join({parts.begin(), std::ranges::find_if(parts, is_glob)}, "/"));
+  SourceFiles files;
+  if (top.kind != Kind::folder || !is_glob(pattern)) return files;
+  walk(top, [&](const Node& node) {
+    const std::string& path = node.path;
+    const bool folder = node.kind == Kind::folder;
+    const std::string_view name = last_name(path);
+    const bool output = node.standing == Standing::ignored && contains(output_folders(), path);
+    if (folder && !contains(parts, name) &&
+        (name.starts_with('.') || output || is_built_variant(node.real))) {
+      return false;
+    }
+    // A link that leads nowhere may stand for a folder. One that loops has nothing new.
+    const bool may_be_folder = folder || (node.kind != Kind::file && !has(name, "."));
+    if (node.loops || !((!folder && glob_matches(pattern, path)) ||
+                        (may_be_folder && glob_may_match_below(pattern, path)))) {
+      return false;
+    }
+    if (const std::string fault = fault_of(node); !fault.empty()) {
+      const auto covers = [&](const std::string& other) { return glob_covers(other, path); };
+      if (node.standing == Standing::ignored || std::ranges::any_of(unwanted, covers)) return false;
+      throw InputError(
+          fmt::format("{} leads to {}, which {}", pattern, display_path(root_ / path), fault),
+          "mend or remove it, or narrow the pattern");
+    }
+    if (!folder) files.emplace(path, file_of(node, false));
+    return folder;
+  });
+  return files;
+}
+
+std::string some_of(const Strings& paths) {
+  constexpr size_t kShown = 10;
+  if (paths.size() <= kShown) return join(paths, ", ");
+  return fmt::format("{} and {} more", join({paths.begin(), paths.begin() + kShown}, ", "),
+                     paths.size() - kShown);
+}
+
+Strings untracked_among(const SourceFiles& files) {
+  Strings paths;
+  for (const auto& [path, file] : files) {
+    // A build writes the lock itself.
+    if (file.standing == Standing::untracked && path != "kernmill.lock") paths.push_back(path);
+  }
+  return paths;
+}
+
+void warn_of_untracked(const SourceFiles& files) {
+  if (const Strings paths = untracked_among(files); !paths.empty())
+    warn_once("these untracked files are used: " + some_of(paths));
 }
 
 fs::path project_root(const fs::path& dir) {

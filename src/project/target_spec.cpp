@@ -1,10 +1,12 @@
 #include "project/target_spec.hpp"
 
 #include "base/archive.hpp"
+#include "base/error.hpp"
 #include "base/glob.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "formats/pep508.hpp"
 #include "project/project.hpp"
+#include "project/source_tree.hpp"
 
 namespace km {
 namespace {
@@ -282,7 +284,7 @@ std::string describe_missing(const std::string& pattern, const fs::path& root) {
   if (is_glob(pattern)) return fmt::format("no source matches {}", pattern);
   Strings siblings;
   const fs::path dir = fs::path(pattern).parent_path();
-  for (const auto& name : list_files(root / dir, may_hold_sources)) siblings.push_back(dir / name);
+  for (const auto& name : folder_entries(root / dir)) siblings.push_back(dir / name);
   const std::string hint = typo_hint(pattern, siblings);
   return fmt::format("{} does not exist{}", pattern, hint.empty() ? "" : "; " + hint);
 }
@@ -333,23 +335,45 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
   return targets;
 }
 
-void find_sources(TargetSpec& target, const fs::path& root) {
+void find_sources(TargetSpec& target, SourceTree& tree) {
   Strings& sources = target.sources;
-  for (const std::string& pattern : target.patterns) {
-    if (pattern.starts_with('!')) {
+  const Strings& patterns = target.patterns;
+  for (auto pattern = patterns.begin(); pattern != patterns.end(); ++pattern) {
+    if (pattern->starts_with('!')) {
       std::erase_if(sources,
-                    [&](const auto& file) { return glob_covers(pattern.substr(1), file); });
+                    [&](const auto& file) { return glob_covers(pattern->substr(1), file); });
       continue;
     }
-    Strings found =
-        is_file(root / pattern) ? Strings{pattern} : expand_glob(root, pattern, may_hold_sources);
-    if (found.empty() && target.missing.empty()) target.missing = describe_missing(pattern, root);
-    std::erase_if(found, [](const std::string& file) { return !is_source(file); });
-    append(sources, found);
+    if (is_file(tree.root() / *pattern)) {
+      if (is_source(*pattern)) sources.push_back(*pattern);
+      continue;
+    }
+    Strings unwanted;
+    for (auto later = pattern; later != patterns.end(); ++later) {
+      if (later->starts_with('!')) unwanted.push_back(later->substr(1));
+    }
+    // Only a target that is built needs its sources.
+    try {
+      const SourceFiles found = tree.match(*pattern, unwanted);
+      if (found.empty() && target.missing.empty())
+        target.missing = describe_missing(*pattern, tree.root());
+      for (const auto& [path, file] : found) {
+        if (is_source(path)) sources.push_back(path);
+      }
+    } catch (const InputError& error) {
+      target.missing = error.what();
+    }
   }
   drop_repeats(sources);
   if (sources.empty() && target.missing.empty()) target.missing = "`sources` leaves no source";
   target.cuda |= std::ranges::any_of(sources, [](const auto& f) { return f.ends_with(".cu"); });
+}
+
+void require_sources(const TargetSpec& target) {
+  if (target.missing.empty()) return;
+  target.origin.fail("lacks a source: " + target.missing,
+                     "correct `sources`, generate the files or check out their submodule; "
+                     "--targets builds the others");
 }
 
 }  // namespace km

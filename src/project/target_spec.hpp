@@ -5,6 +5,8 @@
 
 namespace km {
 
+class SourceTree;
+
 enum class TargetKind { torch, python, tvm_ffi, library, executable };
 
 // As the manifest spells it.
@@ -56,6 +58,8 @@ struct TargetSpec {
 // `settings` is `[tool.kernmill]`. Touches no file. Throws InputError.
 std::vector<TargetSpec> parse_targets(const Value& settings);
 // Sets `sources` and `missing`.
-void find_sources(TargetSpec& target, const fs::path& root);
+void find_sources(TargetSpec& target, SourceTree& tree);
+// Throws InputError if `missing` is set.
+void require_sources(const TargetSpec& target);
 
 }  // namespace km

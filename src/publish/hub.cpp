@@ -205,7 +205,7 @@ Hub::Goal Hub::variants_goal(bool new_branch) const {
   if (new_branch) goal.swept.emplace_back("build");
   if (const fs::path& dir = shipment_.benchmarks; !dir.empty()) {
     goal.swept.emplace_back(new_branch ? "benchmarks" : "benchmarks/benchmark*.py");
-    for (const std::string& name : expand_glob(dir, "benchmark*.py")) {
+    for (const std::string& name : shipment_.benchmark_files) {
       goal.files.push_back(HubFile::read("benchmarks/" + name, dir / name));
     }
   }
@@ -231,11 +231,12 @@ void Hub::plan(bool online) {
                   : HubRepo::Tree();
     const std::vector<HubFile> changes = goal.differences(tree);
     const std::string where = goal.branch == settings_.branch ? "" : " on " + goal.branch;
+    std::set<std::string_view> changed;
+    for (const HubFile& file : changes) changed.insert(file.path);
     for (const HubFile& file : goal.files) {
-      const bool changed = std::ranges::count(changes, file.path, &HubFile::path) > 0;
-      place.changes.push_back({!changed                   ? "keep"
-                               : tree.contains(file.path) ? "replace"
-                                                          : "upload",
+      place.changes.push_back({!changed.contains(file.path) ? "keep"
+                               : tree.contains(file.path)   ? "replace"
+                                                            : "upload",
                                file.path + where, file.size});
     }
     for (const HubFile& file : changes) {

@@ -43,6 +43,12 @@ class ShipmentAudit {
         if (finding.code.starts_with("pypi-")) for_pypi.push_back(finding);
       }
     }
+    if (!source_.torch_gaps().empty() && !contains(own.allow, "not-checked")) {
+      throw Error(fmt::format("what {} imports from Torch could not be checked: {}",
+                              display_path(path), join(source_.torch_gaps(), "; ")),
+                  "name its Torch and let kernmill fetch that, or list `not-checked` under `allow` "
+                  "in [tool.kernmill.audit]");
+    }
     if (!report.passed()) failed.push_back(display_path(path));
     throw_if_interrupted();
     return Value::table()

@@ -1,5 +1,7 @@
 #include "publish/shipment.hpp"
 
+#include <sys/stat.h>
+
 #include <set>
 
 #include "base/error.hpp"
@@ -9,6 +11,7 @@
 #include "formats/core_metadata.hpp"
 #include "formats/pep508.hpp"
 #include "formats/wheel_layout.hpp"
+#include "package/editable.hpp"
 
 namespace km {
 namespace {
@@ -29,6 +32,24 @@ bool is_variant_word(const std::string& name) {
   return std::ranges::all_of(name, [](char c) { return is_word_char(c) || c == '-'; }) &&
          (variant_in_label(backend_of_variant(name)) == backend_of_variant(name) ||
           starts_with_any(backend_of_variant(name), {"rocm", "xpu"}));
+}
+
+std::vector<HubVariant> variants_in(const fs::path& folder) {
+  std::vector<HubVariant> variants;
+  for (const std::string& name : folder_entries(folder)) {
+    const fs::path file = folder / name / "metadata.json";
+    if (!is_file(file)) continue;
+    variants.push_back(
+        {name, folder / name, parse_json(decode_text(read_file(file)), display_path(file))});
+  }
+  return variants;
+}
+
+// When a file or a link itself was written. A folder's time says nothing of its variants.
+std::pair<time_t, long> link_time(const fs::path& path) {
+  struct stat info{};
+  if (lstat(path.c_str(), &info) != 0 || S_ISDIR(info.st_mode)) return {};
+  return {info.st_mtim.tv_sec, info.st_mtim.tv_nsec};
 }
 
 }  // namespace
@@ -63,6 +84,7 @@ void DistFile::read(const fs::path& folder) {
     record = BuildRecord::parse(zip.read_small(*member, kMaxMetadataSize),
                                 fmt::format("{} in {}", kBuildRecord, display_path(path)));
   }
+  editable = std::ranges::any_of(zip.members(), is_editable_member, &ZipMember::name);
   const std::string parent = path.parent_path().filename();
   variant = record ? record->variant
             : path.parent_path() != folder && is_variant_word(parent)
@@ -100,21 +122,20 @@ std::vector<DistFile> find_dist_files(const fs::path& folder) {
   return files;
 }
 
-std::vector<HubVariant> find_hub_variants(const fs::path& path) {
-  std::vector<HubVariant> variants;
-  for (const fs::path& parent : {path / "result", path / "build", path}) {
-    std::error_code ignored;
-    for (const auto& entry : fs::directory_iterator(parent, ignored)) {
-      const fs::path& dir = entry.path();
-      const fs::path file = dir / "metadata.json";
-      if (dir.filename().native().starts_with('.') || !is_file(file)) continue;
-      variants.push_back(
-          {dir.filename(), dir, parse_json(decode_text(read_file(file)), display_path(file))});
-    }
-    if (!variants.empty()) break;
-  }
-  std::ranges::sort(variants, {}, &HubVariant::name);
-  return variants;
+std::vector<HubVariant> find_hub_variants(
+    const fs::path& path, const std::function<bool(const HubVariant&)>& is_current) {
+  std::vector<HubVariant> result = variants_in(path / "result");
+  std::vector<HubVariant> build = variants_in(path / "build");
+  if (result.empty()) return build.empty() ? variants_in(path) : build;
+  if (build.empty()) return result;
+  const auto rank = [&](const std::vector<HubVariant>& variants) {
+    // Nix dates its files in 1970, but not the link.
+    auto newest = link_time(variants[0].dir.parent_path());
+    for (const HubVariant& variant : variants)
+      newest = std::max(newest, link_time(variant.dir / "metadata.json"));
+    return std::pair(is_current && std::ranges::any_of(variants, is_current), newest);
+  };
+  return rank(build) > rank(result) ? build : result;
 }
 
 std::string backend_of_variant(const std::string& variant) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/finding.hpp"
+#include "base/locks.hpp"
 #include "formats/wheel_name.hpp"
 #include "package/build_record.hpp"
 #include "project/release.hpp"
@@ -21,6 +22,7 @@ struct DistFile {
   std::string sha256;
   std::string metadata;  // a wheel's METADATA
   std::optional<BuildRecord> record;
+  bool editable = false;
   Value audit;
   Findings pypi_findings;
 
@@ -54,13 +56,17 @@ struct Shipment {
   std::string hub_branch;  // the version's
   std::vector<HubVariant> variants;
   fs::path card;
-  fs::path benchmarks;  // empty if the project has none
+  std::shared_ptr<ScratchDir> scratch;  // holds the card, if it was rendered for this release
+  fs::path benchmarks;                  // empty if the project has none
+  Strings benchmark_files;              // those in it that ship
 };
 
 // In `folder` and two levels below it, by path; unread.
 std::vector<DistFile> find_dist_files(const fs::path& folder);
-// Those of the first of `result`, `build` and `path` itself that has any.
-std::vector<HubVariant> find_hub_variants(const fs::path& path);
+// Those of `result` or `build`, else of `path` itself. If both have some, of the one that has a
+// variant of the present sources, else of the newer.
+std::vector<HubVariant> find_hub_variants(
+    const fs::path& path, const std::function<bool(const HubVariant&)>& is_current = {});
 
 // "cu128" of "torch211-cu128".
 std::string backend_of_variant(const std::string& variant);

@@ -8,6 +8,7 @@
 #include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "base/process.hpp"
+#include "base/user_files.hpp"
 #include "base/utf8.hpp"
 #include "formats/core_metadata.hpp"
 #include "formats/pep508.hpp"
@@ -209,7 +210,7 @@ void StaticIndex::send() {
     if (write.file != nullptr) {
       copy_checked(*write.file, write.path);
     } else {
-      write_file(write.path, write.text);
+      save_file(write.path, write.text);
     }
   }
 }

@@ -4,12 +4,14 @@
 #include "base/error.hpp"
 #include "base/locks.hpp"
 #include "base/machine.hpp"
+#include "base/user_files.hpp"
 #include "compile/compile_database.hpp"
 #include "compile/waves.hpp"
 #include "engine/remote_place.hpp"
 #include "runs/deadline.hpp"
 #include "runs/settings.hpp"
 #include "runs/shard_report.hpp"
+#include "runs/side_files.hpp"
 #include "runs/slurm_shards.hpp"
 #include "runs/targets.hpp"
 #include "runs/verification.hpp"
@@ -133,7 +135,8 @@ class Build {
     const BuildOptions& build = options_.build;
     targets_ = prepare_targets(projects_, options_.matrix, build, cache_.digests());
     // First, so that an editor has it while the sources do not compile yet.
-    if (options_.matrix.local && build.out.empty()) write_compile_databases(targets_.all);
+    if (options_.matrix.local && build.out.empty() && may_write_databases(projects_))
+      write_compile_databases(targets_.all);
     const bool verify = !build.verify.empty();
     if (machines_.slurm) plan_.emplace(targets_.all, machines_.slurm_shards, verify);
     if (const auto& shard = machines_.shard) {
@@ -289,9 +292,10 @@ BuildRun::BuildRun(CellOptions options, Product product)
       product_(product),
       machines_(parse_machines(options_, start_)),
       cache_limit_(cache_limit()) {
-  if (is_dir(options_.build.report)) throw InputError("--report names a folder", "name a file");
   check_timings_usage(options_.matrix, options_.build);
   projects_ = plan_projects(options_.matrix, product);
+  claim_report(options_.build, projects_);
+  for (const PlannedProject& planned : projects_) sweep_project(planned.project.root);
   limits_ = run_options(options_.build);
   require_cells(projects_);
   require_targets(projects_, options_.matrix.strict);
@@ -314,7 +318,7 @@ int BuildRun::run(const char* noun, const Deliver& deliver) const {
     Value document = build.report(complete);
     if (machines_.deadline) document.set("deadline", deadline_json(late, build.steps_left()));
     const std::string report = to_json(document);
-    if (!options.report.empty()) write_file(options.report, report);
+    if (!options.report.empty()) save_file(options.report, report);
     if (matrix.json) print(report);
   }
   // Several cells may give one wheel.
@@ -353,9 +357,10 @@ int BuildRun::run(const char* noun, const Deliver& deliver) const {
   return 1;
 }
 
-FileSet hub_files(const BuiltCell& built, FileDigests& digests) {
+FileSet hub_files(const BuiltCell& built, Lineage lineage, FileDigests& digests) {
   const Cell& cell = built.cell();
   VariantSpec spec{*cell.project, *built.identity, cell.variant, built.target->binary.archs()};
+  spec.lineage = std::move(lineage);
   FileSet files;
   if (cell.compiled()) {
     files[built.target->library_name()] = built.binaries[0].file;

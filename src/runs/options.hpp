@@ -16,6 +16,7 @@ struct MatrixOptions {
   Strings variants;
   Strings targets;
   std::string python_tags;
+  bool ambient_archs = true;  // TORCH_CUDA_ARCH_LIST stands in for `archs`
   bool strict = false;
   bool local = false;
   std::string toolchain = "pinned";

@@ -2,7 +2,11 @@
 
 #include "base/process.hpp"
 #include "formats/pep508.hpp"
+#include "package/card.hpp"
+#include "project/build_toml.hpp"
+#include "project/package_files.hpp"
 #include "publish/github.hpp"
+#include "runs/freshness.hpp"
 
 namespace km {
 namespace {
@@ -16,6 +20,62 @@ std::string branch_of_variants(const std::vector<HubVariant>& variants) {
   throw InputError(fmt::format("the variants in {} are of several versions: {}",
                                display_path(variants[0].dir.parent_path()), join(branches, ", ")),
                    "remove the folders of the earlier version");
+}
+
+// A card that an earlier build left may be of an earlier template, or of none.
+void add_card(Shipment& shipment, const fs::path& root) {
+  const HubVariant& first = shipment.variants[0];
+  const auto by_kernmill = [](const HubVariant& variant) {
+    return static_cast<bool>(variant.metadata.find("provenance").find("kernmill"));
+  };
+  const fs::path beside = first.dir.parent_path() / "CARD.md";
+  if (root.empty() || !is_file(root / "build.toml") ||
+      std::ranges::none_of(shipment.variants, by_kernmill)) {
+    if (is_file(beside)) shipment.card = beside;
+    return;
+  }
+  Project project = parse_build_toml(read_toml(root / "build.toml"));
+  project.root = fs::canonical(root);
+  if (project.name != first.metadata.find("name").string_or("")) {
+    if (is_file(beside)) shipment.card = beside;
+  } else if (const auto card = render_card(project)) {
+    require_tracked({{"CARD.md", SourceTree(project.root).file("CARD.md", false)}});
+    shipment.scratch = std::make_shared<ScratchDir>(fs::temp_directory_path());
+    shipment.card = shipment.scratch->path() / "CARD.md";
+    write_file(shipment.card, *card);
+  }
+}
+
+// `lineages` is by the artifact's path.
+void require_same_sources(const std::map<fs::path, Lineage>& lineages) {
+  const std::pair<const fs::path, Lineage>* first = nullptr;
+  for (const auto& entry : lineages) {
+    const auto& [path, lineage] = entry;
+    if (lineage.sources.empty()) continue;
+    if (!is_hex(lineage.sources)) {
+      throw Error(display_path(path) + " is built from sources that changed during the build",
+                  "build it again");
+    }
+    if (first == nullptr) first = &entry;
+    // Where a hook has written other files, the digests leave out others.
+    if (lineage.made != first->second.made || lineage.sources == first->second.sources) continue;
+    throw Error(fmt::format("{} and {} are built from different sources",
+                            display_path(first->first), display_path(path)),
+                "build them all again, or remove the older");
+  }
+}
+
+void check_named_files(const Shipment& shipment, const fs::path& root, bool partial) {
+  const auto freshness = Freshness::of(root);
+  std::map<std::string, std::map<fs::path, Lineage>> releases;
+  for (const DistFile& file : shipment.files) {
+    refuse_editable(file);
+    if (!file.record) continue;
+    require_whole(file.path, file.record->lineage, partial);
+    if (freshness) freshness->require_fit_to_publish(file.path);
+    releases[file.stem()][file.path] = file.record->lineage;
+  }
+  for (const auto& [stem, lineages] : releases) require_same_sources(lineages);
 }
 
 // Leaves the name empty if the files are of several releases.
@@ -69,6 +129,18 @@ void apply_tag(Release& release, const std::string& flag) {
   if (!tag.empty()) release.tag = tag;
 }
 
+MatrixOptions for_release(MatrixOptions matrix, const fs::path& root) {
+  matrix.ambient_archs = false;
+  matrix.locked = matrix.locked || is_file(root / "kernmill.lock");
+  return matrix;
+}
+
+void refuse_editable(const DistFile& file) {
+  if (!file.editable) return;
+  throw Error(display_path(file.path) + " is an editable wheel, which holds no code",
+              "remove it, and build without --editable");
+}
+
 void complete_hub_part(Shipment& shipment, const fs::path& searched, const fs::path& root,
                        const HubSettings& settings) {
   if (shipment.variants.empty()) {
@@ -76,18 +148,38 @@ void complete_hub_part(Shipment& shipment, const fs::path& searched, const fs::p
                 "run `kernmill build`, or pass --build");
   }
   if (settings.branch.empty()) shipment.hub_branch = branch_of_variants(shipment.variants);
-  const fs::path card = shipment.variants[0].dir.parent_path() / "CARD.md";
-  if (is_file(card)) shipment.card = card;
-  if (!root.empty() && is_dir(root / "benchmarks")) shipment.benchmarks = root / "benchmarks";
+  add_card(shipment, root);
+  if (root.empty() || !is_dir(root / "benchmarks")) return;
+  SourceTree tree(fs::canonical(root));
+  const SourceFiles files = benchmark_files(tree);
+  require_tracked(files);
+  shipment.benchmarks = root / "benchmarks";
+  for (const auto& [path, file] : files)
+    shipment.benchmark_files.push_back(fs::path(path).filename());
+}
+
+Shipment shipment_of_variants(const fs::path& path, const fs::path& root,
+                              const HubSettings& settings, bool partial) {
+  const auto freshness = Freshness::of(root);
+  Shipment shipment{.variants = find_hub_variants(path, [&](const HubVariant& variant) {
+                      return freshness && freshness->is_current(variant.dir);
+                    })};
+  complete_hub_part(shipment, path, root, settings);
+  std::map<fs::path, Lineage> lineages;
+  for (const HubVariant& variant : shipment.variants) {
+    require_whole(variant.dir, lineages[variant.dir] = Lineage::of_variant(variant.metadata),
+                  partial);
+    if (freshness) freshness->require_fit_to_publish(variant.dir);
+  }
+  require_same_sources(lineages);
+  return shipment;
 }
 
 Shipment shipment_of_files(const fs::path& path, const fs::path& root,
                            const PublishOptions& options, const PublishSettings& settings) {
   Shipment shipment;
-  if (contains(settings.to, "hub")) {
-    shipment.variants = find_hub_variants(path);
-    complete_hub_part(shipment, path, root, settings.hub);
-  }
+  if (contains(settings.to, "hub"))
+    shipment = shipment_of_variants(path, root, settings.hub, options.partial);
   if (!wants_wheels(settings)) return shipment;
   // Another builder's project may hold a virtual environment, with wheels of its own.
   const fs::path folder = is_dir(path / "dist") ? path / "dist" : path;
@@ -101,6 +193,7 @@ Shipment shipment_of_files(const fs::path& path, const fs::path& root,
                      "name a project's folder, a wheel, or a folder of wheels");
   }
   for (DistFile& file : shipment.files) file.read(folder);
+  check_named_files(shipment, root, options.partial);
   describe_release(shipment, root, options);
   return shipment;
 }

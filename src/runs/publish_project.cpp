@@ -8,6 +8,7 @@
 #include "base/hash.hpp"
 #include "formats/claims.hpp"
 #include "formats/pep508.hpp"
+#include "package/own_outputs.hpp"
 #include "package/sdist.hpp"
 #include "project/source_tree.hpp"
 #include "project/version_rules.hpp"
@@ -117,27 +118,42 @@ class StdoutAside {
 
 ProjectSource::ProjectSource(const PublishOptions& options, const PublishSettings& settings)
     : options_(options), settings_(settings) {
+  const Strings& dirs = options.matrix.dirs;
+  matrix_ = for_release(options.matrix, project_root(dirs.empty() ? "." : dirs[0]));
   if (contains(settings.to, "hub")) {
-    planned_ = plan_projects(options.matrix, Product::hub);
+    planned_ = plan_projects(matrix_, Product::hub);
     hub_matrix_ = &planned_.back().matrix;
   }
   if (wants_wheels(settings)) {
-    planned_.splice(planned_.end(), plan_projects(options.matrix, Product::wheels));
+    planned_.splice(planned_.end(), plan_projects(matrix_, Product::wheels));
     wheels_ = plan_wheels(planned_.back(), {.release = options.release, .out = options.from});
   }
   release_ = wheels_ ? wheels_->release
                      : resolve_release(load_distribution(project().root), options.release);
   apply_tag(release_, options.tag);
+  freshness_ = std::make_unique<Freshness>(project());
+  sweep_project(project().root);
   if (options.check || options.build_first) {
     // The Hub may get only what exports build, as for a Metal kernel.
     const bool elsewhere = options.check && !wheels_ && planned_.front().matrix.cells.empty() &&
                            !platform_cells(planned_.front(), {}).empty();
     if (!elsewhere) require_cells(planned_);
     require_targets(planned_, options.matrix.strict);
+    // Nobody should wait for a build that would then be refused.
+    if (hub_matrix_ != nullptr) require_tracked(freshness_->sources(false).files());
+    if (wheels_ && wheels_->settings.before_pack.empty())
+      require_tracked(freshness_->sources(true).files());
   }
+  for (const PlannedProject& planned : planned_) {
+    for (const Cell& cell : planned.matrix.cells) {
+      for (const Skip& skip : cell.skips) {
+        if (!skip.reason.empty()) require_sources(*skip.spec);
+      }
+    }
+  }
+  if (!options.check) require_other_systems();
 }
 
-// With no flag and no matrix, the cells are only kernmill's defaults, which nobody has promised.
 bool ProjectSource::selects() const {
   return selects_cells(options_.matrix) || options_.build_first ||
          (!project().matrix_origin.entries().empty() && !options_.partial);
@@ -174,6 +190,7 @@ Shipment ProjectSource::planned() const {
 int ProjectSource::build() const {
   const StdoutAside aside;
   CellOptions cells = options_;
+  cells.matrix = matrix_;
   cells.matrix.json = false;
   cells.build.out = options_.from;
   if (const int status = hub_matrix_ != nullptr ? build_variants(cells) : 0; status != 0)
@@ -191,18 +208,57 @@ void ProjectSource::report_missing(const Strings& missing, const char* command,
   const std::string message =
       fmt::format("{} of the matrix {} not built:\n  {}", count_of(missing.size(), "cell"),
                   missing.size() == 1 ? "is" : "are", join(missing, "\n  "));
-  if (options_.partial || !selects()) return console::warning(message);
+  if (options_.partial) return console::warning(message);
   throw Error(message, fmt::format("{}run `kernmill {}` or pass --build; or pass the matrix flags "
                                    "that it was built with, or --partial",
                                    hint, command));
 }
 
-void ProjectSource::check_commit(const fs::path& path, const std::string& commit) const {
-  const std::string& wanted = release_.commit;
-  if (commit.starts_with(wanted) || wanted.starts_with(commit)) return;
-  throw Error(fmt::format("{} is built from commit {}, and the release is of {}",
-                          display_path(path), short_commit(commit), short_commit(wanted)),
-              "build it again, or pass --build; or check out that commit");
+// Their versions are those of the machines that build them, so any one stands for its backend.
+void ProjectSource::require_other_systems() const {
+  const Axes axes = parse_axes(matrix_);
+  if (matrix_.local || matrix_.toolchain == "host" || !split_values(matrix_.variants).empty())
+    return;
+  std::map<std::string, Strings> built;  // by what they are, each like "windows cuda"
+  const auto add = [&](const char* noun, const std::string& os, const std::string& compute) {
+    built[noun].push_back(fmt::format("{} {}", os, parse_cuda_version(compute) ? "cuda" : compute));
+  };
+  const auto jobs = platform_cells(planned_.front(), {});
+  if (jobs.empty()) return;
+  if (hub_matrix_ != nullptr) {
+    built["variant"];
+    for (const HubVariant& variant : built_variants()) {
+      if (const auto claims = variant_claims(variant.name))
+        add("variant", claims->os, claims->backend);
+    }
+  }
+  if (wheels_) {
+    built["wheel"];
+    for (DistFile& file : find_dist_files(wheels_->out)) {
+      if (!file.wheel || !release_.version.starts_with(file.release)) continue;
+      file.read(wheels_->out);
+      add("wheel", wheel_claims(*file.wheel, {}).os, backend_of_variant(file.variant));
+    }
+  }
+  Strings missing;
+  for (const auto& [system, cells] : jobs) {
+    const bool windows = system == "windows";
+    if (!axes.cpus.empty() && !contains(axes.cpus, windows ? "x86_64" : "aarch64")) continue;
+    for (const PlatformCell& cell : cells) {
+      if (!axes.backends.empty() && !contains(axes.backends, cell.backend)) continue;
+      for (const auto& [noun, have] : built) {
+        if (!contains(have, fmt::format("{} {}", windows ? "windows" : "darwin", cell.backend)))
+          append_new(missing, {fmt::format("no {} for {} on {}", noun, cell.backend, system)});
+      }
+    }
+  }
+  if (missing.empty()) return;
+  const std::string message =
+      "the project is not built for all its systems: there is " + join(missing, ", and ");
+  if (options_.partial) return console::warning(message);
+  throw Error(message,
+              "build it as docs/export.md says; or leave it out with --backends or `platforms` in "
+              "[tool.kernmill]; or pass --partial");
 }
 
 void ProjectSource::add_wheels(Shipment& shipment) const {
@@ -220,6 +276,7 @@ void ProjectSource::add_wheels(Shipment& shipment) const {
       file.release = release_.version;
     }
     if (file.release == release_.version) {
+      refuse_editable(file);
       found.push_back(std::move(file));
     } else {
       append_new(other_versions, {file.release});
@@ -254,7 +311,9 @@ void ProjectSource::add_wheels(Shipment& shipment) const {
           fmt::format("passing over {}, which is not among the cells", display_path(file.path)));
       continue;
     }
-    if (file.record) check_commit(file.path, file.record->commit);
+    if (file.record && !contains(chosen, &file))
+      require_whole(file.path, file.record->lineage, options_.partial || selects_cells(matrix_));
+    freshness_->require_fit_to_publish(file.path);
     shipment.files.push_back(file);
   }
   if (shipment.files.empty()) {
@@ -271,49 +330,68 @@ bool ProjectSource::lies_in_index(const fs::path& path) const {
          !project().root.native().starts_with((dir / "").native());
 }
 
-std::vector<TarEntry> ProjectSource::sdist_members() const {
+SdistContents ProjectSource::sdist_members() const {
   try {
-    auto entries =
-        sdist_entries(wheels_->distribution, release_,
-                      {project_inputs(project()), project().needs_framework()}, wheels_->out);
+    SdistContents contents =
+        sdist_contents(project(), wheels_->distribution, release_, wheels_->out);
     // Otherwise each run would pack what the last one published.
-    std::erase_if(entries, [&](const TarEntry& entry) { return lies_in_index(entry.source); });
-    return entries;
+    std::erase_if(contents.entries,
+                  [&](const TarEntry& entry) { return lies_in_index(entry.source); });
+    return contents;
   } catch (const InputError& error) {
     throw InputError(error.what(), error.hint() + "; or publish with --no-sdist");
   }
 }
 
-// An sdist has no record of its commit, so it is held to the sources themselves.
+// An sdist has no record, so it is held to the sources file by file.
 void ProjectSource::check_sdist(const fs::path& path, const fs::path& scratch) const {
-  std::vector<TarEntry> members;
+  SdistContents due;
   try {
-    members = sdist_members();
+    due = sdist_members();
   } catch (const InputError&) {
-    return;  // Another tool has packed it.
+    if (is_own_sdist(path)) throw;
+    return;
   }
-  unpack(path, scratch,
-         [](std::string_view name) { return std::string(name.substr(name.find('/') + 1)); });
-  for (const TarEntry& member : members) {
-    // A later build may have added pins to it.
-    if (member.name == "kernmill.lock") continue;
-    const std::string packed = sha256_file(scratch / member.name);
-    // A checkout may have gained files that are no sources, such as a workflow's downloads.
-    if (packed.empty() && !is_native_source(member.name) && !member.name.ends_with(".py")) continue;
-    if (packed == (member.source.empty() ? sha256(member.text) : sha256_file(member.source)))
+  require_tracked(due.files, made_);
+  std::set<std::string> packed;
+  unpack(path, scratch, [&](std::string_view name) {
+    return *packed.emplace(name.substr(name.find('/') + 1)).first;
+  });
+  const auto refuse = [&](const std::string& name) {
+    // A build may have written or added to these since.
+    if (name == "kernmill.lock" || contains(made_, name) || lies_in_index(project().root / name))
+      return;
+    throw Error(fmt::format("{} is older than the sources: {} differs", display_path(path), name),
+                "run `kernmill sdist`, or delete it");
+  };
+  const SourceFiles& needed = freshness_->sources(true).files();
+  for (const TarEntry& member : due.entries) {
+    const std::string& name = member.name;
+    // With no repository, nothing tells a new source from a log or a download.
+    if (packed.erase(name) == 0 && !member.source.empty() && !needed.contains(name) &&
+        due.files.at(name).standing == Standing::loose) {
       continue;
-    throw Error(
-        fmt::format("{} is older than the sources: {} differs", display_path(path), member.name),
-        "run `kernmill sdist`, or delete it");
+    }
+    if (sha256_file(scratch / name) !=
+        (member.source.empty() ? sha256(member.text) : sha256_file(member.source)))
+      refuse(name);
+  }
+  for (const std::string& name : packed) {
+    if (is_file(scratch / name)) refuse(name);
   }
 }
 
 void ProjectSource::add_sdist(Shipment& shipment) {
+  for (const DistFile& file : shipment.files) {
+    if (file.record) append(made_, file.record->lineage.made);
+  }
   fs::path path =
       wheels_->out / (release_stem(wheels_->distribution, release_.version) + ".tar.gz");
   const fs::path& scratch = scratch_.emplace(fs::temp_directory_path()).path();
   if (options_.build_first || !is_file(path)) {
-    path = write_sdist(wheels_->distribution, release_, sdist_members(), scratch);
+    auto [entries, files] = sdist_members();
+    require_tracked(files, made_);
+    path = write_sdist(wheels_->distribution, release_, std::move(entries), scratch);
   } else {
     check_sdist(path, scratch);
   }
@@ -321,12 +399,20 @@ void ProjectSource::add_sdist(Shipment& shipment) {
   shipment.files.back().read(wheels_->out);
 }
 
+fs::path ProjectSource::variants_folder() const {
+  return !options_.from.empty() ? fs::absolute(options_.from)
+         : options_.build_first ? project().root / "build"
+                                : project().root;
+}
+
+std::vector<HubVariant> ProjectSource::built_variants() const {
+  return find_hub_variants(variants_folder(), [&](const HubVariant& variant) {
+    return freshness_->is_current(variant.dir);
+  });
+}
+
 void ProjectSource::add_variants(Shipment& shipment) const {
-  const fs::path& root = project().root;
-  const fs::path searched = !options_.from.empty() ? fs::absolute(options_.from)
-                            : options_.build_first ? root / "build"
-                                                   : root;
-  std::vector<HubVariant> found = find_hub_variants(searched);
+  std::vector<HubVariant> found = built_variants();
   Strings names;
   Strings missing;
   for (const Cell& cell : hub_matrix_->cells) {
@@ -351,16 +437,21 @@ void ProjectSource::add_variants(Shipment& shipment) const {
           fmt::format("passing over {}, which is not among the cells", display_path(variant.dir)));
       continue;
     }
-    check_commit(variant.dir, variant.commit());
+    if (!contains(names, variant.name)) {
+      require_whole(variant.dir, Lineage::of_variant(variant.metadata),
+                    options_.partial || selects_cells(matrix_));
+    }
     shipment.variants.push_back(std::move(variant));
   }
   const std::string declared = shipment.hub_branch;
-  complete_hub_part(shipment, searched, root, settings_.hub);
+  complete_hub_part(shipment, variants_folder(), project().root, settings_.hub);
   if (shipment.hub_branch != declared) {
     throw Error(fmt::format("the variants are built for {}, and build.toml is at {}",
                             shipment.hub_branch, declared),
                 "build them again, or pass --build");
   }
+  for (const HubVariant& variant : shipment.variants)
+    freshness_->require_fit_to_publish(variant.dir);
 }
 
 Shipment ProjectSource::built() {

@@ -3,7 +3,9 @@
 
 #include "base/archive.hpp"
 #include "base/locks.hpp"
+#include "package/sdist.hpp"
 #include "publish/shipment.hpp"
+#include "runs/freshness.hpp"
 #include "runs/publish_options.hpp"
 #include "runs/wheel_plan.hpp"
 
@@ -15,7 +17,8 @@ class ProjectSource {
   ProjectSource(const PublishOptions& options, const PublishSettings& settings);
 
   const Project& project() const { return planned_.front().project; }
-  // Whether the cells decide what is published. If not, it is whatever is built of the release.
+  // Whether the cells decide what is published. If not, all else that is built of the release
+  // goes too.
   bool selects() const;
   // What a build would give, by name.
   Shipment planned() const;
@@ -26,10 +29,12 @@ class ProjectSource {
 
  private:
   Shipment blank() const;
+  fs::path variants_folder() const;
+  std::vector<HubVariant> built_variants() const;
   void report_missing(const Strings& missing, const char* command, const std::string& hint) const;
-  void check_commit(const fs::path& path, const std::string& commit) const;
+  void require_other_systems() const;
   bool lies_in_index(const fs::path& path) const;
-  std::vector<TarEntry> sdist_members() const;
+  SdistContents sdist_members() const;
   void add_wheels(Shipment& shipment) const;
   void check_sdist(const fs::path& path, const fs::path& scratch) const;
   void add_sdist(Shipment& shipment);
@@ -37,10 +42,13 @@ class ProjectSource {
 
   const PublishOptions& options_;
   const PublishSettings& settings_;
+  MatrixOptions matrix_;
   std::list<PlannedProject> planned_;
   const Matrix* hub_matrix_ = nullptr;
   std::optional<ProjectWheels> wheels_;
   Release release_;
+  std::unique_ptr<Freshness> freshness_;
+  Strings made_;  // by the hooks of the wheels
   std::optional<ScratchDir> scratch_;
 };
 

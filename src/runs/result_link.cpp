@@ -11,6 +11,12 @@ constexpr const char* kResultPrefix = "result-";
 fs::path store_beside(const fs::path& link) {
   if (fs::exists(fs::symlink_status(link)) && !fs::is_symlink(link))
     throw Error(display_path(link) + " exists, and is no link", "move it away, or delete it");
+  if (fs::exists(link)) {
+    const fs::path home = fs::canonical(link).parent_path();
+    if (home.filename() != ".kernmill-results" && home != "/nix/store")
+      throw Error(display_path(link) + " is a link that no build has made",
+                  "move it away, or delete it");
+  }
   fs::path store = link.parent_path() / ".kernmill-results";
   if (!is_file(store / ".gitignore")) write_file(store / ".gitignore", "*\n");
   return store;

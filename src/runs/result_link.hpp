@@ -8,7 +8,7 @@ namespace km {
 
 class ResultLink {
  public:
-  // Throws if `dir` has a `result` that is no link.
+  // Throws if `dir` has a `result` that is not a build's link.
   explicit ResultLink(const fs::path& dir);
 
   // To be filled. It does not exist yet.

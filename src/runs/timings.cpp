@@ -4,6 +4,8 @@
 
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/user_files.hpp"
+#include "runs/side_files.hpp"
 #include "runs/timings_trace.hpp"
 
 namespace km {
@@ -17,19 +19,9 @@ bool is_page_name(const fs::path& path) {
   return is_one_of(lower(path.extension().native()), {".html", ".htm"});
 }
 
-fs::path resolved(const fs::path& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-  return error ? fs::absolute(path) : real;
-}
-
-fs::path output_folder(const BuildOptions& options, const Project& project) {
-  return resolved(options.out.empty() ? project.root / "build" : fs::path(options.out));
-}
-
 // By default a plain file beside the variants: loaders and uploads look only at folders there.
 fs::path page_path(const BuildOptions& options, const Project& first) {
-  if (options.timings == kBare) return output_folder(options, first) / "kernmill-timings.html";
+  if (options.timings == kBare) return build_folder(options, first) / "kernmill-timings.html";
   if (!is_page_name(options.timings)) {
     throw InputError(
         fmt::format("--timings cannot write {}: the name must end in .html", options.timings),
@@ -37,29 +29,6 @@ fs::path page_path(const BuildOptions& options, const Project& first) {
   }
   const fs::path path = fs::absolute(options.timings);
   return resolved(path.parent_path()) / path.filename();
-}
-
-// Empty if nothing speaks against it.
-std::string obstacle(const fs::path& file, const BuildOptions& options,
-                     const std::list<PlannedProject>& projects) {
-  if (is_dir(file)) return "it is a folder";
-  if (!options.report.empty() && resolved(options.report) == resolved(file)) {
-    return "--report writes it too";
-  }
-  for (const PlannedProject& planned : projects) {
-    const fs::path package = resolved(planned.project.root / planned.project.python_dir());
-    if (lies_in(file, package)) {
-      return "it would lie among the Python sources of " + planned.project.name;
-    }
-    const fs::path out = output_folder(options, planned.project);
-    for (const Cell& cell : planned.matrix.cells) {
-      if (lies_in(file, out / cell.variant.name()) ||
-          lies_in(file, out / planned.project.name / cell.variant.name())) {
-        return "it would lie inside a variant";
-      }
-    }
-  }
-  return {};
 }
 
 // Ours, and that of every process that has ended.
@@ -96,14 +65,22 @@ Timings::Timings(const BuildOptions& options, const std::list<PlannedProject>& p
       trace_(fs::path(page_).replace_extension(".trace.json")) {
   for (const PlannedProject& planned : projects) projects_.push_back(planned.project.name);
   for (const fs::path& file : {page_, trace_}) {
-    if (const std::string why = obstacle(file, options, projects); !why.empty()) {
+    const bool shared = !options.report.empty() && resolved(options.report) == resolved(file);
+    const std::string why = shared         ? "--report writes it too"
+                            : is_dir(file) ? "it is a folder"
+                                           : side_file_obstacle(file, options, projects);
+    if (!why.empty()) {
       throw InputError(fmt::format("--timings cannot write {}: {}", display_path(file), why),
                        kHint);
     }
+    claim_file(file, "--timings", [](const fs::path& path) {
+      return has_any(file_start(path, 1000),
+                     {"<title>Build timings</title>", "\"kernmill build\""});
+    });
   }
   // Learn of an unwritable folder now, and not after an hour of compiling.
   try {
-    const AtomicFile probe(page_);
+    if (!is_stream(page_)) const AtomicFile probe(resolved(page_));
   } catch (const Error& error) {
     throw InputError(error.what(), kHint);
   }
@@ -119,8 +96,8 @@ void Timings::write(const BuildGraph& graph, const RunOptions& limits, std::stri
                          .fallbacks = graph.fallbacks,
                          .trace_name = trace_.filename()};
   const Timeline timeline = recorder_.timeline(graph.steps);
-  write_file(page_, timings_page(timeline, facts));
-  write_file(trace_, timings_trace(timeline, facts.seconds));
+  save_file(page_, timings_page(timeline, facts));
+  save_file(trace_, timings_trace(timeline, facts.seconds));
   console::print(
       fmt::format("timings: {} (for Perfetto: {})", display_path(page_), display_path(trace_)));
 }

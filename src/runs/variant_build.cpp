@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "package/card.hpp"
 #include "package/output_folder.hpp"
+#include "package/own_outputs.hpp"
 #include "runs/auditing.hpp"
 #include "runs/build_run.hpp"
 
@@ -10,9 +11,15 @@ namespace km {
 namespace {
 
 struct OutputTarget {
+  const PlannedProject* planned = nullptr;
   fs::path dir;
   std::optional<std::string> card;
 };
+
+void claim_outputs(const OutputTarget& target) {
+  for (const Cell& cell : target.planned->matrix.cells) claim_variant(target.dir / cell.name());
+  if (target.card) claim_card(target.dir, *target.card);
+}
 
 std::map<const Project*, OutputTarget> destinations(const std::list<PlannedProject>& projects,
                                                     const std::string& out) {
@@ -36,7 +43,7 @@ std::map<const Project*, OutputTarget> destinations(const std::list<PlannedProje
                                    : "is a file"),
           "name another folder with --out");
     }
-    all[&project] = {dir, render_card(project)};
+    claim_outputs(all[&project] = {&planned, dir, render_card(project)});
   }
   return all;
 }
@@ -48,13 +55,19 @@ Delivery write_variants(const std::map<const Project*, OutputTarget>& destinatio
   OutputAudit audit(digests);
   bool sound = true;
   std::map<const Project*, OutputFolder> folders;
+  std::map<const Project*, std::string> sources;
   for (const BuiltCell& built : cells) {
     const Cell& cell = built.cell();
-    const fs::path& dir = destinations.at(cell.project).dir;
+    const auto& [planned, dir, card] = destinations.at(cell.project);
     delivery.variants.push_back({built.target, dir / cell.name(), built.ready});
     if (!built.ready) continue;
     OutputFolder& folder = folders.try_emplace(cell.project, dir).first->second;
-    const fs::path staged = folder.stage(cell.name(), hub_files(built, digests), digests);
+    const auto [settled, is_new] = sources.try_emplace(cell.project);
+    if (is_new) settled->second = built.identity->sources.settled_digest(digests);
+    const Lineage lineage{.sources = settled->second,
+                          .lacks = left_out_of(*planned, cell),
+                          .card = card ? sha256(*card) : ""};
+    const fs::path staged = folder.stage(cell.name(), hub_files(built, lineage, digests), digests);
     if (!audit.check(staged, cell.name(), {built.target}).passed()) {
       folder.discard(cell.name());
       sound = delivery.variants.back().written = false;
@@ -67,9 +80,11 @@ Delivery write_variants(const std::map<const Project*, OutputTarget>& destinatio
     return delivery;
   }
   for (auto& [project, folder] : folders) {
+    // Much may have happened there during a long build.
+    const OutputTarget& target = destinations.at(project);
+    claim_outputs(target);
+    put_card(target.dir, target.card);
     folder.commit();
-    const auto& [dir, card] = destinations.at(project);
-    if (card && try_read_file(dir / "CARD.md") != card) write_file(dir / "CARD.md", *card);
   }
   return delivery;
 }

@@ -45,7 +45,8 @@ void show(const Value& wheels, const Strings& paths, const BuildRun& run, bool j
 
 }  // namespace
 
-int build_wheels(const CellOptions& options, const WheelOptions& own) {
+int build_wheels(const CellOptions& options, WheelOptions own) {
+  own.editable = options.build.editable;
   if (!own.prebuilt.empty()) return pack_prebuilt(options, own);
   const BuildRun run(options, Product::wheels);
   // A shard packs nothing, so its machine need not know the version.
@@ -78,6 +79,8 @@ int build_wheels(const CellOptions& options, const WheelOptions& own) {
          run, options.matrix.json);
     return 0;
   }
+  auto planned = run.projects().begin();
+  for (ProjectWheels& project : projects) prepare_packing(project, planned++->project);
   const PackingOptions packing{options.build.editable, options.build.keep_going, run.jobs()};
   return run.run("wheel", [&](const std::vector<BuiltCell>& cells, FileDigests& digests) {
     return pack_wheels(projects, cells, packing, digests);

@@ -5,6 +5,6 @@
 namespace km {
 
 // Builds the cells into wheels, or does what `own` asks for in its place. Returns the exit status.
-int build_wheels(const CellOptions& options, const WheelOptions& own);
+int build_wheels(const CellOptions& options, WheelOptions own);
 
 }  // namespace km

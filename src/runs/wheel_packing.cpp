@@ -5,8 +5,10 @@
 #include "base/error.hpp"
 #include "base/glob.hpp"
 #include "base/machine.hpp"
+#include "base/user_files.hpp"
 #include "formats/wheel_layout.hpp"
 #include "package/editable.hpp"
+#include "package/own_outputs.hpp"
 #include "package/wheel_contents.hpp"
 #include "package/wheel_variants.hpp"
 #include "runs/auditing.hpp"
@@ -131,8 +133,9 @@ class Packer {
     const fs::path planned = wheel.path();
     if (const auto same = planned_.find(planned); same != planned_.end()) return same->second;
 
+    std::set<std::string>& made = made_[&project];
     const WheelContents contents =
-        gather_contents(project.distribution, stage, hook_of(project, wheel));
+        gather_contents(project.distribution, stage, hook_of(project, wheel), made);
     Strings native = contents.native_files();
     if (built.cell().prebuilt) {
       for (const CellBinary& binary : built.cell().binaries) append_new(native, {binary.path});
@@ -145,7 +148,7 @@ class Packer {
     }
     std::vector<WheelEntry> entries = contents.entries();
     append(entries, wheel.metadata.dist_info);
-    entries.push_back(recorder_.entry(project, wheel, built));
+    entries.push_back(recorder_.entry(project, wheel, built, {made.begin(), made.end()}, digests_));
     const fs::path dir = scratch(project.out) / std::to_string(planned_.size());
     Packed packed{wheel.path(), write_wheel(dir, wheel.name, entries, options_.threads)};
     check(project, wheel, built, packed.file);
@@ -166,14 +169,14 @@ class Packer {
   }
 
   void commit() {
+    for (const Packed& packed : packed_) claim_wheel(packed.path);
     for (const auto& [path, file] : packed_) {
       make_dirs(path.parent_path());
       fs::rename(file, path);
     }
     for (const auto& [index, variant] : indexed_) {
       const auto earlier = try_read_file(index);
-      write_file(index,
-                 variant.json(earlier ? parse_json(*earlier, display_path(index)) : Value()));
+      save_file(index, variant.json(earlier ? parse_json(*earlier, display_path(index)) : Value()));
     }
     committed_ = true;
   }
@@ -204,7 +207,8 @@ class Packer {
     if (project.hub && !built.cell().prebuilt) {
       // metadata.json describes one backend's files as they are now.
       const bool described = !wheel.flavor.backend.empty() && !options_.editable;
-      for (const auto& [name, file] : hub_files(built, digests_)) {
+      for (const auto& [name, file] :
+           hub_files(built, {.sources = built.identity->sources.digest()}, digests_)) {
         if (name == "_ops.py" || name == built.target->library_name() ||
             (described && name == "metadata.json"))
           file.write(stage / project.module() / name);
@@ -289,6 +293,7 @@ class Packer {
   WheelRecorder recorder_;
   std::map<fs::path, ScratchDir> scratch_;
   std::map<fs::path, fs::path> planned_;  // the path that was planned, and the one it got
+  std::map<const ProjectWheels*, std::set<std::string>> made_;
   std::vector<Packed> packed_;
   std::vector<std::pair<fs::path, WheelVariant>> indexed_;
   Value wheels_ = Value::list();

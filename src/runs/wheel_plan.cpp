@@ -1,7 +1,10 @@
 #include "runs/wheel_plan.hpp"
 
 #include "base/error.hpp"
+#include "engine/step_cache.hpp"
+#include "package/own_outputs.hpp"
 #include "project/package_files.hpp"
+#include "project/placed_files.hpp"
 #include "runs/settings.hpp"
 
 namespace km {
@@ -51,9 +54,11 @@ WheelSettings settings_of(const PlannedProject& planned, const WheelOptions& opt
   return settings;
 }
 
-fs::path output_folder(const Distribution& distribution, const std::string& out) {
+fs::path output_folder(const Distribution& distribution, const WheelOptions& options) {
+  // An editable wheel has the name of the real one.
+  const fs::path usual = distribution.root / (options.editable ? kEditableFolder : "dist");
   const fs::path dir =
-      fs::weakly_canonical(out.empty() ? distribution.root / "dist" : fs::absolute(out));
+      fs::weakly_canonical(options.out.empty() ? usual : fs::absolute(options.out));
   const bool in_package = std::ranges::any_of(package_roots(distribution), [&](const auto& root) {
     return lies_in(dir, distribution.root / root);
   });
@@ -127,9 +132,9 @@ ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& opt
   ProjectWheels project{load_distribution(planned.project.root), settings_of(planned, options)};
   const Distribution& distribution = project.distribution;
   const Release& release = project.release = resolve_release(distribution, options.release);
-  project.out = output_folder(distribution, options.out);
+  project.out = output_folder(distribution, options);
   // For its errors, which should not wait for the compilers.
-  package_files(distribution, true);
+  package_files(distribution, {.before_hook = true});
   const bool folders = needs_folders(planned, distribution, release, others);
   for (const Cell& cell : planned.matrix.cells) {
     WheelPlan wheel{&cell, flavor_of(cell, planned.selection), requirements_of(cell)};
@@ -143,9 +148,21 @@ ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& opt
                                            : "any"};
     if (!cell.wheel_platform.empty()) wheel.name.platform = {cell.wheel_platform};
     wheel.folder = folders && cell.compiled() ? project.out / cell.flavor() : project.out;
+    wheel.lacks = left_out_of(planned, cell);
     project.wheels.push_back(std::move(wheel));
   }
   return project;
+}
+
+void prepare_packing(ProjectWheels& wheels, const Project& project) {
+  for (const WheelPlan& wheel : wheels.wheels) claim_wheel(wheel.path());
+  StepCache cache(cache_dir());
+  FileDigests& digests = cache.digests();
+  wheels.sources = wheel_sources(project, wheels.distribution, digests);
+  const Sources description = description_sources(wheels.distribution, digests);
+  wheels.description = description.digest();
+  warn_of_untracked(wheels.sources.files());
+  warn_of_untracked(description.files());
 }
 
 Value wheel_json(const WheelPlan& wheel) {

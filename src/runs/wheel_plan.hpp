@@ -2,6 +2,7 @@
 #pragma once
 
 #include "package/dist_info.hpp"
+#include "project/sources.hpp"
 #include "runs/workspace.hpp"
 
 namespace km {
@@ -13,6 +14,7 @@ struct WheelOptions {
   std::string platform;
   std::string max_size;
   std::string prebuilt;
+  bool editable = false;
   bool variant_wheels = false;
   bool dry_run = false;
   bool metadata_only = false;
@@ -25,6 +27,7 @@ struct WheelPlan {
   WheelMetadata metadata;
   WheelName name;
   fs::path folder;
+  Strings lacks;  // as `left_out_of` gives it
 
   fs::path path() const { return folder / name.str(); }
 };
@@ -35,11 +38,17 @@ struct ProjectWheels {
   Release release;
   fs::path out;
   std::vector<WheelPlan> wheels;  // one for each cell; several may have the same path
+  // Once `prepare_packing` has run.
+  Sources sources;
+  std::string description;
 };
 
 // `others` are cells whose wheels may come to lie beside these. Throws InputError.
 ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& options,
                           const std::vector<Cell>& others = {});
+
+// Before anything is compiled: reads the sources, and throws InputError if a file is in the way.
+void prepare_packing(ProjectWheels& wheels, const Project& project);
 
 // Sets the Python and ABI tags. A library that could include Python.h may turn out to use nothing
 // of it: `libraries_use_python` is then false.

@@ -2,12 +2,15 @@
 
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/locks.hpp"
 #include "base/machine.hpp"
+#include "base/user_files.hpp"
 #include "engine/step_cache.hpp"
 #include "package/cmake_export.hpp"
 #include "package/receipt.hpp"
 #include "runs/publish_options.hpp"
 #include "runs/settings.hpp"
+#include "runs/side_files.hpp"
 #include "runs/wheel_packing.hpp"
 
 namespace km {
@@ -100,6 +103,8 @@ int pack_prebuilt(const CellOptions& cells, const WheelOptions& options) {
   std::list<PlannedProject> projects = plan_projects(cells.matrix, Product::wheels);
   PlannedProject& planned = projects.front();
   const Project& project = planned.project;
+  claim_report(cells.build, projects);
+  sweep_project(project.root);
   StepCache cache(cache_dir());
   FileDigests& digests = cache.digests();
   const std::vector<Receipt> receipts = read_receipts(fs::absolute(options.prebuilt));
@@ -113,7 +118,8 @@ int pack_prebuilt(const CellOptions& cells, const WheelOptions& options) {
         prebuilt_cell(project, receipt, planned.selection.tag_each_python));
   }
   require_targets(projects, cells.matrix.strict);
-  const std::vector<ProjectWheels> wheels{plan_wheels(planned, options, own.cells)};
+  std::vector<ProjectWheels> wheels{plan_wheels(planned, options, own.cells)};
+  prepare_packing(wheels[0], project);
 
   const Identity identity = project.hub ? identify(project, {}, digests) : Identity{};
   std::list<Target> targets;
@@ -140,7 +146,7 @@ int pack_prebuilt(const CellOptions& cells, const WheelOptions& options) {
     written.push_back(display_path(variant.path));
   }
   const std::string report = to_json(delivery.report.set("format", 1).set("variants", names));
-  if (!cells.build.report.empty()) write_file(cells.build.report, report);
+  if (!cells.build.report.empty()) save_file(cells.build.report, report);
   if (cells.matrix.json || !written.empty())
     print(cells.matrix.json ? report : join(written, "\n"));
   if (written.size() == receipts.size()) return 0;

@@ -15,12 +15,19 @@ BuildRecord cell_record(const Cell& cell) {
 }
 
 WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& wheel,
-                                const BuiltCell& built) {
+                                const BuiltCell& built, const Strings& made, FileDigests& digests) {
   BuildRecord record = cell_record(built.cell());
   record.release = project.release.version;
   record.commit = project.release.commit;
   const auto [dirty, is_new] = dirty_.try_emplace(project.distribution.root);
-  if (is_new) dirty->second = !record.commit.empty() && has_changes(project.distribution);
+  if (is_new && !record.commit.empty()) {
+    dirty->second = has_changes(project.distribution) || project.sources.edited_outside() ||
+                    !std::ranges::includes(made, untracked_among(project.sources.files()));
+  }
+  record.lineage = {.sources = project.sources.settled_digest(digests, made),
+                    .description = project.description,
+                    .made = made,
+                    .lacks = wheel.lacks};
   record.dirty = dirty->second || built.identity->dirty;
   if (!installed_) installed_ = Store(toolchain_home(), {}).list();
   for (const BuiltBinary& binary : built.binaries) {

@@ -11,7 +11,9 @@ BuildRecord cell_record(const Cell& cell);
 
 class WheelRecorder {
  public:
-  WheelEntry entry(const ProjectWheels& project, const WheelPlan& wheel, const BuiltCell& built);
+  // `made` is what the hook has written into the project.
+  WheelEntry entry(const ProjectWheels& project, const WheelPlan& wheel, const BuiltCell& built,
+                   const Strings& made, FileDigests& digests);
 
  private:
   std::map<fs::path, bool> dirty_;  // by project

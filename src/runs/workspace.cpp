@@ -99,7 +99,7 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product pr
   if (projects.empty())
     throw InputError("none of the paths is a project", "name a folder with a build.toml");
 
-  if (options.archs.empty()) use_arch_list(projects, selection.axes);
+  if (options.archs.empty() && options.ambient_archs) use_arch_list(projects, selection.axes);
   const bool host = options.toolchain == "host";
   const Strings& backends = selection.axes.backends;
   const HostFacts active =
@@ -147,6 +147,7 @@ void require_targets(const std::list<PlannedProject>& projects, bool strict) {
       if (!cell.compiled() && !project.targets.empty() && empty.empty()) empty = cell.name();
       for (const auto& [target, reason] : cell.skips) {
         if (reason.empty()) continue;
+        require_sources(*target);
         append_new(skips,
                    {fmt::format("{} is skipped for {}: {}", target->name, cell.flavor(), reason)});
       }
@@ -163,6 +164,39 @@ void require_targets(const std::list<PlannedProject>& projects, bool strict) {
           "remove the cause above, or narrow the selection with --targets or the matrix flags");
     }
   }
+}
+
+Strings left_out_of(const PlannedProject& planned, const Cell& cell) {
+  Strings lacks;
+  for (const TargetSpec& target : planned.project.targets) {
+    const auto skip = std::ranges::find(cell.skips, &target, &Skip::spec);
+    if (planned.selection.product != Product::hub &&
+        (target.backends.empty() || contains(target.backends, cell.variant.backend)) &&
+        std::ranges::count(cell.binaries, &target, &CellBinary::spec) == 0 &&
+        (skip == cell.skips.end() || skip->reason.empty())) {
+      lacks.push_back("the target " + target.name);
+    }
+  }
+  const Archs had = cell.archs();
+  if (had.empty() || planned.selection.axes.archs.empty()) return lacks;
+  Selection whole = planned.selection;
+  whole.axes.archs = {};
+  whole.variants = {};
+  whole.axes.cuda = {*cell.needs.cuda};
+  whole.axes.backends = {"cuda"};
+  whole.axes.cpus = {cell.needs.cpu};
+  if (cell.needs.torch) whole.axes.torch = {*cell.needs.torch};
+  Matrix matrix;
+  try {
+    matrix = plan_matrix(planned.project, planned.table, whole);
+  } catch (const InputError&) {
+    return lacks;  // It builds only with --archs, so they have narrowed nothing.
+  }
+  for (const Arch& arch : matrix.cells.empty() ? Archs{} : matrix.cells[0].archs()) {
+    if (!contains(had, arch) && !contains(had, Arch{arch.number, arch.suffix, true}))
+      lacks.push_back("the arch " + arch.str());
+  }
+  return lacks;
 }
 
 PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked) {

@@ -23,8 +23,12 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options,
 // Says what is left out, and throws if that is everything.
 void require_cells(const std::list<PlannedProject>& projects);
 
-// Throws for a cell that is left with no target, and in strict mode for whatever is left out.
+// Throws for a missing source or a cell that is left with no target, and in strict mode for
+// whatever is left out.
 void require_targets(const std::list<PlannedProject>& projects, bool strict);
+
+// What the project asks of this cell and the selection leaves out, like "the arch 9.0".
+Strings left_out_of(const PlannedProject& planned, const Cell& cell);
 
 // Fetches the pinned toolchains of every cell.
 PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked);

@@ -1,12 +1,14 @@
 #include "testing/suite.hpp"
 
 #include "base/error.hpp"
+#include "base/glob.hpp"
 #include "base/utf8.hpp"
 #include "formats/document.hpp"
 #include "formats/kernel_name.hpp"
 #include "formats/pep508.hpp"
 #include "formats/python_source.hpp"
 #include "project/project.hpp"
+#include "project/source_tree.hpp"
 
 namespace km {
 namespace {
@@ -38,8 +40,8 @@ void apply_flags(const TestSettings& flags, Suite& suite) {
 
 Strings imports_of(const fs::path& tests) {
   Strings found;
-  for (const std::string& name :
-       is_dir(tests) ? list_files(tests, may_hold_sources) : Strings{tests}) {
+  const auto enter = [](const fs::path& dir) { return !is_tool_folder(dir) && !leads_back(dir); };
+  for (const std::string& name : is_dir(tests) ? list_files(tests, enter) : Strings{tests}) {
     if (!name.ends_with(".py")) continue;
     const std::string text = decode_text(try_read_file(tests / name).value_or(""));
     for (const PythonImport& import : scan_python(text).imports) {

@@ -36,6 +36,12 @@ void warn_of_copies(const TestOutcome& outcome) {
   }
 }
 
+void require_fresh(const Trial& trial) {
+  if (trial.staleness.empty()) return;
+  throw Error("it is stale: it " + trial.staleness,
+              "build it again, remove it, or pass --allow-stale");
+}
+
 }  // namespace
 
 std::optional<Archs> Tester::gpus_for(const Built& built) {
@@ -111,8 +117,12 @@ TestOutcome Tester::test(const Suite& suite, const Trial& trial) {
     return outcome;
   }
   try {
+    // No environment is installed for a stale build, but one that the active Python rules out
+    // stands in nobody's way.
+    if (choice_ != EnvChoice::active) require_fresh(trial);
     find_python(suite, outcome);
     if (!outcome.python) return outcome;
+    require_fresh(trial);
     const Python& python = *outcome.python;
     console::print(fmt::format(
         "testing {} with {}{}", trial.name, python.executable.string(),

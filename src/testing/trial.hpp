@@ -23,7 +23,8 @@ struct Trial {
   std::optional<Version> named_torch;
   std::optional<SpecifierSet> torch;
   std::optional<Version> python;
-  Strings requirements;  // but for Torch
+  Strings requirements;   // but for Torch
+  std::string staleness;  // completes "it ..."; empty if it is of the present sources
 };
 
 // Why something cannot run, and the way out.

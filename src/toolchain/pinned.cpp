@@ -3,6 +3,7 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "base/user_files.hpp"
 #include "toolchain/clients.hpp"
 #include "toolchain/cuda_exports.hpp"
 #include "toolchain/mixed_toolkit.hpp"
@@ -258,8 +259,8 @@ bool PinnedToolchains::save(bool prune) const {
   };
   if (merged(lock_) == lock_) return false;
   // Another build of this project may have added pins meanwhile.
-  const FolderLock guard(lock_path_.parent_path());
-  write_file(lock_path_, format_lock(merged(read_lock(lock_path_))));
+  const FolderLock guard(fs::weakly_canonical(lock_path_).parent_path());
+  save_file(lock_path_, format_lock(merged(read_lock(lock_path_))));
   return true;
 }
 

@@ -84,10 +84,14 @@ const fs::path& Store::work() {
   return work_->path();
 }
 
-Installed Store::locate(const std::string& name, const Pin& pin) const {
+std::string seal_of(const Pin& pin) {
   Strings parts{kLayout};
   for (const Package& package : pin.packages) parts.push_back(package.sha256);
-  const std::string seal = sha256_parts(parts);
+  return sha256_parts(parts);
+}
+
+Installed Store::locate(const std::string& name, const Pin& pin) const {
+  const std::string seal = seal_of(pin);
   return {{name, home_ / fmt::format("{}-{}", name, seal.substr(0, 12)), seal}, pin};
 }
 

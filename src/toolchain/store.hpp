@@ -35,6 +35,9 @@ struct StoreOptions {
   bool update = false;  // resolve again, whatever is locked or installed
 };
 
+// That of the tree which the pin installs.
+std::string seal_of(const Pin& pin);
+
 struct Installed {
   Tree tree;
   Pin pin;

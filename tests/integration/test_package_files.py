@@ -30,7 +30,6 @@ def test_left_overs_stay_out(kernmill, tmp_path):
     git(root, "add", "-f", "demo/forced.log")
     write_files(root, {"demo/new.py": ""})
     shutil.copy("/bin/true", root / "demo/program")
-    (root / "demo/a/loop").symlink_to("..")
     (root / "demo/dangling.log").symlink_to("gone")
     assert list(members(kernmill, root)) == [f"demo/{name}" for name in shipped]
 

@@ -258,15 +258,13 @@ def test_a_stale_partial_or_damaged_wheel_stops_it(km, github, tmp_path):
     second = C_TARGET.replace("targets.answer", "targets.more").replace("libanswer", "libmore")
     toml = f'version = "1.0"\n[tool.kernmill.matrix]\ncpu = ["x86_64"]\n{C_TARGET}{second}'
     root = project(tmp_path / "demo", toml, C_FILES | IGNORED)
-    built_at = commit(root)
+    commit(root)
     args = [root, "--to", "github"]
     km.run("wheel", root, "--targets", "more")
     assert "has the targets more, not answer, more" in km.refusal(*args)
     km.run("wheel", root)
-    commit(root)
-    assert f"is built from commit {built_at[:8]}" in km.refusal(*args)
-
     (root / "demo/__init__.py").write_text("edited = True\n")
+    assert "is built from other sources" in km.refusal(*args)
     km.run("wheel", root)
     (wheel,) = (root / "dist").iterdir()
     sound = wheel.read_bytes()
@@ -289,6 +287,7 @@ def test_an_sdist_of_earlier_sources_stops_it(km, github, tmp_path):
     write_files(root, {"downloads/log.txt": "no source"})
     km.publish(root, "--to", "github", "--dry-run")
     write_files(root, {"demo/new.py": ""})
+    km.run("wheel", root)
     assert "demo/new.py differs" in km.refusal(root, "--to", "github")
     km.publish(root, "--to", "github", "--no-sdist")
     assert not any(name.endswith(".tar.gz") for name in github.releases()["v1.0"].files())

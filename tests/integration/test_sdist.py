@@ -91,13 +91,14 @@ def test_it_is_a_reproducible_pax_archive(kernmill, tmp_path):
 def test_it_has_what_a_build_needs_and_nothing_private(kernmill, tmp_path):
     toml = 'include = ["vendor/include"]\n[tool.kernmill.sdist]\ninclude = [".clang-format"]\n'
     root = rich(tmp_path / "p", toml + 'exclude = ["docs", "csrc", "*.txt"]')
-    kept = [".clang-format", "tests/test_x.py", "vendor/include/x.h"]
-    dropped = [".env", ".github/x.yml", "build/x.py", "dist/old.txt", "out/note", "secret.key"]
+    kept = [".clang-format", "build/tracked.py", "tests/test_x.py", "vendor/include/x.h"]
+    dropped = [".env", ".github/x.yml", "secret.key"]
     dropped += ["demo/_version.py", "demo/libanswer.so", "env/pyvenv.cfg", "vendor/notes.md"]
     write_files(root, dict.fromkeys(kept + dropped, "") | {".gitignore": "*.key\nvendor\n"})
     (tmp_path / "shared.py").write_text("shared = 1\n")
     (root / "demo/shared.py").symlink_to("../../shared.py")
     commit(root, "v1")
+    write_files(root, dict.fromkeys(["build/x.py", "dist/old.txt", "out/note", "notes.md"], ""))
     sdist = kernmill.json("sdist", root, "--out", root / "out")
     expected = {*FILES, *kept, "demo/shared.py", "PKG-INFO", "pyproject.toml"} - {LONG}
     assert set(sdist["files"]) == expected

@@ -110,13 +110,11 @@ def test_a_fault_names_its_line_and_the_way_out(kernmill, tmp_path, toml, expect
 @pytest.mark.parametrize(
     "setting, flags, reason",
     [
-        ('sources = ["csrc/answr.c"]', [], "does not exist; did you mean `csrc/answer.c`?"),
-        ('sources = ["vendor/*.c"]', [], "no source matches vendor/*.c"),
         ("cuda = true", ["--backends", "cpu"], "it needs CUDA"),
         ('cuda = true\nmin-cuda = "13.1"', ["--cuda", "13.0"], "it needs CUDA 13.1 or later"),
         ('sources = ["k.cu"]\narchs = ["7.0"]', ["--cuda", "13.0"], "none of its archs"),
     ],
-    ids=["misspelt", "no match", "cpu", "old toolkit", "no arch"],
+    ids=["cpu", "old toolkit", "no arch"],
 )
 def test_a_skip_is_told_and_is_fatal_if_strict_or_alone(
     warm_kernmill, tmp_path, setting, flags, reason
@@ -135,6 +133,28 @@ def test_a_skip_is_told_and_is_fatal_if_strict_or_alone(
     # What the user leaves out is no skip.
     done = warm_kernmill.run("wheel", root, *flags, "--strict", "--targets", "answer")
     assert "warning" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "pattern, reason",
+    [
+        ("csrc/answr.c", "does not exist; did you mean `csrc/answer.c`?"),
+        ("vendor/*.c", "no source matches vendor/*.c"),
+        ("csrc/**/*.c", "csrc/gone, which is a link to ../vendor, which does not exist"),
+    ],
+)
+def test_a_missing_source_stops_all_that_would_ship_its_target(kernmill, tmp_path, pattern, reason):
+    root = demo(tmp_path, C_TARGET + library("extra", f'sources = ["{pattern}"]'))
+    (root / "csrc/gone").symlink_to("../vendor")
+    out = tmp_path / "out"
+    for command in (
+        ["wheel", root, "--out", out],
+        ["sdist", root, "--out", out],
+        ["export", "cmake", root, "--out", out],
+        ["publish", root, "--to", "index", "--index-dir", out, "--partial"],
+    ):
+        assert reason in kernmill.run(*command, status=2).stderr and not out.exists()
+    kernmill.run("wheel", root, "--dry-run", "--targets", "answer")
 
 
 def test_strict_in_the_manifest_also_covers_cells(kernmill, tmp_path):

@@ -88,8 +88,9 @@ def test_native_files_are_exactly_those_listed(warm_kernmill, tmp_path):
     message = warm_kernmill.run("wheel", root, status=1).stderr
     assert "missing:    demo/x86_64/c.so" in message and "not listed: demo/x86_64/b.so" in message
     # A skipped target is missed.
-    root = demo(tmp_path, second.replace("answer.c", "gone.c") + listed)
-    assert "missing:    demo/x86_64/b.so" in warm_kernmill.run("wheel", root, status=1).stderr
+    root = demo(tmp_path, second + "cuda = true\n" + listed)
+    message = warm_kernmill.run("wheel", root, "--backends", "cpu", status=1).stderr
+    assert "missing:    demo/x86_64/b.so" in message
 
 
 @pytest.fixture

@@ -1,0 +1,149 @@
+#include "project/compiler_inputs.hpp"
+
+#include <unistd.h>
+
+#include <unordered_set>
+
+#include "base/error.hpp"
+#include "formats/includes.hpp"
+#include "project/distribution.hpp"
+
+namespace km {
+namespace {
+
+// Such as "lib/libold.a" of "{root}/lib/libold.a", or "lib" of "-L{root}/lib".
+Strings paths_in_flags(const Project& project) {
+  Strings flags = project.binding.cxx_flags;
+  append(flags, project.binding.cuda_flags);
+  for (const SourceTable& table : project.kernels) {
+    append(flags, table.cxx_flags);
+    append(flags, table.cuda_flags);
+  }
+  for (const TargetSpec& target : project.targets) {
+    for (const Strings* some :
+         {&target.c_flags, &target.cxx_flags, &target.nvcc_flags, &target.link_flags})
+      append(flags, *some);
+  }
+  constexpr std::string_view kRoot = "{root}";
+  Strings paths;
+  for (const std::string& flag : flags) {
+    for (const std::string& word : flag.starts_with(kRoot) ? Strings{flag} : split(flag, ",")) {
+      if (const size_t at = word.find(kRoot); at != std::string::npos)
+        paths.push_back(read_path("./" + word.substr(at + kRoot.size())));
+    }
+  }
+  drop_repeats(paths);
+  return paths;
+}
+
+class InputSearch {
+ public:
+  InputSearch(const Project& project, SourceTree& tree) : project_(project), tree_(tree) {}
+
+  CompilerInputs run() {
+    std::set<std::string> spelled(project_.binding.src.begin(), project_.binding.src.end());
+    for (const SourceTable& table : project_.kernels)
+      spelled.insert(table.src.begin(), table.src.end());
+    for (const TargetSpec& target : project_.targets)
+      spelled.insert(target.patterns.begin(), target.patterns.end());
+    for (const std::string& path : project_inputs(project_))
+      add_named(path, spelled.contains(path));
+    for (const std::string& path : paths_in_flags(project_)) {
+      add_named(path, true);
+      if (path == ".") continue;
+      for (const std::string& name : folder_entries(project_.root / path)) {
+        const std::string file = fmt::format("{}/{}", path, name);
+        if (name.starts_with("lib") && is_binary(project_.root / file)) add(file, false);
+      }
+    }
+    drop_repeats(inputs_.folders);
+    searched_ = inputs_.folders;
+    if (project_.hub) append_new(searched_, {"csrc"});
+
+    follow_includes();
+    if (computed_) add_every_header();
+    return std::move(inputs_);
+  }
+
+ private:
+  void add_named(const std::string& path, bool spelled) {
+    if (path.starts_with('/')) return;
+    if (is_dir(project_.root / path)) {
+      inputs_.folders.push_back(path);
+    } else {
+      add(path, spelled);
+    }
+  }
+
+  bool add(const std::string& path, bool spelled) {
+    // A build writes its own, and another builder may have left one.
+    if (project_.hub && path == "torch-ext/registration.h") return false;
+    if (inputs_.files.contains(path) || !is_file(project_.root / path)) return false;
+    inputs_.files[path] = tree_.file(path, spelled);
+    pending_.push_back(path);
+    return true;
+  }
+
+  void try_header(const fs::path& folder, const std::string& name) {
+    const fs::path way = folder / name;
+    if (way.is_absolute() || !tried_.insert(way).second) return;
+    const fs::path file = project_.root / way;
+    if (access(file.c_str(), F_OK) != 0) {
+      if (errno != EACCES) return;
+      throw InputError(fmt::format("a folder on the way to {} cannot be read", display_path(file)),
+                       "check its permissions");
+    }
+    // After a link, `..` does not undo the name before it.
+    fs::path path = way.lexically_normal();
+    if (std::error_code ignored; !fs::equivalent(project_.root / path, file, ignored))
+      path = fs::canonical(file).lexically_relative(project_.root);
+    if (add(path, false)) inputs_.included.push_back(path);
+  }
+
+  void follow_includes() {
+    while (!pending_.empty()) {
+      const fs::path path = std::move(pending_.back());
+      pending_.pop_back();
+      // A link to a folder above it gives a header any number of names.
+      const fs::path file = fs::canonical((project_.root / path).parent_path()) / path.filename();
+      if (!scanned_.insert(file).second || access(file.c_str(), R_OK) != 0) continue;
+      if (!is_native_source(path) && is_binary(file)) continue;
+      const Includes found = scan_includes(read_file(file));
+      computed_ = computed_ || found.computed;
+      for (const std::string& name : found.quoted) try_header(path.parent_path(), name);
+      for (const Strings* names : {&found.quoted, &found.angled}) {
+        for (const std::string& name : *names) {
+          if (!names_.insert(name).second) continue;
+          for (const std::string& folder : searched_) try_header(folder, name);
+        }
+      }
+    }
+  }
+
+  void add_every_header() {
+    for (const std::string& folder : inputs_.folders) {
+      if (folder == ".") continue;
+      inputs_.possible.merge(
+          tree_.choose(folder, {.kind = is_native_source, .worst = Standing::ignored}));
+    }
+    inputs_.possible.merge(tree_.choose(".", {.kind = is_native_source}));
+  }
+
+  const Project& project_;
+  SourceTree& tree_;
+  CompilerInputs inputs_;
+  Strings searched_;
+  Strings pending_;
+  std::unordered_set<std::string> tried_;
+  std::unordered_set<std::string> names_;  // that were looked for in `searched_`
+  std::unordered_set<std::string> scanned_;
+  bool computed_ = false;
+};
+
+}  // namespace
+
+CompilerInputs compiler_inputs(const Project& project, SourceTree& tree) {
+  return InputSearch(project, tree).run();
+}
+
+}  // namespace km

@@ -1,0 +1,24 @@
+// The files that compiling and linking a project may read, found with no compiler, so that every
+// machine and every cell gets the same answer.
+#pragma once
+
+#include "project/project.hpp"
+#include "project/source_tree.hpp"
+
+namespace km {
+
+// Paths are from the root, and may lead out of it. An absolute one is the machine's to provide,
+// and is left out.
+struct CompilerInputs {
+  // The sources, the files and libraries that flags name, and all that an `#include` may reach,
+  // whatever its condition.
+  SourceFiles files;
+  Strings included;  // those of them that only an `#include` names
+  Strings folders;   // to search, by `include` or by a flag
+  // Empty, unless there is an `#include MACRO`, which may mean any C, C++ or CUDA file.
+  SourceFiles possible;
+};
+
+CompilerInputs compiler_inputs(const Project& project, SourceTree& tree);
+
+}  // namespace km
