@@ -1,5 +1,6 @@
 #include "package/dist_info.hpp"
 
+#include "base/user_files.hpp"
 #include "project/description.hpp"
 #include "project/package_files.hpp"
 #include "project/requirements.hpp"
@@ -77,8 +78,13 @@ WheelMetadata source_metadata(const Distribution& distribution, const Release& r
 
 fs::path write_dist_info(const Distribution& distribution, const WheelMetadata& metadata,
                          const fs::path& dir) {
+  fs::path folder = dir / (release_stem(distribution, metadata.version) + ".dist-info");
+  // An installed one has a RECORD.
+  claim_place(folder, [](const fs::path& own) {
+    return is_file(own / "METADATA") && !is_file(own / "RECORD");
+  });
   for (const WheelEntry& entry : metadata.dist_info) write_file(dir / entry.name, entry.text);
-  return dir / (release_stem(distribution, metadata.version) + ".dist-info");
+  return folder;
 }
 
 std::string release_stem(const Distribution& distribution, const std::string& version) {

@@ -49,7 +49,8 @@ Strings write_export(const fs::path& dir, const FileSet& files, bool copied_sour
   const auto claim = [&](const std::string& path) {
     const auto listed = earlier.find(path);
     const bool ours = listed != earlier.end() && listed->second == digests.of(dir / path);
-    if (is_dir(dir / path) || (!force && !ours && fs::exists(dir / path))) {
+    const bool foreign = fs::is_symlink(dir / path) || (!ours && fs::exists(dir / path));
+    if (is_dir(dir / path) || (foreign && !force)) {
       throw InputError(
           fmt::format("{} has been edited, or is not kernmill's", display_path(dir / path)),
           "name another folder with --out; --force replaces a file");

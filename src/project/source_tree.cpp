@@ -45,12 +45,14 @@ bool is_tool_folder(const fs::path& dir) {
     return access(fmt::format("{}/{}", dir.native(), name).c_str(), F_OK) == 0;
   };
   const std::string_view name = last_name(dir.native());
+  // A toolchain's name ends in 12 digits of its seal.
+  const std::string_view ending = name.substr(name.rfind('-') + 1);
+  const bool sealed = ending.size() == 12 && is_hex(ending);
   return is_one_of(name, {".git", ".hg", ".svn", "__pycache__"}) ||
          name.starts_with(".kernmill-") || holds("pyvenv.cfg") || holds("conda-meta") ||
          holds("CACHEDIR.TAG") || holds("CMakeCache.txt") || holds(kExportListing) ||
          (name.ends_with(".egg-info") && holds("PKG-INFO")) ||
-         (name.ends_with(".dist-info") && holds("METADATA")) ||
-         (holds("kernmill.lock") && !holds("build.toml") && !holds("pyproject.toml"));
+         (name.ends_with(".dist-info") && holds("METADATA")) || (sealed && holds("kernmill.lock"));
 }
 
 bool is_native_source(const fs::path& path) { return is_source(path) || is_header(path); }

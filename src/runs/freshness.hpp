@@ -13,6 +13,8 @@ class Freshness {
   // Null if `root` is empty or holds no project with its sources, as where only tests are run.
   static std::unique_ptr<Freshness> of(const fs::path& root);
 
+  const Project& project() const { return project_; }
+  const Distribution& distribution();
   // Of the project's wheels, or of its variants.
   const Sources& sources(bool wheel);
   // `artifact` is a wheel or a variant's folder. The answer completes "ARTIFACT ...", and is empty
@@ -30,7 +32,6 @@ class Freshness {
   Account account_of(const fs::path& artifact);
   Account variant_account(const fs::path& dir) const;
   Account wheel_account(const fs::path& wheel);
-  const Distribution& distribution();
   std::string staleness(const Account& account);
   std::string guess_staleness(const Account& account);
   bool is_of_other_commit(const Account& account) const;

@@ -3,10 +3,12 @@
 #include "base/process.hpp"
 #include "formats/pep508.hpp"
 #include "package/card.hpp"
+#include "package/own_outputs.hpp"
 #include "project/build_toml.hpp"
 #include "project/package_files.hpp"
 #include "publish/github.hpp"
 #include "runs/freshness.hpp"
+#include "runs/publish_sdist.hpp"
 
 namespace km {
 namespace {
@@ -65,15 +67,38 @@ void require_same_sources(const std::map<fs::path, Lineage>& lineages) {
   }
 }
 
-void check_named_files(const Shipment& shipment, const fs::path& root, bool partial) {
-  const auto freshness = Freshness::of(root);
+// Nothing for a project that gives no wheel, or whose version cannot be told.
+std::optional<Release> present_release(Freshness& project, const ReleaseOverrides& overrides) {
+  try {
+    return resolve_release(project.distribution(), overrides);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void check_named_files(const std::vector<DistFile>& files, const fs::path& root,
+                       const PublishOptions& options, const PublishSettings& settings) {
   std::map<std::string, std::map<fs::path, Lineage>> releases;
-  for (const DistFile& file : shipment.files) {
+  for (const DistFile& file : files) {
     refuse_editable(file);
     if (!file.record) continue;
-    require_whole(file.path, file.record->lineage, partial);
-    if (freshness) freshness->require_fit_to_publish(file.path);
+    require_whole(file.path, file.record->lineage, options.partial);
     releases[file.stem()][file.path] = file.record->lineage;
+  }
+  // Other versions are other releases, of which the project's sources say nothing.
+  const auto project = Freshness::of(root);
+  if (const auto release = project ? present_release(*project, options.release) : std::nullopt) {
+    for (const DistFile& file : files) {
+      if (file.project != canonical_name(project->distribution().name) ||
+          file.release != release->version)
+        continue;
+      if (file.wheel) {
+        project->require_fit_to_publish(file.path);
+      } else if (!options.no_sdist && is_own_sdist(file.path)) {
+        ReleaseSdist(*project, *release, file.path.parent_path(), settings.index.dir)
+            .require_fresh(file.path, files);
+      }
+    }
   }
   for (const auto& [stem, lineages] : releases) require_same_sources(lineages);
 }
@@ -193,7 +218,7 @@ Shipment shipment_of_files(const fs::path& path, const fs::path& root,
                      "name a project's folder, a wheel, or a folder of wheels");
   }
   for (DistFile& file : shipment.files) file.read(folder);
-  check_named_files(shipment, root, options.partial);
+  check_named_files(shipment.files, root, options, settings);
   describe_release(shipment, root, options);
   return shipment;
 }

@@ -5,15 +5,13 @@
 #include <cstdio>
 
 #include "base/console.hpp"
-#include "base/hash.hpp"
-#include "formats/claims.hpp"
+#include "formats/core_metadata.hpp"
 #include "formats/pep508.hpp"
-#include "package/own_outputs.hpp"
-#include "package/sdist.hpp"
 #include "project/source_tree.hpp"
 #include "project/version_rules.hpp"
 #include "publish/github.hpp"
 #include "runs/ci_platforms.hpp"
+#include "runs/publish_exports.hpp"
 #include "runs/publish_files.hpp"
 #include "runs/settings.hpp"
 #include "runs/variant_build.hpp"
@@ -49,46 +47,10 @@ bool is_of_cell(const DistFile& file, const WheelPlan& plan, bool tag_each_pytho
          file.wheel->platform[0].ends_with(cell.needs.cpu) && has(file.wheel->platform[0], "linux");
 }
 
-// What an export has built is in no matrix, so only the flags can leave it out. `compute` is like
-// "cu128" or "metal".
-bool is_wanted_export(const Claims& claims, const std::string& name, const std::string& compute,
-                      const MatrixOptions& matrix) {
-  const auto cuda = parse_cuda_version(compute);
-  const std::string backend =
-      cuda ? "cuda" : compute.substr(0, compute.find_first_of("0123456789"));
-  const bool exported = is_one_of(claims.os, {"windows", "darwin"}) ||
-                        (claims.os == "linux" && is_one_of(backend, {"rocm", "xpu"}));
-  const Axes axes = parse_axes(matrix);
-  const auto admits = [](const auto& asked, const auto& value) {
-    return asked.empty() || contains(asked, value);
-  };
-  const auto has_torch = [&](const Version& asked) {
-    return contains(claims.torch, asked.series());
-  };
-  return exported && !matrix.local && admits(axes.backends, backend) &&
-         admits(axes.cpus, claims.cpu) && (!cuda || admits(axes.cuda, *cuda)) &&
-         admits(split_values(matrix.variants), name) &&
-         (claims.torch.empty() || axes.torch.empty() || std::ranges::any_of(axes.torch, has_torch));
-}
-
-bool is_wanted_export(const DistFile& file, const MatrixOptions& matrix) {
-  Claims claims = wheel_claims(*file.wheel, {});
-  if (const auto named = variant_claims(file.variant + "-x86_64-linux"))
-    claims.torch = named->torch;
-  return is_wanted_export(claims, file.variant, backend_of_variant(file.variant), matrix);
-}
-
-bool is_wanted_export(const HubVariant& variant, const MatrixOptions& matrix) {
-  const auto claims = variant_claims(variant.name);
-  const Strings parts = split(variant.name, "-");
-  return claims && parts.size() > 3 &&
-         is_wanted_export(*claims, variant.name, parts[parts.size() - 3], matrix);
-}
-
 // Empty if a wheel of the cell has all that the cell has.
-std::string shortfall(const DistFile& file, const Cell& cell) {
+std::string shortfall(const DistFile& file, const WheelPlan& plan) {
   if (!file.record) return {};
-  const BuildRecord wanted = cell_record(cell);
+  const BuildRecord wanted = cell_record(*plan.cell);
   const auto differ = [](const char* noun, const Strings& had, const Strings& due) {
     return fmt::format("has the {} {}, not {}", noun, had.empty() ? "none" : join(had, ", "),
                        due.empty() ? "none" : join(due, ", "));
@@ -96,7 +58,10 @@ std::string shortfall(const DistFile& file, const Cell& cell) {
   if (file.record->targets != wanted.targets)
     return differ("targets", file.record->targets, wanted.targets);
   if (file.record->archs != wanted.archs) return differ("archs", file.record->archs, wanted.archs);
-  return {};
+  // --local ties it to one patch release of Torch.
+  const Strings had = CoreMetadata::parse(file.metadata).get_all("Requires-Dist");
+  const Strings due = CoreMetadata::parse(plan.metadata.dist_info[0].text).get_all("Requires-Dist");
+  return had == due ? "" : differ("requirements", had, due);
 }
 
 // While it lives, what is printed goes to stderr.
@@ -180,7 +145,7 @@ Shipment ProjectSource::planned() const {
   if (!wheels_) return shipment;
   for (const WheelPlan& plan : wheels_->wheels) shipment.files.push_back(planned_file(plan));
   if (wants_sdist(settings_)) {
-    if (options_.check || options_.build_first) sdist_members();  // for its errors
+    if (options_.check || options_.build_first) sdist().contents();  // for its errors
     const std::string stem = release_stem(wheels_->distribution, release_.version);
     shipment.files.push_back(DistFile::named(stem + ".tar.gz").value());
   }
@@ -214,43 +179,18 @@ void ProjectSource::report_missing(const Strings& missing, const char* command,
                                    hint, command));
 }
 
-// Their versions are those of the machines that build them, so any one stands for its backend.
 void ProjectSource::require_other_systems() const {
-  const Axes axes = parse_axes(matrix_);
-  if (matrix_.local || matrix_.toolchain == "host" || !split_values(matrix_.variants).empty())
-    return;
-  std::map<std::string, Strings> built;  // by what they are, each like "windows cuda"
-  const auto add = [&](const char* noun, const std::string& os, const std::string& compute) {
-    built[noun].push_back(fmt::format("{} {}", os, parse_cuda_version(compute) ? "cuda" : compute));
-  };
-  const auto jobs = platform_cells(planned_.front(), {});
-  if (jobs.empty()) return;
+  if (platform_cells(planned_.front(), {}).empty()) return;
+  Strings missing;
   if (hub_matrix_ != nullptr) {
-    built["variant"];
-    for (const HubVariant& variant : built_variants()) {
-      if (const auto claims = variant_claims(variant.name))
-        add("variant", claims->os, claims->backend);
-    }
+    for (const std::string& name : missing_exports(planned_.front(), matrix_, built_variants()))
+      missing.push_back("no variant for " + name);
   }
   if (wheels_) {
-    built["wheel"];
-    for (DistFile& file : find_dist_files(wheels_->out)) {
-      if (!file.wheel || !release_.version.starts_with(file.release)) continue;
-      file.read(wheels_->out);
-      add("wheel", wheel_claims(*file.wheel, {}).os, backend_of_variant(file.variant));
-    }
-  }
-  Strings missing;
-  for (const auto& [system, cells] : jobs) {
-    const bool windows = system == "windows";
-    if (!axes.cpus.empty() && !contains(axes.cpus, windows ? "x86_64" : "aarch64")) continue;
-    for (const PlatformCell& cell : cells) {
-      if (!axes.backends.empty() && !contains(axes.backends, cell.backend)) continue;
-      for (const auto& [noun, have] : built) {
-        if (!contains(have, fmt::format("{} {}", windows ? "windows" : "darwin", cell.backend)))
-          append_new(missing, {fmt::format("no {} for {} on {}", noun, cell.backend, system)});
-      }
-    }
+    Strings other_versions;
+    for (const std::string& name :
+         missing_exports(planned_.back(), matrix_, built_wheels(other_versions)))
+      missing.push_back("no wheel for " + name);
   }
   if (missing.empty()) return;
   const std::string message =
@@ -261,13 +201,13 @@ void ProjectSource::require_other_systems() const {
               "[tool.kernmill]; or pass --partial");
 }
 
-void ProjectSource::add_wheels(Shipment& shipment) const {
+std::vector<DistFile> ProjectSource::built_wheels(Strings& other_versions) const {
   const std::string version = PyVersion::parse(release_.version).value().without_local().str();
   std::vector<DistFile> found;
-  Strings other_versions;
   for (DistFile& file : find_dist_files(wheels_->out)) {
     // The index may lie there too.
-    if (!file.wheel || file.project != canonical_name(shipment.name) || lies_in_index(file.path))
+    if (!file.wheel || file.project != canonical_name(wheels_->distribution.name) ||
+        sdist().lies_in_index(file.path))
       continue;
     if (file.release == version) file.read(wheels_->out);
     // Another builder's wheel does not say which part of its label is the release's.
@@ -276,13 +216,18 @@ void ProjectSource::add_wheels(Shipment& shipment) const {
       file.release = release_.version;
     }
     if (file.release == release_.version) {
-      refuse_editable(file);
       found.push_back(std::move(file));
     } else {
       append_new(other_versions, {file.release});
     }
   }
+  return found;
+}
 
+void ProjectSource::add_wheels(Shipment& shipment) const {
+  Strings other_versions;
+  std::vector<DistFile> found = built_wheels(other_versions);
+  for (const DistFile& file : found) refuse_editable(file);
   Strings missing;
   std::vector<const DistFile*> chosen;
   for (const WheelPlan& plan : wheels_->wheels) {
@@ -290,7 +235,7 @@ void ProjectSource::add_wheels(Shipment& shipment) const {
     std::string lack = "no " + display_path(plan.path());
     for (DistFile& file : found) {
       if (!is_of_cell(file, plan, wheels_->settings.tag_each_python)) continue;
-      if (const std::string fault = shortfall(file, *plan.cell); !fault.empty()) {
+      if (const std::string fault = shortfall(file, plan); !fault.empty()) {
         lack = fmt::format("{} {}", display_path(file.path), fault);
       } else if (match == nullptr || file.path == plan.path()) {
         match = &file;
@@ -323,77 +268,17 @@ void ProjectSource::add_wheels(Shipment& shipment) const {
   }
 }
 
-bool ProjectSource::lies_in_index(const fs::path& path) const {
-  const fs::path& dir = settings_.index.dir;
-  return !dir.empty() && dir != project().root && dir != wheels_->out &&
-         path.native().starts_with((dir / "").native()) &&
-         !project().root.native().starts_with((dir / "").native());
-}
-
-SdistContents ProjectSource::sdist_members() const {
-  try {
-    SdistContents contents =
-        sdist_contents(project(), wheels_->distribution, release_, wheels_->out);
-    // Otherwise each run would pack what the last one published.
-    std::erase_if(contents.entries,
-                  [&](const TarEntry& entry) { return lies_in_index(entry.source); });
-    return contents;
-  } catch (const InputError& error) {
-    throw InputError(error.what(), error.hint() + "; or publish with --no-sdist");
-  }
-}
-
-// An sdist has no record, so it is held to the sources file by file.
-void ProjectSource::check_sdist(const fs::path& path, const fs::path& scratch) const {
-  SdistContents due;
-  try {
-    due = sdist_members();
-  } catch (const InputError&) {
-    if (is_own_sdist(path)) throw;
-    return;
-  }
-  require_tracked(due.files, made_);
-  std::set<std::string> packed;
-  unpack(path, scratch, [&](std::string_view name) {
-    return *packed.emplace(name.substr(name.find('/') + 1)).first;
-  });
-  const auto refuse = [&](const std::string& name) {
-    // A build may have written or added to these since.
-    if (name == "kernmill.lock" || contains(made_, name) || lies_in_index(project().root / name))
-      return;
-    throw Error(fmt::format("{} is older than the sources: {} differs", display_path(path), name),
-                "run `kernmill sdist`, or delete it");
-  };
-  const SourceFiles& needed = freshness_->sources(true).files();
-  for (const TarEntry& member : due.entries) {
-    const std::string& name = member.name;
-    // With no repository, nothing tells a new source from a log or a download.
-    if (packed.erase(name) == 0 && !member.source.empty() && !needed.contains(name) &&
-        due.files.at(name).standing == Standing::loose) {
-      continue;
-    }
-    if (sha256_file(scratch / name) !=
-        (member.source.empty() ? sha256(member.text) : sha256_file(member.source)))
-      refuse(name);
-  }
-  for (const std::string& name : packed) {
-    if (is_file(scratch / name)) refuse(name);
-  }
+ReleaseSdist ProjectSource::sdist() const {
+  return {*freshness_, release_, wheels_->out, settings_.index.dir};
 }
 
 void ProjectSource::add_sdist(Shipment& shipment) {
-  for (const DistFile& file : shipment.files) {
-    if (file.record) append(made_, file.record->lineage.made);
-  }
   fs::path path =
       wheels_->out / (release_stem(wheels_->distribution, release_.version) + ".tar.gz");
-  const fs::path& scratch = scratch_.emplace(fs::temp_directory_path()).path();
   if (options_.build_first || !is_file(path)) {
-    auto [entries, files] = sdist_members();
-    require_tracked(files, made_);
-    path = write_sdist(wheels_->distribution, release_, std::move(entries), scratch);
+    path = sdist().write(scratch_.emplace(fs::temp_directory_path()).path(), shipment.files);
   } else {
-    check_sdist(path, scratch);
+    sdist().require_fresh(path, shipment.files);
   }
   shipment.files.push_back(DistFile::named(path).value());
   shipment.files.back().read(wheels_->out);

@@ -1,12 +1,10 @@
 // The shipment of a project, whose matrix says what must be there.
 #pragma once
 
-#include "base/archive.hpp"
 #include "base/locks.hpp"
-#include "package/sdist.hpp"
 #include "publish/shipment.hpp"
-#include "runs/freshness.hpp"
 #include "runs/publish_options.hpp"
+#include "runs/publish_sdist.hpp"
 #include "runs/wheel_plan.hpp"
 
 namespace km {
@@ -33,10 +31,9 @@ class ProjectSource {
   std::vector<HubVariant> built_variants() const;
   void report_missing(const Strings& missing, const char* command, const std::string& hint) const;
   void require_other_systems() const;
-  bool lies_in_index(const fs::path& path) const;
-  SdistContents sdist_members() const;
+  std::vector<DistFile> built_wheels(Strings& other_versions) const;
+  ReleaseSdist sdist() const;
   void add_wheels(Shipment& shipment) const;
-  void check_sdist(const fs::path& path, const fs::path& scratch) const;
   void add_sdist(Shipment& shipment);
   void add_variants(Shipment& shipment) const;
 
@@ -48,7 +45,6 @@ class ProjectSource {
   std::optional<ProjectWheels> wheels_;
   Release release_;
   std::unique_ptr<Freshness> freshness_;
-  Strings made_;  // by the hooks of the wheels
   std::optional<ScratchDir> scratch_;
 };
 

@@ -103,7 +103,25 @@ def test_an_sdist_with_a_file_that_is_since_withdrawn_is_refused(km, tmp_path, i
     km.run("wheel", root)
     km.run("sdist", root)
     write_files(root, {".gitignore": "notes.txt"})
-    assert "notes.txt differs" in km.refusal(root, *index)
+    for path in (root, root / "dist"):
+        assert "notes.txt differs" in km.refusal(path, *index)
+
+
+def test_named_files_of_an_earlier_version_are_not_held_to_the_sources(km, tmp_path, index):
+    root = project(tmp_path / "demo")
+    km.run("wheel", root)
+    km.run("sdist", root)
+    project(root, 'version = "1.1"', {"demo/new.py": ""})
+    km.run("wheel", root)
+    km.publish(root / "dist", *index)
+    assert len(list((tmp_path / "site").rglob("*.whl"))) == 2
+
+
+def test_a_wheel_for_the_local_torch_is_not_that_of_the_matrix(km, tmp_path, index):
+    matrix = '[tool.kernmill.matrix]\ntorch = ["2.11"]'
+    root = torch_project(tmp_path / "tiny", {"pyproject.toml": matrix})
+    km.run("wheel", root, "--local")
+    assert "requirements torch==2.11.0, not torch==2.11.*" in km.refusal(root, *index)
 
 
 def test_a_narrowed_wheel_needs_the_same_flags_or_partial(km, tmp_path, index):

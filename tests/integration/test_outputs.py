@@ -99,6 +99,8 @@ def test_another_builders_archives_stay(kernmill, root):
         sdist.add(root / "CARD.md", "tiny-1.0.0/setup.py")
     for command in ("wheel", "sdist"):
         assert_refused(kernmill, root, [command], "kernmill did not make it")
+    write_files(root, {f"dist/tiny-1.0.0.dist-info/{name}": "" for name in ("METADATA", "RECORD")})
+    assert_refused(kernmill, root, ["wheel", "--metadata-only"], "kernmill did not make it")
     kernmill.run("wheel", "--out", "own", cwd=root)
     (root / "dist" / WHEEL).rename(root / "own" / WHEEL.replace("py3", "py2"))
     assert_refused(kernmill, root, ["retag", f"own/{WHEEL}", "--python-tag", "py2"], "in the way")
