@@ -101,12 +101,16 @@ function(km_link_target origin)
     list(APPEND flags "-l${name}")
   endforeach()
   km_search_path(rpath "${path}" "${folders}")
-  km_link("${needs}" "" "${flags}" "${rpath}" "${origin}")
+  set(fixed "")
+  if(KM_OS STREQUAL "linux")
+    set(fixed ${arg_BINDING})
+  endif()
+  km_link("${needs}" "${fixed}" "${flags}" "${rpath}" "${origin}")
 endfunction()
 
 function(kernmill_target name)
   cmake_parse_arguments(arg "CUDA"
-    "KIND;MODULE;OUTPUT;ABI3;STABLE_ABI;CUDA_MIN;STANDARD"
+    "KIND;MODULE;OUTPUT;ABI3;STABLE_ABI;CUDA_MIN;STANDARD;BINDING"
     "FILES;NEEDS;BACKENDS;CUDA_ARCHS;INCLUDE;HEADERS;DEFINES;DEFINES_WITH_CUDA;CUDA_DEFINES;\
 C_FLAGS;CXX_FLAGS;CUDA_FLAGS;LINK_FLAGS;LINKS;LIBRARIES;CUDA_LIBRARIES;RPATH;RPATH_CUDA_12;\
 RPATH_CUDA_13" ${ARGN})
@@ -175,7 +179,8 @@ RPATH_CUDA_13" ${ARGN})
     km_add_source("${file}" ${language} ${standard} "${flags}" "${arg_${language}_FLAGS}" "${origin}")
   endforeach()
   if("cuda" IN_LIST needs)
-    km_link_device_code("${arg_CUDA_FLAGS}" "${archs}")
+    list(TRANSFORM arg_LIBRARIES PREPEND -l OUTPUT_VARIABLE inputs)
+    km_link_device_code("${arg_CUDA_FLAGS}" "${archs}" ${arg_LINK_FLAGS} ${inputs})
   endif()
   km_link_target("${origin}")
 

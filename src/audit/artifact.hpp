@@ -21,6 +21,8 @@ struct Artifact {
   std::vector<Binary> neighbours;
   // Its Python code opens libraries itself, which those loaded later can then find by name.
   bool preloads = false;
+  // And may make their symbols visible to all.
+  bool preloads_globally = false;
   Findings findings;  // about its container
 
   const char* kind_name() const;

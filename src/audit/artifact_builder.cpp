@@ -47,6 +47,7 @@ void ArtifactBuilder::add_other(const std::string& path, std::string_view bytes)
                                                "dlopen", "add_dll_directory"})) {
     const std::lock_guard lock(mutex_);
     artifact_.preloads = true;
+    artifact_.preloads_globally |= has(bytes, "RTLD_GLOBAL");
   }
   if (!is_named_as_library(path) ||
       starts_with_any(bytes, {"\177ELF", "\xce\xfa\xed\xfe", "INPUT", "GROUP", "/* GNU ld"})) {

@@ -114,6 +114,9 @@ void check_cuda_label(const Binary& binary, const Claims& claims, Findings& find
     for (const CudaUse& use : cuda_uses(binary)) {
       if (use.major != claims.cuda->major()) evidence.push_back(use.evidence);
     }
+    for (const std::string& name : binary.elf.needed) {
+      if (!suits_cuda(name, claims.cuda->major())) append_new(evidence, {"needs " + name});
+    }
   }
   if (evidence.empty()) return;
   const std::string label = claims.cuda ? "CUDA " + claims.cuda->str() : "the CPU alone";
@@ -127,14 +130,14 @@ void check_cuda_of_torch(const Binary& binary, const Artifact& artifact, const L
                          const std::vector<Runtime>& runtimes, Findings& findings) {
   Strings evidence;
   for (const std::string& name : binary.elf.needed) {
-    const auto major = cuda_major_of(name);
-    if (!major || linkage.find(binary, name) != nullptr) continue;
+    const KnownLibrary* known = known_library(name);
+    if (known == nullptr || !known->with_torch || linkage.find(binary, name) != nullptr) continue;
     const bool required =
         std::ranges::any_of(artifact.claims.requirements, [&](const std::string& package) {
-          return has_any(package, {known_library(name)->package, "cuda-toolkit"});
+          return has_any(package, {known->package, "cuda-toolkit"});
         });
     for (const Runtime& runtime : required ? std::vector<Runtime>{} : runtimes) {
-      if (runtime.torch_cuda && runtime.torch_cuda->major() != major)
+      if (runtime.torch_cuda && !suits_cuda(name, runtime.torch_cuda->major()))
         evidence.push_back(fmt::format("needs {}, but {} brings CUDA {}", name,
                                        runtime.torch_title(), runtime.torch_cuda->str()));
     }

@@ -6,11 +6,19 @@
 #include "audit/system_libraries.hpp"
 #include "audit/usage.hpp"
 #include "base/glob.hpp"
+#include "formats/cuda_libraries.hpp"
 
 namespace km {
 namespace {
 
-enum class Fault { not_exported, not_linked, nowhere, not_linked_maybe, nowhere_maybe };
+enum class Fault {
+  not_exported,
+  not_linked,
+  no_device_link,
+  nowhere,
+  not_linked_maybe,
+  nowhere_maybe
+};
 
 struct Unresolved {
   Fault fault;
@@ -29,6 +37,7 @@ class Resolver {
            const Runtime& runtime)
       : artifact_(artifact), linkage_(linkage), binary_(binary), runtime_(runtime) {
     const Linkage::Scope scope = linkage.scope_of(binary);
+    inside_ = scope.inside;
     for (const std::string& name : scope.outside) load(name);
     links_torch_ =
         names_.contains("c10") || names_.contains("torch") || names_.contains("torch_cpu");
@@ -53,7 +62,7 @@ class Resolver {
       for (const std::string& next : exports->needed()) load(next);
     } else if (known == nullptr ? is_opaque_system_library(name) && !is_python_library(name)
                                 : known->prefixes.empty()) {
-      (known == nullptr ? opaque_ : opaque_torch_) = true;
+      (known != nullptr && known->provider == Provider::torch ? opaque_torch_ : opaque_) = true;
     }
   }
 
@@ -61,7 +70,7 @@ class Resolver {
     if (library.provider == Provider::torch && runtime_.torch) return runtime_.torch_title();
     if (library.provider == Provider::tvm_ffi && runtime_.tvm_ffi)
       return "TVM-FFI " + runtime_.tvm_ffi->str();
-    return runtime_.cuda ? "CUDA " + runtime_.cuda->str() : "lib" + library.stem + ".so";
+    return runtime_.cuda ? "CUDA " + runtime_.cuda->str() : "lib" + library.name + ".so";
   }
 
   std::optional<Unresolved> resolve_pe(const Import& import) const {
@@ -81,10 +90,16 @@ class Resolver {
     const auto exports = [&](const auto& other) { return other.exports(name); };
     if (std::ranges::any_of(loaded_,
                             [&](const ExportedNames* library) { return library->has(name); }) ||
-        std::ranges::any_of(artifact_.binaries, exports) ||
+        std::ranges::any_of(inside_, [&](const Binary* other) { return exports(*other); }) ||
         std::ranges::any_of(artifact_.neighbours, exports)) {
       return std::nullopt;
     }
+    if (const auto other = std::ranges::find_if(artifact_.binaries, exports);
+        other != artifact_.binaries.end()) {
+      return resolve_unlinked(name, *other);
+    }
+    if (name.starts_with("__cudaRegisterLinkedBinary"))
+      return Unresolved{Fault::no_device_link, ""};
     if (const KnownLibrary* owner = library_of_symbol(name); owner != nullptr)
       return resolve_owned(import, *owner);
     if (const std::string home = library_with(name); !home.empty())
@@ -105,26 +120,41 @@ class Resolver {
     return Unresolved{certain ? Fault::nowhere : Fault::nowhere_maybe, ""};
   }
 
+  // Another file of the artifact has it, which helps only if that is loaded for all to see.
+  std::optional<Unresolved> resolve_unlinked(const std::string& name, const Binary& other) const {
+    if (other.elf.program || artifact_.preloads_globally || opaque_ || is_standard_cxx(name) ||
+        is_torch_cxx(name) || system_exports(name, true))
+      return std::nullopt;
+    return Unresolved{Fault::not_linked_maybe, other.path};
+  }
+
   std::optional<Unresolved> resolve_owned(const Import& import, const KnownLibrary& owner) const {
     const ExportedNames* exports = runtime_.find(owner.stem);
     const bool loaded = names_.contains(owner.stem) || owner.provider == Provider::tvm_ffi;
     if (exports != nullptr && !exports->has(import.name) && (loaded || !opaque_))
       return Unresolved{Fault::not_exported, title_of(owner)};
-    // Which of the toolkit's libraries Torch loads differs from build to build.
-    if (loaded || opaque_torch_ || (opaque_ && exports == nullptr)) return std::nullopt;
-    const bool certain = in_python_ && (!links_torch_ || artifact_.claims.backend == "cpu");
+    // A Torch that is not at hand may load any of the toolkit's libraries, but none offers the
+    // driver.
+    const bool by_torch = opaque_torch_ && owner.provider != Provider::driver;
+    if (loaded || by_torch || (opaque_ && exports == nullptr)) return std::nullopt;
+    // A wheel's plain library may follow `import torch`, which shows these two to all.
+    const bool alone =
+        in_python_ || links_torch_ ||
+        (artifact_.kind == Artifact::Kind::wheel && !is_one_of(owner.stem, {"cudart", "gomp"}));
+    const bool certain = alone && !artifact_.preloads_globally;
     return Unresolved{certain ? Fault::not_linked : Fault::not_linked_maybe,
-                      "lib" + owner.stem + ".so"};
+                      "lib" + owner.name + ".so"};
   }
 
   std::string library_with(const std::string& symbol) const {
     for (const auto& [stem, path] : runtime_.libraries) {
       const KnownLibrary* known = known_library(stem);
-      if (known == nullptr || known->provider != Provider::torch || names_.contains(stem) ||
-          (known->for_cuda && artifact_.claims.backend == "cpu") || is_standard_cxx(symbol)) {
+      if (known == nullptr || !(known->provider == Provider::torch || known->prefixes.empty()) ||
+          names_.contains(stem) || (known->for_cuda && artifact_.claims.backend == "cpu") ||
+          is_standard_cxx(symbol)) {
         continue;
       }
-      if (ExportedNames::of(path).has(symbol)) return "lib" + stem + ".so";
+      if (ExportedNames::of(path).has(symbol)) return "lib" + known->name + ".so";
     }
     return {};
   }
@@ -133,6 +163,7 @@ class Resolver {
   const Linkage& linkage_;
   const Binary& binary_;
   const Runtime& runtime_;
+  std::vector<const Binary*> inside_;
   std::set<std::string> names_;  // stems of all that is loaded from outside
   std::vector<const ExportedNames*> loaded_;
   bool opaque_ = false;        // one of them could export anything
@@ -216,6 +247,15 @@ Strings evidence_for(const Faulty& faulty, Fault fault) {
   return evidence;
 }
 
+std::string as_libraries(const Strings& files) {
+  Strings names;
+  for (const std::string& file : files) {
+    if (const CudaLibrary* library = cuda_library(file)) names.push_back('"' + library->name + '"');
+  }
+  return names.empty() ? ""
+                       : fmt::format("; in a target, add {} to `libraries`", join(names, ", "));
+}
+
 Finding finding_for(const Binary& binary, Fault fault, const Faulty& faulty) {
   const std::string where = join(few(faulty.places), ", ");
   const std::string count = count_of(faulty.places_by_symbol.size(), "symbol");
@@ -229,7 +269,12 @@ Finding finding_for(const Binary& binary, Fault fault, const Faulty& faulty) {
         "versions";
   } else if (fault == Fault::not_linked || fault == Fault::not_linked_maybe) {
     finding.message = fmt::format("imports {} of {}, which it does not load", count, where);
-    finding.fix = "link it to " + where;
+    finding.fix = "link it to " + where + as_libraries(faulty.places);
+  } else if (fault == Fault::no_device_link) {
+    finding.message = "has relocatable device code that no device link has joined";
+    finding.fix =
+        "link it with `nvcc -dlink`; a target gets that from a .cu file with `-rdc=true` in "
+        "`nvcc-flags`";
   } else {
     finding.message = fmt::format("imports {} that none of its libraries defines", count);
     finding.fix = "add the source file that defines each to the build, or link to its library";

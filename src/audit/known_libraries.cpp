@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "base/embedded.hpp"
+#include "formats/cuda_libraries.hpp"
 #include "formats/document.hpp"
 
 namespace km {
@@ -22,13 +23,15 @@ const std::vector<KnownLibrary>& all_known() {
                                         {"cuda", Provider::cuda}}) {
       for (const Value& entry : table().find(key).entries()) {
         all.push_back(
-            {.stem = lower(entry.key()),
+            {.name = entry.key(),
+             .stem = lower(entry.key()),
              .provider = provider,
              .prefixes = entry.find("symbols").strings(),
              .package = entry.find("package").string_or(""),
              .for_cuda = entry.find("cuda").boolean_or(provider == Provider::driver ||
                                                        provider == Provider::cuda),
              .has_major = entry.find("major").boolean_or(false),
+             .with_torch = entry.find("torch").boolean_or(false),
              .shareable = entry.find("shareable").boolean_or(provider == Provider::cuda)});
       }
     }
@@ -75,12 +78,23 @@ const KnownLibrary* library_of_symbol(std::string_view symbol) {
 
 std::optional<int> cuda_major_of(std::string_view file_name) {
   const KnownLibrary* library = known_library(file_name);
-  if (library == nullptr || !library->has_major) return std::nullopt;
+  if (library == nullptr) return std::nullopt;
+  if (!library->has_major) {
+    const CudaLibrary* own = cuda_library(file_name);
+    const auto majors =
+        own == nullptr ? std::vector<int>{} : own->majors_with(std::string(file_name));
+    return majors.size() == 1 ? std::optional(majors[0]) : std::nullopt;
+  }
   // "libcudart.so.11.0", "cudart64_110.dll", "nvrtc64_120_0.dll".
   const size_t at = file_name.ends_with(".dll") ? file_name.find('_') : file_name.find(".so.");
   if (at == std::string_view::npos) return std::nullopt;
   const auto major = parse_number(file_name.substr(at + (file_name[at] == '_' ? 1 : 4), 2));
   return major ? std::optional(static_cast<int>(*major)) : std::nullopt;
+}
+
+bool suits_cuda(const std::string& file_name, int major) {
+  if (const CudaLibrary* library = cuda_library(file_name)) return library->suits(file_name, major);
+  return cuda_major_of(file_name).value_or(major) == major;
 }
 
 bool is_python_library(std::string_view file_name) {

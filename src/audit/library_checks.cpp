@@ -1,6 +1,7 @@
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
 #include "audit/usage.hpp"
+#include "formats/cuda_libraries.hpp"
 
 namespace km {
 namespace {
@@ -61,23 +62,64 @@ class LibraryChecks {
                                                  : known.package;
   }
 
+  // Of the CUDAs that have this file, the one that the label or the binary names, else the newest.
+  int cuda_major(const Binary& binary, const std::string& name, const CudaLibrary& library) const {
+    std::vector<int> likely;
+    if (claims_.cuda) likely.push_back(claims_.cuda->major());
+    for (const CudaUse& use : cuda_uses(binary)) likely.push_back(use.major);
+    const std::vector<int> majors = library.majors_with(name);
+    likely.push_back(majors.empty() ? 13 : majors.back());
+    return *std::ranges::find_if(likely.begin(), likely.end() - 1,
+                                 [&](int major) { return library.suits(name, major); });
+  }
+
+  // NVIDIA's wheels for two CUDAs differ in name, and each has only its own SONAME.
+  bool requires_wheel_of(const std::string& name, const KnownLibrary& known) const {
+    const CudaLibrary* library = cuda_library(name);
+    if (library == nullptr) return requires_package(package_of(known));
+    const auto serves = [&](const std::string& package) {
+      const std::string own = "nvidia-" + library->package;
+      if (package == own) return library->suits(name, 13) || cuda_major_of(name) > 13;
+      if (!package.starts_with(own)) return has(package, library->package);
+      const auto major = package.starts_with(own + "-cu")
+                             ? parse_number(package.substr(own.size() + 3))
+                             : std::nullopt;
+      return major && library->suits(name, static_cast<int>(*major));
+    };
+    return serves(claims_.distribution) || std::ranges::any_of(claims_.requirements, serves);
+  }
+
   // Whether it will be there. Notes a package that a wheel should require.
-  bool is_provided(const std::string& name, const KnownLibrary& known) {
+  bool is_provided(const Binary& binary, const std::string& name, const KnownLibrary& known) {
     if (known.provider == Provider::driver) return true;
     // Torch brings an OpenMP runtime, but is no way to get one.
     if (known.provider == Provider::torch && known.shareable) return with_torch_ && !has(name, "-");
     if (has(name, "-") && has(name, ".so"))
       return false;  // renamed for bundling, and then left out
+    const bool torch_has_it = known.provider == Provider::torch || known.with_torch;
     if (artifact_.kind == Kind::variant)
       return known.provider == Provider::tvm_ffi ? claims_.tvm_ffi.has_value()
-                                                 : claims_.has_torch();
-    const bool declared = requires_package(package_of(known)) ||
-                          (known.provider == Provider::cuda &&
-                           (requires_package("torch") || requires_package("cuda-toolkit")));
-    if (artifact_.kind == Kind::wheel && !declared)
-      missing_packages_.insert(fmt::format(
-          "{} ({}{})", name, known.provider == Provider::cuda ? "nvidia-" : "", package_of(known)));
+                                                 : claims_.has_torch() && torch_has_it;
+    const bool nvidia = known.provider == Provider::cuda;
+    if (artifact_.kind != Kind::wheel || requires_wheel_of(name, known) ||
+        (torch_has_it && requires_package("torch")) || (nvidia && requires_package("cuda-toolkit")))
+      return true;
+    const CudaLibrary* library = cuda_library(name);
+    missing_packages_.insert(
+        fmt::format("{} ({})", name,
+                    library != nullptr ? library->requirement(cuda_major(binary, name, *library))
+                                       : (nvidia ? "nvidia-" : "") + package_of(known)));
     return true;
+  }
+
+  void report_false_name(const Binary& binary, const std::string& name,
+                         const CudaLibrary& library) {
+    Strings real;
+    for (const int major : {12, 13})
+      real.push_back(fmt::format("CUDA {} has {}", major, library.soname(major)));
+    findings_.push_back({"undeclared-library", binary.path,
+                         fmt::format("needs {}, which none of NVIDIA's packages installs", name),
+                         real, "link to NVIDIA's own file or stub, which gives the true name"});
   }
 
   bool is_declared(const Binary& binary, const std::string& name) {
@@ -89,7 +131,7 @@ class LibraryChecks {
       return !policy || policy->has_library(name);
     }
     if (claims_.os == "musl" && name.starts_with("libc.musl")) return true;
-    if (const KnownLibrary* known = known_library(name)) return is_provided(name, *known);
+    if (const KnownLibrary* known = known_library(name)) return is_provided(binary, name, *known);
     // Torch for another kind of GPU brings that vendor's libraries.
     if (is_one_of(claims_.backend, {"rocm", "xpu", "cann"})) return true;
     // libraft.so, from a package such as libraft-cu12.
@@ -116,17 +158,24 @@ class LibraryChecks {
                              "needs " + name + ", which many Pythons do not have",
                              {},
                              "do not link to it: the interpreter provides its symbols"});
+      } else if (const CudaLibrary* library = binary.os == "linux" ? cuda_library(name) : nullptr;
+                 library != nullptr && library->is_false_soname(name)) {
+        report_false_name(binary, name, *library);
       } else if (!has(name, "/") && !is_declared(binary, name)) {
         undeclared.push_back(name);
       }
     }
     if (!undeclared.empty()) {
-      findings_.push_back({"undeclared-library", binary.path,
-                           fmt::format("needs {} that users' machines may lack",
-                                       undeclared.size() == 1 ? "a library" : "libraries"),
-                           few(undeclared),
-                           "link statically, ship it with an $ORIGIN search path, or require a "
-                           "package that has it"});
+      findings_.push_back(
+          {"undeclared-library", binary.path,
+           fmt::format("needs {} that users' machines may lack",
+                       undeclared.size() == 1 ? "a library" : "libraries"),
+           few(undeclared),
+           artifact_.kind == Kind::variant
+               ? "a variant can count only on the driver and on what Torch loads: "
+                 "link statically, or ship it with an $ORIGIN search path"
+               : "link statically, ship it with an $ORIGIN search path, or require a "
+                 "package that has it"});
     }
     if (unreached.empty()) return;
     findings_.push_back({artifact_.preloads ? "needs-preload" : "library-not-found", binary.path,

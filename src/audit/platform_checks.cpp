@@ -103,13 +103,13 @@ void check_policy(const Binary& binary, const Policy& policy, const std::string&
                         few_symbols(banned), "do without these, or link their library statically"});
   }
   if (binary.elf.x86_level != 0) {
-    findings.push_back(
-        {"manylinux-isa",
-         binary.path,
-         fmt::format("demands x86-64-v{}, but {} stands for every x86-64 CPU", binary.elf.x86_level,
-                     policy.name()),
-         {"its GNU_PROPERTY_X86_ISA_1_NEEDED note"},
-         "drop `-mneeded` and `-z x86-64-v*`, and choose wider instructions at run time"});
+    findings.push_back({"manylinux-isa",
+                        binary.path,
+                        fmt::format("demands x86-64-v{}, but {} stands for every x86-64 CPU",
+                                    binary.elf.x86_level, policy.name()),
+                        {"its GNU_PROPERTY_X86_ISA_1_NEEDED note"},
+                        "drop `-march=native`, `-mneeded` and `-z x86-64-v*`, and choose wider "
+                        "instructions at run time"});
   }
 }
 
@@ -137,6 +137,14 @@ void check_loading(const Binary& binary, Findings& findings) {
                         "asks for an executable stack, so glibc 2.41 and later refuse to load it",
                         {"its PT_GNU_STACK segment is executable or missing"},
                         "link with `-Wl,-z,noexecstack`"});
+  }
+  if (binary.elf.fast_math_startup && !binary.elf.program) {
+    findings.push_back({"fast-math-startup",
+                        binary.path,
+                        "makes the process that loads it flush subnormal floats to zero",
+                        {"it has the constructor of GCC's crtfastmath.o"},
+                        "link without `-ffast-math`, `-Ofast`, `-funsafe-math-optimizations` and "
+                        "`-mdaz-ftz`; they may stay among the compiler's flags"});
   }
   if (binary.cpu == "aarch64" && binary.elf.page_size < 65536) {
     findings.push_back({"page-alignment",

@@ -20,6 +20,12 @@ std::set<std::string> cuda_libraries_used(const Artifact& artifact) {
           binary.os == "windows" ? known_library(import.library) : library_of_symbol(import.name);
       if (owner != nullptr && owner->for_cuda && !import.weak) stems.insert(owner->stem);
     }
+    // No prefix tells NPP's libraries apart.
+    for (const std::string& name : binary.elf.needed) {
+      const KnownLibrary* known = known_library(name);
+      if (known != nullptr && known->provider == Provider::cuda && known->prefixes.empty())
+        stems.insert(known->stem);
+    }
   }
   for (const Binary& binary : artifact.binaries) stems.erase(library_stem(binary.name()));
   return stems;
@@ -111,12 +117,15 @@ void RuntimeSource::add_tvm_ffi(Runtime& runtime, const std::string& cpu) {
 }
 
 void RuntimeSource::add_cuda(Runtime& runtime, const Version& version) {
-  const fs::path toolkit = installed(fmt::format("cuda-{}-{}", version.str(), conda_subdir()));
-  runtime.add_cuda(
-      cuda_libraries_in(toolkit.empty()
-                            ? store_.ensure(cuda_exports_recipe(version), nullptr).tree.dir
-                            : toolkit.native()),
-      version);
+  const std::string name = fmt::format("cuda-{}-{}", version.str(), conda_subdir());
+  if (installed(name).empty()) {
+    const Installed exports = store_.ensure(cuda_exports_recipe(version), nullptr);
+    return runtime.add_cuda(cuda_libraries_in(exports.tree.dir), version);
+  }
+  // Locks may pin toolkits with different parts.
+  for (const Installed& entry : *installed_) {
+    if (entry.tree.name == name) runtime.add_cuda(cuda_libraries_in(entry.tree.dir), version);
+  }
 }
 
 std::vector<Runtime> RuntimeSource::runtimes_for(const Artifact& artifact, Findings& findings) {

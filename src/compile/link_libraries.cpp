@@ -6,20 +6,57 @@
 namespace km {
 namespace {
 
-StubbedLibrary toolkit_library(const Target& target, const std::string& name) {
-  const std::string folder = cuda_library_folder(name, target.binary.needs.cuda->major());
-  if (has(name, ".so")) return {name, {}, folder};
+// Empty if the toolkit has no file of it.
+fs::path toolkit_model(const Target& target, const CudaLibrary& library) {
   const fs::path dir = target.toolchain.cuda->cudart.parent_path();
-  const std::string file = "lib" + name + ".so";
+  const std::string file = "lib" + library.name + ".so";
   for (const fs::path& model : {dir / "stubs" / file, dir / file}) {
-    if (is_file(model)) return {read_elf(model).soname, model, folder};
+    if (is_file(model)) return model;
   }
-  // The driver's keep their names from release to release.
-  if (folder.empty()) return {file + ".1"};
-  target.binary.spec->origin.fail(
-      fmt::format("links to {}, which is not in the toolkit of CUDA {}", name,
-                  target.binary.needs.cuda->str()),
-      fmt::format("give its SONAME in `libraries`, like \"{}.2\", and its `headers`", file));
+  return {};
+}
+
+std::string soname_in(const fs::path& file) {
+  return parse_elf(MappedFile(file).bytes(), file, [](std::string_view) {}).soname;
+}
+
+StubbedLibrary toolkit_library(const Target& target, const std::string& name) {
+  const CudaLibrary& library = *cuda_library(name);
+  const Version& cuda = *target.binary.needs.cuda;
+  const fs::path model = toolkit_model(target, library);
+  const std::string soname = model.empty() ? library.soname(cuda.major()) : soname_in(model);
+  const std::string folder = library.folder(cuda.major());
+  const Value& origin = target.binary.spec->origin;
+  if (name == library.name && soname.empty()) {
+    origin.fail(fmt::format("links to {}, which this toolkit of CUDA {} lacks", name, cuda.str()),
+                "add it to the toolkit, or write its SONAME in `libraries`");
+  }
+  if (name == library.name || name == soname) return {soname, model, folder};
+  if (library.is_false_soname(name) || !library.suits(name, cuda.major())) {
+    origin.fail(fmt::format("links to {}, but CUDA {} has {}", name, cuda.str(),
+                            soname.empty() ? "no such file" : soname),
+                fmt::format("write \"{}\" in `libraries`, which suits every CUDA", library.name));
+  }
+  return {name, {}, folder};
+}
+
+void offer_toolkit(const Target& target, LinkLibraries& libraries) {
+  const int major = target.binary.needs.cuda->major();
+  for (const CudaLibrary& library : cuda_libraries()) {
+    // Nothing else would be found from a variant's folder.
+    if (library.name == "cudart" || !(library.of_driver() || library.with_torch)) continue;
+    if (const fs::path model = toolkit_model(target, library); !model.empty()) {
+      libraries.offered.push_back({soname_in(model), model, library.folder(major), true});
+    }
+  }
+}
+
+// Such as libnvptxcompiler_static.a. The toolkit has them only for its own CPU.
+fs::path toolkit_archive(const Target& target, const std::string& name) {
+  const auto& cuda = target.toolchain.cuda;
+  if (!cuda || cuda->static_cudart.empty()) return {};
+  const fs::path file = cuda->cudart.parent_path() / ("lib" + name + ".a");
+  return (name.ends_with("_static") || name == "culibos") && is_file(file) ? file : fs::path();
 }
 
 void add_runtime(const Target& target, LinkLibraries& libraries) {
@@ -50,6 +87,11 @@ std::vector<SdkLibrary> framework_libraries(const Target& target) {
 
 }  // namespace
 
+std::string toolkit_file(const Target& target, const fs::path& file) {
+  const std::string& dir = target.toolchain.cuda->tree.dir;
+  return target.cuda_path(dir.empty() ? file : file.lexically_relative(dir));
+}
+
 LinkLibraries link_libraries(const Target& target) {
   const CellBinary& binary = target.binary;
   LinkLibraries libraries;
@@ -58,6 +100,7 @@ LinkLibraries link_libraries(const Target& target) {
         {library.soname, {}, binary.needs.torch ? "torch/lib" : "tvm_ffi/lib"});
   }
   if (binary.needs.cuda) add_runtime(target, libraries);
+  if (binary.needs.cuda && binary.spec == nullptr) offer_toolkit(target, libraries);
   if (binary.spec == nullptr) return libraries;
   for (const std::string& name : binary.spec->libraries) {
     // Every link has one, and a search would find the pinned compiler's, which is too new.
@@ -67,11 +110,15 @@ LinkLibraries link_libraries(const Target& target) {
     if (!is_cuda_library(name)) {
       if (has(name, ".so")) {
         libraries.stubbed.push_back({name});
+      } else if (const fs::path archive = toolkit_archive(target, name); !archive.empty()) {
+        libraries.toolkit_archives.push_back(archive);
       } else {
         libraries.searched.push_back(name);
       }
     } else if (binary.needs.cuda && name != "cudart") {
-      libraries.stubbed.push_back(toolkit_library(target, name));
+      const StubbedLibrary library = toolkit_library(target, name);
+      if (std::ranges::count(libraries.stubbed, library.soname, &StubbedLibrary::soname) == 0)
+        libraries.stubbed.push_back(library);
     }
   }
   return libraries;

@@ -15,11 +15,16 @@ struct StubbedLibrary {
 
 struct LinkLibraries {
   std::vector<StubbedLibrary> stubbed;
-  Strings archives;  // as a step sees them
-  Strings searched;  // for `-l`
+  // Of the driver and the toolkit, for a build.toml, which cannot name any. Each is needed if used.
+  std::vector<StubbedLibrary> offered;
+  std::vector<fs::path> toolkit_archives;  // that the target names
+  Strings archives;                        // as a step sees them
+  Strings searched;                        // for `-l`
 };
 
-// Throws InputError for a library that the toolkit lacks.
+// A file in the toolkit's folder of libraries, as a step sees it.
+std::string toolkit_file(const Target& target, const fs::path& file);
+// Throws InputError for a library that the cell's CUDA does not have.
 LinkLibraries link_libraries(const Target& target);
 // The binary's DT_RUNPATH. Empty outside a wheel.
 Strings search_path(const Target& target, const LinkLibraries& libraries);

@@ -3,11 +3,14 @@
 // the new libstdc++.a, whose members stay private to the library.
 //
 // A target's `link-flags` must mean what they mean to gcc. So our own options come before them, and
-// we use none that reaches the user's files, as a version script or `--exclude-libs,ALL` would.
+// none hides what the user's files export, as a version script or `--exclude-libs,ALL` would.
 #include "compile/link_steps.hpp"
 
 #include "base/embedded.hpp"
+#include "base/machine.hpp"
 #include "compile/link_check.hpp"
+#include "compile/link_cpu.hpp"
+#include "compile/link_device.hpp"
 #include "compile/stubs.hpp"
 
 namespace km {
@@ -81,36 +84,6 @@ Input add_glue(Graph& graph, const Target& target) {
   return {"glue.o", Output{add_step(graph, std::move(step))}};
 }
 
-// What kernels need to launch kernels. Empty if there is none for the cell's CPU.
-std::string device_runtime(const Target& target) {
-  const fs::path cudart = target.toolchain.cuda->static_cudart;
-  return cudart.empty() ? "" : target.cuda_path(cudart.parent_path() / "libcudadevrt.a");
-}
-
-// Relocatable device code is linked by nvcc into an object of its own.
-std::optional<Input> add_device_link(Graph& graph, const Target& target,
-                                     const std::vector<Input>& objects) {
-  Step step = new_step(target, "device-link", label_of(target));
-  Unit all{.language = Language::cuda};
-  for (size_t i = 0; i < objects.size(); ++i) {
-    const Unit& unit = target.binary.units[i];
-    if (relocatable_flag(target, unit).empty()) continue;
-    append(all.archs, unit.archs);
-    append_new(all.flags, arch_flags(unit.flags));
-    step.inputs.push_back(objects[i]);
-  }
-  if (step.inputs.empty()) return std::nullopt;
-  all.archs = merge_archs(all.archs);
-  step.tool += target.toolchain.cuda->id;
-  step.uncached = reason_to_run_whole(target, all);
-  step.argv = nvcc_command(target, all).with({"--keep", "-dlink", "-o", "device.o"});
-  if (device_runtime(target).empty()) step.argv.emplace_back("--cudadevrt=none");
-  for (const Input& input : step.inputs) step.argv.push_back(input.name);
-  step.outputs = {"device.o"};
-  step.seconds = 2;
-  return Input{"device.o", Output{add_step(graph, std::move(step))}};
-}
-
 bool wants_debug_information(const Target& target) {
   Strings flags = target.nvcc_before;
   append(flags, target.nvcc_after);
@@ -122,6 +95,15 @@ bool wants_debug_information(const Target& target) {
     return is_one_of(flag, {"-g", "-g1", "-g2", "-g3", "-G", "--debug", "--device-debug"}) ||
            starts_with_any(flag, {"-ggdb", "-gdwarf"});
   });
+}
+
+// Another version of the same code may be loaded for all to see. Its templates and kernels have the
+// same names, and the loader would call those in place of ours.
+Strings binding_flags(const Target& target) {
+  const TargetSpec* spec = target.binary.spec;
+  const std::string flag =
+      spec == nullptr ? "-Wl,-Bsymbolic" : spec->binding_flag(target.cell.project->targets);
+  return flag.empty() ? Strings{} : Strings{flag};
 }
 
 // -Xlinker, since a path may hold a comma.
@@ -140,7 +122,7 @@ Strings dynamic_flags(const Target& target, const LinkLibraries& libraries) {
 void add_own_flags(Step& link, const Target& target, const LinkLibraries& libraries) {
   const TargetSpec* spec = target.binary.spec;
   if (spec == nullptr) return;
-  Strings flags = with_root(spec->link_flags);
+  Strings flags = with_root(spec->harmless_link_flags());
   // It would find the pinned compiler's, which is too new. Ours follows.
   if (target.toolchain.pinned() && !asks_for(target, {"-Bstatic"})) std::erase(flags, "-lstdc++");
   append(link.argv, flags);
@@ -159,6 +141,22 @@ void add_own_flags(Step& link, const Target& target, const LinkLibraries& librar
 void add_input(Step& link, Input input) {
   link.argv.push_back(input.name);
   link.inputs.push_back(std::move(input));
+}
+
+// The linker reads the toolkit's own files where they suit the cell's CPU, which saves two steps
+// each.
+void add_offered(Graph& graph, Step& link, const Target& target, const LinkLibraries& libraries,
+                 FileDigests& digests) {
+  for (const StubbedLibrary& library : libraries.offered) {
+    if (target.binary.needs.cpu != host_cpu()) {
+      add_input(link, add_stub(graph, target, library.soname, library.model, digests));
+      continue;
+    }
+    link.argv.push_back(toolkit_file(target, library.model));
+    // A host's may be the library itself, of hundreds of megabytes.
+    if (!target.toolchain.pinned())
+      link.tool += fmt::format(" {} {}", library.soname, fs::file_size(library.model));
+  }
 }
 
 void add_pinned_runtimes(Graph& graph, Step& link, const Target& target, FileDigests& digests) {
@@ -200,6 +198,8 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
              {"-o", "library.so", "-Wl,-z,noexecstack", kHideRuntimes, "-Wl,--gc-sections"});
   if (!program || !links_statically(target)) link.argv.emplace_back(program ? "-pie" : "-shared");
   append(link.argv, dynamic_flags(target, libraries));
+  append(link.argv, binding_flags(target));
+  append(link.argv, this_cpu_marks(target));
   if (program) link.argv.emplace_back("-Wl,--allow-shlib-undefined");
   // libstdc++.a brings megabytes of its own.
   if (!wants_debug_information(target)) link.argv.emplace_back("-Wl,--strip-debug");
@@ -210,10 +210,10 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   for (size_t i = 0; i < objects.size(); ++i)
     add({"obj/" + target.binary.units[i].path + ".o", objects[i]});
 
-  if (const auto device_code = add_device_link(graph, target, link.inputs)) {
-    add(*device_code);
-    if (const std::string runtime = device_runtime(target); !runtime.empty())
-      link.argv.push_back(runtime);
+  const auto device = add_device_link(graph, target, link.inputs, libraries, digests);
+  if (device) {
+    add(device->object);
+    link.tool += graph[device->object.from->step].tool;
   }
 
   if (toolchain.cuda) link.tool += toolchain.cuda->id;
@@ -227,8 +227,14 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   add_stubs(false);
   for (const Input& sibling : siblings) add(sibling);
   add_own_flags(link, target, libraries);
+  if (device) append(link.argv, device->archives);
+  for (const fs::path& archive : libraries.toolkit_archives) {
+    link.argv.push_back(toolkit_file(target, archive));
+    link.tool += digests.of(archive);
+  }
   append(link.argv, libraries.archives);
   add_stubs(true);
+  add_offered(graph, link, target, libraries, digests);
   if (toolchain.pinned()) add_pinned_runtimes(graph, link, target, digests);
   append(link.argv, {"-lm", "-lpthread", "-ldl", "-lrt"});
   if (toolchain.pinned() && !links_statically(target, "-static-libstdc++"))

@@ -16,8 +16,9 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
   if (outcome.state == Outcome::State::failed) {
     ++tally.failed;
     if (const std::string text = errors_[step.origin].fresh(log); !text.empty()) {
-      console::error(fmt::format("{} failed for {}\n{}", step.label(), step.cell,
-                                 with_real_paths(step, text)));
+      console::error(
+          fmt::format("{} failed for {}\n{}", step.label(), step.cell, with_real_paths(step, text)),
+          adviser_(step, log));
     }
     return;
   }

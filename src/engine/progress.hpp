@@ -17,7 +17,10 @@ struct Tally {
 
 class Progress : public Observer {
  public:
-  explicit Progress(bool explain) : explain_(explain) {}
+  // Gives a hint for a failed step's log, or nothing.
+  using Adviser = std::function<std::string(const Step&, std::string_view log)>;
+
+  Progress(bool explain, Adviser adviser) : explain_(explain), adviser_(std::move(adviser)) {}
 
   void finished(const Step& step, const Outcome& outcome) override;
   void retrying(const Step& step, std::string_view reason) override;
@@ -33,6 +36,7 @@ class Progress : public Observer {
   void warn(const Step& step, std::string_view log);
 
   bool explain_;
+  Adviser adviser_;
   // By origin: two projects may have the same fault in files of the same name.
   std::map<std::string, DiagnosticFilter> warnings_;
   std::map<std::string, DiagnosticFilter> errors_;

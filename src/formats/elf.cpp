@@ -17,9 +17,25 @@ namespace {
 constexpr uint64_t kMostSymbols = 1'000'000;
 constexpr uint64_t kMostText = uint64_t{128} << 20;
 constexpr uint64_t kMostEntries = 200'000;  // imports, versions and needed libraries
+constexpr uint64_t kMostConstructors = 10'000;
 constexpr uint64_t kLargestPage = 64 << 10;
 constexpr uint32_t kIsaNeeded = 0xc0008002;
 constexpr uint32_t kPropertySegment = 0x6474e553;  // PT_GNU_PROPERTY, which glibc 2.28 lacks
+
+// Whether a function starts as `set_fast_math` of GCC's crtfastmath.o does.
+bool is_fast_math_startup(std::string_view code, unsigned machine) {
+  using namespace std::string_view_literals;
+  const bool arm = machine == EM_AARCH64;
+  // `bti c` and `endbr64`.
+  if (code.starts_with(arm ? "\x5f\x24\x03\xd5"sv : "\xf3\x0f\x1e\xfa"sv)) code.remove_prefix(4);
+  if (arm) {
+    // mov w0 or x0, #FZ; msr fpcr, x0
+    return code.starts_with("\x00\x20\xa0\x52\x00\x44\x1b\xd5"sv) ||
+           code.starts_with("\x00\x20\xa0\xd2\x00\x44\x1b\xd5"sv);
+  }
+  // stmxcsr; or $(FTZ | DAZ); ldmxcsr
+  return code.starts_with("\x0f\xae\x5c\x24\xfc\x81\x4c\x24\xfc\x40\x80\x00\x00\x0f\xae\x54"sv);
+}
 
 class DynamicReader {
  public:
@@ -44,6 +60,7 @@ class DynamicReader {
     read_dynamic(dynamic);
     read_versions();
     read_symbols();
+    read_constructors();
     return std::move(library_);
   }
 
@@ -196,14 +213,42 @@ class DynamicReader {
     }
   }
 
+  // A constructor's address is in its slot, or with some linkers only in the slot's relocation.
+  void read_constructors() {
+    if (!tags_.contains(DT_INIT_ARRAY)) return;
+    const uint64_t start = tags_[DT_INIT_ARRAY];
+    const std::string_view slots = bytes_at(start).substr(0, tags_[DT_INIT_ARRAYSZ]);
+    const auto look_at = [&](uint64_t address) {
+      library_.fast_math_startup |= is_fast_math_startup(bytes_at(address), library_.machine);
+    };
+    bool unfilled = false;
+    for (size_t at = 0; at + 8 <= std::min<size_t>(slots.size(), kMostConstructors * 8); at += 8) {
+      look_at(read_.at<uint64_t>(slots, at));
+      unfilled |= read_.at<uint64_t>(slots, at) == 0;
+    }
+    const std::string_view table = unfilled ? table_at(DT_RELA).substr(0, tags_[DT_RELASZ]) : "";
+    for (size_t at = 0, seen = 0; at + sizeof(Elf64_Rela) <= table.size();
+         at += sizeof(Elf64_Rela)) {
+      const auto entry = read_.at<Elf64_Rela>(table, at);
+      if (entry.r_offset - start >= slots.size()) continue;
+      look_at(entry.r_addend);
+      if (++seen >= std::min<size_t>(slots.size() / 8, kMostConstructors)) break;
+    }
+  }
+
+  // To the end of its segment. Empty for an address that the file has no bytes for.
+  std::string_view bytes_at(uint64_t wanted) const {
+    for (const auto& [address, data] : loads_) {
+      if (wanted >= address && wanted - address < data.size()) return data.substr(wanted - address);
+    }
+    return {};
+  }
+
   // From the address that a dynamic tag gives to the end of its segment. Empty without that tag.
   std::string_view table_at(int64_t tag) const {
     const auto found = tags_.find(tag);
     if (found == tags_.end()) return {};
-    for (const auto& [address, data] : loads_) {
-      if (found->second >= address && found->second - address < data.size())
-        return data.substr(found->second - address);
-    }
+    if (const std::string_view table = bytes_at(found->second); !table.empty()) return table;
     // A linker may place an empty table of relocations anywhere.
     if (tag != DT_RELA && tag != DT_JMPREL) read_.fail();
     return {};

@@ -34,8 +34,9 @@ struct ElfLibrary {
   std::vector<ElfSymbol> exports;
 
   bool executable_stack = false;
-  uint64_t page_size = 0;  // the largest that its segments can be mapped with, up to 64 KiB
-  int x86_level = 0;       // 2 to 4 if a note demands x86-64-v2 to v4
+  bool fast_math_startup = false;  // it has GCC's constructor that flushes subnormals to zero
+  uint64_t page_size = 0;          // the largest that its segments can be mapped with, up to 64 KiB
+  int x86_level = 0;               // 2 to 4 if a note demands x86-64-v2 to v4
 };
 
 // Throws an Error that names `name` if the bytes are anything else, or damaged. With `on_export`,

@@ -299,6 +299,28 @@ std::string TargetSpec::path(const std::string& cpu, const Version& python) cons
          (abi3 ? ".abi3.so" : fmt::format(".cpython-{}-{}-linux-gnu.so", python.compact(), cpu));
 }
 
+Strings TargetSpec::harmless_link_flags() const {
+  Strings flags = link_flags;
+  if (kind == TargetKind::executable) return flags;
+  std::erase_if(flags, [](const std::string& flag) {
+    return is_one_of(flag, {"-ffast-math", "--fast-math", "-funsafe-math-optimizations",
+                            "-mdaz-ftz", "-mpc32", "-mpc64", "-mpc80"});
+  });
+  std::ranges::replace(flags, std::string("-Ofast"), std::string("-O3"));
+  return flags;
+}
+
+std::string TargetSpec::binding_flag(const std::vector<TargetSpec>& all) const {
+  const auto decides = [](const std::string& flag) {
+    return has_any(flag, {"-Bsymbolic", "-Bno-symbolic", "-dynamic-list"});
+  };
+  if (kind == TargetKind::executable || std::ranges::any_of(link_flags, decides)) return {};
+  // A variable that a header defines must stay one for the library and its users.
+  const bool linked = std::ranges::any_of(
+      all, [&](const TargetSpec& other) { return contains(other.links, name); });
+  return linked ? "-Wl,-Bsymbolic-functions" : "-Wl,-Bsymbolic";
+}
+
 std::vector<TargetSpec> parse_targets(const Value& settings) {
   const Value defaults = settings.find("defaults");
   defaults.allow_only(target_keys());

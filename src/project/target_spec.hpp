@@ -51,6 +51,12 @@ struct TargetSpec {
   bool full_python() const {
     return !abi3 && (!module.empty() || (kind == TargetKind::torch && !stable_abi));
   }
+  // Without those that add start-up code to a library, which would change how the whole process
+  // computes with floats.
+  Strings harmless_link_flags() const;
+  // For GNU ld, so that it uses its own definitions whatever else is loaded. Empty if `link_flags`
+  // decide that. `all` are the project's targets.
+  std::string binding_flag(const std::vector<TargetSpec>& all) const;
   // In the wheel. `python` matters only to a module with the full API.
   std::string path(const std::string& cpu, const Version& python) const;
 };

@@ -4,6 +4,7 @@
 #include "audit/runtime_source.hpp"
 #include "audit/settings.hpp"
 #include "base/console.hpp"
+#include "compile/link_cpu.hpp"
 #include "runs/settings.hpp"
 
 namespace km {
@@ -23,6 +24,13 @@ AuditReport OutputAudit::check(const fs::path& staged, const std::string& name,
       if (artifact.kind == Artifact::Kind::variant && target->cell.compiled() &&
           !target->toolchain.pinned())
         artifact.claims.glibc.reset();
+      if (artifact.kind == Artifact::Kind::variant && is_for_this_cpu(*target)) {
+        options.allow.emplace_back("manylinux-isa");
+        console::warning(
+            fmt::format("{} is built with -march=native, so it is for this machine's CPU and not "
+                        "for publishing",
+                        name));
+      }
     }
   }
   if (!targets.empty()) append(options.allow, allowed_codes(targets[0]->cell.project->root));

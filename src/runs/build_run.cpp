@@ -5,6 +5,7 @@
 #include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/user_files.hpp"
+#include "compile/advice.hpp"
 #include "compile/compile_database.hpp"
 #include "compile/waves.hpp"
 #include "engine/remote_place.hpp"
@@ -61,7 +62,9 @@ class Build {
         run_(std::move(limits)),
         wave_options_(wave_options(machines)),
         cache_(cache_dir()),
-        progress_(options.build.explain) {
+        progress_(options.build.explain, [this](const Step& step, std::string_view log) {
+          return advice_for(targets_.all, step, log);
+        }) {
     if (!options.build.timings.empty())
       timings_.emplace(options.build, projects_, progress_, start);
     if (const auto& [location, read_only] = machines.shared; !location.empty()) {

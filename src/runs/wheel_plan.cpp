@@ -6,6 +6,7 @@
 #include "project/package_files.hpp"
 #include "project/placed_files.hpp"
 #include "runs/settings.hpp"
+#include "runs/wheel_demands.hpp"
 
 namespace km {
 namespace {
@@ -136,16 +137,19 @@ ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& opt
   // For its errors, which should not wait for the compilers.
   package_files(distribution, {.before_hook = true});
   const bool folders = needs_folders(planned, distribution, release, others);
+  const bool named = !options.platform.empty() || !planned.project.wheel.platform.empty();
+  Strings said;
   for (const Cell& cell : planned.matrix.cells) {
+    const std::string platform = true_platform(cell, project.settings.platform, named, said);
     WheelPlan wheel{&cell, flavor_of(cell, planned.selection), requirements_of(cell)};
+    if (!planned.selection.host) require_nvidia_wheels(wheel, distribution);
     wheel.metadata = wheel_metadata(distribution, release, wheel.flavor, wheel.requirements);
     wheel.name = {distribution.name, PyVersion::parse(wheel.metadata.version).value()};
     // First with the widest tags that it may get, to fail before anything is compiled.
     set_python_tags(wheel.name, cell, project.settings.tag_each_python, false);
     check_python_tag(distribution, wheel.name, cell);
     set_python_tags(wheel.name, cell, project.settings.tag_each_python, true);
-    wheel.name.platform = {cell.compiled() ? project.settings.platform + "_" + cell.needs.cpu
-                                           : "any"};
+    wheel.name.platform = {cell.compiled() ? platform + "_" + cell.needs.cpu : "any"};
     if (!cell.wheel_platform.empty()) wheel.name.platform = {cell.wheel_platform};
     wheel.folder = folders && cell.compiled() ? project.out / cell.flavor() : project.out;
     wheel.lacks = left_out_of(planned, cell);

@@ -2,6 +2,7 @@
 
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
+#include "formats/cuda_libraries.hpp"
 #include "formats/gpu_support.hpp"
 #include "testing/trial.hpp"
 
@@ -114,24 +115,46 @@ class Diagnoser {
     }
     if (!missing.empty())
       refuse({"missing-here", binary.path, "needs libraries that the loader does not find here",
-              few(missing), hint_for(missing[0])});
+              few(missing), hint_for(binary, missing[0])});
     if (here_.runtime.torch) return;
     if (torch_use(binary).used && missing.empty())
       refuse({"missing-here", binary.path, "needs Torch, which python3 cannot import", here_.broken,
               "install Torch"});
   }
 
-  std::string hint_for(const std::string& library) const {
+  std::string hint_for(const Binary& binary, const std::string& library) const {
     const KnownLibrary* known = known_library(library);
     if (known == nullptr) return "install them, or add their folder to LD_LIBRARY_PATH";
     if (known->provider == Provider::driver)
       return "install NVIDIA's driver; in a container, pass `--gpus all`";
     if (known->provider == Provider::tvm_ffi) return "install apache-tvm-ffi";
-    const auto major = cuda_major_of(library);
-    if (!here_.runtime.torch)
-      return major ? fmt::format("install CUDA {}'s libraries", *major) : "install Torch";
-    return fmt::format("python3 has {}; install a Torch for CUDA{}, or use a build for this one",
-                       here_.runtime.torch_title(), major ? fmt::format(" {}", *major) : "");
+    if (const CudaLibrary* own = cuda_library(library)) return hint_for_cuda(binary, library, *own);
+    if (known->provider == Provider::cuda)
+      return "install it, and add its folder to LD_LIBRARY_PATH";
+    if (!here_.runtime.torch) return "install Torch";
+    return fmt::format(
+        "python3 has {}; install the Torch that it is for, or use a build for this one",
+        here_.runtime.torch_title());
+  }
+
+  std::string hint_for_cuda(const Binary& binary, const std::string& file,
+                            const CudaLibrary& library) const {
+    if (library.is_false_soname(file)) return "no package of NVIDIA's has that name: link it anew";
+    const auto& active = here_.runtime.torch_cuda;
+    const std::vector<int> majors = library.majors_with(file);
+    const bool same = active && library.suits(file, active->major());
+    const int major = same ? active->major() : majors.empty() ? 13 : majors.back();
+    if (!same && here_.runtime.torch && torch_use(binary).used) {
+      return fmt::format("python3 has {}; install a Torch for CUDA {}, or use a build for this one",
+                         here_.runtime.torch_title(), major);
+    }
+    const fs::path folder = (here_.site_packages / library.folder(major)).lexically_normal();
+    Strings steps;
+    if (!is_file(folder / file))
+      steps.push_back(fmt::format("run `pip install '{}'`", library.requirement(major)));
+    if (!contains(folders_of(binary), folder))
+      steps.push_back(fmt::format("add {} to LD_LIBRARY_PATH", folder.string()));
+    return fmt::format("{} is CUDA {}'s: {}", file, major, join(steps, ", and "));
   }
 
   void check_versions(const Binary& binary, const std::string& name, const fs::path& path) {
@@ -188,6 +211,8 @@ class Diagnoser {
         result_.gpu_obstacles.push_back(std::move(finding));
       } else if (stops_loading(finding)) {
         refuse(std::move(finding));
+      } else if (finding.code == "fast-math-startup") {
+        provisos.push_back(fmt::format("but {} {}", finding.file, finding.message));
       } else if (finding.code == "unresolved-symbol") {
         provisos.push_back(fmt::format("but {} loads only in a process that already has {}",
                                        finding.file, join(finding.evidence, ", ")));

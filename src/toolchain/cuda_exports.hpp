@@ -4,6 +4,8 @@
 
 namespace km {
 
+// Of `packages` as the version table lists them. It lacks `wanted`.
+Recipe toolkit_recipe(const std::string& name, const Version& version, const Strings& packages);
 // The runtime and the link stubs of a CUDA toolkit's libraries, without its compiler: all that an
 // audit needs of it.
 Recipe cuda_exports_recipe(const Version& version);

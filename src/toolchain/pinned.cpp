@@ -147,13 +147,10 @@ Compiler PinnedToolchains::gcc(const std::string& cpu) {
 
 Toolkit PinnedToolchains::cuda(const Version& version, const std::string& cpu) {
   const CudaSeries& series = table_.cuda_series(version);
-  Strings specs = series.packages.empty() ? table_.cuda_packages : series.packages;
-  specs.push_back("cuda-version=" + version.str());
-  const Tree tree =
-      ensure({.name = fmt::format("cuda-{}-{}", version.str(), conda_subdir()),
-              .source = "conda",
-              .specs = specs,
-              .wanted = [&](const auto& name) { return !contains(table_.unused_packages, name); }});
+  Recipe recipe = toolkit_recipe("cuda", version,
+                                 series.packages.empty() ? table_.cuda_packages : series.packages);
+  recipe.wanted = [&](const auto& name) { return !contains(table_.unused_packages, name); };
+  const Tree tree = ensure(recipe);
   const std::string target = cuda_target_name();
   Toolkit toolkit{.tree = tree,
                   .id = tree.seal,

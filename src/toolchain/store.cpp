@@ -27,17 +27,39 @@ void verify(const std::string& toolchain, const Package& got, const Package* pin
       "check your mirror; if the change is expected, run `kernmill lock --update`");
 }
 
+bool is_apart(const Recipe& recipe, const Package& package) {
+  return std::ranges::any_of(
+      recipe.apart, [&](const auto& spec) { return spec.starts_with(package.name + "="); });
+}
+
+std::vector<Package> solve_conda(const Recipe& recipe, const CondaClient& client) {
+  std::vector<Package> packages = client.solve(recipe.specs);
+  std::erase_if(packages, [&](const Package& package) { return !recipe.wanted(package.name); });
+  if (recipe.apart.empty()) return packages;
+  for (const Package& package : client.solve(recipe.apart)) {
+    if (is_apart(recipe, package)) packages.push_back(package);
+  }
+  return packages;
+}
+
 std::vector<Package> install_conda(const Recipe& recipe, const Pin* pin, const CondaClient& client,
                                    const fs::path& dir) {
-  std::vector<Package> packages = pin != nullptr ? pin->packages : client.solve(recipe.specs);
-  if (pin == nullptr) {
-    std::erase_if(packages, [&](const Package& package) { return !recipe.wanted(package.name); });
-    std::ranges::sort(packages, {}, &Package::name);
+  std::vector<Package> packages = pin != nullptr ? pin->packages : solve_conda(recipe, client);
+  // A client installs only packages that agree on their dependencies.
+  const auto apart =
+      std::ranges::stable_partition(packages, [&](auto& p) { return !is_apart(recipe, p); });
+  std::vector<Package> installed = client.install({packages.begin(), apart.begin()}, dir);
+  if (!apart.empty()) {
+    const fs::path other = dir.native() + "-apart";
+    append(installed, client.install({apart.begin(), apart.end()}, other));
+    using enum fs::copy_options;
+    fs::copy(other, dir, recursive | copy_symlinks | skip_existing);
   }
-  std::vector<Package> installed = client.install(packages, dir);
   for (size_t i = 0; i < installed.size(); ++i) {
     verify(recipe.name, installed[i], pin != nullptr ? &packages[i] : nullptr);
   }
+  if (pin != nullptr) return pin->packages;
+  std::ranges::sort(installed, {}, &Package::name);
   return installed;
 }
 

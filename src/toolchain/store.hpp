@@ -15,6 +15,8 @@ struct Recipe {
   std::string source;  // as in Pin
   // conda: specs. pypi: one requirement. archive: a URL and a version.
   Strings specs;
+  // conda: specs like "name=13" that are solved apart from `specs`, and give only that package.
+  Strings apart;
   std::string cpu;  // of a wheel
   // conda: which of the solved packages to install.
   std::function<bool(const std::string&)> wanted;

@@ -132,7 +132,8 @@ TEST(Symbols, AreSortedWithoutDemangling) {
   EXPECT_EQ(library_of_symbol("cublasLtMatmul")->stem, "cublaslt");
   EXPECT_EQ(library_of_symbol("cuda_add"), nullptr);
   EXPECT_EQ(cuda_major_of("nvrtc64_120_0.dll"), 12);
-  EXPECT_EQ(cuda_major_of("libcufft.so.11"), std::nullopt);
+  EXPECT_EQ(cuda_major_of("libcufft.so.11"), 12);
+  EXPECT_EQ(cuda_major_of("libcusparse.so.12"), std::nullopt);
 }
 
 TEST(GpuCoverage, PtxNeedsADriverAsNewAsItself) {

@@ -1,0 +1,121 @@
+#include "compile/advice.hpp"
+
+#include "formats/cuda_libraries.hpp"
+
+namespace km {
+namespace {
+
+// Of the first line that has both.
+std::string text_between(std::string_view log, std::string_view before, std::string_view after) {
+  for (const std::string_view line : lines(log)) {
+    const size_t start = line.find(before);
+    if (start == std::string_view::npos) continue;
+    const std::string_view rest = line.substr(start + before.size());
+    if (has(rest, after)) return std::string(rest.substr(0, rest.find(after)));
+  }
+  return {};
+}
+
+std::string nvcc_flags_key(const Target& target) {
+  return target.binary.spec == nullptr ? "the `cuda-flags` of each table" : "`nvcc-flags`";
+}
+
+std::string wheel_of_headers(const Target& target, const CudaLibrary& library) {
+  const Version& cuda = *target.binary.needs.cuda;
+  const auto later = library.releases.upper_bound(cuda);
+  const std::string wheel =
+      fmt::format("{}=={}", library.wheel(cuda.major()),
+                  (later == library.releases.begin() ? later : std::prev(later))->second);
+  const std::string folder = fs::path(library.folder(cuda.major())).replace_filename("include");
+  if (target.binary.spec == nullptr) {
+    return fmt::format(
+        "copy {} of the Python package {} into the project, and list it in `include`", folder,
+        wheel);
+  }
+  return fmt::format(
+      R"(give the target `headers = {{ "{}" = ["{}"] }}`, and add "{}" to its `libraries`)", wheel,
+      folder, library.name);
+}
+
+std::string for_missing_header(const Target& target, const std::string& header) {
+  const CudaLibrary* library = cuda_library_of_header(header);
+  const bool old_nvtx = header.starts_with("nvToolsExt");
+  const bool part = library != nullptr || header.starts_with("nvtx3/");
+  const bool core = starts_with_any(header, {"cuda/", "thrust/", "cub/", "cuda_", "cuda.h",
+                                             "cooperative_groups", "vector_types.h"});
+  if (!target.binary.needs.cuda) {
+    if (!part && !core && !old_nvtx) return {};
+    if (target.binary.spec != nullptr && !target.binary.spec->cuda)
+      return "set `cuda = true` on the target, which gives it the toolkit's headers";
+    return "this cell has no CUDA: include it only under `#ifdef CUDA_KERNEL`";
+  }
+  if (old_nvtx) return fmt::format("include <nvtx3/{}>, which needs no library", header);
+  if (!part) return {};
+  if (library != nullptr && !library->releases.empty()) return wheel_of_headers(target, *library);
+  return target.toolchain.pinned()
+             ? "the pinned toolkit lacks these headers: run `kernmill lock --update`, and if the "
+               "version table lists its own packages, add theirs"
+             : "this machine's toolkit lacks these headers: install its package of them, or drop "
+               "`--toolchain host`";
+}
+
+std::string for_missing_library(const Target& target, const std::string& name) {
+  if (name == "nvToolsExt")
+    return "drop it, and include <nvtx3/nvToolsExt.h>, which needs no library";
+  if (is_cuda_library(name))
+    return fmt::format("move \"{}\" from `link-flags` to `libraries`", name);
+  if (const std::string shared = name.substr(0, name.find("_static")); is_cuda_library(shared))
+    return fmt::format("the toolkit has no such archive: write \"{}\" in `libraries`", shared);
+  return fmt::format(
+      "name its folder with `-L` in `link-flags`{}",
+      target.toolchain.pinned() ? "; a pinned compiler searches none of this machine's" : "");
+}
+
+std::string for_link(const Target& target, std::string_view log) {
+  if (const std::string name = text_between(log, "cannot find -l", ": "); !name.empty())
+    return for_missing_library(target, name);
+  if (has(log, "__cudaRegisterLinkedBinary")) {
+    return "a static library has relocatable device code: give the target a .cu file, and add "
+           "`-rdc=true` to `nvcc-flags`";
+  }
+  if (target.binary.needs.cuda >= Version(12, 8) && has(log, "hidden symbol `_Z")) {
+    return fmt::format(
+        "if that is a __global__ template that one file instantiates and another launches, add "
+        "`-static-global-template-stub=false` to {}",
+        nvcc_flags_key(target));
+  }
+  return {};
+}
+
+const Target* target_of(const std::vector<Target>& targets, const Step& step) {
+  const auto found = std::ranges::find_if(targets, [&](const Target& target) {
+    const TargetSpec* spec = target.binary.spec;
+    return target.cell.project->root == step.origin && target.cell.name() == step.cell &&
+           (step.unit == (spec == nullptr ? "library" : spec->name) ||
+            std::ranges::count(target.binary.units, step.unit, &Unit::path) > 0);
+  });
+  return found == targets.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::string advice_for(const std::vector<Target>& targets, const Step& step, std::string_view log) {
+  const Target* target = target_of(targets, step);
+  if (target == nullptr) return {};
+  if (step.kind == "link") return for_link(*target, log);
+  if (step.kind == "device-link") {
+    if (!has(log, "Undefined reference")) return {};
+    return fmt::format(
+        "compile the file that defines it with `-rdc=true` too, or name its static library in {}; "
+        "that library needs code for every arch that is built",
+        target->binary.spec == nullptr ? "`cuda-flags`, with -L and -l" : "`link-flags`");
+  }
+  if (has_any(log, {"Unresolved extern", "requires separate compilation mode"})) {
+    return fmt::format("this needs relocatable device code: add `-rdc=true` to {}",
+                       nvcc_flags_key(*target));
+  }
+  const std::string header = text_between(log, "fatal error: ", ": No such file");
+  return header.empty() ? "" : for_missing_header(*target, header);
+}
+
+}  // namespace km

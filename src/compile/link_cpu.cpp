@@ -1,0 +1,65 @@
+#include "compile/link_cpu.hpp"
+
+namespace km {
+namespace {
+
+bool adds_x86_instructions(const std::string& flag) {
+  return starts_with_any(flag, {"-mavx", "-mamx", "-mfma", "-mbmi", "-msse4", "-mapx"})
+             ? !flag.starts_with("-mavx256-")
+             : is_one_of(flag, {"-msse3", "-mssse3", "-mf16c", "-mpopcnt", "-mlzcnt", "-mmovbe",
+                                "-maes", "-mvaes", "-mpclmul", "-mvpclmulqdq", "-msha", "-mgfni"});
+}
+
+}  // namespace
+
+std::string wide_cpu_flag(const Strings& flags, const std::string& cpu) {
+  // The last of each kind counts.
+  std::string arch;
+  std::string model;
+  Strings features;
+  for (const std::string& flag : flags) {
+    if (flag_parts(flag).empty()) continue;
+    for (const std::string& word : split(flag, ", ")) {
+      const bool forwarded = starts_with_any(word, {"-Xcompiler=", "--compiler-options="});
+      const std::string part = forwarded ? word.substr(word.find('=') + 1) : word;
+      if (part.starts_with("-march=")) arch = part;
+      if (part.starts_with("-mcpu=") && cpu == "aarch64") model = part;
+      if (part.starts_with("-mno-")) std::erase(features, "-m" + part.substr(5));
+      if (cpu == "x86_64" && adds_x86_instructions(part)) features.push_back(part);
+    }
+  }
+  // Beside -march, -mcpu only tunes.
+  if (arch.empty()) arch = model;
+  if (!is_one_of(arch, {"", "-march=x86-64", "-march=k8", "-march=armv8-a", "-march=armv8-a+simd",
+                        "-mcpu=generic"}))
+    return arch;
+  return features.empty() ? "" : features[0];
+}
+
+std::string wide_cpu_flag(const CellBinary& binary) {
+  std::string found;
+  for (const Unit& unit : binary.units) {
+    std::string flag = wide_cpu_flag(unit.flags, binary.needs.cpu);
+    if (found.empty() || is_native_flag(flag)) found = std::move(flag);
+  }
+  return found;
+}
+
+bool is_for_this_cpu(const Target& target) {
+  return std::ranges::any_of(target.binary.units, [&](const Unit& unit) {
+    return is_native_flag(wide_cpu_flag(target.own_flags(unit), target.binary.needs.cpu));
+  });
+}
+
+Strings this_cpu_marks([[maybe_unused]] const Target& target) {
+#ifdef __x86_64__
+  if (is_for_this_cpu(target) && __builtin_cpu_supports("sse4.2")) {
+    return {__builtin_cpu_supports("avx512vl") ? "-Wl,-z,x86-64-v4"
+            : __builtin_cpu_supports("avx2")   ? "-Wl,-z,x86-64-v3"
+                                               : "-Wl,-z,x86-64-v2"};
+  }
+#endif
+  return {};
+}
+
+}  // namespace km
