@@ -31,6 +31,21 @@ std::string pyproject_text(const Distribution& distribution) {
                      text, text.empty() ? "" : "\n", program_version(), kBackend);
 }
 
+// Unpacked, it has no repository to say that such a file counts all the same.
+void refuse_hidden_by_own_rules(const SourceFiles& files, SourceTree& tree) {
+  for (const auto& [rules, unused] : files) {
+    if (fs::path(rules).filename() != ".gitignore") continue;
+    const std::string folder = rules.substr(0, rules.rfind('/') + 1);
+    for (const auto& [path, file] : files) {
+      if (!path.starts_with(folder) || file.standing != Standing::tracked ||
+          !tree.has_ignore_rule(path))
+        continue;
+      throw InputError(fmt::format("in the sdist, {} would hide {}", rules, path),
+                       "exempt it there with a `!` line, or leave that file out of the sdist");
+    }
+  }
+}
+
 SourceFiles sdist_files(const Project& project, const Distribution& distribution,
                         const fs::path& out) {
   SourceTree tree(distribution.root);
@@ -61,6 +76,7 @@ SourceFiles sdist_files(const Project& project, const Distribution& distribution
     throw InputError(fmt::format("the project needs {}, which an sdist cannot hold", path),
                      "link it into the project's folder, and name the link instead");
   }
+  refuse_hidden_by_own_rules(files, tree);
   if (const Value version_file = distribution.setting("version").find("file"))
     files.erase(read_path(version_file));
   return files;

@@ -52,11 +52,10 @@ const GitView::Folder& GitView::folder(const std::string& path) {
   if (const auto known = folders_.find(path); known != folders_.end()) return known->second;
   const bool repository = is_repository(path + "/");
   Folder own = starts_afresh(path) ? Folder{} : inherited(path, repository);
-  // An sdist holds what was chosen for it, be it a file that its own .gitignore lists.
-  if (sdist_ && lies_in(path, root_)) return folders_[path];
   if (repository) open_repository(own, path);
   add_rules(own, path, path + "/.gitignore");
-  if (path == root_) {
+  // In an sdist, whatever lies there was chosen for it.
+  if (path == root_ && !sdist_) {
     const std::string text = fmt::format("/{}/", join(output_folders(), "/\n/"));
     own.rules = std::make_shared<IgnoreRules>(text, path, false, own.rules);
   }

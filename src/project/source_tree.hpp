@@ -78,6 +78,8 @@ class SourceTree {
   // `unwanted` covers.
   SourceFiles match(const std::string& pattern, const Strings& unwanted = {});
   SourceFile file(const std::string& path, bool spelled) { return file_of(at(path), spelled); }
+  // By the patterns alone, as if git tracked nothing.
+  bool has_ignore_rule(const std::string& path) { return git().ignores(root_ / path, false); }
   Standing standing(const std::string& path) { return at(path).standing; }
 
  private:

@@ -122,6 +122,19 @@ def test_rules_that_hide_the_whole_project_give_way_to_its_own(kernmill, tmp_pat
         shutil.rmtree(tmp_path / "home/.git", ignore_errors=True)
 
 
+def test_an_unpacked_sdist_obeys_a_gitignore_and_never_has_one_that_hides_its_files(
+    kernmill, tmp_path
+):
+    root = project(tmp_path / "p", files={".gitignore": "*.json", "demo/forced.json": ""})
+    commit(root)
+    git(root, "add", "-f", "demo/forced.json")
+    copy = unpack(kernmill.json("sdist", root)["path"], tmp_path)
+    write_files(copy, {".gitignore": "keys.py", "demo/keys.py": ""})
+    assert members(wheel_of(kernmill, copy)) == {"demo/__init__.py", "demo/forced.json"}
+    project(root, 'version = "1"\n[tool.kernmill.sdist]\ninclude = [".gitignore"]')
+    assert "would hide demo/forced.json" in kernmill.run("sdist", root, status=2).stderr
+
+
 def test_a_pattern_skips_only_output_that_git_does_not_track(kernmill, tmp_path):
     folders = ["build", "csrc/dist", "csrc/node_modules", "csrc/tuned", "csrc/generated", "dist"]
     files = {f"{folder}/op.c": "" for folder in [*folders, "cmake", ".cache"]}
