@@ -114,6 +114,11 @@ std::string advice_for(const std::vector<Target>& targets, const Step& step, std
     return fmt::format("this needs relocatable device code: add `-rdc=true` to {}",
                        nvcc_flags_key(*target));
   }
+  if (has(log, "#20044")) {
+    return fmt::format(
+        "this file gets a variable of its own; to share another file's, add `-rdc=true` to {}",
+        nvcc_flags_key(*target));
+  }
   const std::string header = text_between(log, "fatal error: ", ": No such file");
   return header.empty() ? "" : for_missing_header(*target, header);
 }

@@ -5,7 +5,7 @@
 
 namespace km {
 
-// A hint for the log of a failed step of one of `targets`, or empty.
+// A hint for the log of a step of one of `targets`, or empty.
 std::string advice_for(const std::vector<Target>& targets, const Step& step, std::string_view log);
 
 }  // namespace km

@@ -154,8 +154,12 @@ CompileCommand nvcc_command(const Target& target, const Unit& unit) {
   options.emplace_back("-O3");
   if (binary.needs.torch) options.emplace_back("--expt-relaxed-constexpr");
   if (binary.needs.torch && binary.spec == nullptr) options.emplace_back("--expt-extended-lambda");
+  // Beside -gencode, nvcc takes no -dlto but a kind of code.
+  const bool lto = !unit.archs.empty() && !relocatable_flag(target, unit).empty() &&
+                   std::erase(own, "-dlto") + std::erase(own, "--dlink-time-opt") > 0;
   for (const Arch& arch : unit.archs) {
-    options.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", arch.code()));
+    options.push_back(
+        fmt::format("-gencode=arch=compute_{0},code={1}_{0}", arch.code(), lto ? "lto" : "sm"));
     if (arch.ptx)
       options.push_back(fmt::format("-gencode=arch=compute_{0},code=compute_{0}", arch.code()));
   }

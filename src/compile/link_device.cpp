@@ -57,6 +57,11 @@ Strings device_inputs(const Step& step, NamedInputs named) {
 // Those of a unit's flags that also concern its device link.
 Strings device_link_flags(const Strings& flags) {
   Strings kept = arch_flags(flags);
+  // The link makes machine code of what the units left in an intermediate form.
+  if (std::ranges::any_of(kept, [](const std::string& flag) { return has(flag, "lto_"); })) {
+    for (std::string& flag : kept) flag = replace_all(flag, "lto_", "sm_");
+    kept.emplace_back("-dlto");
+  }
   for (size_t i = 0; i < flags.size(); ++i) {
     const std::string& flag = flags[i];
     if (is_one_of(flag, {"-Xnvlink", "--nvlink-options"}) && i + 1 < flags.size()) {

@@ -45,7 +45,8 @@ void Progress::summarized(const Step& like, const Summary& summary) {
 
 void Progress::warn(const Step& step, std::string_view log) {
   if (const std::string text = warnings_[step.origin].fresh(log); !text.empty()) {
-    console::print(with_real_paths(step, text));
+    const std::string hint = adviser_(step, text);
+    console::print(with_real_paths(step, text) + (hint.empty() ? "" : "\nhint: " + hint));
   }
 }
 

@@ -17,10 +17,12 @@ struct Tally {
 
 class Progress : public Observer {
  public:
-  // Gives a hint for a failed step's log, or nothing.
+  // Gives a hint for a step's log, or nothing.
   using Adviser = std::function<std::string(const Step&, std::string_view log)>;
 
-  Progress(bool explain, Adviser adviser) : explain_(explain), adviser_(std::move(adviser)) {}
+  explicit Progress(
+      bool explain, Adviser adviser = [](const Step&, std::string_view) { return ""; })
+      : explain_(explain), adviser_(std::move(adviser)) {}
 
   void finished(const Step& step, const Outcome& outcome) override;
   void retrying(const Step& step, std::string_view reason) override;

@@ -16,13 +16,16 @@ bool stands_alone(const Built& built) {
   return parse_json(read_file(file), file).find("kernel-depends").items().empty();
 }
 
-void import_variant(const Suite& suite, const Built& built, const Python& python) {
+// False if it needs the driver, which a build machine may well lack.
+bool import_variant(const Suite& suite, const Built& built, const Python& python) {
   const ScratchDir scratch(fs::temp_directory_path());
   const Exit exit =
       run({.argv = {python.executable, "-c", "import kernmill_build; kernmill_build.load()"},
            .env = put_under_test(suite, built, python, {.offline = true}, scratch.path()),
            .cwd = scratch.path()});
-  if (exit.ok()) return;
+  if (exit.ok()) return true;
+  if (has_any(exit.output, {"libcuda.so.1: cannot open", "libnvidia-ml.so.1: cannot open"}))
+    return false;
   throw Error(
       fmt::format("{} does not load in {} (status {})\n{}", built.name, python.executable.string(),
                   exit.status, replace_all(trim(exit.output), built.path.native(), built.name)),
@@ -46,8 +49,7 @@ void check_that_variants_load(const fs::path& project, const fs::path& folder) {
     if (built.cpu.empty() && !built.torch) outcome.trial.torch.emplace();
     tester.find_python(suite, outcome);
     if (!outcome.python) continue;
-    import_variant(suite, built, *outcome.python);
-    ++loaded;
+    if (import_variant(suite, built, *outcome.python)) ++loaded;
   }
   console::print(fmt::format("loaded {} of {}{}", loaded, count_of(all.size(), "variant"),
                              loaded == all.size() ? "" : "; the rest need what is not installed"));

@@ -92,11 +92,13 @@ def test_a_cuda_variant_is_audited_against_the_cuda_torch_for_aarch64(warm_kernm
         "_ZN3c104cuda12device_countEv",
         "_ZN2at4cuda26getCurrentDevicePropertiesEv",
     )
-    source = DEVICE_CODE + using(in_c10_cuda, in_torch_cuda)
+    source = DEVICE_CODE + using(in_c10_cuda, in_torch_cuda, "cuInit")
     project = torch_project(tmp_path / "tiny", {"csrc/cuda.cu": source}, backends=["cuda"])
     warm_kernmill.run("build", project, *MATRIX, "--cpu", "aarch64")
     variant = project / "build" / ARM_CUDA
     assert {in_c10_cuda, in_torch_cuda} <= imports(library(variant))
+    needed = dynamic_tags(library(variant), "needed")
+    assert "libcuda.so.1" in needed and "libcublas.so.13" not in needed
     assert "Torch 2.11.0+cu130" in assert_clean(warm_kernmill, variant)["checked_against"]
     # Only the Torch for x86_64 has it.
     lone = Workshop(tmp_path).library(

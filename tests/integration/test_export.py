@@ -309,6 +309,7 @@ def test_a_cuda_variant_has_each_tables_archs_and_flags(kernmill, tmp_path):
         "later": cuda | {"src": ["later.cu"], "cuda-minver": "99.0"},
     }
     kernel = "#include <cutlass/cutlass.h>\n#include <cutlass/util/u.h>\nstatic_assert(A + B == 2);"
+    kernel += "\n#include <cuda.h>\nint start() { return cuInit(0); }\n"
     files = {"a.cu": kernel + KERNEL, "later.cu": "#error\n"}
     source = hub_project(tmp_path / "tiny", tables, files, backends=["cuda"])
     headers = {"include/cutlass/cutlass.h": "", "tools/util/include/cutlass/util/u.h": ""}
@@ -327,6 +328,7 @@ def test_a_cuda_variant_has_each_tables_archs_and_flags(kernmill, tmp_path):
     assert device_archs(kernmill, library) == {"sm_80", "sm_90a"}
     needed = run("readelf", "-d", library)
     assert "[libcudart.so.13]" in needed and "[libc10_cuda.so]" in needed and "PATH" not in needed
+    assert "[libcuda.so.1]" in needed and "libcublas" not in needed and "SYMBOLIC" in needed
 
     assert "is not a build for cuda" in export.refusal(fake_torch(tmp_path / "cpu"))
     old = fake_torch(tmp_path / "old", cuda="11.8")
@@ -341,8 +343,11 @@ def test_a_cuda_variant_has_each_tables_archs_and_flags(kernmill, tmp_path):
         pytest.param(
             'nvcc-flags = ["-gencode", "arch=compute_90,code=[sm_90]", "-rdc=true"]', marks=slow
         ),
+        pytest.param(
+            'nvcc-flags = ["-rdc=true"]\narchs = ["9.0"]\nlink-flags = ["liba.a"]', marks=slow
+        ),
     ],
-    ids=["archs", "flags"],
+    ids=["archs", "flags", "static library"],
 )
 def test_relocatable_device_code_is_linked(kernmill, tmp_path, keys):
     toml = f'version = "1.0"\n{C_TARGET.replace("csrc/answer.c", "*.cu")}{keys}'
@@ -352,6 +357,10 @@ def test_relocatable_device_code_is_linked(kernmill, tmp_path, keys):
         'extern "C" int answer() { return 42; }\n',
     }
     source = project(tmp_path / "demo", toml, C_FILES | files)
+    if "liba.a" in keys:
+        run("nvcc", "-arch=sm_90", "-dc", "-Xcompiler=-fPIC", "a.cu", cwd=source)
+        run("ar", "rcs", "liba.a", "a.o", cwd=source)
+        (source / "a.cu").unlink()
     folder = Export.of(kernmill, source, tmp_path / "export").install()
     code = "import sys; sys.path[:0] = sys.argv[1:]; import demo; demo.main()"
     assert python(code, folder) == ["42"]

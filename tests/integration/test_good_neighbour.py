@@ -93,6 +93,10 @@ def test_native_code_never_gets_a_portable_label(warm_kernmill, tmp_path):
     assert python("import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).answer())", path) == "42\n"
     assert_finds(warm_kernmill, "manylinux-isa", path, "--policy", "manylinux_2_28")
 
+    (wheel,) = root.glob("dist/*.whl")
+    done = warm_kernmill.run("retag", wheel, "--platform-tag", "manylinux_2_28_x86_64", status=1)
+    assert "x86-64-v" in done.stderr
+
     kernel = torch_project(tmp_path / "kernel")
     with (kernel / "build.toml").open("a") as file:
         file.write('cxx-flags = ["-march=native"]\n')

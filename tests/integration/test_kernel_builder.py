@@ -155,6 +155,13 @@ def test_a_compiled_kernel_is_built_loaded_and_kept_after_a_failure(kb):
     assert "csrc/cpu.cpp:1" in log and contents(project / "result" / CPU) == before
 
 
+@pytest.mark.skipif(shutil.which("nvidia-smi"), reason="this machine has a driver")
+def test_the_load_check_needs_no_driver(kb):
+    files = {"pyproject.toml": MATRIX, "k.cpp": using("cuInit")}
+    torch_project(kb.cwd, files, tables=[table("k", "cuda", ["k.cpp"])], backends=["cuda"])
+    assert "loaded 0 of 1" in kb("build").stderr
+
+
 def test_the_load_check_can_be_turned_off(kb):
     files = {"torch-ext/tiny/__init__.py": "import nobody_has_this\n"}
     project = noarch_project(kb.cwd, files)

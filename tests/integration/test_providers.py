@@ -222,6 +222,22 @@ def test_device_code_in_another_file_names_its_flag(warm_kernmill, tmp_path, fil
     assert call(built(warm_kernmill, root)) == 1
 
 
+def test_a_variable_of_another_file_names_its_flag(warm_kernmill, tmp_path):
+    source = "extern __device__ int v;\n__global__ void k(int* x) { *x = v; }"
+    errors = warm_kernmill.run("wheel", target(tmp_path, {"k.cu": source}), *MATRIX).stderr
+    assert "add `-rdc=true` to `nvcc-flags`" in errors
+
+
+@pytest.mark.parametrize("flag", ["-dlto", "-gencode=arch=compute_80,code=lto_80"])
+def test_link_time_optimisation_inlines_across_files(warm_kernmill, tmp_path, toolkit, flag):
+    root = target(tmp_path, {"a.cu": CALLER, "b.cu": CALLEE}, f"nvcc-flags = {['-rdc=true', flag]}")
+    path = built(warm_kernmill, root)
+    env = {"PATH": str(toolkit / "bin")}
+    code = run(toolkit / "bin/cuobjdump", "-sass", path, env=env)
+    assert "_Z3whoPi" in code and "CALL" not in code
+    assert call(path) == 1
+
+
 def vendor(toolkit, root, source):
     write_files(root, {"vendor/v.cu": source})
     flags = ["-arch=sm_80", "-dc", "-Xcompiler=-fPIC"]

@@ -2,6 +2,7 @@
 
 #include "compile/commands.hpp"
 #include "compile/link_check.hpp"
+#include "compile/link_cpu.hpp"
 #include "compile/nvcc_split.hpp"
 #include "compile/stubs.hpp"
 #include "support.hpp"
@@ -18,6 +19,15 @@ std::string recorded(const std::string& version) {
 
 NvccSplit split_text(const std::string& text) {
   return split_nvcc_plan(parse_nvcc_plan(text), kCxx, "_src/k.cu");
+}
+
+TEST(WideCpuFlags, AreThoseThatSomeCpusOfThePlatformCannotRun) {
+  EXPECT_EQ(wide_cpu_flag({"-Xcompiler=-O2,-march=native"}, "x86_64"), "-march=native");
+  EXPECT_EQ(wide_cpu_flag({"-Xcompiler", "-Wall -mavx2"}, "x86_64"), "-mavx2");
+  EXPECT_EQ(wide_cpu_flag({"-msse2", "-mtune=native", "-arch=native"}, "x86_64"), "");
+  EXPECT_EQ(wide_cpu_flag({"-mcpu=neoverse-v2"}, "aarch64"), "-mcpu=neoverse-v2");
+  EXPECT_EQ(wide_cpu_flag({"-march=armv8.2-a+bf16"}, "aarch64"), "-march=armv8.2-a+bf16");
+  EXPECT_EQ(wide_cpu_flag({"-march=armv8-a", "-mcpu=native"}, "aarch64"), "");
 }
 
 TEST(NvccPlan, EveryToolkitSplitsIntoTheSameSteps) {

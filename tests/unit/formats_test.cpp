@@ -201,7 +201,7 @@ TEST(CudaLibraries, LieWhereNvidiasWheelsPutThem) {
   EXPECT_TRUE(comes_with_toolkit("cuda"));
   EXPECT_EQ(cuda_library_folder("cuda", 13), "");
   // Its folder differs from release to release, so the project names it.
-  EXPECT_FALSE(is_cuda_library("cusparseLt"));
+  EXPECT_FALSE(is_cuda_library("cutensor"));
 }
 
 }  // namespace
