@@ -1,4 +1,4 @@
-"""A library leaves its process as it was, runs its own code, and is tagged for the CPUs it serves."""
+"""A library leaves its process as it was, runs its own code, and has a true tag."""
 
 import platform
 import sys
