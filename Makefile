@@ -6,6 +6,7 @@
 # make dist   builds the release's wheel and tarball, which run on glibc 2.28, in dist/
 # make dist-test  also installs and tries both
 # make reference  renews docs/reference.md
+# make tables prints the releases of Torch, CUDA and `kernels` that the tables lack
 # Each installs what it needs.
 
 VENV := build/venv
@@ -18,7 +19,7 @@ PYTEST_JOBS ?= -n 2
 DEMO_TORCH := 2.11
 
 .PHONY: all venvs wheel dist dist-test reference demo test unit-test integration-test
-.PHONY: test-asan test-tsan lint format bench clean
+.PHONY: tables test-asan test-tsan lint format bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -54,6 +55,9 @@ dist-test: dist $(VENV)/.ready
 reference: all
 	build/bin/kernmill --reference >build/reference.md
 	mv build/reference.md docs/reference.md
+
+tables:
+	python3 scripts/check_tables.py
 
 demo: all $(VENV)/.ready
 	build/bin/kernmill build examples/relu --backends cpu --torch $(DEMO_TORCH)

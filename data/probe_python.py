@@ -15,23 +15,31 @@ def package_dir(name: str) -> Path | None:
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
-def assigned(path: Path, name: str) -> str | None:
-    """The leading dotted number of a string that the file assigns to `name`."""
+def assigned(path: Path, name: str, pattern: str = r"\d+(?:\.\d+)+") -> str | None:
+    """The start of a string that the file assigns to `name`: by default its dotted number."""
     text = path.read_text(encoding="utf-8") if path.is_file() else ""
-    found = re.search(rf"""^{name}\b.*=\s*['"](\d+(?:\.\d+)+)""", text, re.MULTILINE)
+    found = re.search(rf"""^{name}\b.*=\s*['"]({pattern})""", text, re.MULTILINE)
     return found.group(1) if found else None
 
 
+threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
 facts: dict[str, object] = {
-    "python": sysconfig.get_python_version(),
+    "python": sysconfig.get_python_version() + threading,
     "include": sysconfig.get_path("include"),
     "site-packages": sysconfig.get_path("platlib"),
     "path": sys.path,
 }
 if torch := package_dir("torch"):
+    file = torch / "version.py"
     facts["torch-dir"] = str(torch)
-    facts["torch"] = assigned(torch / "version.py", "__version__")
-    facts["torch-cuda"] = assigned(torch / "version.py", "cuda")
+    facts["torch"] = assigned(file, "__version__")
+    facts["torch-cuda"] = assigned(file, "cuda")
+    backends = {"cuda": "cuda", "hip": "rocm", "xpu": "xpu"}
+    found = [backend for name, backend in backends.items() if assigned(file, name, r"\d")]
+    facts["torch-backend"] = found[0] if found else "cpu"
+    whole = assigned(file, "__version__", r"[\w.+-]+") or ""
+    if not re.fullmatch(r"[\d.]*(\+(cpu|xpu|cu\d+|rocm[\d.]+))?", whole):
+        facts["torch-snapshot"] = whole
 if tvm_ffi := package_dir("tvm_ffi"):
     facts["tvm-ffi-dir"] = str(tvm_ffi)
     facts["tvm-ffi"] = assigned(tvm_ffi / "_version.py", "__version__") or assigned(

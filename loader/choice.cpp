@@ -52,10 +52,21 @@ void check_torch(const Candidate& candidate, const System& system) {
     misfit("is for CUDA, and this Torch is built without");
 }
 
+void check_python(const PythonClaim& claim, const System& system) {
+  const auto& python = system.frameworks.python;
+  if (!system.python || !python) return;
+  if (python->free_threaded && !claim.free_threaded())
+    misfit("is for a Python with the GIL, not {}", python->str());
+  if (claim.version > python->number)
+    misfit("needs Python {} or later, not {}", claim.version->str(), python->str());
+}
+
 void check_driver(const Version& cuda, const System& system) {
   if (system.driver && cuda.major() > system.driver->major()) {
-    misfit("needs driver {} for CUDA {}, and this one serves up to {}",
-           driver_for_cuda({cuda.major(), 0}), cuda.major(), system.driver->str());
+    const Version first(cuda.major(), 0);
+    misfit("needs {} for CUDA {}, and this one serves up to {}",
+           driver_is_known(first) ? fmt::format("driver {}", driver_for_cuda(first)) : "a driver",
+           cuda.major(), system.driver->str());
   }
 }
 
@@ -79,20 +90,20 @@ void check_toolkit(const std::vector<FatbinEntry>& entries, const System& system
 }
 
 void check_backend(const Candidate& candidate, const System& system) {
-  const std::string backend = candidate.claims.backend == "npu" ? "cann" : candidate.claims.backend;
+  const std::string& backend = candidate.claims.backend;
   if (backend.empty() || backend == "universal" || (backend == "cpu" && system.or_cpu)) return;
   if (candidate.sole && !system.backend_is_asked) return;
   if (backend != system.backend) misfit("is for {}, not {}", backend, system.compute);
-  if (backend != "cuda" && !candidate.compute.empty() && candidate.compute != system.compute)
-    misfit("is for {}, not {}", candidate.compute, system.compute);
-  if (backend == "metal" && !candidate.compute.empty()) misfit("needs macOS");
+  if (backend != "cuda" && !candidate.claims.compute.empty() &&
+      !compute_fits(candidate.claims.compute, system.compute))
+    misfit("is for {}, not {}", candidate.claims.compute, system.compute);
+  if (backend == "metal" && !candidate.claims.compute.empty()) misfit("needs macOS");
 }
 
 // What the driver must serve to use an entry on the GPU; nothing if no driver can.
 std::optional<Version> cuda_for_entry(const FatbinEntry& entry, const Arch& gpu) {
-  const Version packing = entry.packing == FatbinEntry::Packing::zstd
-                              ? cuda_of_driver(driver_for_zstd_fatbins())
-                              : Version();
+  const Version packing =
+      entry.packing == FatbinEntry::Packing::zstd ? cuda_of_zstd_fatbins() : Version();
   if (entry.kind == FatbinEntry::Kind::cubin && machine_code_runs(entry.arch, gpu)) return packing;
   if (entry.kind == FatbinEntry::Kind::ptx && ptx_runs(entry.arch, gpu))
     return std::max(packing, cuda_of_ptx(entry.ptx_version));
@@ -118,10 +129,10 @@ std::optional<Version> cuda_for_relinking(const ElfFile& elf, const std::string&
 void sort_candidates(std::vector<Candidate>& candidates, const System& system) {
   const auto rank = [&](const Candidate& candidate) {
     const Claims& claims = candidate.claims;
-    const auto [framework, abi, minor] = preference(claims);
+    const auto [framework, abi, minor, python] = preference(claims);
     const bool first_choice = claims.backend != "cpu" || system.backend == "cpu";
     return std::tuple(-candidate.tier, first_choice, framework, abi,
-                      cuda_preference(claims, system), !claims.backend.empty());
+                      cuda_preference(claims, system), !claims.backend.empty(), minor, python);
   };
   std::ranges::sort(candidates, [&](const Candidate& a, const Candidate& b) {
     return rank(a) != rank(b) ? rank(a) > rank(b) : a.name < b.name;
@@ -138,6 +149,7 @@ void check_name(const Candidate& candidate, const System& system) {
     if (!system.python) misfit("is Python alone, with no library to load");
     return;
   }
+  if (!candidate.wheel && claims.python) check_python(*claims.python, system);
   if (claims.has_torch()) check_torch(candidate, system);
   if (claims.tvm_ffi) {
     check_has_tvm_ffi(system);

@@ -47,12 +47,8 @@ std::vector<fs::path> wheels_in(const fs::path& top) {
 
 std::optional<Candidate> variant_candidate(const std::string& name) {
   const auto claims = variant_claims(name);
-  const Strings parts = split(name, "-");
-  if (!claims || join(parts, "-") != name ||
-      (claims->backend == "cuda" && parts.size() > 2 && !claims->cuda))
-    return std::nullopt;
-  return Candidate{
-      .name = name, .claims = *claims, .compute = parts.size() > 2 ? parts[parts.size() - 3] : ""};
+  if (!claims) return std::nullopt;
+  return Candidate{.name = name, .claims = *claims};
 }
 
 Source open_path(const fs::path& path) {

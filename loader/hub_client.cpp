@@ -72,8 +72,11 @@ bool HubFile::is_sound() const {
 }
 
 bool HubFile::matches(const fs::path& file) const {
-  if (blob.size() == 64) return digest_file("sha256", file) == blob;
-  return git_blob_id(file, size) == blob;
+  // Git hashes a header too, so a file of the listed size can have only one of the two ids.
+  std::error_code ignored;
+  return fs::file_size(file, ignored) == size &&
+         ((blob.size() == 64 && digest_file("sha256", file) == blob) ||
+          has_git_blob_id(file, size, blob));
 }
 
 HubClient::HubClient(const Request& request)
@@ -132,6 +135,12 @@ http::Response HubClient::send(http::Request request) {
 
 void HubClient::expect_success(const http::Response& response, const std::string& what) const {
   if (response.ok()) return;
+  if (response.status == 401 && !token_.empty()) {
+    throw Failure(KERNMILL_NOT_FOUND,
+                  fmt::format("the Hub refuses this token for {} (HTTP 401): it may have expired",
+                              request_.source),
+                  "log in again with `hf auth login`, or set HF_TOKEN to a valid token");
+  }
   const std::string code = response.header("x-error-code");
   if (response.status == 404 && code != "RepoNotFound" && !what.empty())
     throw Failure(KERNMILL_NOT_FOUND, fmt::format("{} has no {}", request_.source, what));
@@ -151,7 +160,8 @@ bool HubClient::trusts_publisher() {
   const std::string owner = request_.source.substr(0, request_.source.find('/'));
   const auto response =
       send({.url = fmt::format("{}/api/organizations/{}/overview", endpoint_, owner)});
-  if (response.status >= 500) expect_success(response, "");
+  if (response.status >= 500 || (response.status == 401 && !token_.empty()))
+    expect_success(response, "");
   const auto says_trusted = [](const Value& overview) {
     return overview.find("trustedKernelPublisher").boolean_or(false);
   };

@@ -12,7 +12,7 @@ namespace km::loader {
 
 struct HubFile {
   std::string path;  // in the repository
-  std::string blob;  // git's SHA-1 or, for a large file, the SHA-256
+  std::string blob;  // git's id or, for a large file, the SHA-256 of its content
   uint64_t size = 0;
 
   // Its fields are safe to make paths of.

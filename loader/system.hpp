@@ -12,6 +12,7 @@ struct Frameworks {
   StringAbi torch_abi = StringAbi::cxx11;
   std::optional<Version> tvm_ffi;
   std::string why_no_tvm_ffi = "there is none";
+  std::optional<PythonVersion> python;
 };
 
 // What is unknown is not checked.

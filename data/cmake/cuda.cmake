@@ -39,6 +39,7 @@ endif()
 km_parse_archs(KM_WANTED_ARCHS "${KM_WANTED_ARCHS}" KERNMILL_CUDA_ARCHS)
 
 # Each file gets its own archs.
+set(km_cmake_archs "${CMAKE_CUDA_ARCHITECTURES}")
 set(CMAKE_CUDA_ARCHITECTURES OFF)
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 enable_language(CUDA)
@@ -57,13 +58,27 @@ endif()
 
 km_nearest(km_known ${KM_COMPUTE} "${KM_TOOLKITS}")
 set(KM_DEFAULT_ARCHS ${KM_DEFAULT_ARCHS_${km_known}})
-set(KM_OTHER_ARCHS ${KM_OTHER_ARCHS_${km_known}})
-if(KM_WANTED_ARCHS)
-  km_supported_archs(KM_WANTED_ARCHS "${KM_WANTED_ARCHS}")
-  if(NOT KM_WANTED_ARCHS)
-    km_fail("CUDA ${KM_COMPUTE} can compile for none of those archs" "change KERNMILL_CUDA_ARCHS")
-  endif()
+set(KM_GPUS ${KM_DEFAULT_ARCHS} ${KM_OTHER_ARCHS_${km_known}})
+if(NOT km_known VERSION_EQUAL KM_COMPUTE)
+  # A toolkit that the export does not know says itself what it has.
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE km_text
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "sm_[0-9]+" KM_GPUS "${km_text}")
+  km_parse_archs(KM_GPUS "${KM_GPUS}" "nvcc's list of GPUs")
+  km_supported_archs(KM_DEFAULT_ARCHS "${KM_DEFAULT_ARCHS}")
 endif()
+list(TRANSFORM KM_GPUS REPLACE "[af+].*$" "")
+if(KM_WANTED_ARCHS)
+  km_supported_archs(km_able "${KM_WANTED_ARCHS}")
+  # The project's own list is for all its toolkits.
+  if(NOT km_able OR (NOT km_able STREQUAL KM_WANTED_ARCHS AND
+                     (KERNMILL_CUDA_ARCHS OR km_cmake_archs)))
+    list(REMOVE_ITEM KM_WANTED_ARCHS ${km_able} "")
+    km_fail("CUDA ${KM_COMPUTE} cannot compile for ${KM_WANTED_ARCHS}" "change KERNMILL_CUDA_ARCHS")
+  endif()
+  set(KM_WANTED_ARCHS ${km_able})
+endif()
+
 km_count_setting(KM_NVCC_THREADS NVCC_THREADS)
 
 foreach(km_dir IN LISTS CUDAToolkit_INCLUDE_DIRS)

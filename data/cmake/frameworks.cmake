@@ -108,6 +108,10 @@ macro(km_find_frameworks)
     string(REGEX MATCH "define PY_MINOR_VERSION[ \t]+([0-9]+)" km_text "${km_text}")
     set(KM_PYTHON 3.${CMAKE_MATCH_1})
     set(KM_PYTHON_TAG 3${CMAKE_MATCH_1})
+    if(KM_PYTHON_INCLUDE MATCHES "python3\\.[0-9]+t/?$")
+      km_fail("${KM_PYTHON_INCLUDE} is of a free-threaded Python, which an export does not build for"
+              "use `kernmill wheel --python ${KM_PYTHON}t`, or a Python with the GIL")
+    endif()
   endif()
 endmacro()
 

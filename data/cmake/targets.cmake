@@ -130,7 +130,7 @@ RPATH_CUDA_13" ${ARGN})
     # As with Torch's builder, such flags replace the default list.
     if(files MATCHES "\\.cu(;|$)" AND (arg_CUDA_ARCHS OR NOT arg_CUDA_FLAGS MATCHES
        "(^|;)(-gencode|--generate-code|-arch|--gpu-architecture)"))
-      km_choose_archs(archs "${arg_CUDA_ARCHS}" ON)
+      km_choose_archs(archs "${arg_CUDA_ARCHS}" ON "${name}")
     endif()
   else()
     list(FILTER files EXCLUDE REGEX "\\.cu$")

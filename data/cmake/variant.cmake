@@ -30,7 +30,7 @@ endfunction()
 function(km_table_archs out label cuda_archs rocm_archs)
   set(archs "")
   if(KM_BACKEND STREQUAL "cuda")
-    km_choose_archs(archs "${cuda_archs}" OFF)
+    km_choose_archs(archs "${cuda_archs}" OFF "[kernel.${label}]")
     if(NOT archs)
       km_fail("[kernel.${label}] has no arch that is built with CUDA ${KM_COMPUTE}"
               "add one to `cuda-capabilities`, set `cuda-minver` on it, or use another CUDA")

@@ -15,10 +15,18 @@
 #define STABLE_TORCH_LIBRARY_EXPAND(ns, lib) STABLE_TORCH_LIBRARY(ns, lib)
 #define STABLE_TORCH_LIBRARY_IMPL_EXPAND(ns, key, lib) STABLE_TORCH_LIBRARY_IMPL(ns, key, lib)
 
+// Otherwise a free-threaded Python would switch its GIL on at the import.
+static inline PyObject* kernmill_without_gil(PyObject* created) {
+#ifdef Py_GIL_DISABLED
+  if (created) PyUnstable_Module_SetGIL(created, Py_MOD_GIL_NOT_USED);
+#endif
+  return created;
+}
+
 // An empty Python module. Importing it loads the library, which registers the operators.
 #define REGISTER_EXTENSION(name)                                                        \
   PyMODINIT_FUNC CONCAT(PyInit_, name)() {                                              \
     static PyModuleDef definition = {                                                   \
         PyModuleDef_HEAD_INIT, STRINGIFY(name), NULL, 0, NULL, NULL, NULL, NULL, NULL}; \
-    return PyModule_Create(&definition);                                                \
+    return kernmill_without_gil(PyModule_Create(&definition));                          \
   }

@@ -14,6 +14,8 @@ import sysconfig
 from importlib import metadata
 from importlib.util import find_spec
 
+THREADING = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+
 
 def torch_facts() -> dict[str, object]:
     """From Torch's version file, since importing it takes seconds."""
@@ -36,37 +38,63 @@ def torch_facts() -> dict[str, object]:
     return facts
 
 
-def is_met(text: str, extra: str = "", seen: tuple[str, ...] = ()) -> bool:
-    from packaging.requirements import Requirement
-
-    wanted = Requirement(text)
-    if text in seen or (wanted.marker and not wanted.marker.evaluate({"extra": extra})):
-        return True
+def describe(requirement: str, installed: dict[str, object], seen: set[str]) -> None:
+    """Adds its package, and what any extras may bring. kernmill compares the versions."""
+    found = re.match(r"\s*([\w.-]+)\s*(\[)?", requirement)
+    if found is None or requirement in seen:
+        return
+    seen.add(requirement)
     try:
-        found = metadata.distribution(wanted.name)
+        package = metadata.distribution(found[1])
     except metadata.PackageNotFoundError:
+        return
+    requires = package.requires or []
+    name = re.sub(r"[-_.]+", "-", found[1]).lower()
+    installed[name] = {"version": package.version, "requires": requires}
+    for need in requires if found[2] else []:
+        describe(need, installed, seen)
+
+
+def takes_platform(tag: str) -> bool:
+    older = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
+    family, _, rest = tag.partition("_")
+    if family in older:
+        family, rest = "manylinux", f"{older[family]}_{rest}"
+    cpu = os.uname().machine
+    if family != "manylinux":
+        return tag in ("any", f"linux_{cpu}")
+    needs = re.fullmatch(rf"2_(\d+)_{cpu}", rest)
+    glibc = re.match(r"glibc 2\.(\d+)", os.confstr("CS_GNU_LIBC_VERSION") or "")
+    return bool(needs and glibc and int(needs[1]) <= int(glibc[1]))
+
+
+def takes_tag(tag: str) -> bool:
+    """As an installer decides. This Python may have neither pip nor `packaging`."""
+    python, abi, platform = tag.split("-")
+    named = re.fullmatch(r"(cp|py)3(\d*)", python)
+    if named is None or not takes_platform(platform):
         return False
-    return wanted.specifier.contains(found.version, prereleases=True) and all(
-        is_met(need, name, (*seen, text)) for name in wanted.extras for need in found.requires or []
-    )
-
-
-def package_facts(tags: str, requirements: list[str]) -> dict[str, object]:
-    if find_spec("packaging") is None:
-        return {"unmet": ["pytest"]}  # It depends on packaging.
-    facts: dict[str, object] = {"unmet": [text for text in requirements if not is_met(text)]}
-    if tags:
-        from packaging.tags import sys_tags
-
-        facts["takes-wheel"] = not set(tags.split(",")).isdisjoint(map(str, sys_tags()))
-    return facts
+    own, minor = sys.version_info.minor, int(named[2] or 0)
+    if named[1] == "py":
+        return abi == "none" and minor <= own
+    if sys.implementation.name != "cpython":
+        return False
+    if abi.startswith("abi3"):
+        return 2 <= minor <= own and abi == "abi3" + THREADING and platform != "any"
+    return minor == own and (abi == "none" or (abi == python + THREADING and platform != "any"))
 
 
 sys.path[:] = [entry for entry in sys.path if entry]  # The current folder is not installed.
+packages: dict[str, object] = {}
+for text in sys.argv[2:]:
+    describe(text, packages, set())
 answer = {
     "executable": sys.executable,
     "base": os.path.realpath(sys.executable),
     "version": "{}.{}".format(*sys.version_info),
-    "abi3": sys.version_info >= (3, 15) or not sysconfig.get_config_var("Py_GIL_DISABLED"),
+    "release": "{}.{}.{}".format(*sys.version_info),
+    "free-threaded": bool(THREADING),
+    "installed": packages,
+    "takes-wheel": not sys.argv[1] or any(map(takes_tag, sys.argv[1].split(","))),
 }
-print(json.dumps(answer | torch_facts() | package_facts(sys.argv[1], sys.argv[2:])))
+print(json.dumps(answer | torch_facts()))

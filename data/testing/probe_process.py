@@ -24,7 +24,11 @@ def framework(name: str) -> dict[str, object] | None:
     try:
         module = importlib.import_module(name)
         release = re.split(r"[^\d.]", module.__version__)[0].rstrip(".")
-        return {"version": release, "dir": os.path.dirname(str(module.__file__))}
+        built_for = getattr(module, "version", None)
+        others = (("hip", "ROCm"), ("xpu", "XPU"))
+        gpus = [f"{title} {v}" for key, title in others if (v := getattr(built_for, key, None))]
+        folder = os.path.dirname(str(module.__file__))
+        return {"version": release, "dir": folder, "other-gpu": "".join(gpus[:1])}
     except Exception as error:
         return {"error": f"{type(error).__name__}: {error}"}
 
@@ -60,6 +64,7 @@ sys.path[:] = [entry for entry in sys.path if entry]  # The current folder is no
 facts = {
     "executable": sys.executable,
     "version": platform.python_version(),
+    "free-threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
     "site": sysconfig.get_path("platlib"),
     "torch": framework("torch"),
     "tvm-ffi": framework("tvm_ffi"),

@@ -11,7 +11,7 @@
 #if !WRITES
       contents: read
 #end
-#if PYPI
+#if IDENTITY
       id-token: write # for Trusted Publishing
 #end
 #use release_env

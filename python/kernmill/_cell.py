@@ -40,7 +40,6 @@ def read_settings(config: ConfigSettings) -> dict[str, str]:
     """From the frontend's settings, else from the environment."""
     keys = (*_CELL_KEYS, *_FLAG_KEYS)
     settings = {key: os.environ.get(f"KERNMILL_{key.upper()}", "") for key in keys}
-    settings["archs"] = settings["archs"] or os.environ.get("TORCH_CUDA_ARCH_LIST", "")
     for written, value in (config or {}).items():
         key = written.lstrip("-").removeprefix("kernmill.")
         if key in keys:
@@ -111,7 +110,9 @@ class Chooser:
         self.named = {key: settings[key] for key in _CELL_KEYS if key in settings}
         self.host = settings.get("toolchain") == "host"
         self.common = _flags({key: settings.get(key) for key in _FLAG_KEYS})
-        self.common += ["--python={}.{}".format(*sys.version_info), f"--cpu={platform.machine()}"]
+        threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+        python = f"{sysconfig.get_python_version()}{threading}"
+        self.common += [f"--python={python}", f"--cpu={platform.machine()}"]
 
     def choose(self) -> Choice:
         frontend = self.frontend
@@ -178,10 +179,7 @@ class Chooser:
                 "or with KERNMILL_CUDA or KERNMILL_BACKEND",
             )
         wheel = wheels[0]
-        usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var(
-            "Py_GIL_DISABLED"
-        )
-        if not usual and wheel["python"]:
-            raise Stop("this project's modules load only in CPython with the GIL", "use that one")
+        if sys.implementation.name != "cpython" and wheel["python"]:
+            raise Stop("this project's modules load only in CPython", "use that one")
         flags = [*self.common, *_flags({**cell, "backend": wheel["backend"]})]
         return flags, f"{_describe(wheel)} ({why})"

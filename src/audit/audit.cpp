@@ -10,7 +10,8 @@ size_t AuditReport::count(Severity severity) const {
 
 bool AuditReport::runs_on_gpus() const {
   const auto stops = [](const Finding& finding) {
-    return is_one_of(finding.code, {"gpu-not-covered", "driver-too-old", "damaged-file"});
+    return is_one_of(finding.code,
+                     {"gpu-not-covered", "driver-too-old", "driver-unknown", "damaged-file"});
   };
   return std::ranges::none_of(findings, stops) && std::ranges::none_of(allowed, stops);
 }
@@ -46,7 +47,7 @@ AuditReport audit(Artifact artifact, const std::vector<Runtime>& runtimes,
   check_framework_labels(artifact, linkage, runtimes, findings);
   check_imports(artifact, linkage, runtimes, options.provided, findings);
   check_archs(artifact, findings);
-  check_gpus(artifact, options.gpus, options.driver, findings);
+  check_gpus(artifact, {options.gpus, options.driver, options.driver_cuda}, findings);
 
   AuditReport report{.facts = audit_facts(artifact), .options = options};
   report.artifact = std::move(artifact);

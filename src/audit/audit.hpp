@@ -13,6 +13,7 @@ struct AuditOptions {
   Strings allow;  // codes
   // By a binary's path: patterns of symbols that will be there when it is loaded.
   std::map<std::string, Strings> provided;
+  std::optional<Version> driver_cuda;  // the newest that this machine's driver says it serves
 };
 
 // What the binaries really need, whatever is claimed or allowed.

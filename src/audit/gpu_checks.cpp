@@ -77,13 +77,48 @@ void check_even(const Binary& binary, Findings& findings) {
                       "call those only on the GPUs that they are for, or compile them for all"});
 }
 
-void check_gpu(const Binary& binary, const Arch& gpu, std::optional<int> driver,
+// Holds what needs some CUDA version to the driver that was asked about, if any.
+class DriverCheck {
+ public:
+  DriverCheck(const GpuQuestion& question, Findings& findings)
+      : question_(question), findings_(findings) {}
+
+  // Past the end of the table, only the driver's own word can say yes.
+  bool is_too_old(const Version& cuda) const {
+    if (!question_.driver) return false;
+    if (driver_is_known(cuda)) return *question_.driver < driver_for_cuda(cuda);
+    if (question_.driver_cuda) return *question_.driver_cuda < cuda;
+    if (*question_.driver < driver_for_cuda(cuda)) return true;
+    if (std::ranges::count(findings_, "driver-unknown", &Finding::code) > 0) return false;
+    findings_.push_back({"driver-unknown",
+                         "",
+                         fmt::format("needs a driver after {}, and whether {} will do is not known",
+                                     driver_for_cuda(cuda) - 1, *question_.driver),
+                         {},
+                         "run `kernmill doctor` on that machine, or upgrade kernmill"});
+    return false;
+  }
+
+  // "driver 580, not 570".
+  std::string shortfall(const Version& cuda, std::string_view where = {}) const {
+    const std::string needed = driver_is_known(cuda)
+                                   ? fmt::format("driver {}", driver_for_cuda(cuda))
+                                   : fmt::format("a driver after {}", driver_for_cuda(cuda) - 1);
+    return fmt::format("{}{}, not {}", needed, where, question_.driver.value_or(0));
+  }
+
+ private:
+  const GpuQuestion& question_;
+  Findings& findings_;
+};
+
+void check_gpu(const Binary& binary, const Arch& gpu, const DriverCheck& driver,
                Findings& findings) {
   std::vector<std::pair<std::string, const FatbinGroup*>> lacking;
   std::vector<std::pair<std::string, const FatbinGroup*>> too_new;
   size_t failing = 0;
   size_t total = 0;
-  int wanted = 0;
+  Version wanted;
   for (const auto& [shape, group] : binary.device.groups) {
     if (!group.has_kernels()) continue;
     total += group.count;
@@ -93,9 +128,9 @@ void check_gpu(const Binary& binary, const Arch& gpu, std::optional<int> driver,
       continue;
     }
     const bool compiled = has_machine_code(shape, gpu);
-    const int needed = compiled ? (shape.zstd ? driver_for_zstd_fatbins() : 0)
-                                : driver_for_ptx(*ptx_for(shape, gpu));
-    if (!driver || *driver >= needed) continue;
+    const Version needed = compiled ? (shape.zstd ? cuda_of_zstd_fatbins() : Version())
+                                    : cuda_of_ptx(*ptx_for(shape, gpu));
+    if (!driver.is_too_old(needed)) continue;
     wanted = std::max(wanted, needed);
     too_new.emplace_back(compiled ? "zstd compression"
                                   : fmt::format("only PTX {} for it", ptx_for(shape, gpu)->str()),
@@ -108,25 +143,26 @@ void check_gpu(const Binary& binary, const Arch& gpu, std::optional<int> driver,
              "has no code for a {} GPU in {} of {}, so those give `no kernel image is available`",
              gpu.str(), failing, count_of(total, "fatbin")),
          describe(lacking),
-         fmt::format("add {} to its archs, or +PTX to a lower one without a suffix", gpu.str())});
+         fmt::format("{}add {} to its archs, or +PTX to a lower one without a suffix",
+                     gpu.is_jetson() ? "a Jetson runs no other GPU's machine code: " : "",
+                     gpu.str())});
   }
   if (!too_new.empty()) {
     findings.push_back(
         {"driver-too-old", binary.path,
-         fmt::format("needs driver {} on a {} GPU, not {}", wanted, gpu.str(), *driver),
+         "needs " + driver.shortfall(wanted, fmt::format(" on a {} GPU", gpu.str())),
          describe(too_new),
          fmt::format("update the driver, or build for {} with an older toolkit", gpu.str())});
   }
 }
 
-void check_driver(const Binary& binary, int driver, Findings& findings) {
+void check_driver(const Binary& binary, const DriverCheck& driver, Findings& findings) {
   for (const auto& [major, evidence] : cuda_uses(binary)) {
-    const int needed = driver_for_cuda({major, 0});
-    if (driver >= needed) continue;
+    if (!driver.is_too_old({major, 0})) continue;
     findings.push_back(
         {"driver-too-old",
          binary.path,
-         fmt::format("is built with CUDA {}, which needs driver {}, not {}", major, needed, driver),
+         fmt::format("is built with CUDA {}, which needs {}", major, driver.shortfall({major, 0})),
          {evidence},
          "update the driver, or use a build for an older CUDA major version"});
     return;
@@ -141,22 +177,25 @@ void check_archs(const Artifact& artifact, Findings& findings) {
   for (const Binary& binary : artifact.binaries) check_even(binary, findings);
 }
 
-void check_gpus(const Artifact& artifact, const Archs& gpus, std::optional<int> driver,
-                Findings& findings) {
+void check_gpus(const Artifact& artifact, const GpuQuestion& question, Findings& findings) {
+  const DriverCheck driver(question, findings);
   bool any_code = false;
   for (const Binary& binary : artifact.binaries) {
     any_code = any_code || !binary.device.groups.empty();
-    if (driver) check_driver(binary, *driver, findings);
-    for (const Arch& gpu : gpus) check_gpu(binary, gpu, driver, findings);
+    check_driver(binary, driver, findings);
+    for (const Arch& gpu : question.gpus) check_gpu(binary, gpu, driver, findings);
   }
-  for (const Arch& gpu : any_code&& driver ? gpus : Archs{}) {
-    if (*driver >= driver_for_gpu(gpu)) continue;
-    findings.push_back({"driver-too-old",
-                        "",
-                        fmt::format("cannot run on a {} GPU with driver {}: that GPU needs {}",
-                                    gpu.str(), *driver, driver_for_gpu(gpu)),
-                        {},
-                        "update the driver"});
+  if (!any_code) return;
+  for (const Arch& gpu : question.gpus) {
+    const Version cuda = cuda_of_gpu(gpu);
+    // A driver that shows a GPU serves it.
+    if ((question.driver_cuda && !driver_is_known(cuda)) || !driver.is_too_old(cuda)) continue;
+    findings.push_back(
+        {"driver-too-old",
+         "",
+         fmt::format("cannot run on a {} GPU, which needs {}", gpu.str(), driver.shortfall(cuda)),
+         {},
+         "update the driver"});
   }
 }
 

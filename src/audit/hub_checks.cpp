@@ -4,9 +4,12 @@
 #include "audit/checks.hpp"
 #include "audit/hub_metadata.hpp"
 #include "base/digest.hpp"
+#include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/utf8.hpp"
+#include "base/zip_reader.hpp"
 #include "formats/hub_digests.hpp"
+#include "formats/hub_fields.hpp"
 #include "formats/python_source.hpp"
 
 namespace km {
@@ -38,6 +41,7 @@ class VariantChecks {
     metadata_ =
         read_hub_metadata(variant_.path / "metadata.json", variant_.claims, variant_.findings);
     variant_.claims.archs = metadata_.archs;
+    if (metadata_.zipped) check_archive();
     check_layout();
     check_digests(digests);
     for (const std::string& path : files_) {
@@ -53,12 +57,41 @@ class VariantChecks {
   bool has_file(const std::string& path) const { return std::ranges::binary_search(files_, path); }
   std::string module() const { return replace_all(metadata_.name, "-", "_"); }
 
+  void check_archive() {
+    const std::string name = metadata_.id + ".zip";
+    const char* fix = "build it again";
+    if (!has_file(name))
+      return add({"hub-layout", name, "is missing, so there is nothing to import", {}, fix});
+    try {
+      const ZipReader zip(variant_.path / name);
+      if (zip.find("__init__.py") == nullptr)
+        add({"hub-layout",
+             name,
+             "has no __init__.py at its top, so it cannot be imported",
+             {},
+             fix});
+      Strings libraries;
+      for (const ZipMember& member : zip.members()) {
+        if (is_native_library(member.name)) libraries.push_back(printable(member.name));
+        if (!member.name.ends_with(".py") || member.size > ArtifactBuilder::kLargestSource)
+          continue;
+        const std::string text = zip.read_small(member, ArtifactBuilder::kLargestSource);
+        check_source(name + "/" + member.name, scan_python(decode_text(text)));
+      }
+      if (!libraries.empty())
+        add({"hub-layout", name, "holds libraries, which cannot be loaded from there",
+             few(libraries), "put them beside the archive"});
+    } catch (const InputError& error) {
+      add({"damaged-file", name, "cannot be read", {error.what()}, fix});
+    }
+  }
+
   void check_layout() {
     const bool older_layout =
         metadata_.name.empty()
             ? std::ranges::any_of(files_, [](auto& path) { return path.ends_with("/__init__.py"); })
             : has_file(module() + "/__init__.py");
-    if (!has_file("__init__.py") && !older_layout)
+    if (!metadata_.zipped && !has_file("__init__.py") && !older_layout)
       add({"hub-layout",
            "__init__.py",
            "is missing, so there is nothing to import",
@@ -98,8 +131,8 @@ class VariantChecks {
       if (import.module.substr(0, import.module.find('.')) == module() && !module().empty()) {
         (import.top_level ? absolute : guarded)
             .push_back(fmt::format("line {}: {}", import.line, import.module));
-      } else if (path == "_ops.py" && import.module == "." + metadata_.id &&
-                 !has_module(metadata_.id)) {
+      } else if (is_one_of(path, {"_ops.py", metadata_.id + ".zip/_ops.py"}) &&
+                 import.module == "." + metadata_.id && !has_module(metadata_.id)) {
         add({"hub-layout",
              path,
              fmt::format("imports {}, but there is no such extension module", metadata_.id),

@@ -19,7 +19,7 @@ void check_depends(const Value& depends, const std::string& backend) {
 
 void read_backend(const Value& backend, const Claims& claims, HubMetadata& metadata) {
   const Value type = backend.require("type", "\"cuda\"");
-  const std::string named = claims.backend == "npu" ? "cann" : claims.backend;
+  const std::string& named = claims.backend;
   if (type.choice(known_backends()) != named && contains(known_backends(), named))
     type.fail(fmt::format("is {}, but the variant is named for {}", type.string(), named), "");
   if (type.string() == "cuda" && !backend.find("archs").items().empty())
@@ -59,6 +59,8 @@ HubMetadata read_hub_metadata(const fs::path& file, const Claims& claims, Findin
     attempt([&] { metadata.id = read_kernel_id(field("id")); });
     attempt([&] { field("version").integer(); });
     attempt([&] { field("license").string(); });
+    if (const Value layout = document.find("build-layout"))
+      attempt([&] { metadata.zipped = layout.choice({"files", "zip"}) == "zip"; });
     attempt([&] { check_depends(field("python-depends"), claims.backend); });
     attempt([&] { read_backend(field("backend"), claims, metadata); });
     attempt([&] {

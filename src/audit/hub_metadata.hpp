@@ -13,6 +13,7 @@ namespace km {
 struct HubMetadata {
   std::string name;
   std::string id;
+  bool zipped = false;         // its Python package is in ID.zip
   std::optional<Archs> archs;  // of a CUDA variant
   std::string algorithm;
   std::optional<std::map<std::string, std::string>> digests;  // base64, by path

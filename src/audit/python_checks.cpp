@@ -17,9 +17,28 @@ std::string python_in_name(const Binary& binary) {
   return words.size() > 1 && words[0].starts_with("cp3") ? words[0] : "";
 }
 
-// Evidence that the file is tied to one Python other than `tag`.
-Strings ties(const Binary& binary, const std::string& tag) {
-  Strings evidence;
+// Objects have another layout without the GIL. Py_DECREF, which is inline, shows which is assumed.
+Strings other_threading(const Binary& binary, const PythonClaim& claim) {
+  const auto imports = [&](const char* name) {
+    return std::ranges::count(binary.imports, name, &Import::name) > 0;
+  };
+  const bool without_gil = imports("_Py_DecRefShared") || imports("_Py_MergeZeroLocalRefcount");
+  if (!claim.free_threaded())
+    return without_gil ? Strings{"it counts references as a free-threaded Python does"} : Strings{};
+  if (!binary.modules.empty() && has(binary.name(), ".abi3."))
+    return {"its file name is for abi3, which a free-threaded Python lacks"};
+  if (!without_gil && imports("_Py_Dealloc"))
+    return {"it counts references as a Python with the GIL does"};
+  return {};
+}
+
+// Evidence that the file is tied to one Python other than that of an exact claim.
+Strings ties(const Binary& binary, const PythonClaim& claim) {
+  const std::string tag = claim.abi == Abi::exact ? claim.tag : "";
+  Strings evidence = other_threading(binary, claim);
+  if (!binary.modules.empty() && has(binary.name(), ".abi3t.") && claim.version &&
+      *claim.version < Version(3, 15))
+    evidence.emplace_back("its file name is for abi3t, which came with Python 3.15");
   if (const std::string named = python_in_name(binary); !named.empty() && named != tag)
     evidence.push_back("its file name is for " + named);
   for (const std::string& name : binary.elf.needed) {
@@ -32,7 +51,7 @@ Strings ties(const Binary& binary, const std::string& tag) {
 
 void check_stable(const Binary& binary, const InterfaceUse& use, const PythonClaim& claim,
                   Findings& findings) {
-  Strings evidence = ties(binary, "");
+  Strings evidence = ties(binary, claim);
   append(evidence, use.unstable);
   if (!evidence.empty()) {
     findings.push_back(
@@ -60,6 +79,7 @@ void check_python_abi(const Artifact& artifact, Findings& findings) {
   for (const Binary& binary : artifact.binaries) {
     std::optional<PythonClaim> claim = artifact.claims.python;
     if (!claim && has(binary.name(), ".abi3.")) claim = {Abi::stable, std::nullopt, "abi3"};
+    if (!claim && has(binary.name(), ".abi3t.")) claim = {Abi::stable, std::nullopt, "abi3t"};
     const InterfaceUse use = python_use(binary);
     if (!claim || !use.used || binary.elf.program) continue;
     if (claim->abi == Abi::stable) {
@@ -71,13 +91,13 @@ void check_python_abi(const Artifact& artifact, Findings& findings) {
       for (const Import& import : binary.imports) {
         if (is_python_symbol(import.name)) evidence.push_back(import.name);
       }
-      const bool stable = use.stable() && ties(binary, "").empty();
+      const bool stable = use.stable() && ties(binary, *claim).empty();
       findings.push_back(
           {"python-abi", binary.path,
            fmt::format("is labelled {}, but uses CPython's C API", claim->tag), few(evidence),
            stable ? fmt::format("tag it cp{}-abi3, or a later one", use.since.compact())
                   : "tag it for the one Python that it was built with"});
-    } else if (const Strings evidence = ties(binary, claim->tag); !evidence.empty()) {
+    } else if (const Strings evidence = ties(binary, *claim); !evidence.empty()) {
       findings.push_back({"python-abi", binary.path,
                           fmt::format("is labelled {}, but is for another Python", claim->tag),
                           few(evidence), "build it with the Python of the tag"});

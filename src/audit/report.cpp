@@ -86,6 +86,8 @@ std::string gpu_verdict(const AuditReport& report) {
   if (report.facts.bytes_by_arch.empty()) return "holds no device code";
   std::string where = options.gpus.empty() ? "" : " on " + join(to_strings(options.gpus), ", ");
   if (options.driver) where += fmt::format(" with driver {}", *options.driver);
+  if (std::ranges::count(report.findings, "driver-unknown", &Finding::code) > 0)
+    return "is not known to run" + where;
   if (!report.runs_on_gpus()) return "will not run" + where;
   const bool jit =
       std::ranges::any_of(options.gpus, [&](auto& gpu) { return needs_jit(report.artifact, gpu); });

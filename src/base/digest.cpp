@@ -40,8 +40,9 @@ bool is_git_hash(std::string_view text) {
   return (text.size() == 40 || text.size() == 64) && is_hex(text);
 }
 
-std::string git_blob_id(const fs::path& path, uint64_t size) {
-  return digest_after("sha1", path, fmt::format("blob {}{}", size, '\0'));
+bool has_git_blob_id(const fs::path& path, uint64_t size, std::string_view id) {
+  const std::string header = fmt::format("blob {}{}", size, '\0');
+  return is_git_hash(id) && digest_after(id.size() == 64 ? "sha256" : "sha1", path, header) == id;
 }
 
 }  // namespace km

@@ -136,7 +136,9 @@ ZipMember member_for(const Chunk& chunk, const PackOptions& options) {
   return {.name = chunk.entry->name,
           .size = chunk.entry_size,
           // Without the file type, pip does not restore the executable bit.
-          .mode = chunk.entry->executable ? 0100755U : 0100644U,
+          .mode = chunk.entry->name.ends_with('/') ? 040755U
+                  : chunk.entry->executable        ? 0100755U
+                                                   : 0100644U,
           .modified = options.modified,
           .method = chunk.entry_size == 0 ? zip::kStored : zip::kDeflated};
 }

@@ -6,7 +6,7 @@
 namespace km {
 
 struct ZipEntry {
-  std::string name;  // within the archive
+  std::string name;  // within the archive; a folder's ends with a slash
   fs::path source;   // if empty, `text` is the content
   std::string text;
   bool executable = false;

@@ -155,7 +155,7 @@ void enter_own_venv(const Python& python, Environment& env) {
 void offer_compilers(const PlannedProject& planned, Environment& env) {
   const Cell& cell = planned.matrix.cells[0];
   const bool has_gcc = env.contains("CXX") || !find_program("c++").empty();
-  if (!cell.compiled() || (has_gcc && !cell.needs.cuda && cell.needs.cutlass.empty())) return;
+  if (!cell.compiled() || (has_gcc && !cell.needs.cuda && cell.needs.depends.empty())) return;
   Store store(toolchain_home(), {});
   const Toolchain toolchain =
       PinnedToolchains(store, planned.table, planned.project.root, false).provide(cell.needs);
@@ -168,7 +168,11 @@ void offer_compilers(const PlannedProject& planned, Environment& env) {
     env["CUDACXX"] = nvcc;
     prepend_path(env, "PATH", nvcc.parent_path());
   }
-  if (toolchain.cutlass) env["CUTLASS_SRC_DIR"] = toolchain.cutlass->tree.dir;
+  Strings checkouts;
+  for (size_t i = 0; i < toolchain.depends.size(); ++i) {
+    if (cell.needs.depends[i] != kStableAbiShim) checkouts.push_back(toolchain.depends[i].tree.dir);
+  }
+  if (checkouts.size() == 1) env["CUTLASS_SRC_DIR"] = checkouts[0];
 }
 
 void devshell(const fs::path& dir, const ShellFlags& flags) {

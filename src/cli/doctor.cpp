@@ -31,12 +31,14 @@ std::string machine_text(const Installation& here) {
   const CxxRuntime cxx = cxx_runtime(here);
   row("System", fmt::format("{} Linux, glibc {}", here.cpu, here.glibc.str()));
   row("Python", here.python_version
-                    ? fmt::format("{} ({})", here.python_version->str(), here.python.string())
+                    ? fmt::format("{}{} ({})", here.python_version->str(),
+                                  here.free_threaded ? ", free-threaded" : "", here.python.string())
                     : "no python3 that runs");
   row("Torch", runtime.torch ? fmt::format("{} ({})", runtime.torch_title().substr(6),
                                            here.torch_dir.string())
                              : "none");
   row("CUDA", runtime.torch_cuda ? runtime.torch_cuda->str() + ", from Torch" : "none");
+  if (!here.other_gpu.empty()) row("Backend", here.other_gpu + ", from Torch");
   if (runtime.tvm_ffi) row("TVM-FFI", runtime.tvm_ffi->str());
   row("libstdc++",
       cxx.path.empty() ? "none" : fmt::format("up to {} ({})", cxx.newest, cxx.path.string()));
@@ -58,6 +60,7 @@ Value machine_json(const Installation& here) {
       .set("cpu", here.cpu)
       .set("glibc", here.glibc.str())
       .set("python", version_json(here.python_version))
+      .set("free_threaded", here.free_threaded)
       .set("python_path", text_or_null(here.python))
       .set("torch", version_json(here.runtime.torch))
       .set("cuda", version_json(here.runtime.torch_cuda))
@@ -96,7 +99,8 @@ const Diagnosis* loaders_choice(const std::vector<Diagnosis>& all, const Install
   for (const Diagnosis& one : all) {
     if (one.artifact.kind != Artifact::Kind::variant || !one.fits_label) continue;
     const auto named = variant_claims(fs::canonical(one.artifact.path).filename().native());
-    if (!named || (named->backend == "cpu" && here.runtime.torch_cuda)) continue;
+    const bool gpu_torch = here.runtime.torch_cuda || !here.other_gpu.empty();
+    if (!named || (named->backend == "cpu" && gpu_torch)) continue;
     if (best == nullptr || best->rank < one.rank) best = &one;
   }
   return best;

@@ -71,7 +71,8 @@ loader::System target_system(const loader::Request& request) {
   // A program that uses libkernmill brings its own TVM-FFI.
   return loader::describe_system(request, {.torch = host.torch,
                                            .torch_cuda = host.torch_cuda,
-                                           .tvm_ffi = host.tvm_ffi.value_or(Version(0, 1))});
+                                           .tvm_ffi = host.tvm_ffi.value_or(Version(0, 1)),
+                                           .python = host.python});
 }
 
 Value resolution_json(const loader::Resolution& found) {

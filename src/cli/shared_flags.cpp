@@ -9,12 +9,13 @@ void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles) {
   command.list("--cuda", matrix.cuda, "CUDA versions, like 12.9,13.0");
   command.list("--backends", matrix.backends, "Backends, like cpu,cuda");
   command.list("--cpu", matrix.cpus, "x86_64, aarch64 or both (default: this machine's)");
-  command.list("--python", matrix.python, "Python versions, for wheels that depend on one");
+  command.list("--python", matrix.python,
+               "Python versions, like 3.12,3.14t, for wheels that need one");
   command
       .option("--python-tags", matrix.python_tags,
               "One wheel for all the Pythons that it serves (default), or one for each")
       .choices({"widest", "each"});
-  command.list("--archs", matrix.archs, "GPU archs, like 8.0,9.0a,12.0+PTX");
+  command.list("--archs", matrix.archs, "GPU archs, like 8.0,9.0a,12.0+PTX or Hopper");
   command.list("--variant", matrix.variants, "Only these variants");
   command.list("--targets", matrix.targets, "Only these targets of pyproject.toml");
   command.flag("--strict", matrix.strict, "Fail if a cell or a selected target is left out");

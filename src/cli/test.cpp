@@ -107,10 +107,19 @@ bool is_of_same_cell(const Built& a, const Built& b) {
          a.path.parent_path() == b.path.parent_path();
 }
 
-void mark_stale(PlannedSuite& planned) {
+void mark_stale(PlannedSuite& planned, const TestOptions& options) {
   const auto freshness = Freshness::of(planned.suite.root);
   if (!freshness) return;
-  for (Trial& trial : planned.trials) trial.staleness = freshness->staleness(trial.built.path);
+  const std::string inside = fs::canonical(planned.suite.root).string() + "/";
+  for (Trial& trial : planned.trials) {
+    trial.staleness = freshness->staleness(trial.built.path);
+    // One that is named and kept elsewhere was chosen, and not left over.
+    if (trial.staleness.empty() || options.builds.empty() || options.matrix.strict ||
+        fs::canonical(trial.built.path).native().starts_with(inside)) {
+      continue;
+    }
+    console::warning(fmt::format("{} {}", trial.name, std::exchange(trial.staleness, {})));
+  }
   // Wheels of earlier versions pile up in dist/.
   const std::vector<Trial> all = planned.trials;
   std::erase_if(planned.trials, [&](const Trial& trial) {
@@ -145,7 +154,7 @@ std::vector<PlannedSuite> plan_suites(const TestOptions& options, const TestSele
     if (env_choice(options) == EnvChoice::active) std::erase(planned.suite.imports, "kernels");
     planned.built = built_of(planned.suite, builds, dirs.size() > 1);
     planned.trials = plan_trials(planned.built, selection, planned.suite);
-    if (!options.allow_stale) mark_stale(planned);
+    if (!options.allow_stale) mark_stale(planned, options);
   }
   return suites;
 }

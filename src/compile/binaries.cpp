@@ -37,8 +37,9 @@ Needs needs_of(const TargetSpec& target, const Cell& cell, const Version& limite
   }
   if (target.kind == TargetKind::torch) needs.torch = cell.needs.torch;
   if (target.kind == TargetKind::tvm_ffi) needs.tvm_ffi = cell.needs.tvm_ffi;
-  if (target.abi3) needs.python = std::max(*target.abi3, limited_python);
-  if (target.full_python()) needs.python = cell.python;
+  if (target.abi3) needs.python = PythonVersion{std::max(*target.abi3, limited_python)};
+  if (target.full_python() || (target.abi3 && is_free_threaded(cell.python)))
+    needs.python = cell.python;
   return needs;
 }
 
@@ -66,7 +67,7 @@ void add_targets(Cell& cell, const TargetChoices& choices) {
       continue;
     }
     cell.binaries.push_back(
-        {&target, target.path(needs.cpu, cell.python.value_or(Version())), needs,
+        {&target, target.path(needs.cpu, cell.python.value_or(PythonVersion())), needs,
          target.standard.value_or(needs.torch ? choices.torch_standard : 17), *units});
   }
 }

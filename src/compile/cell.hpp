@@ -14,6 +14,7 @@ struct Unit {
   Strings include;
   Strings flags;
   Archs archs;
+  std::string cutlass;  // which of `Needs::depends` it sees
   bool operator==(const Unit&) const = default;
 };
 
@@ -42,12 +43,13 @@ struct Cell {
   const Project* project = nullptr;
   Variant variant;
   Needs needs;
-  std::optional<Version> python;  // only where a target or the tag needs one
-  bool exact_torch = false;       // its patch release was named
+  std::optional<PythonVersion> python;  // only where a target or the tag needs one
+  bool exact_torch = false;             // its patch release was named
   std::vector<CellBinary> binaries;
   std::vector<Skip> skips;
-  Strings notes;               // what a user might not expect
-  bool prebuilt = false;       // by an export, on another machine
+  Strings notes;          // what a user might not expect
+  Archs served;           // of the archs that were asked for, those that some unit has code for
+  bool prebuilt = false;  // by an export, on another machine
   std::string wheel_platform;  // the whole tag, if that was not Linux
 
   bool compiled() const { return !binaries.empty(); }

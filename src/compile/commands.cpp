@@ -17,11 +17,25 @@ std::string under(const std::string& mount, const std::string& path) {
   return path == "." ? mount : fmt::format("{}/{}", mount, path);
 }
 
+std::string depends_mount(size_t index) {
+  return index == 0 ? "_cutlass" : fmt::format("_depends{}", index);
+}
+
+// Tables may name different versions of CUTLASS.
+bool sees(const Target& target, const Unit& unit, const std::string& mount) {
+  const Strings& depends = target.binary.needs.depends;
+  for (size_t i = 0; i < depends.size(); ++i) {
+    if (mount == depends_mount(i)) return is_one_of(depends[i], {unit.cutlass, kStableAbiShim});
+  }
+  return true;
+}
+
 // Each with the name of its mount.
 std::vector<std::pair<std::string, const Sdk*>> sdks(const Target& target) {
   const Toolchain& toolchain = target.toolchain;
   std::vector<std::pair<std::string, const Sdk*>> all;
-  if (toolchain.cutlass) all.emplace_back("_cutlass", &*toolchain.cutlass);
+  for (size_t i = 0; i < toolchain.depends.size(); ++i)
+    all.emplace_back(depends_mount(i), &toolchain.depends[i]);
   for (size_t i = 0; i < toolchain.headers.size(); ++i) {
     all.emplace_back(fmt::format("_headers{}", i), &toolchain.headers[i]);
   }
@@ -35,6 +49,8 @@ Strings unit_defines(const Target& target, const Unit& unit) {
   const Variant& variant = target.cell.variant;
   Strings flags = spec == nullptr ? library_defines(variant, target.id)
                                   : target_defines(*spec, target.binary.needs.cuda.has_value());
+  if (is_free_threaded(target.binary.needs.python))
+    std::erase_if(flags, [](const auto& flag) { return flag.starts_with("-DPy_LIMITED_API"); });
   if (unit.language != Language::cuda) return flags;
   append(flags, spec == nullptr ? library_device_defines(variant.framework)
                                 : target_device_defines(*spec));
@@ -49,6 +65,7 @@ Strings preprocessor_flags(const Target& target, const Unit& unit) {
   // Sources name the header as if it lay in the project's torch-ext/.
   if (hub && target.binary.needs.torch) append(flags, {"-I_generated/torch-ext", "-I_generated"});
   for (const auto& [mount, sdk] : sdks(target)) {
+    if (!sees(target, unit, mount)) continue;
     for (const std::string& dir : sdk->includes) append(flags, {"-isystem", under(mount, dir)});
   }
   return flags;
@@ -80,7 +97,12 @@ const std::string& this_cpu() {
 
 }  // namespace
 
-std::string Target::library_name() const { return id + (binary.needs.torch ? ".abi3.so" : ".so"); }
+std::string Target::library_name() const {
+  const Needs& needs = binary.needs;
+  if (is_free_threaded(needs.python)) return id + needs.python->module_suffix(needs.cpu);
+  return id + (needs.torch ? ".abi3.so" : ".so");
+}
+
 std::string Target::cxx() const { return under(kGcc, toolchain.gcc.cxx); }
 std::string Target::cc() const { return under(kGcc, toolchain.gcc.cc); }
 std::string Target::cuda_path(const std::string& path) const { return under(kCuda, path); }

@@ -38,16 +38,20 @@ std::string not_driven(const std::string& what) {
                              : fmt::format("it needs {}; {}", tool->second, kExportBuildsIt);
 }
 
+Version series_of(const Version& version) { return version.series(); }
+PythonVersion series_of(const PythonVersion& version) { return version; }
+
 // The host has one version, and a flag cannot conjure another.
-std::vector<Version> host_axis(const std::optional<Version>& installed,
-                               const std::vector<Version>& asked, std::string_view name) {
-  for (const Version& version : asked) {
-    if (installed && installed->series() == version.series()) continue;
+template <class V>
+std::vector<V> host_axis(const std::optional<V>& installed, const std::vector<V>& asked,
+                         std::string_view name) {
+  for (const V& version : asked) {
+    if (installed && series_of(*installed) == series_of(version)) continue;
     throw InputError(fmt::format("{} {} was asked for, but this machine has {}", name,
                                  version.str(), installed ? installed->str() : "none"),
                      "drop the version, or drop `--toolchain host`");
   }
-  return installed ? std::vector{*installed} : std::vector<Version>{};
+  return installed ? std::vector{*installed} : std::vector<V>{};
 }
 
 Strings cpus_of(const Project& project, const Selection& selection) {
@@ -55,7 +59,7 @@ Strings cpus_of(const Project& project, const Selection& selection) {
                    {host_cpu()});
 }
 
-std::vector<Version> pythons_of(const Project& project, const Selection& selection) {
+std::vector<PythonVersion> pythons_of(const Project& project, const Selection& selection) {
   const auto& named = first_set(selection.axes.python, project.matrix.python);
   if (!named.empty()) return named;
   if (selection.active_python) return {*selection.active_python};
@@ -72,6 +76,41 @@ bool uses_full_python(const Project& project, const Selection& selection) {
          });
 }
 
+bool uses_limited_python(const Project& project, const Selection& selection) {
+  return selection.product != Product::hub &&
+         ((project.hub && project.framework == Framework::torch) ||
+          std::ranges::any_of(project.targets, [&](const TargetSpec& target) {
+            return target.abi3 &&
+                   (selection.targets.empty() || contains(selection.targets, target.name));
+          }));
+}
+
+// An empty one stands for a cell that serves every Python with a GIL.
+std::vector<std::optional<PythonVersion>> python_axis(const Project& project,
+                                                      const Selection& selection) {
+  const auto& host = selection.host;
+  const bool limited = uses_limited_python(project, selection);
+  std::vector<PythonVersion> named = first_set(selection.axes.python, project.matrix.python);
+  const bool threads_differ =
+      host && (is_free_threaded(host->python) ||
+               std::ranges::any_of(selection.axes.python, is_free_threaded));
+  if (host && (uses_full_python(project, selection) || (limited && threads_differ))) {
+    named = host_axis(host->python, selection.axes.python, "Python");
+  } else if (host && limited) {
+    std::erase_if(named, is_free_threaded);
+  }
+  const bool each = has_python_axis(project, selection);
+  if (named.empty() && each) named = pythons_of(project, selection);
+  std::vector<std::optional<PythonVersion>> axis;
+  for (const PythonVersion& python : named) {
+    append_new(axis,
+               {each || (limited && python.free_threaded) ? std::optional(python) : std::nullopt});
+  }
+  return axis.empty() ? decltype(axis)(1) : axis;
+}
+
+constexpr const char* kLacksArchs = "cannot compile for";
+
 class Planner {
  public:
   Planner(const Project& project, const Table& table, const Selection& selection)
@@ -80,18 +119,14 @@ class Planner {
         host_(selection.host),
         asked_(selection.axes),
         product_(selection.product),
-        selected_(with_linked_targets(project, selection.targets)) {
+        local_(selection.local),
+        selected_(with_linked_targets(project, selection.targets)),
+        pythons_(python_axis(project, selection)) {
     const Axes& own = project.matrix;
     axes_ = {first_set(first_set(asked_.torch, own.torch), table.default_torch),
              first_set(asked_.cuda, own.cuda),
              first_set(first_set(asked_.backends, own.backends), project.backends),
              cpus_of(project, selection), merge_archs(first_set(asked_.archs, own.archs))};
-    if (host_ && uses_full_python(project, selection)) {
-      axes_.python = host_axis(host_->python, asked_.python, "Python");
-    }
-    if (axes_.python.empty() && has_python_axis(project, selection)) {
-      axes_.python = pythons_of(project, selection);
-    }
     if (host_) return;
     check_versions(project.matrix_origin.find("torch"), &Table::torch_series);
     check_versions(project.matrix_origin.find("cuda"), &Table::cuda_series);
@@ -122,12 +157,20 @@ class Planner {
   }
 
  private:
+  static InputError located(const Value& item, const InputError& error) try {
+    item.fail(fmt::format("cannot be built: {}", error.what()), error.hint());
+  } catch (const InputError& placed) {
+    return placed;
+  }
+
   template <class Lookup>
   void check_version(const Value& item, Lookup lookup) const {
     try {
       (table_.*lookup)(item.version());
+    } catch (const NewerVersion& newer) {
+      throw NewerVersion(located(item, newer), newer.is_torch, newer.version);
     } catch (const InputError& error) {
-      item.fail(fmt::format("cannot be built: {}", error.what()), error.hint());
+      throw located(item, error);
     }
   }
 
@@ -192,10 +235,11 @@ class Planner {
     if (releases.empty()) leave_out(backend, "the active python3 has no torch");
     const auto stable = project_.stable_abi.find(backend);
     if (stable != project_.stable_abi.end()) cell.variant.framework = Framework::torch_stable;
-    if (project_.hub) cell.needs.python = table_.python;
+    if (project_.hub) cell.needs.python = PythonVersion{table_.python};
     for (const Version& torch : releases) {
       cell.needs.torch = torch;
-      cell.exact_torch = host_ || contains(exact_torch_, torch);
+      // A snapshot's own version would not meet the requirement of its release.
+      cell.exact_torch = host_ ? host_->torch_snapshot.empty() : contains(exact_torch_, torch);
       cell.variant.version = stable != project_.stable_abi.end() ? stable->second : torch.series();
       plan_toolkits(cell);
     }
@@ -220,9 +264,10 @@ class Planner {
   }
 
   void plan_pythons(Cell cell) {
-    if (axes_.python.empty()) return consider(cell);
-    for (const Version& python : axes_.python) {
-      cell.python = python.series();
+    const auto limited = cell.needs.python;
+    for (const auto& python : pythons_) {
+      cell.python = python;
+      cell.needs.python = limited && is_free_threaded(python) ? python : limited;
       consider(cell);
     }
   }
@@ -239,8 +284,20 @@ class Planner {
       if (!host_->nvcc) leave_out("cuda", "there is no working nvcc on PATH");
       return host_axis(host_->nvcc, asked_.cuda, "CUDA");
     }
-    return first_set(axes_.cuda, cell.needs.torch ? table_.torch_series(*cell.needs.torch).cuda
-                                                  : table_.tvm_ffi_cuda);
+    const auto& toolkits =
+        first_set(axes_.cuda, cell.needs.torch ? table_.torch_series(*cell.needs.torch).cuda
+                                               : table_.tvm_ffi_cuda);
+    if (toolkits.empty())
+      leave_out("cuda", fmt::format("Torch {} has no CUDA", cell.needs.torch->series().str()));
+    return toolkits;
+  }
+
+  CudaSeries toolkit_of(const Cell& cell) const {
+    if (!cell.needs.cuda) return {};
+    if (!host_) return table_.cuda_series(*cell.needs.cuda);
+    CudaSeries series = nearest(table_.cuda, *cell.needs.cuda);
+    const bool known = table_.cuda.contains(*cell.needs.cuda);
+    return known || host_->nvcc_gpus.empty() ? series : series.adapted_to(host_->nvcc_gpus);
   }
 
   std::string torch_obstacle(const Cell& cell) const {
@@ -249,6 +306,13 @@ class Planner {
       return fmt::format("its headers come with Torch {} or later", cell.variant.version.str());
     }
     if (std::string why = outside(project_.torch, torch, "Torch"); !why.empty()) return why;
+    if (cell.python && !host_ && !local_) {
+      const auto& pythons = table_.torch_series(torch).python;
+      if (!pythons.empty() && !contains(pythons, *cell.python)) {
+        return fmt::format("Torch {} is not published for Python {}", torch.series().str(),
+                           cell.python->str());
+      }
+    }
     if (!cell.needs.cuda) return {};
     const int major = cell.needs.cuda->major();
     if (host_) {
@@ -276,7 +340,7 @@ class Planner {
     }
     const auto supported = [&](const Arch& arch) { return series.supports(arch); };
     if (!axes_.archs.empty() && std::ranges::none_of(axes_.archs, supported)) {
-      return fmt::format("CUDA {} cannot compile for {}", cuda.str(),
+      return fmt::format("CUDA {} {} {}", cuda.str(), kLacksArchs,
                          join(to_strings(axes_.archs), ", "));
     }
     const auto tables = project_.kernels_of("cuda");
@@ -290,14 +354,11 @@ class Planner {
   }
 
   void consider(Cell cell) {
-    const CudaSeries none;
-    const CudaSeries& series = !cell.needs.cuda ? none
-                               : host_          ? nearest(table_.cuda, *cell.needs.cuda)
-                                                : table_.cuda_series(*cell.needs.cuda);
+    const CudaSeries series = toolkit_of(cell);
     std::string obstacle = cell.needs.torch ? torch_obstacle(cell) : "";
     if (obstacle.empty() && cell.needs.cuda) obstacle = cuda_obstacle(cell, series);
     for (const TargetSpec& target : project_.targets) {
-      if (!obstacle.empty() || !cell.python || target.abi3 <= cell.python) continue;
+      if (!obstacle.empty() || !cell.python || target.abi3 <= cell.python->number) continue;
       obstacle = fmt::format("{} needs Python {} or later", target.name, target.abi3->str());
     }
     if (!obstacle.empty()) return leave_out(cell.name(), obstacle);
@@ -323,7 +384,9 @@ class Planner {
   std::optional<HostFacts> host_;
   Axes asked_;
   Product product_;
+  bool local_;
   Strings selected_;
+  std::vector<std::optional<PythonVersion>> pythons_;
   Axes axes_;
   std::vector<Version> exact_torch_;
   Matrix matrix_;
@@ -349,8 +412,8 @@ Matrix plan_locked(const Project& project, const Table& table, const Selection& 
   const Axes& asked = selection.axes;
   Matrix matrix;
   for (const std::string& cpu : cpus_of(project, selection)) {
-    for (const Version& python : pythons_of(project, selection)) {
-      const LockedTorch locked = selection.locked(cpu, python);
+    for (const PythonVersion& python : pythons_of(project, selection)) {
+      const LockedTorch locked = selection.locked(cpu, python.number);
       Selection part = selection;
       part.axes.cpus = {cpu};
       part.axes.python = {python};
@@ -396,6 +459,92 @@ std::string why_no_cell(const std::string& name, const std::vector<LeftOut>& lef
   return {};
 }
 
+// Flags ask for each of their archs. The project's own list is for its whole matrix, and so is held
+// only to that. An image's list is for any project, so one that has its own need not serve it all.
+void require_archs_served(const Project& project, const Table& table, const Selection& selection,
+                          const Matrix& matrix) {
+  const Axes& asked = selection.axes;
+  const bool whole = asked.cuda.empty() && asked.torch.empty() && asked.cpus.empty() &&
+                     selection.variants.empty() && selection.targets.empty() && !selection.host;
+  const Archs wanted =
+      merge_archs(asked.archs.empty() && whole ? project.matrix.archs : asked.archs);
+  Archs served;
+  Strings reasons;
+  for (const LeftOut& entry : matrix.left_out) {
+    if (has(entry.reason, kLacksArchs)) append_new(reasons, {entry.reason});
+  }
+  bool device_code = !reasons.empty();
+  for (const Cell& cell : matrix.cells) {
+    append_new(served, cell.served);
+    for (const CellBinary& binary : cell.binaries)
+      device_code |= std::ranges::count(binary.units, Language::cuda, &Unit::language) > 0;
+  }
+  if (!device_code) return;
+  for (const Arch& arch : wanted) {
+    if (contains(served, arch)) continue;
+    bool unlisted = false;
+    for (const Cell& cell : matrix.cells) {
+      for (const std::string& note : cell.notes) {
+        const bool gap = has(note, " has no code for ") && contains(split(note, " :"), arch.str());
+        if (gap || note.starts_with("arch " + arch.str() + " ")) append_new(reasons, {note});
+        unlisted |= gap;
+      }
+    }
+    if (unlisted && selection.ambient_archs && !served.empty()) continue;
+    const auto able = std::ranges::find_if(
+        table.cuda, [&](const auto& entry) { return entry.second.supports(arch); });
+    throw InputError(
+        fmt::format("no build of {} would have code for the arch {}\n  {}", project.name,
+                    arch.str(), join(reasons, "\n  ")),
+        unlisted ? "add it to the project's own archs, or ask for others with --archs"
+        : able == table.cuda.end()
+            ? "no toolkit in the version table has it; ask for others with --archs"
+            : fmt::format(
+                  "CUDA {} has it: choose a toolkit with --cuda, or other archs with --archs",
+                  able->first.str()));
+  }
+}
+
+Matrix plan_variants(const Project& project, const Table& table, const Selection& selection) {
+  if (selection.variants.empty()) return plan_all(project, table, selection);
+  Matrix matrix;
+  for (std::string name : selection.variants) {
+    // kernmill writes the older spelling, which every client reads.
+    if (const auto variant = Variant::parse(name)) name = variant->name();
+    Matrix part = plan_all(project, table, narrowed_to(name, selection));
+    std::erase_if(part.cells, [&](const Cell& cell) { return !is_named(cell, name); });
+    for (const Cell& cell : part.cells) {
+      if (std::ranges::count(matrix.cells, cell.name(), &Cell::name) == 0)
+        matrix.cells.push_back(cell);
+    }
+    if (!part.cells.empty()) continue;
+    if (const std::string why = why_no_cell(name, part.left_out); !why.empty()) {
+      throw InputError(fmt::format("{} cannot be built: {}", name, why),
+                       "`kernmill plan` lists the variants that can");
+    }
+    Strings names;
+    for (const Cell& known : plan_all(project, table, selection).cells) {
+      names.push_back(known.name());
+    }
+    throw InputError(fmt::format("{} has no variant {}", project.name, name), suggest(name, names));
+  }
+  return matrix;
+}
+
+// For a ROCm or XPU Torch. CPU kernels run in it too, but must not stand in for GPU kernels.
+std::string backend_for_other_gpu(const Project& project, const Strings& backends,
+                                  const std::string& own) {
+  const bool has_own = contains(backends, own) || contains(project.backends, own);
+  if (has_own && project.hub && project.kernels_of(own).empty()) return own;
+  if (!has_own && !contains(backends, "cuda")) return "cpu";
+  throw InputError(
+      fmt::format("the active Torch is a build for {}, {}", own == "rocm" ? "ROCm" : "XPU",
+                  has_own ? "which kernmill does not compile for"
+                          : "and the project's GPU kernels are for CUDA"),
+      fmt::format("{}name a backend, like `--backends cpu`",
+                  has_own ? fmt::format("{}; or ", kExportBuildsIt) : ""));
+}
+
 }  // namespace
 
 std::vector<LeftOut> other_systems(const Project& project) {
@@ -418,26 +567,8 @@ bool has_python_axis(const Project& project, const Selection& selection) {
 }
 
 Matrix plan_matrix(const Project& project, const Table& table, const Selection& selection) {
-  if (selection.variants.empty()) return plan_all(project, table, selection);
-  Matrix matrix;
-  for (const std::string& name : selection.variants) {
-    Matrix part = plan_all(project, table, narrowed_to(name, selection));
-    std::erase_if(part.cells, [&](const Cell& cell) { return !is_named(cell, name); });
-    for (const Cell& cell : part.cells) {
-      if (std::ranges::count(matrix.cells, cell.name(), &Cell::name) == 0)
-        matrix.cells.push_back(cell);
-    }
-    if (!part.cells.empty()) continue;
-    if (const std::string why = why_no_cell(name, part.left_out); !why.empty()) {
-      throw InputError(fmt::format("{} cannot be built: {}", name, why),
-                       "`kernmill plan` lists the variants that can");
-    }
-    Strings names;
-    for (const Cell& known : plan_all(project, table, selection).cells) {
-      names.push_back(known.name());
-    }
-    throw InputError(fmt::format("{} has no variant {}", project.name, name), suggest(name, names));
-  }
+  Matrix matrix = plan_variants(project, table, selection);
+  require_archs_served(project, table, selection, matrix);
   return matrix;
 }
 
@@ -448,6 +579,20 @@ Selection select_local(const Project& project, const Table& table, Selection sel
     throw InputError("--local builds for the active python3, which has no torch",
                      "activate an environment that has it, or name a version with --torch");
   }
+  if (project.framework == Framework::torch && !active.torch_snapshot.empty() && !selection.host) {
+    throw InputError(
+        fmt::format("the active Torch is {}, which is no release, so its headers cannot be fetched",
+                    active.torch_snapshot),
+        "add `--toolchain host` to build against it, or name a release with --torch");
+  }
+  if (selection.product == Product::hub && project.framework != Framework::noarch &&
+      is_free_threaded(active.python)) {
+    throw InputError(
+        "the active python3 is free-threaded, where `kernels` loads no variant that kernmill "
+        "compiles",
+        "build a wheel with `kernmill wheel --local`, or activate a Python with the GIL");
+  }
+  selection.local = true;
   if (active.torch && project.framework == Framework::torch) axes.torch = {*active.torch};
   if (axes.archs.empty()) axes.archs = gpus;
   axes.cpus = {host_cpu()};
@@ -458,8 +603,11 @@ Selection select_local(const Project& project, const Table& table, Selection sel
     const Strings& backends = project.hub ? project.backends : project.matrix.backends;
     const bool cuda = contains(backends, "cuda") && (can_run || !contains(backends, "cpu"));
     axes.backends = {cuda ? "cuda" : "cpu"};
+    if (is_one_of(active.torch_backend, {"rocm", "xpu"}) &&
+        (project.hub || project.framework == Framework::torch))
+      axes.backends = {backend_for_other_gpu(project, backends, active.torch_backend)};
   }
-  if (axes.cuda.empty() && !selection.host) {
+  if (axes.cuda.empty() && !selection.host && contains(axes.backends, "cuda")) {
     axes.cuda = {active.torch_cuda.value_or(first_set(project.matrix.cuda, table.tvm_ffi_cuda)[0])};
   }
   return selection;

@@ -20,7 +20,9 @@ struct Selection {
   Product product = Product::hub;
   Strings targets;
   bool tag_each_python = false;
-  std::optional<Version> active_python;  // serves where no other is named
+  std::optional<PythonVersion> active_python;  // serves where no other is named
+  bool local = false;                          // so the active Python is known to have its Torch
+  bool ambient_archs = false;  // they are TORCH_CUDA_ARCH_LIST's, which images set for any project
   // Set if a lock file gives the versions that `axes` does not.
   std::function<LockedTorch(const std::string& cpu, const Version& python)> locked;
 };
@@ -39,12 +41,14 @@ struct Matrix {
   std::vector<LeftOut> left_out;
 };
 
+// Throws InputError if an arch that was asked for would get no code in any cell.
 Matrix plan_matrix(const Project& project, const Table& table, const Selection& selection);
 
 // The backends of a build.toml on Windows and macOS, which no selection gives a cell.
 std::vector<LeftOut> other_systems(const Project& project);
 
 // Narrows `selection` to the one cell that the active Python would load on GPUs of `gpus`.
+// Throws InputError if kernmill cannot build that.
 Selection select_local(const Project& project, const Table& table, Selection selection,
                        const HostFacts& active, const Archs& gpus);
 

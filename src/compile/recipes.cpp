@@ -51,12 +51,13 @@ Recipes::Recipes(const Target& target) : target_(target) {
 
 // No argument can hold a NUL.
 void Recipes::spell(const Unit& unit, std::string& text) const {
-  const auto& [path, language, include, flags, archs] = unit;
+  const auto& [path, language, include, flags, archs, cutlass] = unit;
   const auto add = [&](char label, const std::string& value) {
     ((text += label) += value) += '\0';
   };
   add('S', settings_.at(language));
   add('P', path);
+  add('C', cutlass);
   for (const std::string& folder : include) add('I', folder);
   for (const std::string& flag : flags) add('F', flag);
   for (const Arch& arch : archs) add(arch.ptx ? 'X' : 'A', arch.code());

@@ -1,6 +1,6 @@
 #include "compile/units.hpp"
 
-#include "compile/commands.hpp"
+#include "compile/arch_choice.hpp"
 
 namespace km {
 namespace {
@@ -9,33 +9,6 @@ std::optional<Language> language_of(const fs::path& path, bool cuda) {
   if (!is_source(path)) return std::nullopt;
   if (path.extension() == ".cu") return cuda ? std::optional(Language::cuda) : std::nullopt;
   return path.extension() == ".c" ? Language::c : Language::cxx;
-}
-
-Archs supported_archs(Archs archs, const CudaSeries& toolkit, Cell& cell) {
-  std::erase_if(archs, [&](const Arch& arch) {
-    if (toolkit.supports(arch)) return false;
-    append_new(cell.notes, {fmt::format("arch {} is left out: CUDA {} cannot compile for it",
-                                        arch.str(), cell.needs.cuda->str())});
-    return true;
-  });
-  return archs;
-}
-
-Archs archs_of(const SourceTable& table, Cell& cell, const CudaSeries& toolkit,
-               const Archs& wanted) {
-  const Archs& defaults = toolkit.archs;
-  if (!table.archs) return wanted.empty() ? defaults : wanted;
-  Archs own = select_archs(*table.archs, defaults);
-  // The user may want an arch that the toolkit has but its default list lacks.
-  append(own, select_archs(*table.archs, wanted));
-  own = supported_archs(own, toolkit, cell);
-  if (own.empty()) {
-    table.origin.find("cuda-capabilities")
-        .fail(fmt::format("has no arch that is built with CUDA {} ({})", cell.needs.cuda->str(),
-                          join(to_strings(defaults), ", ")),
-              "add one, set `cuda-minver` on this table, or bound the toolkit in [general.cuda]");
-  }
-  return wanted.empty() ? own : narrow_archs(merge_archs(own), wanted);
 }
 
 Strings flags_of(const SourceTable& table, Language language, const Cell& cell) {
@@ -48,15 +21,31 @@ Strings flags_of(const SourceTable& table, Language language, const Cell& cell) 
   return flags;
 }
 
-void add_cutlass(Cell& cell, const SourceTable& table) {
+// Returns the table's CUTLASS, if it names one.
+std::string add_depends(Cell& cell, const SourceTable& table) {
+  std::string cutlass;
   for (const std::string& name : table.depends) {
-    if (!name.starts_with("cutlass_")) continue;
-    if (!cell.needs.cutlass.empty() && cell.needs.cutlass != name) {
-      table.origin.find("depends").fail(
-          fmt::format("has {}, but another table of this backend has {}", name, cell.needs.cutlass),
-          "all tables share one library and one include path: choose one version");
+    if (!name.starts_with("cutlass_") && name != kStableAbiShim) continue;
+    append_new(cell.needs.depends, {name});
+    if (name == kStableAbiShim) continue;
+    if (!cutlass.empty() && cutlass != name) {
+      table.origin.find("depends").fail(fmt::format("has both {} and {}", cutlass, name),
+                                        "choose one for each table");
     }
-    cell.needs.cutlass = name;
+    cutlass = name;
+  }
+  return cutlass;
+}
+
+// Files of a table that names none see the first. All end up in one library, whose linker would
+// keep one of two templates with the same name, so the other versions get their own namespaces.
+void separate_cutlass_versions(Strings& depends, std::vector<Unit>& units) {
+  std::ranges::stable_partition(depends, [](const auto& name) { return name != kStableAbiShim; });
+  if (depends.empty() || depends[0] == kStableAbiShim) return;
+  for (Unit& unit : units) {
+    if (unit.cutlass.empty()) unit.cutlass = depends[0];
+    if (unit.cutlass == depends[0]) continue;
+    append(unit.flags, {"-Dcutlass=" + unit.cutlass, "-Dcute=cute_of_" + unit.cutlass});
   }
 }
 
@@ -74,19 +63,11 @@ void require_nvcc_can_name(const Unit& unit, const Value& origin) {
   for (const std::string& folder : unit.include) require(folder, "$`\",'");
 }
 
-// Unlike a kernel table's, a target's archs are built as they are listed.
-Archs archs_of(const TargetSpec& target, Cell& cell, const CudaSeries& toolkit,
-               const Archs& wanted) {
-  if (!target.archs) return wanted.empty() ? toolkit.archs : supported_archs(wanted, toolkit, cell);
-  const Archs own = supported_archs(*target.archs, toolkit, cell);
-  return wanted.empty() ? own : narrow_archs(own, wanted);
-}
-
 }  // namespace
 
 std::optional<std::vector<Unit>> target_units(const TargetSpec& target, Cell& cell, bool cuda,
                                               const CudaSeries& toolkit, const Archs& wanted) {
-  const bool flags_name_archs = !arch_flags(target.nvcc_flags).empty();
+  std::optional<Archs> archs;
   std::vector<Unit> units;
   for (const std::string& path : target.sources) {
     const auto language = language_of(path, cuda);
@@ -95,10 +76,10 @@ std::optional<std::vector<Unit>> target_units(const TargetSpec& target, Cell& ce
               language == Language::c     ? target.c_flags
               : language == Language::cxx ? target.cxx_flags
                                           : target.nvcc_flags};
-    // As with Torch's builder, such flags replace the default list.
-    if (language == Language::cuda && (target.archs || !flags_name_archs)) {
-      unit.archs = archs_of(target, cell, toolkit, wanted);
-      if (unit.archs.empty()) return std::nullopt;
+    if (language == Language::cuda) {
+      if (!archs) archs = ArchChooser(cell, toolkit, wanted).for_target(target);
+      if (!archs) return std::nullopt;
+      unit.archs = *archs;
     }
     require_nvcc_can_name(unit, target.origin);
     units.push_back(std::move(unit));
@@ -108,7 +89,6 @@ std::optional<std::vector<Unit>> target_units(const TargetSpec& target, Cell& ce
 
 void add_hub_library(Cell& cell, int standard, const CudaSeries& toolkit, const Archs& wanted) {
   std::vector<Unit> units;
-  const Archs usable = cell.needs.cuda ? supported_archs(wanted, toolkit, cell) : Archs{};
   std::vector<const SourceTable*> tables = cell.project->kernels_of(cell.variant.backend);
   tables.insert(tables.begin(), &cell.project->binding);
   std::map<std::string, size_t> by_path;
@@ -118,8 +98,9 @@ void add_hub_library(Cell& cell, int standard, const CudaSeries& toolkit, const 
                                        table->cuda_minver->str()));
       continue;
     }
-    add_cutlass(cell, *table);
-    const Archs archs = cell.needs.cuda ? archs_of(*table, cell, toolkit, usable) : Archs{};
+    const std::string cutlass = add_depends(cell, *table);
+    const Archs archs =
+        cell.needs.cuda ? ArchChooser(cell, toolkit, wanted).for_table(*table) : Archs{};
     for (const std::string& path : table->src) {
       const auto language = language_of(path, cell.needs.cuda.has_value());
       if (!language && path.ends_with(".cu")) {
@@ -129,6 +110,13 @@ void add_hub_library(Cell& cell, int standard, const CudaSeries& toolkit, const 
       const auto [place, fresh] = by_path.try_emplace(path, units.size());
       if (fresh) units.push_back({path, *language});
       Unit& unit = units[place->second];
+      if (unit.cutlass.empty()) unit.cutlass = cutlass;
+      if (!cutlass.empty() && unit.cutlass != cutlass) {
+        table->origin.find("depends").fail(
+            fmt::format("has {}, but another table compiles {} with {}", cutlass, path,
+                        unit.cutlass),
+            "a file is compiled once: list it in one table, or choose one version");
+      }
       append_new(unit.include, table->include);
       // Flags come in pairs such as `-Xptxas -v`, so they cannot be merged one by one.
       const Strings flags = flags_of(*table, *language, cell);
@@ -143,6 +131,7 @@ void add_hub_library(Cell& cell, int standard, const CudaSeries& toolkit, const 
         fmt::format("leaves {} with no file to compile", cell.variant.name()),
         "list a .cpp, .c or .cu file");
   }
+  separate_cutlass_versions(cell.needs.depends, units);
   Needs needs = cell.needs;
   if (needs.torch) needs.tvm_ffi.reset();
   cell.binaries.push_back({.needs = needs, .standard = standard, .units = std::move(units)});

@@ -1,5 +1,6 @@
 #include "engine/remote_place.hpp"
 
+#include "base/console.hpp"
 #include "base/utf8.hpp"
 
 namespace km {
@@ -73,7 +74,17 @@ http::Credentials s3_credentials(const Environment& env, Environment profile,
     throw InputError("the S3 credentials lack the key's id or its secret",
                      "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
   }
-  if (keys.user.empty()) return {};
+  if (keys.user.empty()) {
+    for (const char* key : {"sso_session", "sso_start_url", "role_arn", "credential_process"}) {
+      if (!profile.contains(key)) continue;
+      console::warning(fmt::format(
+          "the AWS profile has `{}` and no keys, so the shared cache is used without signing in; "
+          "first run: eval \"$(aws configure export-credentials --format env)\"",
+          key));
+      break;
+    }
+    return {};
+  }
   if (!token.empty()) keys.headers.emplace_back("x-amz-security-token", token);
   return keys;
 }

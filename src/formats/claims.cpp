@@ -1,7 +1,10 @@
 #include "formats/claims.hpp"
 
+#include <span>
+
 #include "formats/manylinux.hpp"
 #include "formats/pep508.hpp"
+#include "formats/variant.hpp"
 
 namespace km {
 namespace {
@@ -96,23 +99,91 @@ void read_requirements(const CoreMetadata& metadata, Claims& claims) {
   }
 }
 
-bool read_framework(Strings& parts, Claims& claims) {
-  const std::string head = join(parts, "-");
-  for (const std::string_view marker : {"torch-stable-abi", "tvm-ffi", "torch"}) {
-    if (!head.starts_with(marker)) continue;
-    const std::string number = number_after(head, marker);
-    const std::string rest = head.substr(marker.size() + number.size());
-    const auto version = compact_version(number);
-    if (!version || has(number, ".")) return false;
-    if (marker == "torch-stable-abi") claims.stable_abi = version;
-    if (marker == "tvm-ffi") claims.tvm_ffi = version;
-    if (marker != "torch") return rest.empty();
-    claims.torch = {*version};
-    if (rest == "-cxx11") claims.string_abi = StringAbi::cxx11;
-    if (rest == "-cxx98") claims.string_abi = StringAbi::cxx98;
-    return rest.empty() || claims.string_abi != StringAbi::unknown;
+// Reads the parts of a variant's name from the left.
+class NameReader {
+ public:
+  explicit NameReader(std::string_view name) : parts_(split(name, "-")) {}
+
+  bool done() const { return at_ == parts_.size(); }
+  std::string next() { return done() ? "" : parts_[at_++]; }
+
+  bool take(const Strings& words) {
+    const auto rest = std::span(parts_).subspan(at_);
+    if (rest.size() < words.size() || !std::equal(words.begin(), words.end(), rest.begin()))
+      return false;
+    at_ += words.size();
+    return true;
+  }
+
+  // "torch-2.12" if `dotted`, else "torch212". Of those digits, the minor version has the last one
+  // if `short_minor`, and else all but the first.
+  std::optional<Version> versioned(Strings words, bool dotted, bool short_minor = false) {
+    const size_t start = at_;
+    const std::string last = dotted ? "" : words.back();
+    if (!dotted) words.pop_back();
+    std::string number = take(words) ? next() : "";
+    number = number.starts_with(last) ? number.substr(last.size()) : "";
+    if (!dotted && number.size() > 1) number.insert(short_minor ? number.size() - 1 : 1, ".");
+    const auto version = Version::parse(number);
+    if (version && version->size() == 2) return version;
+    at_ = start;
+    return std::nullopt;
+  }
+
+ private:
+  Strings parts_;
+  size_t at_ = 0;
+};
+
+bool read_framework(NameReader& name, bool dotted, Claims& claims) {
+  claims.stable_abi = name.versioned({"torch", "stable", "abi"}, dotted);
+  if (!claims.stable_abi) claims.tvm_ffi = name.versioned({"tvm", "ffi"}, dotted);
+  if (claims.stable_abi || claims.tvm_ffi) return true;
+  const auto torch = name.versioned({"torch"}, dotted);
+  if (!torch) return claims.sdk = dotted && name.take({"sdk"});
+  claims.torch = {*torch};
+  claims.string_abi = name.take({"cxx11"})   ? StringAbi::cxx11
+                      : name.take({"cxx98"}) ? StringAbi::cxx98
+                                             : StringAbi::unknown;
+  return true;
+}
+
+bool read_compute(NameReader& name, bool dotted, Claims& claims) {
+  for (const char* backend : {"cpu", "metal", "neuron", "tpu"}) {
+    if (!name.take({backend})) continue;
+    claims.backend = claims.compute = backend;
+    return true;
+  }
+  for (const std::string backend : {"cuda", "rocm", "xpu", "cann"}) {
+    const std::string older = backend == "cuda" ? "cu" : backend;
+    const auto version = name.versioned({dotted ? backend : older}, dotted, true);
+    if (!version) continue;
+    claims.backend = backend;
+    claims.compute = older + version->compact();
+    if (backend == "cuda") claims.cuda = version;
+    return true;
   }
   return false;
+}
+
+bool read_python(NameReader& name, Claims& claims) {
+  const auto version = name.versioned({"cpython"}, true);
+  const std::string abi = name.next();
+  if (!version || (abi != "abi3" && (abi != "abi3t" || *version < Version(3, 15)))) return false;
+  claims.python = {PythonClaim::Abi::stable, version, "cp" + version->compact() + "-" + abi};
+  return true;
+}
+
+// "torch-cuda", "mlx-metal", "sdk-cuda" or "sdk".
+std::optional<Claims> noarch_claims(const Strings& parts) {
+  Claims claims{.os = "any", .backend = parts.size() > 1 ? parts[1] : "", .sdk = parts[0] == "sdk"};
+  // Before `kernels` 0.19.
+  if (claims.backend == "npu") claims.backend = "cann";
+  if (parts[0] == "torch") claims.torch_range.emplace();
+  const bool named = contains(known_backends(), claims.backend) ||
+                     claims.backend == (claims.sdk ? "" : "universal");
+  return named && is_one_of(parts[0], {"torch", "mlx", "sdk"}) ? std::optional(claims)
+                                                               : std::nullopt;
 }
 
 Version release_of(const Version& version) {
@@ -135,35 +206,26 @@ void Claims::override_with(const Claims& given) {
 }
 
 std::optional<Claims> variant_claims(std::string_view name) {
-  Strings parts = split(name, "-");
-  Claims claims;
-  if (parts.size() == 2 && parts[0] == "torch") {
-    if (!is_one_of(parts[1],
-                   {"cpu", "cuda", "rocm", "metal", "xpu", "neuron", "tpu", "npu", "universal"}))
-      return std::nullopt;
-    return Claims{.os = "any", .backend = parts[1], .torch_range = SpecifierSet()};
-  }
-  if (parts.size() < 4) return std::nullopt;
-  const std::string compute = parts[parts.size() - 3];
-  claims.cpu = parts[parts.size() - 2];
-  claims.os = parts.back();
-  parts.resize(parts.size() - 3);
-  claims.backend = compute.substr(0, compute.find_first_of("0123456789"));
-  const bool versioned = is_one_of(claims.backend, {"cu", "rocm", "xpu", "cann"});
-  if (!read_framework(parts, claims) || !is_one_of(claims.cpu, {"x86_64", "aarch64"}) ||
-      !is_one_of(claims.os, {"linux", "darwin", "windows"}) ||
-      (versioned ? !parse_number(compute.substr(claims.backend.size()))
-                 : !is_one_of(compute, {"cpu", "metal", "neuron", "tpu"}))) {
+  const Strings parts = split(name, "-");
+  if (parts.empty() || join(parts, "-") != name) return std::nullopt;
+  if (parts.size() <= 2) return noarch_claims(parts);
+  const bool dotted = contains(parts, "cpython");
+  NameReader reader(name);
+  Claims claims{.python = PythonClaim{PythonClaim::Abi::stable, Version(3, 9), "cp39-abi3"}};
+  if (!read_framework(reader, dotted, claims) ||
+      (!read_compute(reader, dotted, claims) && !claims.sdk) ||
+      (dotted && !read_python(reader, claims))) {
     return std::nullopt;
   }
-  if (claims.backend == "cu") {
-    claims.backend = "cuda";
-    claims.cuda = parse_cuda_version(compute);
+  claims.cpu = reader.next();
+  claims.os = reader.next();
+  if (!reader.done() || !contains(known_cpus(), claims.cpu) ||
+      !is_one_of(claims.os, {"linux", "darwin", "windows"})) {
+    return std::nullopt;
   }
   // The Hub's requirements.
   if (claims.os == "linux") claims.glibc = Version(2, 28);
   if (claims.os == "darwin") claims.macos = Version(claims.backend == "metal" ? 26 : 15, 0);
-  claims.python = {PythonClaim::Abi::stable, Version(3, 9), "cp39-abi3"};
   return claims;
 }
 
@@ -183,12 +245,28 @@ void read_wheel_folder(const std::string& name, Claims& claims) {
   }
 }
 
-std::array<int, 3> preference(const Claims& claims) {
-  const int cuda = claims.cuda.value_or(Version()).minor();
-  if (const auto abi = claims.stable_abi) return {4, abi->major() * 1000 + abi->minor(), cuda};
-  if (!claims.torch.empty()) return {3, claims.string_abi == StringAbi::unknown ? 1 : 0, cuda};
-  if (claims.tvm_ffi) return {2, 0, cuda};
-  return {claims.backend == "universal" ? 0 : 1};
+bool compute_fits(std::string_view built, std::string_view active) {
+  // A later minor version of ROCm will do; that is the last digit.
+  if (!built.starts_with("rocm") || built.size() != active.size()) return built == active;
+  return active.starts_with(built.substr(0, built.size() - 1)) && built <= active;
+}
+
+Preference preference(const Claims& claims) {
+  if (claims.os == "any") {
+    const int general = is_one_of(claims.backend, {"", "universal"}) ? 0 : 1;
+    return {claims.sdk ? general - 2 : general};
+  }
+  const int backend = claims.backend.empty() ? -1
+                      : claims.compute.starts_with("rocm")
+                          ? claims.compute.back() - '0'
+                          : claims.cuda.value_or(Version()).minor();
+  const PythonClaim claim = claims.python.value_or(PythonClaim());
+  const int python = claim.version.value_or(Version()).minor() - (claim.free_threaded() ? 1000 : 0);
+  if (const auto abi = claims.stable_abi)
+    return {5, abi->major() * 1000 + abi->minor(), backend, python};
+  if (!claims.torch.empty())
+    return {4, claims.string_abi == StringAbi::unknown ? 1 : 0, backend, python};
+  return {claims.tvm_ffi ? 3 : claims.sdk ? 2 : 1, 0, backend, python};
 }
 
 std::vector<Version> claimed_torch(const Claims& claims, const std::vector<Version>& releases) {

@@ -16,6 +16,9 @@ struct PythonClaim {
   Abi abi = Abi::none;
   std::optional<Version> version;  // the oldest
   std::string tag;                 // for messages; of `exact`, the ABI tag
+
+  // Whether it is for a free-threaded Python: cp314t, or abi3t, which serves the others too.
+  bool free_threaded() const { return tag.ends_with('t'); }
 };
 
 struct Claims {
@@ -26,6 +29,7 @@ struct Claims {
   std::optional<PythonClaim> python;
 
   std::string backend;
+  std::string compute;  // of a compiled variant, as older names spell it: "cu130", "rocm71", "cpu"
   std::optional<Version> cuda;
   std::optional<Archs> archs;
 
@@ -34,6 +38,7 @@ struct Claims {
   std::optional<Version> stable_abi;
   StringAbi string_abi = StringAbi::unknown;
   std::optional<Version> tvm_ffi;
+  bool sdk = false;  // a variant with no framework
 
   // Of a wheel, as canonical names; the requirements of extras too.
   std::string distribution;
@@ -50,8 +55,12 @@ Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata);
 // Wheels of equal name lie in folders like "torch211-cu130" or "cpu", which name the backend.
 void read_wheel_folder(const std::string& name, Claims& claims);
 
+// Whether a variant for `built`, like "rocm71", serves a Torch for `active`. Not for CUDA.
+bool compute_fits(std::string_view built, std::string_view active);
+
 // As the stock client ranks those that fit: higher is better.
-std::array<int, 3> preference(const Claims& claims);
+using Preference = std::array<int, 4>;  // by framework, its ABI, the backend, and Python
+Preference preference(const Claims& claims);
 
 // One release of each Torch series that is claimed, oldest first. An open range stands for those
 // of `releases` that it admits; one without a lower bound claims none in particular.

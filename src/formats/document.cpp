@@ -171,12 +171,12 @@ Archs Value::archs() const {
   Archs result;
   for (const Value& item : items()) {
     for (const std::string& word : split(item.string(), ",; ")) {
-      const auto arch = Arch::parse(word);
-      if (!arch) {
+      const auto archs = parse_archs(word);
+      if (!archs) {
         item.fail(fmt::format("has \"{}\", which is not a CUDA arch", word),
                   R"(write it like "8.0", "9.0a" or "12.0+PTX")");
       }
-      result.push_back(*arch);
+      append(result, *archs);
     }
   }
   return result;

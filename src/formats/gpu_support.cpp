@@ -1,5 +1,7 @@
 #include "formats/gpu_support.hpp"
 
+#include <limits>
+
 #include "base/embedded.hpp"
 #include "formats/document.hpp"
 
@@ -11,23 +13,18 @@ Value table(const char* name) {
   return document.find(name);
 }
 
+Version newest_known_cuda() { return cuda_of_driver(std::numeric_limits<int>::max()); }
+
 }  // namespace
 
-bool machine_code_runs(const Arch& code, const Arch& gpu) {
-  if (code.suffix == 'a') return code.number == gpu.number;
-  return code.major() == gpu.major() && code.number <= gpu.number;
-}
-
-bool ptx_runs(const Arch& code, const Arch& gpu) {
-  return code.suffix != 0 ? machine_code_runs(code, gpu) : code.number <= gpu.number;
-}
+bool driver_is_known(const Version& cuda) { return cuda.series() <= newest_known_cuda(); }
 
 int driver_for_cuda(const Version& cuda) {
   int64_t driver = 0;
   for (const Value& row : table("cuda").entries()) {
     if (Version::parse(row.key()) <= cuda.series()) driver = std::max(driver, row.integer());
   }
-  return static_cast<int>(driver);
+  return static_cast<int>(driver) + (driver_is_known(cuda) ? 0 : 1);
 }
 
 Version cuda_of_driver(int driver) {
@@ -43,19 +40,13 @@ Version cuda_of_ptx(const Version& ptx) {
       Version(ptx.major() + 4, ptx.minor()));
 }
 
-int driver_for_ptx(const Version& ptx) { return driver_for_cuda(cuda_of_ptx(ptx)); }
-
-int driver_for_gpu(const Arch& gpu) {
-  const Value cuda = table("gpu").find(Arch{gpu.number}.str());
-  return cuda ? driver_for_cuda(cuda.version()) : 0;
+Version cuda_of_gpu(const Arch& gpu) {
+  if (const Value cuda = table("gpu").find(Arch{gpu.number}.str())) return cuda.version();
+  if (gpu.number < 80) return {};
+  const Version last = newest_known_cuda();
+  return {last.major(), last.minor() + 1};
 }
 
-int driver_for_zstd_fatbins() { return driver_for_cuda({12, 4}); }
-
-bool any_runs(const Archs& archs, const Arch& gpu) {
-  return std::ranges::any_of(archs, [&](const Arch& arch) {
-    return machine_code_runs(arch, gpu) || (arch.ptx && ptx_runs(arch, gpu));
-  });
-}
+Version cuda_of_zstd_fatbins() { return {12, 4}; }
 
 }  // namespace km

@@ -1,4 +1,4 @@
-// Which device code runs on which GPU, under which driver. Drivers go by their major number.
+// Which driver serves which CUDA, PTX and GPU. Drivers go by their major number.
 #pragma once
 
 #include "formats/arch.hpp"
@@ -6,20 +6,16 @@
 
 namespace km {
 
-// Whether machine code, or PTX, for `code` serves the GPU.
-bool machine_code_runs(const Arch& code, const Arch& gpu);
-bool ptx_runs(const Arch& code, const Arch& gpu);
-// Whether the machine code or the PTX of any of `archs` does.
-bool any_runs(const Archs& archs, const Arch& gpu);
-
-// The oldest driver. Past the end of the table, these give a lower bound.
+// The oldest driver. Past the end of the table it is only a lower bound: one after the last.
 int driver_for_cuda(const Version& cuda);
-int driver_for_ptx(const Version& ptx);
-int driver_for_gpu(const Arch& gpu);
-int driver_for_zstd_fatbins();
+bool driver_is_known(const Version& cuda);
 
-// The newest that it serves.
+// The newest CUDA that it is known to serve.
 Version cuda_of_driver(int driver);
+
+// The first CUDA that has each. For a GPU that is too new for the table, one that is too.
 Version cuda_of_ptx(const Version& ptx);
+Version cuda_of_gpu(const Arch& gpu);
+Version cuda_of_zstd_fatbins();
 
 }  // namespace km

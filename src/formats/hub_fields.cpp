@@ -31,6 +31,12 @@ Dependency read_dependency(const Value& table) {
   return dependency;
 }
 
+bool is_native_library(std::string_view path) {
+  const fs::path name = fs::path(path).filename();
+  return has(name.native(), ".so.") ||
+         is_one_of(name.extension().native(), {".so", ".pyd", ".dll", ".dylib"});
+}
+
 Digests read_digest_table(const Value& table) {
   Digests digests{.algorithm =
                       table.require("algorithm", "\"sha256\"").choice({"sha256", "sha512"})};

@@ -28,4 +28,7 @@ struct Digests {
 };
 Digests read_digest_table(const Value& table);
 
+// By its name. In the zip layout, such a file stays beside the archive.
+bool is_native_library(std::string_view path);
+
 }  // namespace km

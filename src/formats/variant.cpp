@@ -1,5 +1,7 @@
 #include "formats/variant.hpp"
 
+#include "formats/claims.hpp"
+
 namespace km {
 
 std::string framework_name(Framework framework) {
@@ -22,8 +24,7 @@ std::string Variant::compute_name() const {
 }
 
 std::string Variant::name() const {
-  // The loader knows CANN as "npu".
-  if (framework == Framework::noarch) return "torch-" + (backend == "cann" ? "npu" : backend);
+  if (framework == Framework::noarch) return "torch-" + backend;
   const std::string head =
       framework == Framework::torch ? "torch" + version.compact() + (os == "linux" ? "-cxx11" : "")
       : framework == Framework::tvm_ffi ? "tvm-ffi" + version.compact()
@@ -32,21 +33,21 @@ std::string Variant::name() const {
 }
 
 std::optional<Variant> Variant::parse(std::string_view name) {
-  const Strings parts = split(name, "-");
-  const size_t digits = name.find_first_of("0123456789");
-  if (parts.size() < 5 || digits == std::string_view::npos) return std::nullopt;
-  const std::string_view number = name.substr(digits, name.find('-', digits) - digits);
-  const auto minor = parse_number(number.substr(1));
-  if (!minor) return std::nullopt;
-  Variant variant;
-  variant.framework = name.starts_with("tvm-ffi")        ? Framework::tvm_ffi
-                      : name.starts_with("torch-stable") ? Framework::torch_stable
-                                                         : Framework::torch;
-  variant.version = Version(number[0] - '0', static_cast<int>(*minor));
-  variant.cuda = parse_cuda_version(parts[parts.size() - 3]);
-  variant.backend = variant.cuda ? "cuda" : "cpu";
-  variant.cpu = parts[parts.size() - 2];
-  if (variant.name() != name || !contains(known_cpus(), variant.cpu)) return std::nullopt;
+  const auto claims = variant_claims(name);
+  if (!claims || claims->os != "linux" || claims->sdk || claims->python->free_threaded() ||
+      claims->string_abi == StringAbi::cxx98 || !is_one_of(claims->backend, {"cpu", "cuda"})) {
+    return std::nullopt;
+  }
+  Variant variant{.framework = claims->tvm_ffi      ? Framework::tvm_ffi
+                               : claims->stable_abi ? Framework::torch_stable
+                                                    : Framework::torch,
+                  .version = claims->torch.empty()
+                                 ? claims->tvm_ffi.value_or(claims->stable_abi.value_or(Version()))
+                                 : claims->torch[0],
+                  .backend = claims->backend,
+                  .cuda = claims->cuda,
+                  .cpu = claims->cpu};
+  if (!has(name, "-cpython-") && variant.name() != name) return std::nullopt;
   return variant;
 }
 

@@ -23,6 +23,18 @@ std::string Version::str() const {
   return text;
 }
 
+std::optional<PythonVersion> PythonVersion::parse(std::string_view text) {
+  const bool free_threaded = text.ends_with('t');
+  const auto number = Version::parse(text.substr(0, text.size() - (free_threaded ? 1 : 0)));
+  if (!number || number->major() != 3 || number->minor() < (free_threaded ? 13 : 8))
+    return std::nullopt;
+  return PythonVersion{number->series(), free_threaded};
+}
+
+std::string PythonVersion::module_suffix(const std::string& cpu) const {
+  return fmt::format(".cpython-{}-{}-linux-gnu.so", compact(), cpu);
+}
+
 std::optional<Version> parse_cuda_version(std::string_view text) {
   if (!lower(text).starts_with("cu")) return Version::parse(text);
   const auto number = parse_number(text.substr(2));

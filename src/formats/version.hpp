@@ -31,6 +31,25 @@ class Version {
   size_t size_ = 1;
 };
 
+// A CPython series, such as 3.12, or its free-threaded build, such as 3.14t.
+struct PythonVersion {
+  Version number;
+  bool free_threaded = false;
+
+  // From 3.8 on, and free-threaded from 3.13 on. A patch release is dropped.
+  static std::optional<PythonVersion> parse(std::string_view text);
+  std::string str() const { return number.str() + (free_threaded ? "t" : ""); }
+  std::string compact() const { return number.compact() + (free_threaded ? "t" : ""); }
+  // Of an extension module that only this Python imports, on Linux.
+  std::string module_suffix(const std::string& cpu) const;
+  auto operator<=>(const PythonVersion&) const = default;
+};
+
+// Such a Python loads no module that is built for the limited API.
+inline bool is_free_threaded(const std::optional<PythonVersion>& python) {
+  return python && python->free_threaded;
+}
+
 // Also takes "cu128".
 std::optional<Version> parse_cuda_version(std::string_view text);
 

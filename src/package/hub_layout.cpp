@@ -2,6 +2,9 @@
 
 #include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "base/locks.hpp"
+#include "base/zip_pack.hpp"
+#include "formats/hub_fields.hpp"
 
 namespace km {
 namespace {
@@ -45,6 +48,24 @@ Value provenance_of(const VariantSpec& spec) {
                                                   .set("toolchains", spec.toolchains)));
 }
 
+std::string zip_of(const fs::path& dir, const Strings& files) {
+  // Python finds a package with no __init__.py only if its folder has an entry.
+  std::map<std::string, fs::path> members;
+  for (const std::string& path : files) {
+    members[path] = dir / path;
+    for (size_t at = path.find('/'); at != std::string::npos; at = path.find('/', at + 1))
+      members[path.substr(0, at + 1)];
+  }
+  std::vector<ZipEntry> entries;
+  entries.reserve(members.size());
+  for (const auto& [name, source] : members) entries.push_back({name, source});
+  const ScratchDir scratch(fs::temp_directory_path());
+  ZipWriter zip(scratch.path() / "package.zip");
+  pack_entries(zip, entries, {});
+  zip.commit();
+  return read_file(scratch.path() / "package.zip");
+}
+
 }  // namespace
 
 PackagedFile packaged_text(const std::string& text) {
@@ -74,6 +95,7 @@ std::string variant_metadata(const VariantSpec& spec, const Value& digests) {
   const std::string id = spec.identity.extension_id(project, spec.variant.backend);
   Value document = Value::table();
   document.set("name", project.name).set("id", id).set("version", project.version);
+  if (spec.zipped) document.set("build-layout", "zip").set("kernels-minver", "0.19.0");
   document.set("license", project.license);
   if (!project.upstream.empty()) document.set("upstream", project.upstream);
   if (!project.source.empty()) document.set("source", project.source);
@@ -104,8 +126,18 @@ FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& diges
   files.emplace("_ops.py", packaged_text(ops_module(spec, ".so")));
   const fs::path dir = spec.project.root / spec.project.python_dir();
   const bool compiled = spec.variant.framework != Framework::noarch;
-  for (const std::string& path : shipped_python_files(spec.identity, compiled))
-    files.emplace(path, packaged_copy(dir / path, digests));
+  Strings archived;
+  for (const std::string& path : shipped_python_files(spec.identity, compiled)) {
+    if (spec.zipped && !is_native_library(path)) {
+      if (!files.contains(path)) archived.push_back(path);
+    } else {
+      files.emplace(path, packaged_copy(dir / path, digests));
+    }
+  }
+  if (spec.zipped) {
+    files.emplace(spec.identity.extension_id(spec.project, spec.variant.backend) + ".zip",
+                  packaged_text(zip_of(dir, archived)));
+  }
   Value listed = Value::table();
   for (const auto& [path, file] : files) listed.set(path, hex_to_base64(file.digest));
   files.emplace("metadata.json", packaged_text(variant_metadata(spec, listed)));

@@ -24,6 +24,7 @@ struct VariantSpec {
   Archs archs;
   Strings toolchains;  // for the provenance
   Lineage lineage;
+  bool zipped = false;
 };
 
 // metadata.json. `digests` has those of the variant's other files, by path.

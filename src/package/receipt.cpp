@@ -43,7 +43,7 @@ Receipt read_receipt(const fs::path& file) {
                   .compute = version_if_set(document.find("compute")),
                   .torch = version_if_set(document.find("torch")),
                   .tvm_ffi = version_if_set(document.find("tvm-ffi")),
-                  .python = version_if_set(document.find("python")),
+                  .python = PythonVersion::parse(document.find("python").string_or("")),
                   .compiler = document.find("compiler").string()};
   if (receipt.os == "darwin") receipt.macos = document.find("macos").version();
   if (receipt.backend == "cuda") {

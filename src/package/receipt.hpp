@@ -25,7 +25,7 @@ struct Receipt {
   std::optional<Version> compute;  // of CUDA, ROCm or DPC++
   std::optional<Version> torch;
   std::optional<Version> tvm_ffi;
-  std::optional<Version> python;
+  std::optional<PythonVersion> python;
   std::string compiler;
   Archs archs;  // only for CUDA
   std::map<std::string, std::string> skipped;

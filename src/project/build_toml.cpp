@@ -178,11 +178,8 @@ class Reader {
     project_.backends = backends.choices(known_backends());
     if (backends && project_.backends.empty())
       backends.fail("is empty", "name one, such as \"cuda\"");
-    if (const Value layout = general.find("build-layout");
-        layout && layout.choice({"files", "zip"}) == "zip") {
-      project_.notes.emplace_back(
-          "`build-layout` is \"zip\", and kernmill writes loose files, which every client loads");
-    }
+    if (const Value layout = general.find("build-layout"))
+      project_.zipped = layout.choice({"files", "zip"}) == "zip";
     project_.upstream = read_git_url(general.find("upstream"));
     project_.source = read_git_url(general.find("source"));
 
@@ -323,11 +320,6 @@ class Reader {
     kernel.backend = language.backend;
     kernel.depends =
         table.require("depends", "[\"torch\"]").choices(rules_.find("depends").strings());
-    if (std::erase(kernel.depends, "torch-stable-abi-shim") > 0) {
-      append_new(project_.notes,
-                 {"torch-stable-abi-shim is not fetched: its headers must lie in csrc/ or in a "
-                  "folder of `include`; kernel-builder's repository has them"});
-    }
     kernel.cuda_flags = table.find("cuda-flags").strings();
     kernel.cuda_minver = table.find("cuda-minver").optional_version();
     if (const Value archs = table.find("cuda-capabilities")) kernel.archs = archs.archs();

@@ -137,15 +137,14 @@ bool is_header(const fs::path& path) {
                    {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def"});
 }
 
-bool is_python_version(const Version& version) {
-  return version.major() == 3 && version.minor() >= 8;
-}
-
-Version python_version(const Value& value) {
-  if (!is_python_version(value.version())) {
-    value.fail("is not a version of Python from 3.8 on", R"(write it like "3.12")");
+PythonVersion python_version(const Value& value) {
+  const bool suffixed = value.type() == Value::Type::string && value.string().ends_with('t');
+  const auto python = PythonVersion::parse(suffixed ? value.string() : value.version().str());
+  if (!python) {
+    value.fail("is not a version of Python from 3.8 on",
+               R"(write it like "3.12", or "3.14t" for a free-threaded one)");
   }
-  return value.version().series();
+  return *python;
 }
 
 Version stable_abi_version(const Value& value) {

@@ -41,7 +41,7 @@ struct Axes {
   Strings backends;
   Strings cpus;
   Archs archs;
-  std::vector<Version> python;
+  std::vector<PythonVersion> python;
 };
 
 struct Project {
@@ -66,6 +66,7 @@ struct Project {
       unsupported;  // by backend: why it is neither built nor exported
   Strings notes;    // for every cell
   std::map<std::string, Version> stable_abi;
+  bool zipped = false;  // a variant holds its Python package in an archive
   Strings pyext{"py", "pyi"};
   std::map<std::string, Strings> noarch_archs;  // by backend
   SourceTable binding;
@@ -110,8 +111,7 @@ bool is_source(const fs::path& path);
 bool is_header(const fs::path& path);
 
 // Both give a major and a minor version, or throw InputError.
-Version python_version(const Value& value);
+PythonVersion python_version(const Value& value);
 Version stable_abi_version(const Value& value);
-bool is_python_version(const Version& version);
 
 }  // namespace km

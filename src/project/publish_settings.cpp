@@ -95,14 +95,15 @@ PyPISettings parse_pypi_settings(const Value& table) {
 }
 
 HubSettings parse_hub_settings(const Value& table) {
-  table.allow_only(
-      {"repo-id", "branch", "repo-type", "private", "create-pr", "endpoint", "token-env"});
+  table.allow_only({"repo-id", "branch", "repo-type", "private", "create-pr", "endpoint",
+                    "token-env", "trusted-publisher"});
   HubSettings hub{.repo_id = repository_setting(table.find("repo-id")),
                   .branch = table.find("branch").string_or(""),
                   .endpoint = address_setting(table.find("endpoint")),
                   .token_env = variable_setting(table.find("token-env")),
                   .is_private = table.find("private").boolean_or(false),
-                  .create_pr = table.find("create-pr").boolean_or(false)};
+                  .create_pr = table.find("create-pr").boolean_or(false),
+                  .trusted_publisher = table.find("trusted-publisher").boolean_or(false)};
   if (const Value type = table.find("repo-type")) hub.repo_type = type.choice({"kernel", "model"});
   return hub;
 }

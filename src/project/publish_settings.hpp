@@ -46,6 +46,7 @@ struct HubSettings {
   std::string token_env;
   bool is_private = false;
   bool create_pr = false;
+  bool trusted_publisher = false;
 };
 
 struct PublishSettings {

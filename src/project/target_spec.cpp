@@ -132,7 +132,9 @@ class TargetReader {
   void read_abis() {
     const Value abi3 = only_for("abi3", is(TargetKind::torch) || is(TargetKind::python),
                                 R"("torch" and "python")");
-    if (abi3) target_.abi3 = python_version(abi3);
+    if (abi3 && python_version(abi3).free_threaded)
+      abi3.fail("is free-threaded", "drop the `t`, and name that Python in the matrix");
+    if (abi3) target_.abi3 = python_version(abi3).number;
     if (const Value stable = only_for("stable-abi", is(TargetKind::torch), "\"torch\"")) {
       target_.stable_abi = stable_abi_version(stable);
     }
@@ -293,10 +295,10 @@ std::string describe_missing(const std::string& pattern, const fs::path& root) {
 
 std::string kind_name(TargetKind kind) { return kind_names().at(static_cast<size_t>(kind)); }
 
-std::string TargetSpec::path(const std::string& cpu, const Version& python) const {
+std::string TargetSpec::path(const std::string& cpu, const PythonVersion& python) const {
   if (module.empty()) return replace_all(output, "{arch}", cpu);
   return replace_all(module, ".", "/") +
-         (abi3 ? ".abi3.so" : fmt::format(".cpython-{}-{}-linux-gnu.so", python.compact(), cpu));
+         (abi3 && !python.free_threaded ? ".abi3.so" : python.module_suffix(cpu));
 }
 
 Strings TargetSpec::harmless_link_flags() const {

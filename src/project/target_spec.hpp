@@ -58,7 +58,7 @@ struct TargetSpec {
   // decide that. `all` are the project's targets.
   std::string binding_flag(const std::vector<TargetSpec>& all) const;
   // In the wheel. `python` matters only to a module with the full API.
-  std::string path(const std::string& cpu, const Version& python) const;
+  std::string path(const std::string& cpu, const PythonVersion& python) const;
 };
 
 // `settings` is `[tool.kernmill]`. Touches no file. Throws InputError.

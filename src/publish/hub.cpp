@@ -5,8 +5,10 @@
 #include "base/console.hpp"
 #include "base/glob.hpp"
 #include "base/hash.hpp"
+#include "base/process.hpp"
 #include "formats/hub_digests.hpp"
 #include "formats/hub_settings.hpp"
+#include "publish/hub_identity.hpp"
 #include "publish/secrets.hpp"
 
 namespace km {
@@ -108,7 +110,7 @@ std::vector<HubFile> Hub::Goal::differences(const HubRepo::Tree& tree) const {
   for (const HubFile& file : files) {
     wanted.insert(file.path);
     const auto there = tree.find(file.path);
-    if (there == tree.end() || !is_one_of(there->second, {file.sha256, file.blob_id})) {
+    if (there == tree.end() || !file.has_id(there->second)) {
       changes.push_back(file);
     }
   }
@@ -133,15 +135,35 @@ void Hub::check() {
                      "--repo-id");
   }
   if (settings_.branch.empty()) settings_.branch = shipment_.hub_branch;
-  api_.emplace("the Hub", settings_.endpoint.empty() ? hub_endpoint() : settings_.endpoint,
-               token_for_hub(settings_.token_env),
-               fmt::format("{} must hold a token that may write to {}",
-                           settings_.token_env.empty() ? "HF_TOKEN" : settings_.token_env,
-                           settings_.repo_id));
+  resource_ = get_env("HF_OIDC_RESOURCE");
+  if (resource_.empty() && settings_.trusted_publisher) {
+    resource_ = (settings_.repo_type == "kernel" ? "kernels/" : "") + settings_.repo_id;
+  }
+  const std::string variable = settings_.token_env.empty() ? "HF_TOKEN" : settings_.token_env;
+  api_.emplace(
+      "the Hub", settings_.endpoint.empty() ? hub_endpoint() : settings_.endpoint,
+      resource_.empty() ? token_for_hub(settings_.token_env) : "",
+      resource_.empty()
+          ? fmt::format("{} must hold a token that may write to {}", variable, settings_.repo_id)
+          : fmt::format("this job must be a Trusted Publisher of {} on the Hub", resource_));
   repo_.emplace(*api_, settings_.repo_id, settings_.repo_type);
 }
 
+// Such a token lasts an hour, which a build may outlast.
+void Hub::renew_token() {
+  if (!resource_.empty()) api_->set_token(trusted_publisher_token(api_->base(), resource_));
+}
+
 void Hub::sign_in() {
+  renew_token();
+  if (!resource_.empty()) {
+    // The token is a repository's, and no user's.
+    branches_ = repo_->branches();
+    if (branches_) return require_privacy();
+    throw Error(
+        fmt::format("the Hub has no {} repository {}", settings_.repo_type, settings_.repo_id),
+        "a Trusted Publisher cannot create it: publish once with HF_TOKEN");
+  }
   if (api_->token().empty()) throw Error("there is no token for the Hub", api_->access_hint());
   const Value me = api_->call(api_->request("GET", "/api/whoami-v2"));
   user_ = me.find("name").string();
@@ -281,6 +303,7 @@ void Hub::reach(const Goal& goal, const std::string& branch) {
 void Hub::send() {
   const std::string& branch = settings_.branch;
   // Other destinations may have taken long.
+  renew_token();
   require_privacy();
   // Once a branch exists, nothing tells the variants that it inherited from its own. So it is made
   // under another name, and gets the real one when they are gone.

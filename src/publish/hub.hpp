@@ -35,6 +35,7 @@ class Hub : public Destination {
     std::vector<HubFile> differences(const HubRepo::Tree& tree) const;
   };
 
+  void renew_token();
   void require_privacy();
   Goal variants_goal(bool new_branch) const;
   bool has_branch(const std::string& name) const;
@@ -45,6 +46,7 @@ class Hub : public Destination {
   bool quiet_;
   std::optional<Service> api_;
   std::optional<HubRepo> repo_;
+  std::string resource_;  // what a Trusted Publisher's token is for; empty with any other token
   std::string user_;
   std::optional<Strings> branches_;  // nothing if there is no repository yet
   std::vector<Goal> goals_;

@@ -29,9 +29,12 @@ HubFile HubFile::read(std::string path, const fs::path& source) {
                      "rename it");
   }
   HubFile file{std::move(path), source, fs::file_size(source), sha256_file(source)};
-  file.blob_id = git_blob_id(source, file.size);
   if (file.sha256.empty()) throw_errno("read", source);
   return file;
+}
+
+bool HubFile::has_id(const std::string& id) const {
+  return id == sha256 || has_git_blob_id(source, size, id);
 }
 
 HubRepo::HubRepo(Service& api, std::string id, std::string type)
@@ -106,7 +109,13 @@ void HubRepo::create(bool is_private) {
                                              .set("organization", parts[0])
                                              .set("type", type_)
                                              .set("private", is_private));
-  const http::Response response = api_.send(request);
+  http::Response response;
+  reconcile([&] {
+    response = api_.send(request);
+    // Any other 409 says that it exists.
+    if (response.status == 409 && has(response.body, "conflicting operation"))
+      throw Unsure(api_.complaint(request, response), std::nullopt);
+  });
   if (response.status == 403 && type_ == "kernel") {
     throw Error(api_.complaint(request, response),
                 fmt::format("the Hub must approve {} for publishing kernels, and {}", parts[0],

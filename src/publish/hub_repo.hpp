@@ -12,9 +12,10 @@ struct HubFile {
   fs::path source;   // empty for a file to delete
   uint64_t size = 0;
   std::string sha256;
-  std::string blob_id;  // git's
 
   static HubFile read(std::string path, const fs::path& source);
+  // `id` is as in HubRepo::Tree.
+  bool has_id(const std::string& id) const;
 };
 
 struct HubCommit {

@@ -26,6 +26,7 @@ class Service {
 
   const std::string& base() const { return base_; }
   const std::string& token() const { return token_; }
+  void set_token(std::string token) { token_ = std::move(token); }
   const std::string& access_hint() const { return access_hint_; }
 
   // `where` is a path, or a whole URL, which gets the token only if it is on the API's own host.

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/console.hpp"
 #include "base/glob.hpp"
 #include "base/hash.hpp"
 #include "base/locks.hpp"
@@ -191,6 +192,27 @@ void StaticIndex::make_plan() {
 void StaticIndex::plan(bool /*online*/) {
   if (github_ != nullptr) github_->require_public();
   make_plan();
+  check_size();
+}
+
+// A site that is over the limit is not deployed, so its new links would lead nowhere.
+void StaticIndex::check_size() const {
+  constexpr uint64_t kPagesLimit = 1'000'000'000;
+  const bool pages = http::host(settings_.url).ends_with(".github.io");
+  if (github_ != nullptr || writes_.empty() || (!pages && get_env("GITHUB_ACTIONS").empty()))
+    return;
+  uint64_t size = tree_size(settings_.dir) - tree_size(settings_.dir / ".git");
+  for (const Write& write : writes_) {
+    size += write.file != nullptr ? write.file->size : write.text.size();
+    if (is_file(write.path)) size -= fs::file_size(write.path);
+  }
+  if (size <= kPagesLimit) return;
+  const std::string message = fmt::format("{} would hold {}, and GitHub Pages takes 1 GB",
+                                          display_path(settings_.dir), format_size(size));
+  const std::string hint = "set `files = \"github\"` to link to releases, or remove old wheels";
+  if (pages) throw Error(message, hint);
+  // Its own domain may or may not lead to GitHub.
+  console::warning(fmt::format("{}; if it is served from there, {}", message, hint));
 }
 
 void StaticIndex::send() {

@@ -26,6 +26,7 @@ class StaticIndex : public Destination {
   };
 
   void make_plan();
+  void check_size() const;
   void plan_project(const std::string& root, const DistFiles& files, Place& place);
   void plan_records(const fs::path& folder, const DistFiles& files, Place& place,
                     const std::function<bool(const std::string&, const std::string&)>& is_listed);

@@ -331,6 +331,7 @@ class Workflows {
                                          : "GH_TOKEN: ${{ secrets.GH_TOKEN || github.token }}";
     const bool github = contains(to_, "github");
     const bool pypi = contains(to_, "pypi");
+    const bool hub = contains(to_, "hub");
     Strings writes;
     if (github && (token.empty() || token == "GITHUB_TOKEN")) writes.emplace_back("for releases");
     if (contains(to_, "index")) writes.emplace_back("for the index's branch");
@@ -357,7 +358,8 @@ class Workflows {
               {"ENVIRONMENT", pypi ? "pypi" : "release"},
               {"WRITES", join(writes, ", and ")},
               {"GITHUB_TOKEN", when(github, github_token)},
-              {"HUB_TOKEN", when(contains(to_, "hub"), secret(hub_token))},
+              {"HUB_TOKEN", when(hub && !settings.hub.trusted_publisher, secret(hub_token))},
+              {"IDENTITY", when(pypi || (hub && settings.hub.trusted_publisher), "yes")},
               {"MORE_PACKAGES", when(pypi, " " + tool)},
               {"PROGRAMS", pypi ? fmt::format("{{kernmill,{}}}", tool) : "kernmill"}},
              values));

@@ -360,10 +360,11 @@ int BuildRun::run(const char* noun, const Deliver& deliver) const {
   return 1;
 }
 
-FileSet hub_files(const BuiltCell& built, Lineage lineage, FileDigests& digests) {
+FileSet hub_files(const BuiltCell& built, Lineage lineage, FileDigests& digests, bool for_wheel) {
   const Cell& cell = built.cell();
   VariantSpec spec{*cell.project, *built.identity, cell.variant, built.target->binary.archs()};
   spec.lineage = std::move(lineage);
+  spec.zipped = cell.project->zipped && !for_wheel;
   FileSet files;
   if (cell.compiled()) {
     files[built.target->library_name()] = built.binaries[0].file;

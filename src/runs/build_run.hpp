@@ -53,6 +53,7 @@ class BuildRun {
 };
 
 // The files of a build.toml's variant. Its library is the first of the cell's binaries.
-FileSet hub_files(const BuiltCell& built, Lineage lineage, FileDigests& digests);
+FileSet hub_files(const BuiltCell& built, Lineage lineage, FileDigests& digests,
+                  bool for_wheel = false);
 
 }  // namespace km

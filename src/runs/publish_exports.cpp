@@ -59,9 +59,8 @@ bool is_wanted_export(const DistFile& file, const MatrixOptions& matrix) {
 
 bool is_wanted_export(const HubVariant& variant, const MatrixOptions& matrix) {
   const auto claims = variant_claims(variant.name);
-  const Strings parts = split(variant.name, "-");
-  return claims && parts.size() > 3 &&
-         flags_admit(*claims, variant.name, parts[parts.size() - 3], matrix);
+  return claims && !claims->compute.empty() &&
+         flags_admit(*claims, variant.name, claims->compute, matrix);
 }
 
 Strings missing_exports(const PlannedProject& planned, const MatrixOptions& matrix,

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
+#include "toolchain/host.hpp"
 
 namespace km {
 namespace {
@@ -38,6 +39,24 @@ Strings choices(const Strings& values, std::string_view flag, const Strings& kno
   return chosen;
 }
 
+// Torch's builders also take words for the default list, and for this machine's GPUs.
+Archs parse_arch_list(const Strings& words, const char* refusal, const char* hint) {
+  if (words.size() == 1 && is_one_of(lower(words[0]), {"all", "common"})) return {};
+  Archs archs;
+  for (const std::string& word : words) {
+    const bool native = is_one_of(lower(word), {"native", "auto"});
+    const auto some = native ? local_gpu_archs() : parse_archs(word);
+    if (!some) throw InputError(replace_all(refusal, "{}", word), hint);
+    if (some->empty()) {
+      throw InputError(
+          fmt::format("the arch \"{}\" is that of this machine's GPU, and there is none", word),
+          hint);
+    }
+    append_new(archs, *some);
+  }
+  return archs;
+}
+
 }  // namespace
 
 Strings split_values(const Strings& values) {
@@ -47,30 +66,19 @@ Strings split_values(const Strings& values) {
 }
 
 Axes parse_axes(const MatrixOptions& options) {
-  const auto python = [](std::string_view text) {
-    const auto version = Version::parse(text);
-    return version && is_python_version(*version) ? std::optional(version->series()) : std::nullopt;
-  };
   return {parse_each(options.torch, "--torch", "2.12,2.13", Version::parse),
           parse_each(options.cuda, "--cuda", "12.9,13.0", parse_cuda_version),
           choices(options.backends, "--backends", known_backends()),
           choices(options.cpus, "--cpu", known_cpus()),
-          parse_each(options.archs, "--archs", "8.0,9.0a", Arch::parse),
-          parse_each(options.python, "--python", "3.11,3.12", python)};
+          parse_arch_list(split_values(options.archs), "--archs cannot be \"{}\"",
+                          "write it like `--archs 8.0,9.0a`"),
+          parse_each(options.python, "--python", "3.11,3.14t", PythonVersion::parse)};
 }
 
 Archs archs_from_environment() {
-  Archs archs;
-  for (const std::string& word : split(get_env("TORCH_CUDA_ARCH_LIST"), ",; \t\r\n")) {
-    const auto arch = Arch::parse(word);
-    if (!arch) {
-      throw InputError(
-          fmt::format("TORCH_CUDA_ARCH_LIST has \"{}\", which is not a CUDA arch", word),
-          R"(write it like "8.0;9.0a;12.0+PTX", unset it, or pass --archs)");
-    }
-    append_new(archs, {*arch});
-  }
-  return archs;
+  return parse_arch_list(split(get_env("TORCH_CUDA_ARCH_LIST"), ",; \t\r\n"),
+                         "TORCH_CUDA_ARCH_LIST has \"{}\", which is not a CUDA arch",
+                         R"(write it like "8.0;9.0a;12.0+PTX", unset it, or pass --archs)");
 }
 
 uint64_t size_setting(const std::string& text, std::string_view name) {

@@ -11,10 +11,8 @@ Toolchain toolchain_for(const Needs& needs, const PlannedProject& planned, Pinne
                         FileDigests& digests) {
   if (!planned.selection.host) return pinned.provide(needs);
   Toolchain toolchain = host_toolchain(*planned.selection.host, needs, digests);
-  if (const std::string& name = needs.cutlass; !name.empty()) {
-    toolchain.cutlass = local_cutlass(planned.table.cutlass.at(name));
-    if (!toolchain.cutlass) toolchain.cutlass = pinned.cutlass(name);
-  }
+  for (const std::string& name : needs.depends)
+    toolchain.depends.push_back(pinned.dependency(name, true));
   for (const auto& [requirement, folders] : needs.headers) {
     const auto installed = installed_headers(*planned.selection.host, requirement, folders);
     toolchain.headers.push_back(installed ? *installed

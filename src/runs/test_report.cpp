@@ -33,8 +33,8 @@ Strings named_but_untested(const std::vector<TestOutcome>& outcomes,
     expect("--torch " + torch.str(),
            [&](const Trial& t) { return !t.torch || t.named_torch == torch; });
   }
-  for (const Version& python : selection.axes.python) {
-    expect("--python " + python.str(), [&](const Trial& t) { return t.python == python.series(); });
+  for (const PythonVersion& python : selection.axes.python) {
+    expect("--python " + python.str(), [&](const Trial& t) { return t.python == python; });
   }
   return missed;
 }

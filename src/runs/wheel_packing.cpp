@@ -19,7 +19,7 @@ namespace {
 
 Hook hook_of(const ProjectWheels& project, const WheelPlan& wheel) {
   const Cell& cell = *wheel.cell;
-  const auto text = [](const std::optional<Version>& v) { return v ? v->str() : ""; };
+  const auto text = [](const auto& v) { return v ? v->str() : ""; };
   return {project.settings.before_pack,
           {{"KERNMILL_WHEEL_VERSION", wheel.metadata.version},
            {"KERNMILL_WHEEL_VARIANT", cell.name()},
@@ -35,9 +35,10 @@ Hook hook_of(const ProjectWheels& project, const WheelPlan& wheel) {
 void use_exported_names(Strings& patterns, const Cell& cell) {
   for (const CellBinary& binary : cell.binaries) {
     const std::string linux_path =
-        binary.spec != nullptr ? binary.spec->path(cell.needs.cpu, cell.python.value_or(Version()))
-                               : binary.path.substr(0, binary.path.find('.')) +
-                                     (binary.needs.torch ? ".abi3.so" : ".so");
+        binary.spec != nullptr
+            ? binary.spec->path(cell.needs.cpu, cell.python.value_or(PythonVersion()))
+            : binary.path.substr(0, binary.path.find('.')) +
+                  (binary.needs.torch ? ".abi3.so" : ".so");
     std::ranges::replace_if(
         patterns,
         [&](const std::string& pattern) {
@@ -57,7 +58,7 @@ void check_listed(const Strings& files, Strings patterns, const Cell& cell) {
     const auto skip = std::ranges::find(cell.skips, &target, &Skip::spec);
     const bool built = std::ranges::count(cell.binaries, &target, &CellBinary::spec) > 0;
     if (built || (skip != cell.skips.end() && !skip->reason.empty())) continue;
-    const std::string path = target.path(cell.needs.cpu, cell.python.value_or(Version()));
+    const std::string path = target.path(cell.needs.cpu, cell.python.value_or(PythonVersion()));
     std::erase_if(required, [&](const auto& pattern) { return glob_matches(pattern, path); });
   }
   check_native_files(files, patterns, required);
@@ -208,7 +209,7 @@ class Packer {
       // metadata.json describes one backend's files as they are now.
       const bool described = !wheel.flavor.backend.empty() && !options_.editable;
       for (const auto& [name, file] :
-           hub_files(built, {.sources = built.identity->sources.digest()}, digests_)) {
+           hub_files(built, {.sources = built.identity->sources.digest()}, digests_, true)) {
         if (name == "_ops.py" || name == built.target->library_name() ||
             (described && name == "metadata.json"))
           file.write(stage / project.module() / name);

@@ -98,6 +98,10 @@ bool needs_folders(const PlannedProject& planned, const Distribution& distributi
   });
 }
 
+bool is_for_one_python(const WheelName& name) {
+  return !name.abi.empty() && name.abi[0].starts_with("cp");
+}
+
 }  // namespace
 
 void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
@@ -106,6 +110,7 @@ void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
   std::optional<Version> floor;
   for (const CellBinary& binary : cell.binaries) {
     const TargetSpec* spec = binary.spec;
+    exact |= is_free_threaded(binary.needs.python) && (spec == nullptr || spec->abi3);
     if (spec == nullptr) {
       if (binary.needs.python) floor = std::max<std::optional<Version>>(floor, kHubPython);
       continue;
@@ -113,16 +118,16 @@ void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
     floor = std::max(floor, spec->abi3);
     exact |= spec->full_python() && (libraries_use_python || !spec->module.empty());
   }
-  const std::optional<Version> version = exact ? cell.python : floor;
+  const std::optional<Version> version = exact ? cell.python->number : floor;
   name.python = {version ? "cp" + version->compact() : "py3"};
-  name.abi = {exact ? name.python[0] : floor ? "abi3" : "none"};
+  name.abi = {exact ? "cp" + cell.python->compact() : floor ? "abi3" : "none"};
 }
 
 void check_python_tag(const Distribution& distribution, const WheelName& name, const Cell& cell) {
   const Value range = distribution.project().find("requires-python");
   const auto allowed = range ? SpecifierSet::parse(range.string()) : std::nullopt;
-  if (!allowed || name.abi != name.python || !cell.python) return;
-  if (allowed->admits(cell.python->series())) return;
+  if (!allowed || !is_for_one_python(name) || !cell.python) return;
+  if (allowed->admits(cell.python->number)) return;
   range.fail(fmt::format("is \"{}\", so nothing could install a wheel for Python {}",
                          range.string(), cell.python->str()),
              "choose another with --python or `python` in [tool.kernmill.matrix], or widen it");
@@ -181,7 +186,7 @@ Value wheel_json(const WheelPlan& wheel) {
       .set("cuda", version_json(wheel.flavor.cuda))
       .set("torch", bound ? version_json(wheel.flavor.torch) : Value())
       .set("cpu", text_or_null(cell.variant.cpu))
-      .set("python", wheel.name.abi == wheel.name.python ? version_json(cell.python) : Value())
+      .set("python", is_for_one_python(wheel.name) ? version_json(cell.python) : Value())
       .set("archs", to_strings(cell.archs()))
       .set("requires", wheel.requirements)
       .set("skipped", skipped_json(cell));

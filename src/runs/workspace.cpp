@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "project/no_project.hpp"
 #include "runs/settings.hpp"
+#include "toolchain/newer_versions.hpp"
 
 namespace km {
 namespace {
@@ -60,21 +61,15 @@ void use_arch_list(const std::list<PlannedProject>& projects, Axes& axes) {
   console::print("archs from TORCH_CUDA_ARCH_LIST: " + join(to_strings(axes.archs), " "));
 }
 
-// pip installs the newest Torch, which may be newer than this kernmill.
-void adopt_newer_versions(Table& table, const HostFacts& active) {
-  const auto adopt = [](auto& known, const std::optional<Version>& version, const char* name) {
-    const auto& [newest, settings] = *known.rbegin();
-    if (!version || version->series() <= newest) return false;
-    console::print(
-        fmt::format("{0} {1} is not in the version table; taking the settings of {0} {2}", name,
-                    version->series().str(), newest.str()));
-    return known.emplace(version->series(), settings).second;
-  };
-  adopt(table.cuda, active.torch_cuda, "CUDA");
-  if (!adopt(table.torch, active.torch, "Torch")) return;
-  TorchSeries& series = table.torch.rbegin()->second;
-  series.release = *active.torch;
-  if (active.torch_cuda) series.cuda = {active.torch_cuda->series()};
+Matrix plan_learning_versions(PlannedProject& planned, const MatrixOptions& options) {
+  while (true) {
+    try {
+      return plan_matrix(planned.project, planned.table, planned.selection);
+    } catch (const NewerVersion& missing) {
+      learn_version(planned.table, missing,
+                    {planned.project.root, options.locked, options.offline});
+    }
+  }
 }
 
 }  // namespace
@@ -99,7 +94,10 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product pr
   if (projects.empty())
     throw InputError("none of the paths is a project", "name a folder with a build.toml");
 
-  if (options.archs.empty() && options.ambient_archs) use_arch_list(projects, selection.axes);
+  if (options.archs.empty() && options.ambient_archs) {
+    use_arch_list(projects, selection.axes);
+    selection.ambient_archs = !selection.axes.archs.empty();
+  }
   const bool host = options.toolchain == "host";
   const Strings& backends = selection.axes.backends;
   const HostFacts active =
@@ -108,12 +106,12 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product pr
   if (host) selection.host = active;
   const Archs gpus = options.local ? local_gpu_archs() : Archs{};
   for (PlannedProject& planned : projects) {
-    if (options.local && !host) adopt_newer_versions(planned.table, active);
+    if (options.local && !host) learn_active_torch(planned.table, active);
     planned.selection = selection_for(
         planned.project, options,
         options.local ? select_local(planned.project, planned.table, selection, active, gpus)
                       : selection);
-    planned.matrix = plan_matrix(planned.project, planned.table, planned.selection);
+    planned.matrix = plan_learning_versions(planned, options);
   }
   return projects;
 }

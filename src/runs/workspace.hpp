@@ -16,7 +16,8 @@ struct PlannedProject {
   Matrix matrix;
 };
 
-// A list, since cells point at their project. Downloads nothing.
+// A list, since cells point at their project. Downloads only a Torch or CUDA that is newer than
+// the version table.
 std::list<PlannedProject> plan_projects(const MatrixOptions& options,
                                         Product product = Product::either);
 

@@ -15,15 +15,15 @@ namespace {
 void take_claims(const Claims& claims, Built& built) {
   built.cpu = claims.cpu;
   if (claims.os != "any") built.os = claims.os;
-  if (claims.backend != "universal")
-    built.backend = claims.backend == "npu" ? "cann" : claims.backend;
+  if (claims.backend != "universal") built.backend = claims.backend;
   built.cuda = claims.cuda;
   if (claims.cuda && claims.cuda->size() > 1) built.compute = "cu" + claims.cuda->compact();
   if (claims.string_abi != StringAbi::unknown) {
     built.abi = claims.string_abi == StringAbi::cxx11 ? "cxx11" : "cxx98";
   }
   if (claims.python && claims.python->abi == PythonClaim::Abi::exact) {
-    built.python = claims.python->version;
+    if (const auto version = claims.python->version)
+      built.python = {*version, claims.python->free_threaded()};
   }
   if (claims.tvm_ffi) built.requirements = {"apache-tvm-ffi" + exactly(*claims.tvm_ffi).str()};
   if (!claims.has_torch()) return;
@@ -128,7 +128,11 @@ Built variant_named(const std::string& name, const Strings& python_depends) {
   const Claims claims = variant_claims(name).value();
   take_claims(claims, built);
   built.rank = preference(claims);
-  if (!built.cpu.empty()) built.compute = *(split(name, "-").end() - 3);
+  built.compute = claims.compute;
+  if (claims.python) {
+    built.python_range.specifiers = {{">=", claims.python->version->str()}};
+    built.needs_gil = !claims.python->free_threaded();
+  }
   const Value packages =
       parse_toml(embedded("build-toml.toml"), "build-toml.toml").find("package-names");
   for (const std::string& depend : python_depends)

@@ -3,6 +3,7 @@
 
 #include "base/files.hpp"
 #include "formats/arch.hpp"
+#include "formats/claims.hpp"
 #include "formats/pep440.hpp"
 #include "formats/version.hpp"
 
@@ -22,15 +23,16 @@ struct Built {
   std::optional<Version> cuda;  // a wheel may name the major alone
   Archs archs;
 
-  std::optional<SpecifierSet> torch;  // absent if it runs without
-  std::string abi;                    // "cxx11" or "cxx98"
-  Strings requirements;               // all others
-  Strings tags;                       // of a wheel
-  std::optional<Version> python;      // of a wheel that serves only one
-  SpecifierSet python_range;          // a wheel's Requires-Python
+  std::optional<SpecifierSet> torch;    // absent if it runs without
+  std::string abi;                      // "cxx11" or "cxx98"
+  Strings requirements;                 // all others
+  Strings tags;                         // of a wheel
+  std::optional<PythonVersion> python;  // of a wheel that serves only one
+  SpecifierSet python_range;            // a wheel's Requires-Python, or the least of a variant
+  bool needs_gil = false;
 
   // As the stock client ranks those that fit: higher is better.
-  std::array<int, 3> rank{};
+  Preference rank{};
 };
 
 // What a variant of this name needs, built or not. The name must be one that the loader parses.

@@ -39,7 +39,7 @@ class Diagnoser {
   std::optional<PythonClaim> python_claim() const {
     if (!here_.python_version) return std::nullopt;
     return PythonClaim{PythonClaim::Abi::exact, here_.python_version->series(),
-                       "cp" + here_.python_version->compact()};
+                       "cp" + here_.python_version->compact() + (here_.free_threaded ? "t" : "")};
   }
 
   void check_label() {
@@ -203,11 +203,13 @@ class Diagnoser {
     }
     runtime_.cuda = runtime_.torch_cuda;
     AuditReport report = audit(std::move(result_.artifact), {runtime_},
-                               {here_.gpu_archs(), here_.effective_driver()});
+                               {.gpus = here_.gpu_archs(),
+                                .driver = here_.effective_driver(),
+                                .driver_cuda = here_.driver_cuda});
     result_.artifact = std::move(report.artifact);
     Strings provisos;
     for (Finding& finding : report.findings) {
-      if (is_one_of(finding.code, {"gpu-not-covered", "driver-too-old"})) {
+      if (is_one_of(finding.code, {"gpu-not-covered", "driver-too-old", "driver-unknown"})) {
         result_.gpu_obstacles.push_back(std::move(finding));
       } else if (stops_loading(finding)) {
         refuse(std::move(finding));
@@ -257,7 +259,12 @@ Strings installation_faults(const Installation& here) {
   Strings faults = here.broken;
   const auto& cuda = here.runtime.torch_cuda;
   const auto driver = here.effective_driver();
-  if (cuda && driver && *driver < driver_for_cuda({cuda->major(), 0})) {
+  if (cuda && here.driver_cuda && !driver_is_known({cuda->major(), 0}) &&
+      here.driver_cuda->major() < cuda->major()) {
+    faults.push_back(fmt::format("{} needs a driver for CUDA {}, and this one serves up to {}",
+                                 here.runtime.torch_title(), cuda->major(),
+                                 here.driver_cuda->str()));
+  } else if (cuda && driver && *driver < driver_for_cuda({cuda->major(), 0})) {
     faults.push_back(
         fmt::format("{} needs driver {}, and this one is {}: update the driver, or install a Torch "
                     "for an older CUDA",

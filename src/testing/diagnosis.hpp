@@ -9,10 +9,10 @@ namespace km {
 
 struct Diagnosis {
   Artifact artifact;
-  Findings obstacles;         // to loading it
-  Findings gpu_obstacles;     // to running its kernels
-  Strings reasons;            // what was found to be in order
-  std::array<int, 3> rank{};  // among variants that fit, the loader takes the highest
+  Findings obstacles;      // to loading it
+  Findings gpu_obstacles;  // to running its kernels
+  Strings reasons;         // what was found to be in order
+  Preference rank{};       // among variants that fit, the loader takes the highest
   bool fits_label = true;
 
   bool works() const { return obstacles.empty() && gpu_obstacles.empty(); }

@@ -33,6 +33,8 @@ void ask_python(Installation& here) {
   const Value facts = parse_json(*answer, "python3's answer");
   here.python = facts.find("executable").string();
   here.python_version = Version::parse(split(facts.find("version").string(), "abr+").at(0));
+  here.free_threaded = facts.find("free-threaded").boolean_or(false);
+  here.other_gpu = facts.find("torch").find("other-gpu").string_or("");
   here.site_packages = facts.find("site").string();
   for (const std::string& path : facts.find("libraries").strings()) here.loaded.emplace_back(path);
   for (const auto& [key, title] : {std::pair{"torch", "Torch"}, {"tvm-ffi", "TVM-FFI"}}) {

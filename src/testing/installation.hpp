@@ -18,8 +18,10 @@ struct Installation {
 
   fs::path python;  // empty if there is none that runs
   std::optional<Version> python_version;
+  bool free_threaded = false;
   fs::path site_packages;
   fs::path torch_dir;
+  std::string other_gpu;         // that its Torch is built for, if not CUDA: "ROCm 7.1"
   Runtime runtime;               // its frameworks
   Strings broken;                // why one that is installed does not import
   std::vector<fs::path> loaded;  // once they are imported

@@ -22,6 +22,7 @@ void add_event(const Value& event, Journal& journal) {
   } else if (kind == "loaded") {
     journal.loaded |= event.find("own").boolean_or(false);
     append_new(journal.other_copies, event.find("others").strings());
+    append_new(journal.invited_copies, event.find("invited").strings());
   }
   journal.started |= kind == "start";
   journal.finished |= kind == "finish";
@@ -47,6 +48,20 @@ Obstacle no_tests_of(const Journal& journal) {
   if (!journal.deselected) return {"no test ran: none was collected", "see --tests"};
   return {"no test ran: all were deselected",
           "check -k and -m; --ci takes only tests that are marked kernels_ci"};
+}
+
+// A wheel may hold only programs, which no Python of the run would see.
+std::optional<Obstacle> wrong_build_of(const Journal& journal, const Built& built) {
+  const char* hint = "load the kernel with `import`, get_kernel or get_local_kernel; see --repo-id";
+  Strings others = journal.other_copies;
+  if (!journal.loaded) append_new(others, journal.invited_copies);
+  if (!others.empty()) {
+    return {{fmt::format("the tests loaded {} {}", join(others, ", "),
+                         journal.loaded ? "as well" : "instead"),
+             hint}};
+  }
+  if (journal.loaded || built.wheel) return std::nullopt;
+  return {{"the tests never loaded it", hint}};
 }
 
 }  // namespace
@@ -85,10 +100,8 @@ void judge(int status, TestOutcome& outcome) {
     conclude(Verdict::error, {fmt::format("pytest exited with status {}", status)});
   } else if (journal.count("passed") == 0) {
     conclude(Verdict::no_tests, no_tests_of(journal));
-  } else if (!journal.loaded && !journal.other_copies.empty()) {
-    conclude(Verdict::error,
-             {fmt::format("the tests loaded {} instead", join(journal.other_copies, ", ")),
-              "load the kernel with `import`, get_kernel or get_local_kernel; see --repo-id"});
+  } else if (const auto why = wrong_build_of(journal, outcome.trial.built)) {
+    conclude(Verdict::error, *why);
   } else {
     conclude(Verdict::passed, {});
   }

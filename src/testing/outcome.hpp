@@ -21,7 +21,8 @@ struct Journal {
   bool deselected = false;
   std::string running;  // the test that began and did not end
   bool loaded = false;
-  Strings other_copies;  // of the kernel, that were loaded
+  Strings invited_copies;  // other repositories' builds of it, which a test asked for by name
+  Strings other_copies;    // of the kernel, that were loaded
 
   size_t count(std::string_view outcome) const;
 };

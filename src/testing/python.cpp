@@ -1,9 +1,33 @@
 #include "testing/python.hpp"
 
 #include "base/embedded.hpp"
+#include "base/machine.hpp"
 #include "formats/document.hpp"
+#include "formats/pep508.hpp"
 
 namespace km {
+
+namespace {
+
+// `installed` has each package's version and requirements. `path` holds those that led here.
+bool is_met(const std::string& text, const Value& installed, MarkerEnvironment markers,
+            Strings path = {}) {
+  const auto wanted = Requirement::parse(text);
+  if (!wanted) return false;
+  if (contains(path, text) || !wanted->applies(markers)) return true;
+  const Value found = installed.find(canonical_name(wanted->name));
+  if (!found) return false;
+  const auto version = PyVersion::parse(found.find("version").string());
+  if (version && !wanted->specifiers.contains(*version)) return false;
+  if (wanted->extras.empty()) return true;
+  markers.extras = wanted->extras;
+  path.push_back(text);
+  return std::ranges::all_of(found.find("requires").strings(), [&](const std::string& need) {
+    return is_met(need, installed, markers, path);
+  });
+}
+
+}  // namespace
 
 void prepend_path(Environment& env, const std::string& name, const fs::path& dir) {
   std::string& value = env[name];
@@ -40,13 +64,15 @@ std::optional<Python> probe_python(const fs::path& program, bool managed,
   const Value facts = parse_json(rows.back(), program.string() + "'s answer");
   python.executable = facts.find("executable").string();
   python.base = facts.find("base").string();
-  python.version = facts.find("version").version();
-  python.abi3 = facts.find("abi3").boolean_or(true);
+  python.version = {facts.find("version").version(), facts.find("free-threaded").boolean_or(false)};
   python.torch = facts.find("torch").optional_version();
   python.backend = facts.find("backend").string_or("");
   python.compute = facts.find("compute").string_or("");
   python.abi = facts.find("abi").string_or("cxx11");
-  python.unmet = facts.find("unmet").strings();
+  const auto markers = MarkerEnvironment::cpython(facts.find("release").string(), host_cpu());
+  for (const std::string& text : requirements) {
+    if (!is_met(text, facts.find("installed"), markers)) python.unmet.push_back(text);
+  }
   python.takes_wheel = facts.find("takes-wheel").boolean_or(true);
   return python;
 }

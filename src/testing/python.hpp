@@ -10,8 +10,7 @@ struct Python {
   fs::path executable;
   bool managed = false;
   std::string base;  // the installation behind a virtual environment
-  Version version;
-  bool abi3 = true;
+  PythonVersion version;
   std::optional<Version> torch;
   // Of its Torch, and spelt as in Built.
   std::string backend;

@@ -29,9 +29,9 @@ void add_obstacle(const Obstacle& next, Obstacle& why) {
 void warn_of_copies(const TestOutcome& outcome) {
   if (outcome.verdict != Verdict::passed) return;
   if (!outcome.journal.loaded) {
-    console::warning("pytest's own process never imported " + outcome.trial.built.name);
+    console::warning("no Python of the run imported " + outcome.trial.built.name);
   }
-  for (const std::string& copy : outcome.journal.other_copies) {
+  for (const std::string& copy : outcome.journal.invited_copies) {
     console::warning("the tests also loaded another copy of the kernel: " + copy);
   }
 }

@@ -34,13 +34,11 @@ bool is_selected(const Built& built, const TestSelection& selection) {
          (axes.archs.empty() || runs_on_any(built.archs, axes.archs));
 }
 
-using Choices = std::vector<std::optional<Version>>;
-
 // The named versions that pass; with none named, one choice that is left open.
-Choices narrow(const std::vector<Version>& named,
-               const std::function<bool(const Version&)>& passes) {
-  Choices choices(named.empty() ? 1 : 0);
-  for (const Version& version : named) {
+template <class V, class Test>
+std::vector<std::optional<V>> narrow(const std::vector<V>& named, const Test& passes) {
+  std::vector<std::optional<V>> choices(named.empty() ? 1 : 0);
+  for (const V& version : named) {
     if (passes(version)) choices.emplace_back(version);
   }
   return choices;
@@ -64,8 +62,9 @@ std::string torch_misfit(const Trial& trial, const Python& python) {
   if (!built.abi.empty() && built.abi != python.abi) return "has a Torch for " + python.abi;
   // The stock client holds TVM-FFI variants to Torch's backend too, if there is a Torch.
   if (is_one_of(built.backend, {"", "cpu"}) || (built.wheel && !built.torch)) return "";
-  const bool fits = built.cuda ? cuda_fits(built, parse_cuda_version(python.compute))
-                               : built.compute.empty() || built.compute == python.compute;
+  const bool fits = built.cuda
+                        ? cuda_fits(built, parse_cuda_version(python.compute))
+                        : built.compute.empty() || compute_fits(built.compute, python.compute);
   if (fits && built.backend == python.backend) return "";
   return fmt::format("has Torch {} for {}", python.torch->str(), python.compute);
 }
@@ -94,10 +93,10 @@ std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelectio
   for (const Built& built : all) {
     if (!is_selected(built, selection)) continue;
     const Trial base = base_trial(built, suite);
-    const Choices torches = narrow(base.torch ? selection.axes.torch : std::vector<Version>{},
-                                   [&](const Version& v) { return base.torch->admits(v); });
-    const Choices pythons = narrow(selection.axes.python, [&](const Version& v) {
-      return !built.python || built.python == v.series();
+    const auto torches = narrow(base.torch ? selection.axes.torch : std::vector<Version>{},
+                                [&](const Version& v) { return base.torch->admits(v); });
+    const auto pythons = narrow(selection.axes.python, [&](const PythonVersion& v) {
+      return !built.python || built.python == v;
     });
     for (const auto& torch : torches) {
       for (const auto& python : pythons) {
@@ -106,7 +105,7 @@ std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelectio
         if (torch && !has(trial.torch->str(), exactly(*torch).str())) {
           trial.torch->specifiers.push_back(exactly(*torch));
         }
-        if (python) trial.python = python->series();
+        if (python) trial.python = python;
         if (torches.size() > 1) trial.name += " with Torch " + torch->str();
         if (pythons.size() > 1) trial.name += " on Python " + python->str();
       }
@@ -136,12 +135,13 @@ std::string interpreter_misfit(const Trial& trial, const Python& python) {
     return fmt::format("is Python {}, not {}", python.version.str(), trial.python->str());
   }
   if (!python.takes_wheel) return "takes none of the wheel's tags";
-  if (const SpecifierSet& range = trial.built.python_range; !range.admits(python.version)) {
-    return fmt::format("is Python {}, and the wheel requires {}", python.version.str(),
-                       range.str());
+  if (const SpecifierSet& range = trial.built.python_range; !range.admits(python.version.number)) {
+    return fmt::format("is Python {}, and the {} requires {}", python.version.str(),
+                       trial.built.wheel ? "wheel" : "variant", range.str());
   }
-  const bool compiled = !trial.built.wheel && !trial.built.cpu.empty();
-  return compiled && !python.abi3 ? "is free-threaded, and so has no stable ABI" : "";
+  return trial.built.needs_gil && python.version.free_threaded
+             ? "is free-threaded, and the variant needs the GIL"
+             : "";
 }
 
 std::string misfit(const Trial& trial, const Python& python) {

@@ -22,7 +22,7 @@ struct Trial {
   Built built;
   std::optional<Version> named_torch;
   std::optional<SpecifierSet> torch;
-  std::optional<Version> python;
+  std::optional<PythonVersion> python;
   Strings requirements;   // but for Torch
   std::string staleness;  // completes "it ..."; empty if it is of the present sources
 };

@@ -5,10 +5,12 @@
 #include "base/console.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
 #include "base/redact.hpp"
 #include "formats/tokens.hpp"
+#include "formats/version.hpp"
 
 namespace km {
 namespace {
@@ -84,8 +86,7 @@ Strings pip() {
 }
 
 void run_pip(const Strings& args, const fs::path& work, const std::string& title,
-             Environment env = {{"PIP_NO_DEPS", "1"}}) {
-  Strings argv = pip();
+             Environment env = {{"PIP_NO_DEPS", "1"}}, Strings argv = pip()) {
   append(argv, args);
   append(argv, {"--quiet", "--only-binary=:all:", "--no-input", "--no-cache-dir",
                 "--disable-pip-version-check"});
@@ -189,12 +190,24 @@ fs::path download_wheel(const std::string& requirement, const std::string& cpu,
 
 void install_wheels(const fs::path& python, const Strings& requirements, const std::string& index,
                     const fs::path& work, const std::string& title) {
-  Strings args{"--python", python, "install", "--no-warn-script-location"};
+  // --python came with pip 22.3, and Ubuntu 22.04 has 22.0. That one can fetch its successor.
+  Strings program = pip();
+  Strings ask = program;
+  ask.emplace_back("--version");
+  const Strings words = split(output_of(ask).value_or(""), " ");
+  const auto version = Version::parse(words.size() > 1 ? words[1] : "");
+  std::optional<ScratchDir> newer;
+  if (version && *version < Version(22, 3)) {
+    run_pip({"install", "--target", newer.emplace(work).path(), "pip>=22.3"}, work, "a newer pip");
+    program = {python, newer->path() / "pip"};
+  }
+  append(program, {"--python", python});
+  Strings args{"install", "--no-warn-script-location"};
   append(args, requirements);
   // pip would take what PYTHONPATH holds for installed.
   Environment env{{"PYTHONPATH", ""}};
   if (!index.empty()) env["PIP_INDEX_URL"] = index;
-  run_pip(args, work, title, env);
+  run_pip(args, work, title, env, program);
 }
 
 }  // namespace km

@@ -116,6 +116,14 @@ std::optional<Version> nvcc_version() {
   return Version::parse(text.substr(at + 8, text.find(',', at) - at - 8));
 }
 
+Archs archs_in(const std::optional<std::string>& output) {
+  Archs archs;
+  for (const std::string& word : split(output.value_or(""), " \r\n")) {
+    if (const auto arch = Arch::parse(word)) archs.push_back({arch->number});
+  }
+  return merge_archs(archs);
+}
+
 }  // namespace
 
 HostFacts probe_host(bool with_nvcc) {
@@ -129,21 +137,21 @@ HostFacts probe_host(bool with_nvcc) {
             .torch_dir = facts.find("torch-dir").string_or(""),
             .tvm_ffi_dir = facts.find("tvm-ffi-dir").string_or(""),
             .python_include = facts.find("include").string(),
-            .python = facts.find("python").version(),
+            .python = PythonVersion::parse(facts.find("python").string()),
             .site_packages = facts.find("site-packages").string(),
-            .python_path = facts.find("path").strings()};
+            .python_path = facts.find("path").strings(),
+            .torch_backend = facts.find("torch-backend").string_or(""),
+            .torch_snapshot = facts.find("torch-snapshot").string_or("")};
   }
   if (with_nvcc) host.nvcc = nvcc_version();
+  if (host.nvcc) host.nvcc_gpus = nvcc_gpus(compiler_name("CUDACXX", "nvcc"));
   return host;
 }
 
+Archs nvcc_gpus(const std::string& nvcc) { return archs_in(output_of({nvcc, "--list-gpu-code"})); }
+
 Archs local_gpu_archs() {
-  const auto text = output_of({"nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"});
-  Archs archs;
-  for (const std::string& word : split(text.value_or(""), " \r\n")) {
-    if (const auto arch = Arch::parse(word)) archs.push_back(*arch);
-  }
-  return merge_archs(archs);
+  return archs_in(output_of({"nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"}));
 }
 
 std::optional<Sdk> installed_headers(const HostFacts& host, const std::string& requirement,

@@ -15,13 +15,18 @@ struct HostFacts {
   fs::path torch_dir;
   fs::path tvm_ffi_dir;
   fs::path python_include;
-  std::optional<Version> python;
+  std::optional<PythonVersion> python;
   fs::path site_packages;
   Strings python_path;
+  std::string torch_backend;   // "cpu", "cuda", "rocm" or "xpu"
+  std::string torch_snapshot;  // its whole version, if it is no release: "2.11.0a0+abcdef0.nv26.1"
+  Archs nvcc_gpus;
 };
 
 // `nvcc` is only looked for if asked, and is absent if it does not run.
 HostFacts probe_host(bool with_nvcc);
+// What it compiles for; empty if it does not say.
+Archs nvcc_gpus(const std::string& nvcc);
 // Of the GPUs in this machine; empty if there is none.
 Archs local_gpu_archs();
 

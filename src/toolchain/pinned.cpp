@@ -1,6 +1,7 @@
 #include "toolchain/pinned.hpp"
 
 #include "base/console.hpp"
+#include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "base/user_files.hpp"
@@ -16,10 +17,11 @@ Sdk cutlass_sdk(const Tree& tree, const std::string& version) {
   return {tree, "CUTLASS " + version, {"include", "tools/util/include"}};
 }
 
-Recipe python_recipe(const Version& version) {
+Recipe python_recipe(const PythonVersion& python) {
+  const Version version = python.number;
   // Builds are named after their ABI since there is a free-threaded one.
-  const std::string build = version < Version(3, 13) ? "cpython" : "cp" + version.compact();
-  return {.name = fmt::format("python-{}-{}", version.str(), conda_subdir()),
+  const std::string build = version < Version(3, 13) ? "cpython" : "cp" + python.compact();
+  return {.name = fmt::format("python-{}-{}", python.str(), conda_subdir()),
           .source = "conda",
           .specs = {fmt::format("python={}.*=*_{}", version.str(), build)},
           .wanted = [](const std::string& name) { return name == "python"; },
@@ -77,8 +79,7 @@ fs::path find_runtime(const Tree& tree, const std::string& triple, const char* n
               fmt::format("run `kernmill toolchain remove {}`, and build again", tree.name));
 }
 
-}  // namespace
-
+// The checkout that CUTLASS_SRC_DIR names, which must be of the release `wanted`.
 std::optional<Sdk> local_cutlass(const CutlassRelease& wanted) {
   const fs::path dir = get_env("CUTLASS_SRC_DIR");
   if (dir.empty()) return std::nullopt;
@@ -98,6 +99,8 @@ std::optional<Sdk> local_cutlass(const CutlassRelease& wanted) {
   }
   return cutlass_sdk({"cutlass-" + found, fs::canonical(dir)}, found);
 }
+
+}  // namespace
 
 PinnedToolchains::PinnedToolchains(Store& store, Table table, const fs::path& project_dir,
                                    bool frozen)
@@ -204,6 +207,47 @@ Sdk PinnedToolchains::cutlass(const std::string& name) {
   return *local_cutlass(release);
 }
 
+Sdk PinnedToolchains::stable_abi_shim(bool local_first) {
+  const Value entry = parse_toml(embedded("build-toml.toml"), "build-toml.toml")
+                          .find("headers")
+                          .find(kStableAbiShim);
+  const std::string variable = entry.find("variable").string();
+  const std::string version = entry.find("version").string();
+  const Strings folders = entry.find("include").strings();
+  const Recipe recipe{.name = fmt::format("{}-{}", kStableAbiShim, version),
+                      .source = "archive",
+                      .specs = {entry.find("archive").string(), version},
+                      .place = [&](std::string_view member) {
+                        member.remove_prefix(member.find('/') + 1);
+                        return std::string(member.starts_with(folders[0] + "/") ? member : "");
+                      }};
+  const fs::path local = get_env(variable.c_str());
+  if (!local.empty() && (local_first || (!frozen_ && !lock_.contains(recipe.name)))) {
+    if (is_file(local / entry.find("proof").string()))
+      return {{kStableAbiShim, fs::canonical(local)}, kStableAbiShim, folders};
+    throw InputError(fmt::format("{} is {}, which has no {}", variable, local.string(),
+                                 entry.find("proof").string()),
+                     "point it at the top of a checkout of huggingface/kernels, or unset it");
+  }
+  try {
+    return {ensure(recipe), kStableAbiShim, folders};
+  } catch (const PinMismatch&) {
+    throw;
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(error.what(),
+                fmt::format("{}set {} to a checkout of huggingface/kernels",
+                            error.hint().empty() ? "" : error.hint() + "; or ", variable));
+  }
+}
+
+Sdk PinnedToolchains::dependency(const std::string& name, bool local_first) {
+  if (name == kStableAbiShim) return stable_abi_shim(local_first);
+  const auto local = local_first ? local_cutlass(table_.cutlass.at(name)) : std::nullopt;
+  return local ? *local : cutlass(name);
+}
+
 Sdk PinnedToolchains::headers(const std::string& requirement, const Strings& folders,
                               const std::string& cpu) {
   const Tree tree = ensure(headers_recipe(requirement, cpu));
@@ -237,11 +281,10 @@ Toolchain PinnedToolchains::provide(const Needs& needs) {
     toolchain.framework = tvm_ffi_sdk(ensure(recipe), *needs.tvm_ffi);
   }
   if (needs.python) {
-    toolchain.python = Sdk{ensure(python_recipe(*needs.python)),
-                           "Python",
-                           {"include/python" + needs.python->series().str()}};
+    toolchain.python = Sdk{
+        ensure(python_recipe(*needs.python)), "Python", {"include/python" + needs.python->str()}};
   }
-  if (!needs.cutlass.empty()) toolchain.cutlass = cutlass(needs.cutlass);
+  for (const std::string& name : needs.depends) toolchain.depends.push_back(dependency(name));
   for (const auto& [requirement, folders] : needs.headers) {
     toolchain.headers.push_back(headers(requirement, folders, needs.cpu));
   }

@@ -12,8 +12,8 @@ class PinnedToolchains {
   PinnedToolchains(Store& store, Table table, const fs::path& project_dir, bool frozen);
 
   Toolchain provide(const Needs& needs);
-  // From the registry or the lock, else from CUTLASS_SRC_DIR, else from the upstream archive.
-  Sdk cutlass(const std::string& name);
+  // One of `Needs::depends`. With `local_first`, a checkout that a variable names goes before pins.
+  Sdk dependency(const std::string& name, bool local_first = false);
   // Include folders of a Python package, which is named as "name==version".
   Sdk headers(const std::string& requirement, const Strings& folders, const std::string& cpu);
 
@@ -24,6 +24,9 @@ class PinnedToolchains {
 
  private:
   Tree ensure(const Recipe& recipe);
+  // From the registry or the lock, else from CUTLASS_SRC_DIR, else from the upstream archive.
+  Sdk cutlass(const std::string& name);
+  Sdk stable_abi_shim(bool local_first);
   Compiler gcc(const std::string& cpu);
   Toolkit cuda(const Version& version, const std::string& cpu);
 
@@ -35,8 +38,5 @@ class PinnedToolchains {
   Lock used_;
   std::map<std::string, Tree> trees_;
 };
-
-// The checkout that CUTLASS_SRC_DIR names. Warns if it is not the release `wanted`.
-std::optional<Sdk> local_cutlass(const CutlassRelease& wanted);
 
 }  // namespace km

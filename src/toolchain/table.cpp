@@ -25,18 +25,20 @@ Version series_of(const Value& entry) {
 
 template <class Series>
 const Series& find_series(const std::map<Version, Series>& known, const Version& version,
-                          std::string_view name) {
+                          std::string_view name, const Version& last) {
   if (const auto found = known.find(version.series()); found != known.end()) return found->second;
   Strings versions;
   for (const auto& entry : known) versions.push_back(entry.first.str());
-  throw InputError(
+  const InputError error(
       fmt::format("{} {} is not in the version table", name, version.str()),
       fmt::format("choose from {}, or add a [{}.\"{}\"] entry to {}", join(versions, ", "),
                   lower(name), version.series().str(), user_table().string()));
+  if (version.series() > last) throw NewerVersion(error, name == "Torch", version);
+  throw InputError(error);
 }
 
 TorchSeries read_torch(const Value& entry) {
-  entry.allow_only({"release", "standard", "cuda", "cuda-cpus"});
+  entry.allow_only({"release", "standard", "cuda", "cuda-cpus", "python"});
   const Value cpus = entry.find("cuda-cpus");
   TorchSeries series{.release = entry.find("release").optional_version().value_or(
                          *Version::parse(entry.key() + ".0")),
@@ -44,6 +46,13 @@ TorchSeries read_torch(const Value& entry) {
                      .cuda_cpus = cpus ? cpus.choices(known_cpus()) : known_cpus()};
   if (const Value standard = entry.find("standard"))
     series.standard = static_cast<int>(standard.integer());
+  for (const Value& item : entry.find("python").items()) {
+    for (const std::string& word : split(item.string(), " ")) {
+      const auto python = PythonVersion::parse(word);
+      if (!python) item.fail("is not a version of Python", R"(write it like "3.12" or "3.14t")");
+      series.python.push_back(*python);
+    }
+  }
   return series;
 }
 
@@ -52,7 +61,8 @@ CudaSeries read_cuda(const Value& entry) {
   return {.max_gcc = static_cast<int>(entry.require("max-gcc", "15").integer()),
           .archs = merge_archs(entry.require("archs", R"(["8.0", "9.0+PTX"])").archs()),
           .other_archs = entry.find("other-archs").archs(),
-          .packages = entry.find("packages").strings()};
+          .packages = entry.find("packages").strings(),
+          .families = series_of(entry) >= Version(12, 9)};
 }
 
 CutlassRelease read_cutlass(const Value& entry) {
@@ -64,9 +74,26 @@ CutlassRelease read_cutlass(const Value& entry) {
 
 }  // namespace
 
+Archs CudaSeries::gpus() const {
+  Archs all = archs;
+  append(all, other_archs);
+  for (Arch& arch : all) arch = {arch.number};
+  return merge_archs(all);
+}
+
 bool CudaSeries::supports(const Arch& arch) const {
-  const auto same = [&](const Arch& known) { return known.number == arch.number; };
-  return std::ranges::any_of(archs, same) || std::ranges::any_of(other_archs, same);
+  return contains(gpus(), Arch{arch.number}) && (arch.suffix != 'f' || families);
+}
+
+CudaSeries CudaSeries::adapted_to(const Archs& gpus) const {
+  CudaSeries series = *this;
+  series.archs = series.other_archs = {};
+  for (const Arch& gpu : merge_archs(gpus)) {
+    const bool other = std::ranges::count(other_archs, gpu.number, &Arch::number) > 0;
+    (other ? series.other_archs : series.archs).push_back(gpu);
+  }
+  if (!series.archs.empty()) series.archs.back().ptx = true;
+  return series;
 }
 
 void Table::merge(const Value& document) {
@@ -102,11 +129,11 @@ void Table::merge(const Value& document) {
 }
 
 const TorchSeries& Table::torch_series(const Version& version) const {
-  return find_series(torch, version, "Torch");
+  return find_series(torch, version, "Torch", last_torch);
 }
 
 const CudaSeries& Table::cuda_series(const Version& version) const {
-  return find_series(cuda, version, "CUDA");
+  return find_series(cuda, version, "CUDA", last_cuda);
 }
 
 Version Table::torch_release(const Version& version) const {
@@ -121,6 +148,8 @@ const Version& Table::gcc_for(const std::string& cpu) const {
 Table builtin_table() {
   Table table;
   table.merge(parse_toml(embedded("toolchains.toml"), "data/toolchains.toml"));
+  table.last_torch = table.torch.rbegin()->first;
+  table.last_cuda = table.cuda.rbegin()->first;
   return table;
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/error.hpp"
 #include "formats/document.hpp"
 
 namespace km {
@@ -11,22 +12,37 @@ struct TorchSeries {
   Version release;  // the one that is built against
   int standard = 20;
   std::vector<Version> cuda;
-  Strings cuda_cpus;  // for which its wheel has CUDA
+  Strings cuda_cpus;                  // for which its wheel has CUDA
+  std::vector<PythonVersion> python;  // that it is published for; empty if that is not known
 };
 
 struct CudaSeries {
   int max_gcc = 0;
   Archs archs;
   Archs other_archs;
-  Strings packages;  // empty for the default ones
+  Strings packages;      // empty for the default ones
+  bool families = true;  // it knows archs like 10.0f
 
+  // All that it compiles for, with no suffix or PTX.
+  Archs gpus() const;
   bool supports(const Arch& arch) const;
+  // For another toolkit, which compiles for `gpus`. Those that are new join the default list.
+  CudaSeries adapted_to(const Archs& gpus) const;
 };
 
 struct CutlassRelease {
   Version version;
   std::string wheel;
   std::string archive;
+};
+
+// A version past the end of the table, whose own package can say what the table would.
+class NewerVersion : public InputError {
+ public:
+  NewerVersion(const InputError& error, bool torch, const Version& wanted)
+      : InputError(error), is_torch(torch), version(wanted) {}
+  bool is_torch;  // else CUDA
+  Version version;
 };
 
 struct Table {
@@ -41,10 +57,13 @@ struct Table {
   std::map<Version, TorchSeries> torch;
   std::map<Version, CudaSeries> cuda;
   std::map<std::string, CutlassRelease> cutlass;
+  // The newest that are built in.
+  Version last_torch;
+  Version last_cuda;
 
   // Entries replace those of the same name.
   void merge(const Value& document);
-  // These throw InputError for a version that the table lacks.
+  // These throw InputError, or NewerVersion, for a version that the table lacks.
   const TorchSeries& torch_series(const Version& version) const;
   const CudaSeries& cuda_series(const Version& version) const;
   // "2.9" gives "2.9.0"; "2.9.1" stays.

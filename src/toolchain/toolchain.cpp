@@ -6,7 +6,7 @@ std::vector<Tree> Toolchain::trees() const {
   std::vector<Tree> all{gcc.tree, framework.tree};
   if (cuda) all.push_back(cuda->tree);
   if (python) all.push_back(python->tree);
-  if (cutlass) all.push_back(cutlass->tree);
+  for (const Sdk& sdk : depends) all.push_back(sdk.tree);
   for (const Sdk& sdk : headers) all.push_back(sdk.tree);
   return all;
 }

@@ -6,14 +6,16 @@
 
 namespace km {
 
+constexpr const char* kStableAbiShim = "torch-stable-abi-shim";
+
 // What a cell, or one of its binaries, needs.
 struct Needs {
   std::string cpu;
   std::optional<Version> cuda;
   std::optional<Version> torch;
   std::optional<Version> tvm_ffi;
-  std::string cutlass;            // a `depends` value, or empty
-  std::optional<Version> python;  // of the headers
+  Strings depends;                      // CUTLASS versions and the shim, as build.toml names them
+  std::optional<PythonVersion> python;  // of the headers
   // "name==version" of a Python package, and include folders in it.
   std::vector<std::pair<std::string, Strings>> headers;
   std::optional<Version> ptxas;  // a newer toolkit, whose ptxas, nvlink and cicc serve `cuda`
@@ -68,7 +70,7 @@ struct Toolchain {
   std::optional<Toolkit> cuda;
   Sdk framework;  // empty for a binary that uses none
   std::optional<Sdk> python;
-  std::optional<Sdk> cutlass;
+  std::vector<Sdk> depends;  // in the order of `Needs::depends`
   std::vector<Sdk> headers;  // of other Python packages
 
   bool pinned() const { return !gcc.tree.seal.empty(); }

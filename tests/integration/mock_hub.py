@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from mock_server import MockServer, Reply, ranged, route
 
 API = r"/api/(kernel|model)s/([^/]+/[^/]+)"
+GIT_HASH = "sha1"
 WEB = r"/(?:(kernel)s/)?([^/]+/[^/]+?)"
 
 
@@ -20,7 +21,7 @@ def sha256(data):
 
 
 def blob_id(data):
-    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+    return hashlib.new(GIT_HASH, b"blob %d\0" % len(data) + data).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class MockHub(MockServer):
         self.repos = {}  # by (type, "owner/name")
         self.owners = {"me", "acme"}  # that the token may write for
         self.trusted = {"acme"}
+        self.publishers = set()  # of (identity, resource)
         self.objects = {}
         self.parts = {}
         self.lfs_from = 10_000_000  # bytes; binary files go there whatever their size
@@ -119,6 +121,16 @@ class MockHub(MockServer):
         auth = {"accessToken": {"role": "write" if request.token == self.TOKEN else "read"}}
         orgs = [{"name": name} for name in sorted(self.owners - {"me"})]
         return Reply(200, {"type": "user", "name": "me", "orgs": orgs, "auth": auth})
+
+    @route("POST", "/oauth/token")
+    def exchange(self, request):
+        """As `_oidc.py` of huggingface_hub asks."""
+        body = request.json()
+        assert body["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange"
+        assert body["subject_token_type"] == "urn:ietf:params:oauth:token-type:id_token"
+        if (body["subject_token"], body["resource"]) not in self.publishers:
+            return refusal(400, "invalid_grant")
+        return Reply(200, {"access_token": self.TOKEN, "token_type": "bearer", "expires_in": 3600})
 
     @route("GET", "/api/organizations/([^/]+)/overview")
     def overview(self, request, owner):

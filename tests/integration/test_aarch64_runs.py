@@ -71,7 +71,7 @@ def test_torch_runs_a_cross_built_kernel(warm_kernmill, arm, tmp_path):
     program = (arm.root / "usr/bin/python3").resolve()
     version = program.name.removeprefix("python")
     # pip would judge Torch's own dependencies by this machine's CPU.
-    needs = ["kernels==0.17.2", "pytest", "numpy", "sympy", "networkx", "jinja2"]
+    needs = ["kernels==0.19.3", "pytest", "numpy", "sympy", "networkx", "jinja2"]
     arm.pip_install(*needs, python=version)
     site = arm.pip_install("--no-deps", "torch==2.10.0", python=version)
     env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(site), "HF_HUB_OFFLINE": "1"}

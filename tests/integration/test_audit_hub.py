@@ -22,7 +22,7 @@ FAULTY_FIELDS = [
     ({"version": "1"}, "version"),
     ({"python_depends": None}, "python-depends"),
     ({"python_depends": ["numpy"]}, "numpy"),
-    ({"backend": {"type": "gpu"}}, "gpu"),
+    ({"backend": {}}, "type"),
     ({"provenance": {}}, "kernel-builder"),
     ({"digest": {"algorithm": "md5", "files": {}}}, "md5"),
 ]

@@ -308,7 +308,7 @@ def test_the_manifests_choose_the_jobs_on_other_platforms(kernmill, actions, tmp
 
     # With nothing for Linux, the release still starts, and waits only for macOS.
     metal = metal_project(actions.origin)
-    assert list(cells(metal)["macos"]) == ["torch214-metal", "torch215-metal"]
+    assert list(cells(metal)["macos"]) == ["torch214-metal", "torch215-metal", "torch216-metal"]
     _, release = generate(kernmill, metal)
     assert load_workflow(release)["jobs"]["publish"]["needs"] == ["resolve", "pack"]
 
@@ -326,7 +326,7 @@ def test_the_manifests_choose_the_jobs_on_other_platforms(kernmill, actions, tmp
 def test_a_hub_kernel_is_released_once_each_build_is_tested_or_excused(kernmill, actions):
     project = example("silu-and-mul", actions.origin)
     shutil.rmtree(project / "tests")
-    write_files(project, {"tests/test_it.py": "def test_it(): pass\n"})
+    write_files(project, {"tests/test_it.py": "def test_it(): import silu_and_mul\n"})
     write_files(project, {"pyproject.toml": '[tool.kernmill.publish.hub]\nrepo-id = "acme/silu"\n'})
     commit(project)
     _, release = generate(kernmill, project)

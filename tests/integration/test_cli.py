@@ -31,7 +31,7 @@ def test_no_command_is_bad_usage(kernmill):
         (["plan", "--cuda", "11.8"], ["11.8", "12.6", "13.2"]),
         (["plan", "--backends", "cdua"], ["cdua", "cuda"]),
         (["plan", "--cpu", "riscv64"], ["riscv64", "aarch64"]),
-        (["plan", "--archs", "hopper"], ["hopper", "9.0a"]),
+        (["plan", "--archs", "h100"], ["h100", "9.0a"]),
         (["plan", "--python", "three"], ["--python", "three"]),
         (["plan", "--toolchain", "nix"], ["nix", "pinned"]),
         (["plan", "--local", "--torch", "2.11"], ["--local", "--torch"]),

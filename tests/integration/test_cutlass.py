@@ -13,6 +13,7 @@ from hub_project import (
     MATRIX,
     borrow_toolchains,
     contents,
+    evaluate,
     metadata,
     pins,
     serve,
@@ -35,6 +36,25 @@ def project_wanting(root, name, number):
         table("other", "cpu", ["check.cpp"]),
     ]
     return torch_project(root, {"check.cpp": source}, tables=tables)
+
+
+def test_each_table_has_its_own_version_and_its_own_templates(warm_kernmill, tmp_path):
+    source = """
+        #include <cutlass/version.h>
+        namespace cutlass {{
+        template <class> [[gnu::noipa]] int minor_version() {{ return CUTLASS_MINOR; }}
+        }}
+        extern "C" int {0}() {{ return cutlass::minor_version<int>(); }}
+    """
+    wanted = {"older": "cutlass_3_6", "newer": "cutlass_3_8"}
+    tables = [table(n, "cpu", [f"{n}.cpp"], depends=["torch", one]) for n, one in wanted.items()]
+    root = torch_project(
+        tmp_path / "p", {f"{n}.cpp": source.format(n) for n in wanted}, tables=tables
+    )
+    warm_kernmill.run("build", root, *MATRIX)
+    assert evaluate(root / "build", "[kernel.library.older(), kernel.library.newer()]") == [6, 8]
+    torch_project(root, tables=[text.replace("newer.cpp", "older.cpp") for text in tables])
+    assert "a file is compiled once" in warm_kernmill.run("plan", root, status=2).stderr
 
 
 def checkout(root, version):

@@ -1,8 +1,12 @@
 """Edition 6 of build.toml, by the rules of `config/v6.rs` in the sdist of kernels 0.19.3."""
 
+import zipfile
+
 import pytest
 from conftest import write_files
-from hub_project import contents, left_out, metadata
+from hub_project import CPU, MATRIX, contents, evaluate, left_out, metadata, torch_project
+from planted import ID, Workshop, assert_clean, assert_finds
+from tiny_project import NO_MODULE
 
 HEAD = '[general]\nname = "tiny"\nversion = 1\nedition = 6\nlicense = "MIT"\n'
 BOTH = HEAD + 'backends = ["cpu", "cuda"]\n'
@@ -47,21 +51,73 @@ def test_an_mlx_kernel_is_not_built_as_a_torch_one(kernmill, tmp_path):
     assert contents(root) == before
 
 
-def test_the_zip_layout_gives_loose_files_and_says_so(kernmill, tmp_path):
-    root = project(tmp_path, BOTH + 'build-layout = "zip"\n[torch-noarch]\n', "torch-ext")
-    assert "loose files" in kernmill.run("build", root).stderr
-    assert (root / "build/torch-cpu/__init__.py").is_file()
-    assert "build-layout" not in metadata(root / "build/torch-cpu")
+def test_the_zip_layout_loads_in_the_stock_client_and_under_test(warm_kernmill, tmp_path):
+    files = {
+        "torch-ext/tiny/__init__.py": "from ._ops import ops\nfrom .deep.part import answer\n",
+        "torch-ext/tiny/deep/part.py": "answer = 42\n",
+        "tests/test_it.py": "import tiny\n\ndef test_it():\n    assert tiny.answer == 42\n",
+    }
+    root = torch_project(tmp_path / "tiny", files, general='build-layout = "zip"')
+    manifest = (root / "build.toml").read_text().replace("edition = 5", "edition = 6")
+    (root / "build.toml").write_text(manifest.replace('backend = "cpu"', 'language = "cpp-cpu"'))
+    warm_kernmill.run("build", root, *MATRIX)
+    variant = root / "build" / CPU
+    described = metadata(variant)
+    assert (described["build-layout"], described["kernels-minver"]) == ("zip", "0.19.0")
+    name = described["id"]
+    assert set(contents(variant)) == {f"{name}.zip", f"{name}.abi3.so", "_ops.py", "metadata.json"}
+    assert evaluate(root / "build", "kernel.answer") == 42
+    assert warm_kernmill.json("test", root, "--env", "active")["results"][0]["passed"] == 1
+
+    warm_kernmill.run("wheel", root, *MATRIX)
+    with zipfile.ZipFile(next(root.glob("dist/**/*.whl"))) as wheel:
+        assert "tiny/deep/part.py" in wheel.namelist()
+        assert b"build-layout" not in wheel.read("tiny/metadata.json")
+
+
+@pytest.mark.parametrize(
+    "members, code",
+    [
+        ({"__init__.py": ""}, None),
+        (None, "hub-layout"),
+        ({"tiny/__init__.py": ""}, "hub-layout"),
+        ({"__init__.py": "", "lib.so": ""}, "hub-layout"),
+        ({"__init__.py": "import tiny.part\n"}, "hub-self-import"),
+        (b"PK", "damaged-file"),
+    ],
+)
+def test_the_audit_looks_into_the_archive(kernmill, tmp_path, members, code):
+    data = members
+    if isinstance(members, dict):
+        with zipfile.ZipFile(data := tmp_path / "a.zip", "w") as archive:
+            for name, text in members.items():
+                archive.writestr(name, text)
+    files = {"__init__.py": None, "_ops.py": "", f"{ID}.abi3.so": None, f"{ID}.zip": data}
+    variant = Workshop(tmp_path).variant("torch-cpu", files=files, build_layout="zip")
+    if code:
+        assert_finds(kernmill, code, variant)
+    else:
+        assert_clean(kernmill, variant)
 
 
 @pytest.mark.parametrize("edition, language", [(5, 'backend = "cpu"'), (6, 'language = "cpp-cpu"')])
-def test_the_stable_abi_shim_is_a_known_dependency(kernmill, tmp_path, edition, language):
+def test_the_stable_abi_shim_reaches_the_compiler(warm_kernmill, tmp_path, edition, language):
     manifest = HEAD.replace("6", str(edition)) + 'backends = ["cpu"]\n[torch]\n[kernel.k]\n'
     manifest += f'{language}\ndepends = ["torch", "torch-stable-abi-shim"]\nsrc = ["a.cpp"]\n'
     root = project(tmp_path, manifest, "torch-ext")
-    (cell,) = kernmill.json("plan", root, "--torch", "2.11")["cells"]
-    assert "torch-stable-abi-shim is not fetched" in cell["notes"][0]
-    kernmill.run("export", "cmake", root, "--out", tmp_path / "export")
+    header = "torch_stable_abi_shim/csrc/stable/ops.h"
+    source = f"#include <{header}>\nstatic_assert(SHIM == 7);\n"
+    write_files(root, {"a.cpp": source, "pyproject.toml": NO_MODULE})
+    checkout = tmp_path / "kernels"
+    write_files(checkout, {f"torch-stable-abi-shim/include/{header}": "#define SHIM 7\n"})
+    env = {"TORCH_STABLE_ABI_SHIM_SRC_DIR": checkout}
+    warm_kernmill.run("build", root, *MATRIX, env=env)
+    env = {"TORCH_STABLE_ABI_SHIM_SRC_DIR": root}
+    assert header in warm_kernmill.run("build", root, *MATRIX, env=env, status=2).stderr
+    said = warm_kernmill.run("build", root, *MATRIX, "--offline", status=1).stderr
+    assert "torch-stable-abi-shim-0.19.3 is not installed" in said
+    warm_kernmill.run("export", "cmake", root, "--out", tmp_path / "export")
+    assert "huggingface/kernels/archive" in (tmp_path / "export/CMakeLists.txt").read_text()
 
 
 FFI = BOTH + "[tvm-ffi]\n"

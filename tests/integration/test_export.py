@@ -118,7 +118,7 @@ def test_a_backend_with_no_table_is_python_alone(kernmill, tmp_path):
     source = hub_project(tmp_path / "tiny", CPU_TABLE, ANSWER, backends=["cpu", "cann"])
     kernmill.run("build", source, "--backends", "cann")
     variant = Export.of(kernmill, source, tmp_path / "export").install("-DKERNMILL_BACKEND=cann")
-    assert contents(variant) == contents(source / "build/torch-npu")
+    assert contents(variant) == contents(source / "build/torch-cann")
 
 
 TEXTS = [
@@ -273,7 +273,20 @@ def test_targets_beside_a_variant_go_into_its_wheel_alone(kernmill, tmp_path):
 
 def test_archs_are_chosen_as_the_engine_chooses_them(kernmill, tmp_path):
     rng = random.Random(9)
-    numbers = ["7.0", "7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "10.3", "11.8", "12.0", "12.1"]
+    numbers = [
+        "7.0",
+        "7.5",
+        "8.0",
+        "8.6",
+        "8.7",
+        "8.9",
+        "9.0",
+        "10.0",
+        "10.3",
+        "11.8",
+        "12.0",
+        "12.1",
+    ]
     pool = [*numbers, "9.0a", "10.0a", "10.0f", "10.3a", "12.0f", "8.0+PTX", "9.0+PTX", "9.0a+PTX"]
     # With 8.x in each, no list is left empty, which is an error for the whole plan.
     lists = [[rng.choice(["8.0", "8.6"]), *rng.sample(pool, rng.randint(0, 5))] for _ in range(40)]
@@ -287,15 +300,20 @@ def test_archs_are_chosen_as_the_engine_chooses_them(kernmill, tmp_path):
     source = hub_project(tmp_path / "tiny", tables, files, backends=["cuda"])
     declared = (Export.of(kernmill, source, tmp_path / "out").dir / "CMakeLists.txt").read_text()
     toolkits = re.findall(r"toolkit\((\S+)\s+ARCHS ([^O]+)OTHER_ARCHS ([^)]+)", declared)
-    for wanted in ([], ["9.0"], ["10.3", "7.5"], ["12.1+PTX", "8.9"], ["10.0a", "8.0", "9.0a"]):
+    asked = ["", "9.0", "8.7 9.0+PTX", "10.3 7.5", "12.1+PTX 8.9", "10.0a 8.0 9.0a+PTX"]
+    for wanted in map(str.split, asked):
         for cuda, default, other in [each for each in toolkits if each[0] in ("12.6", "13.0")]:
             flags = ["--torch", "2.11", "--cuda", cuda, *(f"--archs={arch}" for arch in wanted)]
+            gpus = f"{default} {other}".replace("+PTX", "")
+            if cuda == "12.6" and any(arch.startswith("1") for arch in wanted):
+                kernmill.run("plan", source, *flags, status=2)
+                continue
             (cell,) = kernmill.json("plan", source, *flags)["cells"]
-            code = f"set(KM_DEFAULT_ARCHS {default})\nset(KM_OTHER_ARCHS {other})\n"
+            code = f"set(KM_DEFAULT_ARCHS {default})\nset(KM_GPUS {gpus})\nset(KM_COMPUTE {cuda})\n"
             code += f'km_parse_archs(wanted "{" ".join(wanted)}" x)\n'
             code += 'km_supported_archs(KM_WANTED_ARCHS "${wanted}")\n'
             for own in lists:
-                code += f'km_choose_archs(out "{";".join(own)}" OFF)\nmessage("${{out}}")\n'
+                code += f'km_choose_archs(out "{";".join(own)}" OFF x)\nmessage("${{out}}")\n'
             planned = {unit["path"]: ";".join(unit["archs"]) for unit in cell["units"]}
             assert script(tmp_path, code) == [planned[f"{i}.cu"] for i in range(len(lists))]
 

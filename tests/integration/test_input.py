@@ -72,9 +72,9 @@ def test_the_arch_list_yields_to_the_flag_and_is_told(kernmill, project):
     assert "TORCH_CUDA_ARCH_LIST: 9.0+PTX" in kernmill.run("plan", project, env=env).stderr
     assert archs(kernmill, project, "--archs", "8.0", env=env) == ["8.0"]
     assert archs(kernmill, project, env={"TORCH_CUDA_ARCH_LIST": " "}) == ["7.5"]
-    named = {"TORCH_CUDA_ARCH_LIST": "8.0;Hopper"}
+    named = {"TORCH_CUDA_ARCH_LIST": "8.0;H100"}
     done = kernmill.run("plan", project, env=named, status=2)
-    assert 'TORCH_CUDA_ARCH_LIST has "Hopper"' in done.stderr
+    assert 'TORCH_CUDA_ARCH_LIST has "H100"' in done.stderr
     kernmill.run("plan", project, "--backends", "cpu", env=named)
 
 

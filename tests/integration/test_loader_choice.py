@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import struct
 import sys
 import zipfile
@@ -26,12 +27,14 @@ from planted import CPU_VARIANT, CUDA_VARIANT, X86, Workshop, using
 SYSTEMS = int(os.environ.get("KERNMILL_TEST_SYSTEMS", 4000))
 TORCHES = ["2.8", "2.9", "2.10", "2.11", "2.13", "3.0"]
 COMPUTES = "cpu cpu cu118 cu126 cu128 cu129 cu130 cu132 rocm71 rocm72 xpu20253 cann82 metal tpu"
-NOARCH = "cpu cuda rocm metal xpu npu cann tpu neuron universal other"
+NOARCH = "cpu cuda rocm metal xpu cann tpu neuron universal other"
 MALFORMED = [
     *("torch2-cpu-x86_64-linux", "torch211--cpu-x86_64-linux", "torch211-cxx17-cpu-x86_64-linux"),
     *("torch211-cu-x86_64-linux", "torch211-cu1280-x86_64-linux", "torch211-cpu-x86_64", "torch"),
     *("torch-stable-abi-cpu-x86_64-linux", "tvm-ffi01-cxx11-cpu-x86_64-linux", "torch-cuda-x"),
     *("torch211-cpu-x86_64-linux-x", "torch2.11-cpu-x86_64-linux", "torch211-cpu-ppc64le-linux"),
+    *("torch-2.11-cpu-x86_64-linux", "torch211-cpu-cpython-3.9-abi3-x86_64-linux", "sdk-cuda-12.8"),
+    *("torch-2.11-cu130-cpython-3.9-abi3-x86_64-linux", "torch-2.11-cpython-3.9-abi3-x86_64-linux"),
 ]
 # Leaves a mark if it is ever loaded.
 MARKING = """
@@ -55,7 +58,8 @@ def random_case(rng):
 
     def name():
         if rng.random() < 0.15:
-            return rng.choice([f"torch-{rng.choice(NOARCH.split())}", rng.choice(MALFORMED)])
+            noarch = f"{rng.choice(['torch', 'torch', 'sdk'])}-{rng.choice(NOARCH.split())}"
+            return rng.choice([noarch, noarch, "sdk", rng.choice(MALFORMED), rng.choice(MALFORMED)])
         version = near(torch, TORCHES).replace(".", "")
         framework = rng.choice(
             [
@@ -67,15 +71,21 @@ def random_case(rng):
         similar = [one for one in COMPUTES.split() if one[:2] == compute[:2]]
         target = near(rng.choice(similar), COMPUTES.split())
         platform = near(f"{cpu}-linux", ["x86_64-linux", "aarch64-linux", f"{cpu}-windows"])
-        return f"{framework}-{target}-{platform}"
+        if rng.random() < 0.6:
+            return f"{framework}-{target}-{platform}"
+        framework = re.sub(r"(?<=[hi])(\d)(\d+)", r"-\1.\2", framework)
+        target = re.sub(r"(\d+)(\d)", r"-\1.\2", target.replace("cu", "cuda"))
+        head = rng.choice([f"{framework}-{target}"] * 6 + [f"sdk-{target}", "sdk"])
+        python = rng.choice(["3.10-abi3", "3.12-abi3", "3.15-abi3t", "3.14-abi3t"])
+        return f"{head}-cpython-{python}-{platform}"
 
     system = (torch, rng.random() < 0.8, rng.choice(["0.1", "0.1", "0.2", None]), compute, cpu)
     return system, {name() for _ in range(rng.randint(1, 16))}
 
 
 def stock_choice(system, folder):
-    from kernels.backends import parse_backend
-    from kernels.variants import _resolve_variant_for_system, get_variants_local
+    from kernels._internals.backends import parse_backend
+    from kernels._internals.variants import _resolve_variant_for_system, get_variants_local
     from packaging.version import Version
 
     torch, cxx11, tvm_ffi, compute, cpu = system
@@ -83,7 +93,7 @@ def stock_choice(system, folder):
     variants = sorted(get_variants_local(folder), key=lambda one: one.variant_str, reverse=True)
     versions = [text and Version(text) for text in (torch, tvm_ffi)]
     fitting, _ = _resolve_variant_for_system(
-        variants, parse_backend(compute), cpu, "linux", versions[0], torch and cxx11, versions[1]
+        variants, parse_backend([compute]), cpu, "linux", versions[0], torch and cxx11, versions[1]
     )
     return [variant.variant_str for variant in fitting]
 
@@ -120,8 +130,19 @@ def test_it_picks_what_the_stock_client_picks(machine, tmp_path):
     assert min(seen[0], seen[1], seen[2]) > SYSTEMS / 6, seen
 
 
+def test_a_dotted_name_is_held_to_the_active_python(kernmill, tmp_path):
+    minor = sys.version_info.minor
+    names = [f"torch-2.11-cpu-cpython-3.{minor + more}-abi3-x86_64-linux" for more in (-1, 0, 1)]
+    for name in names:
+        write_variant(tmp_path / "build" / name, None)
+    found = kernmill.json("resolve", tmp_path, "--backend", "cpu")
+    assert found["variant"] == names[1]
+    reasons = {one["variant"]: one["reason"] for one in found["rejected"]}
+    assert f"needs Python 3.{minor + 1} or later" in reasons[names[2]]
+
+
 def test_declared_archs_are_read_as_the_stock_client_reads_them(machine, installed, tmp_path):
-    from kernels.archs import _supports_cuda_capability
+    from kernels._internals.archs import _supports_cuda_capability
 
     rng = random.Random(0)
     gpus = ["7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "10.3", "12.0", "12.1"]
@@ -129,6 +150,8 @@ def test_declared_archs_are_read_as_the_stock_client_reads_them(machine, install
     for _ in range(100):
         suffixes = ["", "", "a", "f", "+PTX", "a+PTX", "f+PTX", "-next"]
         archs = [rng.choice(gpus) + rng.choice(suffixes) for _ in range(rng.randint(1, 3))]
+        # No toolkit has these.
+        archs = [re.sub(r"^([78]\.\d)[af]|^(9\.0)f", r"\1\2", arch) for arch in archs]
         write_variant(tmp_path / tvm("cu130"), installed.answers[1], backend=cuda_backend(*archs))
         for gpu in gpus:
             supported = _supports_cuda_capability(archs, tuple(map(int, gpu.split("."))))

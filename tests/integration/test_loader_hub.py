@@ -204,18 +204,36 @@ def test_the_cache_is_where_the_stock_client_has_it(machine, publish, tmp_path):
         assert library.parents[5] == tmp_path / root and not library.is_symlink()
 
 
+def test_an_expired_token_is_not_called_an_untrusted_publisher(machine, hub, publish):
+    publish()
+    hub.fault = lambda request, act: Reply(401, {"error": "expired"}) if request.token else act()
+    reply = machine.shell(HF_TOKEN="hf_Expired").load(REPO, version=1)
+    assert reply.code == NOT_FOUND and "may have expired" in str(reply)
+    assert machine.shell().load(REPO, version=1).answer == 1
+
+
+def test_a_sha256_repository_is_verified_by_gits_ids(machine, hub, publish, monkeypatch):
+    monkeypatch.setattr("mock_hub.GIT_HASH", "sha256")
+    publish(files={"plain.txt": "text"})
+    assert machine.shell().load(REPO, version=1).answer == 1
+    publish(files={"plain.txt": "next"}, branch="v2")
+    hub.fault = lambda request, act: Reply(200, b"else") if "plain.txt" in request.path else act()
+    assert machine.shell().load(REPO, version=2).code == UNVERIFIED
+
+
 STOCK = """
 import os, sys
 from pathlib import Path
 # Torch takes seconds to import, and the client can do without.
 sys.modules["torch"] = None
 import huggingface_hub, kernels
-from kernels.cli.lock import lock_kernels
+from kernels._internals.cli.lock import lock_kernels
 from types import SimpleNamespace
 if huggingface_hub.constants.HF_HUB_OFFLINE:
     print(kernels.get_kernel("acme/ours", version=1, backend="cpu").answer)
     print(kernels.load_kernel("acme/ours", lockfile=Path(sys.argv[1]), backend="cpu").answer)
-    print(huggingface_hub.scan_cache_dir().warnings)
+    # That folder is the stock client's own.
+    print([w for w in huggingface_hub.scan_cache_dir().warnings if ".verified-" not in str(w)])
 else:
     lock_kernels(SimpleNamespace(project_dir=Path(sys.argv[1]).parent))
     print(kernels.get_kernel("acme/tiny", version=1, backend="cpu").answer)

@@ -165,7 +165,7 @@ def test_a_torch_that_the_table_lacks_has_the_cuda_beside_it(kernmill, tmp_path)
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (pylock("2.15.0"), "does not say which CUDA"),
+        (pylock("2.99.0"), "does not say which CUDA"),
         (pylock("2.14.0.dev20260101+cu130"), "not a final release"),
         (pylock("2.11.0+rocm7.1"), "has a Torch for rocm7"),
         (pylock("2.11.0", 'marker = "sys_platform = 1"'), "any.lock:5: `packages.marker` is not a"),

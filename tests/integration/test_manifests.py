@@ -1,7 +1,6 @@
 """What build.toml and [tool.kernmill] mean, and how mistakes in them are reported."""
 
 import codecs
-import json
 import re
 
 import pytest
@@ -88,7 +87,7 @@ MISTAKES = {
     "missing file": ("cuda.cu", "cdua.cu", 11, ["kernel.k.src", "csrc/cuda.cu"]),
     "glob": ("cuda.cu", "*.cu", 11, ["kernel.k.src", "name each file"]),
     "outside": ("csrc/cuda.cu", "../cuda.cu", 11, ["kernel.k.src", "outside the project"]),
-    "arch": ('"8.0"', '"ampere"', 12, ["kernel.k.cuda-capabilities", "ampere", '"8.0"']),
+    "arch": ('"8.0"', '"a100"', 12, ["kernel.k.cuda-capabilities", "a100", '"8.0"']),
     "no arch left": ('"8.0"', '"7.0"', 12, ["kernel.k.cuda-capabilities", "CUDA 13.0"]),
     "key of another backend": (
         'backend = "cuda"',
@@ -302,17 +301,6 @@ def test_local_is_the_cell_for_this_python_and_gpu(kernmill, tmp_path, script, v
     env = {"PATH": f"{tools}:{kernmill.env()['PATH']}"}
     (cell,) = kernmill.json("plan", project, "--local", env=env)["cells"]
     assert (cell["variant"], cell["archs"]) == (variant, archs)
-
-
-@pytest.mark.parametrize("backend, part", [("cpu", "cpu"), ("cuda", "cu149")])
-def test_local_takes_a_torch_that_is_newer_than_the_table(kernmill, tmp_path, backend, part):
-    project = torch_project(tmp_path / "tiny", backends=[backend])
-    version = "__version__ = '2.99.1+cu149'\ncuda = '14.9'\n"
-    site = write_files(tmp_path / "site", {"torch/__init__.py": "", "torch/version.py": version})
-    done = kernmill.run("plan", project, "--local", "--json", env={"PYTHONPATH": site})
-    (cell,) = json.loads(done.stdout)["cells"]
-    assert (cell["variant"], cell["torch"]) == (f"torch299-cxx11-{part}-x86_64-linux", "2.99.1")
-    assert "Torch 2.99 is not in the version table" in done.stderr
 
 
 def test_local_needs_torch(kernmill, tmp_path):

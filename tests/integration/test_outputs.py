@@ -20,7 +20,7 @@ WHEEL = "tiny-1.0.0-py3-none-any.whl"
 
 @pytest.fixture
 def root(tmp_path):
-    files = {"CARD.md": "one", "tests/test_x.py": "def test_x(): pass"}
+    files = {"CARD.md": "one", "tests/test_x.py": "def test_x(): import tiny"}
     return noarch_project(tmp_path / "tiny", files, general=NAMED)
 
 

@@ -269,3 +269,53 @@ def test_killed_at_each_request_it_is_whole_after_a_rerun(km, hub, root, scene, 
         else:
             assert_whole(hub, root)
     assert number > 15
+
+
+def test_a_sha256_repository_gets_no_file_twice(km, hub, root, monkeypatch):
+    monkeypatch.setattr("mock_hub.GIT_HASH", "sha256")
+    assert [upload(km, root)["status"] for _ in range(2)] == ["uploaded", "no_changes"]
+
+
+def test_creation_is_tried_again_after_a_conflicting_operation(km, hub, root):
+    busy = {"error": "Cannot create repo: another conflicting operation is in progress"}
+    replies = [Reply(409, busy)] * 2
+    hub.fault = lambda request, act: (
+        replies.pop() if replies and request.path == "/api/repos/create" else act()
+    )
+    upload(km, root)
+    assert not replies and held(hub) == wanted(root)
+
+
+@pytest.mark.parametrize("provider", ["github", "other"])
+def test_a_trusted_publisher_needs_no_stored_token(km, hub, root, provider):
+    identity = f"jwt-for-{hub.urls['api']}"
+
+    def github(request, act):
+        if request.path != "/identity":
+            return act()
+        assert (request.token, request.query["api-version"]) == ("of-the-job", "2")
+        return Reply(200, {"value": f"jwt-for-{request.query['audience']}"})
+
+    hub.fault = github
+    env = {"HF_TOKEN": None, "HF_OIDC_RESOURCE": "kernels/acme/tiny"}
+    assert "id-token: write" in km.refusal(root, "--to", "hub", env=env)
+    if provider == "github":
+        env["ACTIONS_ID_TOKEN_REQUEST_URL"] = f"{hub.urls['api']}/identity?api-version=2"
+        env["ACTIONS_ID_TOKEN_REQUEST_TOKEN"] = "of-the-job"
+    else:
+        env["HF_OIDC_ID_TOKEN"] = identity
+    assert "add this job as a Trusted Publisher" in km.refusal(root, "--to", "hub", env=env)
+    hub.publishers.add((identity, "kernels/acme/tiny"))
+    assert "publish once with HF_TOKEN" in km.refusal(root, "--to", "hub", env=env)
+    hub.new_repo("kernel", "acme/tiny")
+    done = km.publish(root, "--to", "hub", env=env)
+    assert held(hub) == wanted(root)
+    assert hub.TOKEN not in done.stderr and identity not in done.stderr
+
+
+def test_a_trusted_publishers_workflow_holds_no_secret(km, root):
+    write_files(root, {"pyproject.toml": "[tool.kernmill.publish.hub]\ntrusted-publisher = true\n"})
+    commit(root)
+    km.run("ci", "github", root)
+    (text,) = (path.read_text() for path in root.glob(".github/workflows/*release*"))
+    assert "id-token: write" in text and "HF_TOKEN" not in text

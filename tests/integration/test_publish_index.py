@@ -217,3 +217,18 @@ def test_links_to_release_assets_are_never_dead(km, site, tmp_path):
         flags[1] = tmp_path / "other"
         km.publish(path, "--to", "index", *flags, env={"GITHUB_TOKEN": None})
         assert contents(tmp_path / "other") == contents(site)
+
+
+def test_a_site_that_pages_would_not_deploy_is_refused(km, site, tmp_path):
+    wheel(tmp_path / "dist")
+    for name in ("older/big.whl", ".git/pack"):
+        (site / name).parent.mkdir(parents=True)
+        with open(site / name, "wb") as sparse:
+            sparse.truncate(999_999_900)
+    table = '[tool.kernmill.publish.index]\nurl = "https://acme.github.io/kernels"\n'
+    (tmp_path / "pyproject.toml").write_text(table)
+    args = [tmp_path / "dist", *to(site)]
+    assert "GitHub Pages takes 1 GB" in km.refusal(*args)
+    assert not list(site.rglob("*.html"))
+    (site / "older/big.whl").unlink()
+    km.publish(*args)

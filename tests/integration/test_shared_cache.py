@@ -277,6 +277,13 @@ def test_s3(machines, s3, tmp_path):
     assert (reader.ran, reader.output, reader.shared["errors"]) == ({}, writer.output, 0)
 
 
+def test_a_profile_with_no_keys_is_not_passed_over_in_silence(kernmill, s3, tmp_path):
+    (tmp_path / "config").write_text("[profile work]\nsso_session = acme\n")
+    env = s3() | {"AWS_CONFIG_FILE": tmp_path / "config", "AWS_PROFILE": "work"}
+    done = kernmill.run("cache", "check", "--shared-cache", "s3://steps", env=env, status=1)
+    assert "`sso_session` and no keys" in done.stderr
+
+
 def test_check_says_what_is_wrong(kernmill, webdav, s3, tmp_path):
     def check(place, *flags, env=None, status=1):
         done = kernmill.run(

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import zipfile
 from importlib import metadata
@@ -12,11 +13,12 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import write_files
-from hub_project import CPU, CUDA, MATRIX, contents, copy_example
+from hub_project import CPU, CUDA, MATRIX, contents, copy_example, noarch_project
 
 # Installed plugins would only cost time.
 QUICK = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "HF_HUB_OFFLINE": "1"}
 PLAIN = "import tiny\n\ndef test_answer():\n    assert tiny.answer == 42\n"
+OLDEST_CLIENT = "kernels==0.17.0"
 TVM = "tvm-ffi01-cpu-x86_64-linux"
 
 
@@ -175,7 +177,13 @@ def test_a_kernel_that_imports_itself_by_name_fails_as_it_would_for_users(run, t
     assert "use a relative import" in run(root, status=1)[None]["log"]
 
 
-def test_the_stock_client_gives_the_variant_under_test_and_not_its_favourite(run, tmp_path):
+@pytest.mark.parametrize("client", ["newest", "oldest"])
+def test_the_stock_client_gives_the_variant_under_test_and_not_its_favourite(run, tmp_path, client):
+    extra = {}
+    if client == "oldest":
+        extra["PYTHONPATH"] = tmp_path / "client"
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", OLDEST_CLIENT]
+        subprocess.run([*install, "--target", tmp_path / "client"], check=True)
     tests = """
         from pathlib import Path
         import pytest
@@ -197,7 +205,7 @@ def test_the_stock_client_gives_the_variant_under_test_and_not_its_favourite(run
     other = variant(root, "other").rename(root / "other")
     text = (other / "metadata.json").read_text()
     (other / "metadata.json").write_text(text.replace("tiny", "other"))
-    result = run(root, "--variant", "torch-cpu")["torch-cpu"]
+    result = run(root, "--variant", "torch-cpu", extra=extra)["torch-cpu"]
     assert (result["passed"], result["skipped"]) == (1, 1)
 
 
@@ -211,6 +219,33 @@ def test_tests_that_load_another_copy_fail(run, tmp_path):
     """
     root = bundle(tmp_path / "p", tests, [CPU, "torch-cpu"])
     assert "torch-cpu instead" in run(root, "--variant", CPU, status=1)[CPU]["reason"]
+
+
+def test_a_client_that_escapes_the_redirection_cannot_pass_another_build(run, tmp_path):
+    client = """
+        import importlib, sys
+
+        def fetch():
+            sys.path.insert(0, "build")
+            return importlib.import_module("torch-cpu")
+    """
+    call = "import kernels; assert kernels.fetch().answer == 42"
+    child = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {call!r}], check=True)"
+    for way in (call, child):
+        root = bundle(
+            tmp_path / "p", f"{PLAIN}\ndef test_client():\n    {way}\n", [CPU, "torch-cpu"]
+        )
+        write_files(root, {"future/kernels/__init__.py": client})
+        result = run(root, "--variant", CPU, status=1, extra={"PYTHONPATH": root / "future"})[CPU]
+        assert result["passed"] == 2 and "torch-cpu as well" in result["reason"]
+
+
+def test_tests_must_load_the_build_in_some_process(run, tmp_path):
+    root = bundle(tmp_path / "p", "def test_nothing():\n    pass\n")
+    assert "never loaded it" in run(root, status=1)[CPU]["reason"]
+    child = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import tiny'])"
+    bundle(root, f"def test_child():\n    {child}\n")
+    assert run(root)[CPU]["status"] == "passed"
 
 
 def test_each_variant_runs_or_says_why_not(run, tmp_path):
@@ -311,7 +346,7 @@ def test_the_marker_is_registered_and_selects_also_under_xdist(run, tmp_path):
     args = ["--strict-markers", "-p", "xdist.plugin", "-n", "1"]
     results = run(bundle(tmp_path / "p", MIXED), "--ci", pytest_args=args)
     assert (results[CPU]["passed"], results[CPU]["skipped"]) == (1, 0)
-    assert "never imported" not in results[None]["log"]
+    assert "never loaded" not in results[None]["log"]
 
 
 @pytest.mark.parametrize(
@@ -501,3 +536,26 @@ SETTINGS = "[tool.kernmill.test]\n"
 def test_bad_input_is_refused(kernmill, env, tmp_path, args, files, expected):
     root = write_files(bundle(tmp_path / "p"), files)
     assert expected in kernmill.run("test", *args, status=2, cwd=root, env=env).stderr
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="pip 22.0 runs only up to Python 3.11")
+def test_the_pip_of_ubuntu_22_04_makes_an_environment(run, tmp_path, wheelhouse):
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "install", "--target", tmp_path / "old", "pip==22.0.2"], check=True)
+    subprocess.run([*pip, "download", "--dest", tmp_path / "new", "pip"], check=True)
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path / "old"} exec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    extra = {"KERNMILL_PYTHON": python, "PIP_FIND_LINKS": f"{wheelhouse} {tmp_path / 'new'}"}
+    result = run(bundle(tmp_path / "p", variants=["sdk"]), "--env", "managed", extra=extra)["sdk"]
+    assert (result["env"], result["passed"]) == ("managed", 1)
+
+
+def test_a_build_that_is_named_and_kept_elsewhere_may_be_of_other_sources(kernmill, run, tmp_path):
+    root = noarch_project(tmp_path / "p", {"tests/test_it.py": PLAIN})
+    kernmill.run("build", root, "--out", tmp_path / "kept")
+    shutil.copytree(tmp_path / "kept", root / "build")
+    write_files(root, {"torch-ext/tiny/__init__.py": "answer = 41\n"})
+    assert "other sources" in run(root, "--build", tmp_path / "kept")[None]["log"]
+    for flags in (["--build", root / "build"], ["--build", tmp_path / "kept", "--strict"]):
+        assert "stale" in run(root, *flags, status=1)["torch-cpu"]["reason"]

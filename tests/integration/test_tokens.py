@@ -33,7 +33,9 @@ def test_the_hook_sees_no_token(kernmill, tmp_path):
 
 
 def test_tests_see_no_token(kernmill, tmp_path):
-    files = {"tests/test_it.py": SPY.format(str(tmp_path / "seen")) + "def test_it(): pass\n"}
+    files = {
+        "tests/test_it.py": SPY.format(str(tmp_path / "seen")) + "def test_it(): import tiny\n"
+    }
     root = noarch_project(tmp_path / "tiny", files | {"pyproject.toml": NAMED})
     kernmill.run("build", root, "--backends=cpu")
     kernmill.run("test", root, "--env=active", env=ENV | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})

@@ -143,7 +143,7 @@ TEST(GpuCoverage, PtxNeedsADriverAsNewAsItself) {
   binary.device.groups[{.machine_code = {{80}}, .ptx = {{{80}, {8, 8}}}}].count = 1;
   const auto verdict = [&](int gpu, int driver) {
     Findings findings;
-    check_gpus(artifact, {{gpu}}, driver, findings);
+    check_gpus(artifact, {Archs{Arch{gpu}}, driver}, findings);
     return findings.empty() ? "runs" : findings[0].message;
   };
   EXPECT_EQ(verdict(86, 525), "runs");
@@ -152,8 +152,36 @@ TEST(GpuCoverage, PtxNeedsADriverAsNewAsItself) {
   EXPECT_EQ(verdict(100, 575), "runs");
   binary.device.groups = {{{.machine_code = {{80}, {100}}, .zstd = true}, {.count = 1}}};
   EXPECT_THAT(verdict(80, 535), HasSubstr("needs driver 550"));
-  EXPECT_THAT(verdict(100, 560), HasSubstr("that GPU needs 570"));
+  EXPECT_THAT(verdict(100, 560), HasSubstr("which needs driver 570"));
   EXPECT_EQ(cuda_of_ptx({9, 2}), Version(13, 2));
+}
+
+TEST(GpuCoverage, WhatIsNewerThanTheTableIsNeverSaidToRun) {
+  Artifact artifact;
+  auto& groups = artifact.binaries.emplace_back().device.groups;
+  const auto verdict = [&](int gpu, int driver, std::optional<Version> serves = {}) {
+    Findings findings;
+    check_gpus(artifact, {Archs{Arch{gpu}}, driver, serves}, findings);
+    return findings.empty() ? "runs" : findings[0].code;
+  };
+  groups = {{{.ptx = {{{80}, {9, 3}}}}, {.count = 1}}};
+  EXPECT_EQ(verdict(90, 595), "driver-too-old");
+  EXPECT_EQ(verdict(90, 610), "runs");
+  EXPECT_EQ(verdict(290, 610), "driver-too-old");
+  EXPECT_EQ(verdict(290, 9000), "driver-unknown");
+  groups = {{{.ptx = {{{80}, {40, 2}}}}, {.count = 1}}};
+  EXPECT_EQ(verdict(90, 620), "driver-too-old");
+  EXPECT_EQ(verdict(90, 9000), "driver-unknown");
+  EXPECT_EQ(verdict(90, 9000, Version(44, 1)), "driver-too-old");
+  EXPECT_EQ(verdict(90, 9000, Version(44, 2)), "runs");
+}
+
+TEST(GpuCoverage, AJetsonSharesNoMachineCode) {
+  EXPECT_FALSE(any_runs({{80}, {86}}, {87}));
+  EXPECT_FALSE(any_runs({{87}}, {89}));
+  EXPECT_FALSE(any_runs({{100, 'f', true}}, {101}));
+  EXPECT_TRUE(any_runs({{80, 0, true}}, {87}));
+  EXPECT_TRUE(any_runs({{87}}, {87}));
 }
 
 TEST(PythonSource, FindsImportsAndCalls) {

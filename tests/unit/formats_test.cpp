@@ -20,10 +20,6 @@ Archs archs(std::string_view text) {
 }
 std::string text(const Archs& list) { return join(to_strings(list), " "); }
 
-constexpr const char* kCuda126 = "7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0+PTX";
-constexpr const char* kCuda128 = "7.0 7.2 7.5 8.0 8.6 8.7 8.9 9.0 10.0 10.1 12.0+PTX";
-constexpr const char* kCuda130 = "7.5 8.0 8.6 8.7 8.9 9.0 10.0 11.0 12.0 12.1+PTX";
-
 TEST(Versions, CompareByNumberAndKeepTheirSpelling) {
   EXPECT_LT(Version::parse("2.9"), Version::parse("2.10"));
   EXPECT_EQ(Version::parse("2.10.0"), Version::parse("2.10"));
@@ -35,21 +31,16 @@ TEST(Versions, CompareByNumberAndKeepTheirSpelling) {
 
 TEST(Archs, ParseInEverySpelling) {
   EXPECT_EQ(text(archs("9.0a sm_90a 90 100f 12.0+ptx")), "9.0a 9.0a 9.0 10.0f 12.0+PTX");
-  for (const char* bad : {"", "9", "9.", "9.00", "gfx90a", "9.0b"})
+  for (const char* bad : {"", "9", "9.", "9.00", "gfx90a", "9.0b", "8.0a", "9.0f"})
     EXPECT_FALSE(Arch::parse(bad)) << bad;
 }
 
-TEST(Archs, AreSelectedAsKernelBuilderDoes) {
-  const auto select = [](const char* requests, const char* targets) {
-    return text(select_archs(archs(requests), archs(targets)));
-  };
-  EXPECT_EQ(select("8.0 9.0 10.0 12.0", kCuda126), "8.0 9.0");
-  EXPECT_EQ(select("9.0 9.0a", kCuda126), "9.0a");
-  EXPECT_EQ(select("10.0 10.0a", kCuda128), "10.0 10.0a");
-  EXPECT_EQ(select("10.0 10.0a", kCuda130), "10.0a");
-  EXPECT_EQ(select("10.3a", kCuda130), "");
-  EXPECT_EQ(select("8.0 11.8", kCuda130), "8.0");
-  EXPECT_EQ(select("7.0+PTX", kCuda130), "7.0+PTX");
+TEST(Archs, APlainOneGoesOnlyIfItsTwinServesAllItsGpus) {
+  const auto select = [](const char* listed) { return text(select_archs(archs(listed))); };
+  EXPECT_EQ(select("8.0 9.0 9.0a"), "8.0 9.0a");
+  EXPECT_EQ(select("9.0+PTX 9.0a"), "9.0+PTX 9.0a");
+  EXPECT_EQ(select("10.0 10.0a 10.3a"), "10.0 10.0a 10.3a");
+  EXPECT_EQ(select("12.0 12.0f"), "12.0f");
 }
 
 TEST(Archs, NarrowToWhatServesTheGpu) {
@@ -60,6 +51,9 @@ TEST(Archs, NarrowToWhatServesTheGpu) {
   EXPECT_EQ(narrow("8.0 8.9 9.0a", "8.6"), "8.0");
   EXPECT_EQ(narrow("9.0 10.0f", "10.3"), "10.0f");
   EXPECT_EQ(narrow("10.0a 12.0a", "9.0"), "10.0a");
+  EXPECT_EQ(narrow("8.0 8.7", "8.9"), "8.0");
+  EXPECT_EQ(narrow("7.5+PTX 8.6", "8.7"), "7.5+PTX");
+  EXPECT_EQ(narrow("8.0 12.0", "12.0+PTX"), "12.0+PTX");
 }
 
 TEST(Variants, RoundTrip) {
@@ -70,7 +64,7 @@ TEST(Variants, RoundTrip) {
   }
   EXPECT_EQ(Variant::parse("torch210-cxx11-cpu-x86_64-linux")->version, Version(2, 10));
   EXPECT_FALSE(Variant::parse("torch213-metal-aarch64-darwin"));
-  EXPECT_EQ((Variant{.framework = Framework::noarch, .backend = "cann"}.name()), "torch-npu");
+  EXPECT_EQ((Variant{.framework = Framework::noarch, .backend = "cann"}.name()), "torch-cann");
 }
 
 TEST(Documents, ANumberIsNeverTakenForAVersion) {

@@ -92,11 +92,12 @@ TEST_F(Planning, ASharedFileGetsTheFlagsAndArchsOfEveryTable) {
 
 TEST_F(Planning, ArchsReplaceTheDefaultAndNarrowATablesOwn) {
   plan(table("a") + table("b", "cuda-capabilities = ['8.0', '8.9']"),
-       {{.torch = {{2, 12}}, .cuda = {{12, 6}}, .archs = {{90}, {120}}}});
+       {{.torch = {{2, 12}}, .cuda = {{12, 6}, {13, 0}}, .archs = {{90}, {120}}}});
   const Cell& cell = matrix.cells.at(0);
   EXPECT_THAT(to_strings(cell.binaries[0].units[1].archs), ElementsAre("9.0"));
   EXPECT_THAT(to_strings(cell.binaries[0].units[2].archs), ElementsAre("8.0"));
-  EXPECT_THAT(cell.notes, ElementsAre(HasSubstr("arch 12.0 is left out")));
+  EXPECT_THAT(cell.notes, ElementsAre(HasSubstr("arch 12.0 is left out"),
+                                      "[kernel.b] has no code for 9.0: it is for 8.0 8.9"));
 }
 
 TEST_F(Planning, ATableWithNoBuildableArchIsAnError) {

@@ -50,7 +50,10 @@ def by_name(original: Loader) -> Loader:
     @functools.wraps(original)
     def get_kernel(repo_id: str, *args: Any, **options: Any) -> ModuleType:
         if not names_build(repo_id):
-            return original(repo_id, *args, **options)
+            module = original(repo_id, *args, **options)
+            if copy := build.copy_of(module):
+                build.invited.add(copy)
+            return module
         require_backend(options.get("backend"))
         override(repo_id)
         return build.load(lambda: original(repo_id, *args, **options))
@@ -72,5 +75,5 @@ def by_path(original: Loader) -> Loader:
 def redirect(module: ModuleType) -> None:
     for name, wrap in (("get_kernel", by_name), ("get_local_kernel", by_path)):
         function = vars(module).get(name)
-        if function is not None and function.__module__ == module.__name__:
-            setattr(module, name, wrap(function))
+        if getattr(function, "__module__", None) == module.__name__:
+            setattr(module, name, wrap(vars(module)[name]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import os
 import sys
@@ -85,12 +86,12 @@ class ClientLoader(SourceFileLoader):
 
 
 class ClientFinder:
-    """Waits for the module of `kernels` that has its loaders, which differs by release."""
+    """Watches every module of `kernels`, since the one with its loaders differs by release."""
 
     def find_spec(
         self, name: str, path: SearchPath | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in ("kernels.load", "kernels.utils"):
+        if name.partition(".")[0] != "kernels":
             return None
         spec = PathFinder.find_spec(name, path)
         if spec is not None and isinstance(spec.loader, SourceFileLoader):
@@ -100,5 +101,6 @@ class ClientFinder:
 
 def install() -> None:
     sys.meta_path[:0] = [WheelFinder() if build.RUN["wheel"] else VariantFinder(), ClientFinder()]
+    atexit.register(build.record_loads)
     if build.RUN["repo-id"]:
         client.override(build.RUN["repo-id"])

@@ -2,19 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 import kernmill_build as build
 import pytest
-
-
-def record(event: str, **fields: object) -> None:
-    for key, value in fields.items():
-        if isinstance(value, str):
-            fields[key] = value.replace("\0", r"\x00")  # kernmill takes no NUL in a string.
-    line = json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n"
-    with open(build.RUN["journal"], "ab", buffering=0) as journal:
-        journal.write(line.encode("utf-8", "replace"))
+from kernmill_build import record
 
 
 def record_case(report: pytest.TestReport | pytest.CollectReport, outcome: str) -> None:
@@ -84,5 +74,4 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 def pytest_sessionfinish() -> None:
-    own, others = build.copies_loaded()
-    record("loaded", own=own, others=others)
+    build.record_loads()

@@ -1,0 +1,132 @@
+#include "compile/arch_choice.hpp"
+
+#include "compile/commands.hpp"
+
+namespace km {
+namespace {
+
+std::string arch_list(const Archs& archs) { return join(to_strings(archs), " "); }
+
+// Of "sm_80", "compute_80" or "lto_80", in a list such as "[sm_80,compute_80]".
+Archs codes_in(std::string_view list) {
+  Archs archs;
+  for (const std::string& word : split(list, ",[]\"'\\ ")) {
+    if (auto arch = Arch::parse(word.substr(word.find('_') + 1))) {
+      arch->ptx = word.starts_with("compute_");
+      archs.push_back(*arch);
+    }
+  }
+  return archs;
+}
+
+}  // namespace
+
+Archs archs_of_flags(const Strings& flags, const Archs& known) {
+  Archs generated;
+  Archs codes;
+  std::string arch;
+  for (const std::string& flag : arch_flags(flags)) {
+    const std::string name = flag.substr(0, flag.find('='));
+    const std::string value = flag.substr(std::min(name.size() + 1, flag.size()));
+    if (is_one_of(name, {"-arch", "--gpu-architecture"})) {
+      arch = value;
+    } else if (is_one_of(name, {"-code", "--gpu-code"})) {
+      append(codes, codes_in(value));
+    } else if (const size_t at = value.find("code="); at != std::string::npos) {
+      append(generated, codes_in(value.substr(at + 5, value.find("arch=", at) - at - 5)));
+    }
+  }
+  // By itself, -arch gives machine code and PTX.
+  if (codes.empty()) {
+    codes = arch.starts_with("all") ? known : codes_in(arch);
+    if (!codes.empty()) codes.back().ptx = true;
+  }
+  append(generated, codes);
+  return merge_archs(generated);
+}
+
+ArchChooser::ArchChooser(Cell& cell, const CudaSeries& toolkit, const Archs& wanted)
+    : cell_(cell), toolkit_(toolkit), narrows_(!wanted.empty()), wanted_(supported(wanted)) {}
+
+Archs ArchChooser::supported(Archs archs) {
+  std::erase_if(archs, [&](const Arch& arch) {
+    if (toolkit_.supports(arch)) return false;
+    append_new(cell_.notes, {fmt::format("arch {} is left out: CUDA {} cannot compile for it",
+                                         arch.str(), cell_.needs.cuda->str())});
+    return true;
+  });
+  return archs;
+}
+
+// Flags go to nvcc as they are, so one that it would refuse cannot be left out.
+Archs ArchChooser::named_by_flags(const Strings& flags, const Value& origin) const {
+  Archs archs = archs_of_flags(flags, toolkit_.gpus());
+  for (const Arch& arch : archs) {
+    if (toolkit_.supports(arch)) continue;
+    origin.fail(fmt::format("has a flag for the arch {}, which CUDA {} cannot compile for",
+                            Arch{arch.number, arch.suffix}.str(), cell_.needs.cuda->str()),
+                "list archs in place of the flag, or choose another toolkit with --cuda");
+  }
+  return archs;
+}
+
+void ArchChooser::account(const std::string& title, const Archs& listed, const Archs& built) {
+  Archs missing;
+  for (const Arch& gpu : wanted_) {
+    if (!any_runs(built, gpu)) {
+      missing.push_back(gpu);
+      continue;
+    }
+    append_new(cell_.served, {gpu});
+    const auto same = std::ranges::find(built, gpu.code(), &Arch::code);
+    if (same != built.end() && (same->ptx || !gpu.ptx)) continue;
+    append_new(cell_.notes,
+               {fmt::format("arch {} is built as {} where the project lists its own", gpu.str(),
+                            arch_list(narrow_archs(built, {Arch{gpu.number}})))});
+  }
+  if (missing.empty()) return;
+  cell_.notes.push_back(fmt::format("{} has no code for {}: it is for {}", title,
+                                    arch_list(missing),
+                                    listed.empty() ? "the GPU that builds it" : arch_list(listed)));
+}
+
+Archs ArchChooser::for_table(const SourceTable& table) {
+  Archs listed = narrows_ ? wanted_ : toolkit_.archs;
+  Archs built = listed;
+  if (table.archs) {
+    listed = select_archs(supported(*table.archs));
+    if (listed.empty()) {
+      table.origin.find("cuda-capabilities")
+          .fail(fmt::format("has no arch that is built with CUDA {} ({})", cell_.needs.cuda->str(),
+                            join(to_strings(toolkit_.gpus()), ", ")),
+                "add one, set `cuda-minver` on this table, or bound the toolkit in [general.cuda]");
+    }
+    built = narrows_ ? narrow_archs(listed, wanted_) : listed;
+  }
+  if (std::ranges::any_of(table.src, [](const auto& path) { return path.ends_with(".cu"); })) {
+    Archs all = named_by_flags(table.cuda_flags, table.origin);
+    append(all, built);
+    account(fmt::format("[kernel.{}]", table.label), listed, merge_archs(all));
+  }
+  return built;
+}
+
+std::optional<Archs> ArchChooser::for_target(const TargetSpec& target) {
+  Archs built;
+  Archs listed;
+  if (target.archs) {
+    listed = supported(*target.archs);
+    if (listed.empty()) return std::nullopt;
+    built = narrows_ ? narrow_archs(listed, wanted_) : listed;
+  } else if (arch_flags(target.nvcc_flags).empty()) {
+    // As with Torch's builder, such flags replace the default list.
+    built = narrows_ ? wanted_ : toolkit_.archs;
+  }
+  Archs all = named_by_flags(target.nvcc_flags, target.origin);
+  append(listed, all);
+  append(all, built);
+  account(target.name, merge_archs(listed), merge_archs(all));
+  return built;
+}
+
+}  // namespace km

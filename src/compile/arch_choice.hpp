@@ -1,0 +1,34 @@
+// Which archs a table or target is compiled for. Whatever it does not get as asked leaves a note.
+#pragma once
+
+#include "compile/cell.hpp"
+#include "toolchain/table.hpp"
+
+namespace km {
+
+// For one CUDA cell.
+class ArchChooser {
+ public:
+  // `wanted` is the user's list of archs, if any.
+  ArchChooser(Cell& cell, const CudaSeries& toolkit, const Archs& wanted);
+
+  // Throws InputError if that would be none.
+  Archs for_table(const SourceTable& table);
+  // Empty if its flags name them instead. Nothing if the toolkit can compile for none.
+  std::optional<Archs> for_target(const TargetSpec& target);
+
+ private:
+  Archs supported(Archs archs);
+  Archs named_by_flags(const Strings& flags, const Value& origin) const;
+  void account(const std::string& title, const Archs& listed, const Archs& built);
+
+  Cell& cell_;
+  const CudaSeries& toolkit_;
+  bool narrows_;
+  Archs wanted_;  // that the toolkit has
+};
+
+// What nvcc's -gencode, -arch and -code flags compile for. `all` stands for `known`.
+Archs archs_of_flags(const Strings& flags, const Archs& known);
+
+}  // namespace km
