@@ -82,19 +82,26 @@ endforeach()
 set_source_files_properties(src/base/archive.cpp src/formats/json.cpp src/formats/toml.cpp
                             src/cli/grammar.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These go over millions of tokens for every pass of every unit.
-file(GLOB hot_sources CONFIGURE_DEPENDS src/formats/cxx_*.cpp src/cut/reach*.cpp
-     src/cut/unit_text.cpp)
+file(GLOB hot_sources CONFIGURE_DEPENDS src/formats/cxx_*.cpp src/cut/*.cpp)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(src/base/embedded.cpp PROPERTIES
                             COMPILE_DEFINITIONS KERNMILL_VERSION="${PROJECT_VERSION}")
+
+# It is loaded into compilers, so it takes none of our flags, and no sanitizer.
+add_library(preload MODULE EXCLUDE_FROM_ALL src/preload/huge_pages.cpp src/preload/tracer.cpp)
+set_target_properties(preload PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
+                      COMPILE_OPTIONS "-O1;-Wall;-Wextra;-fno-exceptions"
+                      LINK_OPTIONS "-s;LINKER:--as-needed,--no-undefined")
+target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE data_files CONFIGURE_DEPENDS data/*)
 list(FILTER data_files EXCLUDE REGEX "__pycache__")
 file(CONFIGURE OUTPUT data_files.txt CONTENT "@data_files@" @ONLY)
 add_custom_command(
   OUTPUT embedded_files.cpp
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/data -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt cmake/embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/data -DPRELOAD=$<TARGET_FILE:preload>
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS preload ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt cmake/embed.cmake
   VERBATIM)
 target_sources(km_base PRIVATE embedded_files.cpp)
 
@@ -103,13 +110,13 @@ if(KERNMILL_FUZZ)
   foreach(source ${fuzz_sources})
     cmake_path(GET source STEM name)
     add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE km_formats)
+    target_link_libraries(${name} PRIVATE km_cut)
   endforeach()
   return()
 elseif(KERNMILL_TESTS AND fuzz_sources)
   # Puts them in compile_commands.json, for clang-tidy.
   add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
-  target_link_libraries(fuzz_objects PRIVATE km_formats)
+  target_link_libraries(fuzz_objects PRIVATE km_cut)
 endif()
 
 include(loader/loader.cmake)

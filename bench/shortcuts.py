@@ -147,26 +147,8 @@ def another_torch_lighter(work: Path) -> None:
     time_later_torches(work, "lighter template-heavy unit", WITH_MORE_SORTS)
 
 
-def nothing_to_cut(work: Path) -> None:
-    scene = Scene(work, "heavy", TEN_ARCHS)
-    # The binding would gain from narrowing, and hide what the unit loses.
-    drop_binding(scene.project)
-    peer = scene.peer([FIRST])
-    for folder in peer.builds:
-        drop_binding(folder)
-    without, ours = [], []
-    for run in range(2):
-        without.append(
-            scene.time([FIRST], "--no-shortcuts", "narrowing,slicing", cache=f"off{run}")
-        )
-        ours.append(scene.time([FIRST], cache=f"on{run}"))
-    show("nothing to cut, ten archs", scene, min(ours), "--no-shortcuts", min(without))
-    show("nothing to cut, ten archs", scene, min(ours), "peer", peer.time())
-
-
 SCENES: dict[str, Callable[[Path], None]] = {
-    scene.__name__: scene
-    for scene in (small, one_arch, another_torch, another_torch_lighter, nothing_to_cut)
+    scene.__name__: scene for scene in (small, one_arch, another_torch, another_torch_lighter)
 }
 
 

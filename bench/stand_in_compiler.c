@@ -94,7 +94,14 @@ static void gcc(void) {
     if (rest_of("-D__CUDA_ARCH__=")) fprintf(out, "int arch = %s;\n", rest_of("-D__CUDA_ARCH__="));
     return;
   }
-  if (depfile) fprintf(depfile, " %s", after("-c"));
+  if (depfile && starts(after("-c"), "_src")) {
+    FILE* text = fopen("unit.ii", "w");
+    expand(after("-c"), text);
+    fclose(text);
+    args[given("-c") + 1] = "unit.ii";
+  } else if (depfile) {
+    fprintf(depfile, " %s", after("-c"));
+  }
   uint64_t hash = digest();
   if (strcmp(after("-o"), "library.so") == 0) {
     FILE *model = fopen("_gcc/model.so", "r"), *out = fopen("library.so", "w");

@@ -1,9 +1,12 @@
-# Turns the files under data/ into embedded_files.cpp, so that the binary stands alone.
+# Turns the files under data/, and the library of src/preload, into embedded_files.cpp, so that the binary stands alone.
 file(STRINGS data_files.txt listing ENCODING UTF-8)
 string(REPLACE "\\;" ";" files "${listing}")
 set(entries "")
-foreach(path IN LISTS files)
+foreach(path IN LISTS files PRELOAD)
   file(RELATIVE_PATH name "${ROOT}" "${path}")
+  if(path STREQUAL PRELOAD)
+    set(name preload.so)
+  endif()
   file(READ "${path}" hex HEX)
   file(SIZE "${path}" size)
   string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${hex}")

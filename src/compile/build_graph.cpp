@@ -2,6 +2,7 @@
 
 #include "compile/host_steps.hpp"
 #include "compile/nvcc_steps.hpp"
+#include "compile/sharing.hpp"
 
 namespace km {
 namespace {
@@ -54,7 +55,8 @@ std::vector<Outcome> ask_nvcc(const std::vector<UnitRequest>& units, StepCache& 
   return answers;
 }
 
-Output add_cuda_unit(Graph& graph, const UnitRequest& request, const Outcome& answer) {
+Output add_cuda_unit(Graph& graph, const UnitRequest& request, const Outcome& answer,
+                     bool includes_framework) {
   const auto& [target, unit, fallbacks, messages] = request;
   std::string why = reason_to_run_whole(target, unit);
   if (why.empty() && !answer.ok()) why = "nvcc gave no plan";
@@ -64,7 +66,7 @@ Output add_cuda_unit(Graph& graph, const UnitRequest& request, const Outcome& an
     why = nvcc->split.obstacle;
     if (why.empty()) {
       append_new(messages, nvcc->plan.messages);
-      return add_split_nvcc(graph, plan_unit_build(target, unit, fallbacks), nvcc);
+      return add_split_nvcc(graph, plan_cuts(target, unit, includes_framework, fallbacks), nvcc);
     }
   }
   return add_whole_nvcc(graph, target, unit, why);
@@ -101,12 +103,14 @@ size_t count_units(const std::vector<Target>& targets) {
 std::vector<Output> add_units(Graph& graph, const std::vector<UnitRequest>& units, StepCache& cache,
                               const RunOptions& options) {
   const std::vector<Outcome> answers = ask_nvcc(units, cache, options);
+  const auto includes_framework = framework_forecast();
   std::vector<Output> objects;
   for (size_t i = 0; i < units.size(); ++i) {
     const auto& [target, unit, fallbacks, messages] = units[i];
     objects.push_back(unit.language == Language::cuda
-                          ? add_cuda_unit(graph, units[i], answers[i])
-                          : add_host_steps(graph, plan_unit_build(target, unit, fallbacks)));
+                          ? add_cuda_unit(graph, units[i], answers[i],
+                                          includes_framework(target.cell.project->root, unit))
+                          : add_host_steps(graph, target, unit));
     if (objects.back().step + 1 != graph.size())
       throw std::logic_error("a unit's last step must make its object");
     if (const Step& last = graph.back(); !last.uncached.empty() && !target.plain) {

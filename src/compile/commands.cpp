@@ -207,8 +207,7 @@ Step new_step(const Target& target, std::string kind, std::string unit) {
             .env = toolchain.env,
             .mounts = {{kSource, target.cell.project->root}},
             .uncached = target.plain ? kPlain : ""};
-  // Compilers chase pointers through large heaps: huge pages save about a tenth of their time.
-  step.env["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
+  step.huge_pages = !target.plain;
   const auto mount = [&](const std::string& name, const Tree& tree) {
     if (!tree.dir.empty()) step.mounts.push_back({name, tree.dir, tree.seal});
   };
@@ -223,6 +222,19 @@ void set_command(Step& step, Strings argv) {
   if (std::ranges::any_of(step.argv, [](const auto& arg) { return arg.ends_with("=native"); })) {
     step.tool += this_cpu();
   }
+}
+
+// A unit with Torch's headers needs about this many KiB in all, so GCC need not collect garbage.
+Strings quicker_gcc_flags(const Target& target, const Unit& unit) {
+  for (const std::string& flag : target.own_flags(unit)) {
+    for (const std::string& part : flag_parts(flag)) {
+      // The object would record the command line.
+      if (starts_with_any(part, {"-g", "-G", "--debug", "--device-debug", "-frecord", "-flto"}) &&
+          part != "-gencode")
+        return {};
+    }
+  }
+  return {"--param=ggc-min-heapsize=1572864"};
 }
 
 std::vector<Input> generated_headers(const Target& target) {
@@ -261,6 +273,16 @@ Strings arch_flags(const Strings& flags) {
 
 Strings flag_parts(const std::string& flag) {
   return starts_with_any(flag, {"-D", "-U", "-I"}) ? Strings{} : split(flag, "=, ");
+}
+
+std::string flag_like(const Target& target, const Unit& unit,
+                      std::initializer_list<std::string_view> prefixes) {
+  for (const std::string& flag : target.own_flags(unit)) {
+    for (const std::string& part : flag_parts(flag)) {
+      if (starts_with_any(part, prefixes) || starts_with_any(flag, prefixes)) return flag;
+    }
+  }
+  return {};
 }
 
 std::string untrackable_flag(const Strings& args) {

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "compile/cell.hpp"
+#include "cut/cut.hpp"
 #include "engine/step.hpp"
 
 namespace km {
 
 struct Shortcuts {
-  bool narrowing = true;
-  bool slicing = true;
-  bool always_slice = false;  // even where it may not pay
+  Cuts cuts{.narrowing = true, .slicing = true};
+  bool always = false;  // even where they may not pay
 };
 
 // One binary of a cell, ready to be turned into steps.
@@ -24,7 +24,6 @@ struct Target {
   Strings nvcc_after;   // NVCC_APPEND_FLAGS
   Shortcuts shortcuts;
   std::string program;        // identifies kernmill itself, by content
-  size_t torch_versions = 1;  // that the project is built for with this toolkit
   std::string site_packages;  // to search at load time, for an editable install
 
   std::string library_name() const;
@@ -58,6 +57,8 @@ std::string source_path(const Unit& unit);
 Step new_step(const Target& target, std::string kind, std::string unit);
 // Also ties a step with `-march=native` to this kind of CPU.
 void set_command(Step& step, Strings argv);
+// They change how soon GCC finishes, and nothing that it writes.
+Strings quicker_gcc_flags(const Target& target, const Unit& unit);
 // What a preprocessor needs besides the mounts.
 std::vector<Input> generated_headers(const Target& target);
 
@@ -68,6 +69,9 @@ Strings arch_flags(const Strings& flags);
 // The options that nvcc forwards inside a flag, as in -Xcompiler=-a,-b, or the flag itself. None
 // for a define or an include folder, whose value may hold anything.
 Strings flag_parts(const std::string& flag);
+// Whether any of the unit's flags, or any that one of them forwards, begins so. Returns it.
+std::string flag_like(const Target& target, const Unit& unit,
+                      std::initializer_list<std::string_view> prefixes);
 // The first of `args` that makes a compiler read or write something that a key would miss.
 std::string untrackable_flag(const Strings& args);
 // Why a unit's compiler must run whole and uncached, or empty.

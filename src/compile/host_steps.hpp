@@ -1,10 +1,11 @@
+// C and C++ units. The compiler always reads the source itself, as it is written.
 #pragma once
 
-#include "compile/shortcuts.hpp"
+#include "compile/commands.hpp"
 
 namespace km {
 
-// The steps that compile a C or C++ unit. Returns its object.
-Output add_host_steps(Graph& graph, const UnitBuild& build);
+// Returns the object.
+Output add_host_steps(Graph& graph, const Target& target, const Unit& unit);
 
 }  // namespace km

@@ -203,6 +203,10 @@ Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Outp
   if (program) link.argv.emplace_back("-Wl,--allow-shlib-undefined");
   // libstdc++.a brings megabytes of its own.
   if (!wants_debug_information(target)) link.argv.emplace_back("-Wl,--strip-debug");
+  for (const Unit& unit : target.binary.units) {
+    if (!flag_like(target, unit, {"-flto"}).empty())
+      link.uncached = "with -flto the link runs the assembler, which may read any file";
+  }
   link.outputs = {"library.so"};
   link.seconds = 1;
   link.memory = uint64_t{512} << 20;

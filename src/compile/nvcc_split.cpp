@@ -109,6 +109,7 @@ class Splitter {
   void cudafe() {
     front_end();
     writes(required("--gen_c_file_name"));
+    translated_.insert(required("--gen_c_file_name"));
     stub_ = required("--stub_file_name");
   }
 
@@ -149,6 +150,8 @@ class Splitter {
     step_.kind = "host";
     if (!contains(step_.argv, "-c")) throw Error("it links");
     sole_input();
+    if (!translated_.contains(step_.inputs[0].first))
+      throw Error("its host compiler does not read cudafe++'s output");
     reads(stub_);
     reads(fatbin_include_[stub_]);
     writes(required("-o"));
@@ -160,6 +163,7 @@ class Splitter {
   std::vector<SubStep> steps_;
   std::set<std::string> made_;
   std::set<std::string> preprocessed_;
+  std::set<std::string> translated_;
   std::string stub_;
   std::map<std::string, std::string> fatbin_include_;  // by stub
 };

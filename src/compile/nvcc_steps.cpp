@@ -1,8 +1,8 @@
 #include "compile/nvcc_steps.hpp"
 
 #include "base/error.hpp"
-#include "compile/header_reads.hpp"
-#include "compile/slice_steps.hpp"
+#include "compile/cut_steps.hpp"
+#include "compile/tracked_reads.hpp"
 
 namespace km {
 namespace {
@@ -58,13 +58,14 @@ Step make_step(const UnitBuild& build, const NvccPlan& plan, const SubStep& sub)
   const Unit& unit = build.unit;
   Step step = new_step(target, sub.kind, unit.path);
   step.detail = sub.detail;
-  step.trial = build.narrow && sub.kind != "preprocess";
+  // The others never see cut text, so their errors are the source's.
+  step.trial = build.cuts.any() && sub.kind != "preprocess" && sub.kind != "cudafe++";
   for (const auto& [name, local] : sub.outputs) step.outputs.push_back(local);
   if (sub.kind == "preprocess" || sub.kind == "host") {
     set_command(step, sub.argv);
-    if (sub.kind == "host") append(step.argv, narrowed_compile_flags(build));
+    if (sub.kind == "host") append(step.argv, quicker_gcc_flags(target, unit));
     step.inputs = generated_headers(target);
-    track_headers(step);
+    track_reads(step);
   } else {
     // NVIDIA's tools read nothing but their inputs, and so get to see nothing else.
     for (Mount& mount : step.mounts) mount.hidden = mount.name != target.cuda_path(".");
@@ -82,33 +83,6 @@ Step make_step(const UnitBuild& build, const NvccPlan& plan, const SubStep& sub)
     step.memory = sub.kind == "cicc" ? 3 * kGiB : 2 * kGiB;
   }
   return step;
-}
-
-// Returns each arch's PTX and the lead's stub, by their names in the plan.
-std::map<std::string, Output> add_device_passes(Graph& graph, const UnitBuild& build,
-                                                const SplitPlan& nvcc) {
-  const auto pass_of = [&](const SubStep& cicc) {
-    const auto& [name, local] = cicc.inputs[0];
-    DevicePass pass{make_step(build, nvcc.plan, nvcc.split.maker(name)),
-                    make_step(build, nvcc.plan, cicc)};
-    pass.cicc.inputs.push_back({local});
-    return pass;
-  };
-  const SubStep& first = nvcc.split.maker(nvcc.split.stub);
-  const LeadPass lead = add_full_pass(graph, build, pass_of(first));
-  std::map<std::string, Output> made{{first.outputs[0].first, {lead.cicc, 0}},
-                                     {nvcc.split.stub, {lead.cicc, 1}}};
-  std::vector<DevicePass> others;
-  for (const SubStep& sub : nvcc.split.steps) {
-    if (sub.kind == "cicc" && &sub != &first) others.push_back(pass_of(sub));
-  }
-  std::vector<Output> ptx;
-  if (build.slice) ptx = add_sliced_passes(graph, build, lead, others);
-  for (size_t i = 0; i < others.size(); ++i) {
-    made[others[i].cicc.outputs[0]] =
-        build.slice ? ptx[i] : Output{add_full_pass(graph, build, others[i]).cicc};
-  }
-  return made;
 }
 
 // nvcc pastes the source's real path into shell commands, between double quotes. Where that would
@@ -149,29 +123,38 @@ Step nvcc_plan_step(const Target& target, const Unit& unit) {
 
 Output add_split_nvcc(Graph& graph, const UnitBuild& build,
                       const std::shared_ptr<const SplitPlan>& nvcc) {
-  const std::vector<SubStep>& subs = nvcc->split.steps;
-  std::map<std::string, Output> made = add_device_passes(graph, build, *nvcc);
+  const NvccSplit& split = nvcc->split;
+  std::map<std::string, Output> made;  // by the names in the plan
   std::vector<StepId> checks;
-  for (const SubStep& sub : subs) {
-    if (sub.kind == "preprocess" || sub.kind == "cicc") continue;
+  const auto add = [&](const SubStep& sub) {
     Step step = make_step(build, nvcc->plan, sub);
-    for (const auto& [name, local] : sub.inputs) {
-      if (sub.kind == "cudafe++") {
-        const Output whole{add_step(graph, make_step(build, nvcc->plan, nvcc->split.maker(name)))};
-        made[name] = add_narrowing(graph, build, whole, "host");
-      }
-      step.inputs.push_back({local, made.at(name)});
-    }
-    if (&sub == &subs.back()) step.after = checks;
+    for (const auto& [name, local] : sub.inputs) step.inputs.push_back({local, made.at(name)});
+    if (sub.kind == "host") step.after = checks;
     const StepId id = add_step(graph, std::move(step));
     for (size_t i = 0; i < sub.outputs.size(); ++i) made[sub.outputs[i].first] = {id, i};
     // For a PTX-only target, ptxas runs just to find errors.
     if (sub.outputs.empty()) checks.push_back(id);
+  };
+  const auto input_of = [&](const SubStep& sub) -> Output& { return made.at(sub.inputs[0].first); };
+  const SubStep& host = split.steps.back();
+
+  for (const SubStep& sub : split.steps) {
+    if (sub.kind == "preprocess") add(sub);
   }
-  if (build.narrow) {
-    // The host object and the lead's stub must come from equal texts, so all starts again.
+  std::optional<CutSteps> cut;
+  if (build.cuts.any()) cut.emplace(graph, build, input_of(split.maker(host.inputs[0].first)));
+  for (const SubStep& sub : split.steps) {
+    if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub.detail);
+    if (sub.kind != "preprocess" && &sub != &host) add(sub);
+    if (cut && sub.kind == "cicc")
+      cut->note_ptx(made.at(sub.outputs[0].first), &sub == &split.maker(split.stub));
+  }
+  if (cut) input_of(host) = cut->add_check(input_of(host));
+  add(host);
+  if (cut) {
+    // The steps that saw no cut text are found in the cache.
     graph.back().fallback = [build, nvcc](Graph& steps, const Step& cause, const std::string& log) {
-      return add_split_nvcc(steps, build.without_narrowing(cause, log), nvcc).step;
+      return add_split_nvcc(steps, build.without_cuts(cause, log), nvcc).step;
     };
   }
   return {graph.size() - 1};

@@ -1,7 +1,6 @@
 #include "compile/recipes.hpp"
 
 #include "base/hash.hpp"
-#include "compile/shortcuts.hpp"
 
 namespace km {
 namespace {
@@ -14,8 +13,9 @@ std::string target_settings(const Target& target, Language language, bool native
   // Taken apart, so that a new member cannot be forgotten here. The cell, the binary, the id and
   // the flags reach a unit's steps through the command; site-packages reaches only the link.
   const auto& [cell, binary, toolchain, id, plain, nvcc_before, nvcc_after, shortcuts, program,
-               torch_versions, site_packages] = target;
-  const auto& [narrowing, slicing, always_slice] = shortcuts;
+               site_packages] = target;
+  const auto& [cuts, always] = shortcuts;
+  const auto& [narrowing, slicing] = cuts;
   const Unit blank{.language = language};
   const bool cuda = language == Language::cuda;
   const Strings argv = (cuda ? nvcc_command(target, blank) : host_command(target, blank)).with({});
@@ -27,14 +27,10 @@ std::string target_settings(const Target& target, Language language, bool native
   for (const Mount& mount : step.mounts) surroundings.push_back(mount.name);
   for (const Input& header : generated_headers(target))
     append(surroundings, {header.name, header.text});
-  const HeaderRoots roots = header_roots(target);
-  for (const Strings* list : {&roots.framework, &roots.toolkit, &roots.project})
-    surroundings.push_back(sha256_parts(*list));
-  return sha256_parts(
-      {program, step.tool, cuda ? toolchain.cuda->id : "", sha256_parts(argv),
-       sha256_parts(surroundings),
-       fmt::format("{} {} {} {} {} {} {}", static_cast<int>(language), plain, narrowing, slicing,
-                   always_slice, toolchain.pinned(), cuda ? torch_versions : 0)});
+  return sha256_parts({program, step.tool, cuda ? toolchain.cuda->id : "", sha256_parts(argv),
+                       sha256_parts(surroundings),
+                       fmt::format("{} {} {} {} {} {}", static_cast<int>(language), plain,
+                                   narrowing, slicing, always, toolchain.pinned())});
 }
 
 }  // namespace

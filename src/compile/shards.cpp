@@ -61,21 +61,21 @@ std::map<int, Chore> chores_of(const Target& target, const Unit& unit, const Sha
     return {{kHostPart, {{source, object, ""}, object, seconds * scale}}};
   }
 
-  // Slices are cut by the lead's full pass, which each shard would have to repeat.
-  const bool sliced = framework && target.shortcuts.slicing;
+  // Cutting needs the host pass's text, which each shard would have to make.
+  const bool cut = target.shortcuts.cuts.any() && (framework || target.shortcuts.always);
   std::map<int, Chore> chores{
       {kHostPart, {{source, settings, ""}, object, (framework ? 30 : 7) * scale}}};
   for (const Arch& arch : unit.archs) {
     const std::string part = std::to_string(arch.number);
     Chore& chore = chores[arch.number];
-    chore = {{source, settings, sliced || verify ? "" : part},
+    chore = {{source, settings, cut || verify ? "" : part},
              fmt::format("{} sm_{}", dialect, part),
-             chore.weight + (sliced ? 4 : 10) * scale};
+             chore.weight + (cut ? 4 : 10) * scale};
   }
   return chores;
 }
 
-// From a detail such as "compute_90a sliced".
+// From a detail such as "compute_90a".
 int part_of(const Step& step) {
   if (!starts_with_any(step.detail, {"compute_", "sm_"})) return kHostPart;
   return std::atoi(step.detail.c_str() + step.detail.find('_') + 1);

@@ -1,5 +1,6 @@
 #include "compile/sharing.hpp"
 
+#include <memory>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -111,8 +112,14 @@ Sharing share(Objects& objects, const Traits& traits, const std::string& cell) {
 
 }  // namespace
 
+std::function<bool(const fs::path&, const Unit&)> framework_forecast() {
+  const auto walk =
+      std::make_shared<HeaderWalk>(Strings{"torch/", "ATen/", "c10/", "THC/", "pybind11/", "tvm/"});
+  return [walk](const fs::path& root, const Unit& unit) { return walk->reaches(root, unit); };
+}
+
 std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cells) {
-  HeaderWalk framework({"torch/", "ATen/", "c10/", "pybind11/", "tvm/"});
+  const auto includes_framework = framework_forecast();
   HeaderWalk python({"Python.h", "pybind11/", "torch/extension.h", "torch/python.h"});
   Strings names;
   for (const Cell& cell : cells) names.push_back(cell.name());
@@ -124,7 +131,7 @@ std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cell
     for (const CellBinary& binary : cells[i].binaries) {
       auto& sources = made[binary.spec == nullptr ? "" : binary.spec->name];
       for (const Unit& unit : binary.units) {
-        const bool headers = framework.reaches(root, unit);
+        const bool headers = includes_framework(root, unit);
         const Traits traits{.needs = &binary.needs,
                             .archs = &unit.archs,
                             .device = unit.language == Language::cuda,

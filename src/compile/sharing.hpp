@@ -1,9 +1,15 @@
 // A forecast of what cells will share, for `plan`. The build itself decides by content.
 #pragma once
 
+#include <functional>
+
 #include "compile/cell.hpp"
 
 namespace km {
+
+// Whether a unit of the project in that folder includes headers of the framework, by the look of
+// its includes. Each file is read once.
+std::function<bool(const fs::path&, const Unit&)> framework_forecast();
 
 struct Sharing {
   bool framework_headers = false;  // by the look of its includes

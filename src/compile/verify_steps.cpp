@@ -10,26 +10,6 @@ namespace {
 constexpr const char* kWhy = "--verify builds and compares every time";
 constexpr const char* kArchList = "_generated/arch_list.h";
 
-// What GCC inlines or clones depends on the unused code around a function, and changes no
-// behaviour. Without that, equal source gives equal instructions, and each call shows its overload.
-const Strings kEachFunctionAlone{"-fno-inline",           "-U__NO_INLINE__",    "-fno-devirtualize",
-                                 "-fno-partial-inlining", "-fno-ipa-cp",        "-fno-ipa-cp-clone",
-                                 "-fno-ipa-sra",          "-fno-ipa-icf",       "-fno-ipa-ra",
-                                 "-fno-ipa-modref",       "-fno-ipa-pure-const"};
-
-// Makes a step that compiles host code do so in that way, and whatever may replace it too.
-void compile_alone(Step& step) {
-  step.kind = "verify-host";
-  append(step.argv, kEachFunctionAlone);
-  if (!step.fallback) return;
-  step.fallback = [fallback = step.fallback](Graph& graph, const Step& cause,
-                                             const std::string& log) {
-    const StepId id = fallback(graph, cause, log);
-    compile_alone(graph[id]);
-    return id;
-  };
-}
-
 // nvcc's lead is the last arch on its command line. Flags that add archs hide which that is.
 std::optional<Arch> lead_arch(const Target& target, const Unit& unit) {
   const bool own_archs = !arch_flags(target.own_flags(unit)).empty() ||
@@ -53,8 +33,7 @@ Output add_reference(Graph& graph, Target target, const Unit& unit,
   const StepId first = graph.size();
   Output object;
   if (unit.language != Language::cuda) {
-    std::vector<Fallback> none;
-    object = add_host_steps(graph, {target, unit, none});
+    object = add_host_steps(graph, target, unit);
   } else if (!lead || unit.archs.size() == 1) {
     object = add_whole_nvcc(graph, target, unit, kWhy);
   } else {
@@ -95,23 +74,11 @@ UnitCheck add_verify_steps(Graph& graph, const Target& target, const Unit& unit,
   const auto result = std::make_shared<std::optional<Comparison>>();
 
   Step step = new_step(target, "verify", unit.path);
-  Output host = object;
-  Unit reference = unit;
-  // A compiler that runs whole has taken no shortcut.
-  if (graph[object.step].uncached.empty()) {
-    host.step = add_step(graph, graph[object.step]);
-    compile_alone(graph[host.step]);
-    append(reference.flags, options.device_code
-                                ? Strings{"-Xcompiler=" + join(kEachFunctionAlone, ",")}
-                                : kEachFunctionAlone);
-  }
   step.inputs = {{"built.o", object},
-                 {"host.o", host},
-                 {"reference.o", add_reference(graph, target, reference, options.only)}};
+                 {"reference.o", add_reference(graph, target, unit, options.only)}};
   step.uncached = kWhy;
   step.action = [result, options, source = unit.path](const fs::path& dir) {
-    *result = compare_objects(read_file(dir / "built.o"), read_file(dir / "host.o"),
-                              read_file(dir / "reference.o"), options);
+    *result = compare_objects(read_file(dir / "built.o"), read_file(dir / "reference.o"), options);
     if (!(*result)->differences.empty()) report(source, (*result)->differences);
     return std::string();
   };

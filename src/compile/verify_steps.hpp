@@ -19,7 +19,7 @@ struct UnitCheck {
   std::shared_ptr<const std::optional<Comparison>> result;
 };
 
-// Adds steps of the kinds "reference", "verify-host" and "verify". The reference is never cached.
+// Adds steps of the kinds "reference" and "verify". The reference is never cached.
 UnitCheck add_verify_steps(Graph& graph, const Target& target, const Unit& unit, Output object,
                            VerifyMode mode);
 

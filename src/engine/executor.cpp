@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/locks.hpp"
 #include "base/machine.hpp"
+#include "engine/preload.hpp"
 
 namespace km {
 namespace {
@@ -135,10 +136,15 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   if (step.action) {
     exit = act(step, job.dir);
   } else {
-    exit = run({.argv = step.argv, .env = step.env, .cwd = job.dir, .on_tick = [&](pid_t pid) {
-                  control.memory = tree_memory(pid);
-                  return !control.stop;
-                }});
+    Command command{.argv = step.argv, .env = step.env, .cwd = job.dir, .on_tick = [&](pid_t pid) {
+                      control.memory = tree_memory(pid);
+                      return !control.stop;
+                    }};
+    command.argv.insert(command.argv.begin() + 1, step.witnessed_args.begin(),
+                        step.witnessed_args.end());
+    if (step.huge_pages) use_huge_pages(*command.env);
+    if (step.traced) start_trace(*command.env, job.dir);
+    exit = run(command);
     look_for_full_disk(job.dir);
     if (!exit.ok() && blames_disk(exit.output)) ++g_disk_fillings;
     if (g_disk_fillings != fillings && !control.stop) {

@@ -59,6 +59,8 @@ struct Step {
 
   std::string tool;  // identifies the programs by content
   Strings argv;
+  // Follow the program's name, but are not in the key: an input must hold all that they decide.
+  Strings witnessed_args;
   Environment env;
   std::vector<Input> inputs;
   Strings outputs;
@@ -71,6 +73,9 @@ struct Step {
   std::function<std::string(const fs::path& dir)> action;
   // Called in the step's folder after the program has ended. May edit the log.
   std::function<Reads(const Step&, const fs::path& dir, Exit& exit)> inspect;
+  // Its programs list the files that they open, for `inspect` to read with `read_trace`.
+  bool traced = false;
+  bool huge_pages = false;
   // If set, why it is never cached or shared.
   std::string uncached;
 

@@ -6,7 +6,7 @@ namespace km {
 namespace {
 
 // Raise it whenever a field, or what a hook records, changes meaning.
-constexpr const char* kSchema = "3";
+constexpr const char* kSchema = "4";
 
 Strings only_in(const Fields& these, const Fields& others, std::string_view label) {
   Strings values;

@@ -63,83 +63,52 @@ class Markers {
   std::vector<Marker> pending_;
 };
 
-// Only the line ends of `gap`, and as many spaces as follow the last.
-void write_blank(std::string& out, std::string_view gap) {
-  out.append(count_lines(gap), '\n');
-  out.append(gap.size() - (gap.rfind('\n') + 1), ' ');
+// Only the line ends of `gap`, and as many spaces as follow the last. A stand-in has already taken
+// `overhang` of its columns.
+void write_blank(std::string& out, std::string_view gap, size_t overhang) {
+  const uint32_t lines = count_lines(gap);
+  const size_t spaces = gap.size() - (gap.rfind('\n') + 1);
+  out.append(lines, '\n');
+  out.append(lines > 0 || spaces < overhang ? spaces : spaces - overhang, ' ');
 }
 
 }  // namespace
 
-std::string excerpt_in_place(const Tokens& tokens, const std::vector<bool>& kept) {
+std::string excerpt(const Tokens& tokens, const std::vector<bool>& kept,
+                    const StandIns& stand_ins) {
   const std::string_view text = tokens.text();
   std::string out;
   Markers markers(tokens);
+  auto stand_in = stand_ins.begin();
   for (const Stretch& stretch : tokens.stretches()) {
     if (&stretch != tokens.stretches().data()) markers.add(stretch);
     const Span span = tokens.tokens_of(stretch);
     uint32_t written = stretch.begin;
+    size_t overhang = 0;
     for (uint32_t at = span.begin; at < span.end; ++at) {
-      if (!kept[at]) continue;
+      const bool replaced = stand_in != stand_ins.end() && stand_in->first == at;
+      if (!kept[at] && !replaced) continue;
       markers.flush(out);
       const uint32_t first = at;
-      while (at + 1 < span.end && kept[at + 1]) ++at;
-      write_blank(out, text.substr(written, tokens.offset(first) - written));
+      while (!replaced && at + 1 < span.end && kept[at + 1]) ++at;
+      write_blank(out, text.substr(written, tokens.offset(first) - written), overhang);
+      overhang = replaced ? stand_in->second.size() -
+                                std::min(stand_in->second.size(), tokens.spelling(at).size())
+                          : 0;
       written = tokens.offset(at) + static_cast<uint32_t>(tokens.spelling(at).size());
-      out += text.substr(tokens.offset(first), written - tokens.offset(first));
+      out += replaced ? stand_in++->second
+                      : text.substr(tokens.offset(first), written - tokens.offset(first));
     }
     const uint32_t lines = count_lines(text.substr(written, stretch.end - written));
     if (written == stretch.begin) {
       markers.skip(stretch, lines);
     } else {
-      out.append(std::max(lines, 1U), '\n');
+      out += '\n';
+      if (lines > 1)
+        markers.skip(stretch, count_lines(text.substr(stretch.begin, stretch.end - stretch.begin)));
     }
   }
   markers.flush(out);
-  return out;
-}
-
-PackedExcerpt excerpt_packed(const Tokens& tokens, const std::vector<bool>& kept,
-                             const std::function<bool(uint32_t)>& listed) {
-  const std::string_view text = tokens.text();
-  PackedExcerpt out;
-  uint32_t line = 1;
-  std::optional<std::string_view> system;
-  const auto end_line = [&] {
-    if (out.text.empty() || out.text.back() == '\n') return;
-    out.text += '\n';
-    ++line;
-  };
-  for (const Stretch& stretch : tokens.stretches()) {
-    const Span span = tokens.tokens_of(stretch);
-    uint32_t source_line = stretch.line;
-    uint32_t passed = stretch.begin;
-    for (uint32_t at = span.begin; at < span.end; ++at) {
-      if (!kept[at]) continue;
-      const uint32_t lines = count_lines(text.substr(passed, tokens.offset(at) - passed));
-      source_line += lines;
-      if (lines > 0 || passed == stretch.begin) {
-        end_line();
-        // Compilers forgive more in a system header.
-        if (system != stretch.system) {
-          system = stretch.system;
-          out.text += fmt::format("# {} \"{}\"{}\n", ++line, kPackedName, *system);
-        }
-        if (listed(stretch.file)) {
-          out.places += fmt::format("{} {}:{}\n", line, tokens.files()[stretch.file], source_line);
-        }
-      } else if (passed != tokens.offset(at)) {
-        out.text += ' ';
-      }
-      const std::string_view spelling = tokens.spelling(at);
-      out.text += spelling;
-      passed = tokens.offset(at) + static_cast<uint32_t>(spelling.size());
-      if (tokens[at] != "<literal>"_w) continue;
-      line += count_lines(spelling);
-      source_line += count_lines(spelling);
-    }
-  }
-  end_line();
   return out;
 }
 

@@ -1,27 +1,18 @@
-// Writes some of the tokens of a preprocessed text. `kept` has an entry for each token.
+// Writes some of the tokens of a preprocessed text.
 #pragma once
 
-#include <functional>
+#include <map>
 
 #include "formats/cxx_tokens.hpp"
 
 namespace km {
 
-// Every kept token stays at its file, line and column, and below the same includes.
-std::string excerpt_in_place(const Tokens& tokens, const std::vector<bool>& kept);
+// Text of one line to write in place of a token that is not kept.
+using StandIns = std::map<uint32_t, std::string_view>;
 
-struct PackedExcerpt {
-  std::string text;
-  // "<line of the text> <file>:<line>", one to a line.
-  std::string places;
-};
-
-// The name that a packed excerpt gives itself.
-inline constexpr std::string_view kPackedName = "slice.cu";
-
-// Without paths, blank lines or indentation, so that moving code changes nothing. Places are
-// listed for the files that `listed` accepts.
-PackedExcerpt excerpt_packed(const Tokens& tokens, const std::vector<bool>& kept,
-                             const std::function<bool(uint32_t file)>& listed);
+// `kept` has an entry for each token. Every kept one stays at its file and line, below the same
+// includes, and at its column unless a stand-in before it is longer than what was dropped.
+std::string excerpt(const Tokens& tokens, const std::vector<bool>& kept,
+                    const StandIns& stand_ins = {});
 
 }  // namespace km

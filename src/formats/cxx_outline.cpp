@@ -12,8 +12,7 @@ struct Lost {};
 
 class Outliner {
  public:
-  explicit Outliner(const Tokens& tokens)
-      : t_(tokens), types_(tokens.word_count()), values_(types_), namespaces_(types_) {}
+  explicit Outliner(const Tokens& tokens) : t_(tokens) {}
 
   std::vector<Declaration> run() {
     read_scope({0, t_.size()}, kNone);
@@ -26,6 +25,7 @@ class Outliner {
     uint32_t index = 0;
     uint32_t outermost = kNone;
     Word class_name = 0;
+    bool in_template = false;
   };
 
   uint32_t angles(uint32_t at) const {
@@ -49,16 +49,12 @@ class Outliner {
 
   bool open_scope(uint32_t& at, uint32_t scope) {
     Declaration d{.kind = Kind::scope, .scope = scope};
-    d.is_inline = t_[at] == "inline"_w;
-    uint32_t brace = at + (d.is_inline ? 1 : 0);
+    uint32_t brace = at + (t_[at] == "inline"_w ? 1 : 0);
     if (t_[brace] == "namespace"_w) {
       for (; t_[brace] != "{"_w; brace = t_.after(brace)) {
         if (t_[brace] == "="_w || closes(t_[brace])) return false;
         if (is_identifier(t_[brace])) d.names.push_back(brace);
-        d.is_inline = d.is_inline || t_[brace] == "inline"_w;
       }
-      d.is_static = d.names.empty();
-      for (const uint32_t name : d.names) namespaces_[t_[name]] = true;
     } else if (t_[at] == "extern"_w && t_[at + 1] == "<literal>"_w && t_[at + 2] == "{"_w) {
       brace = at + 2;
     } else {
@@ -83,84 +79,20 @@ class Outliner {
     const int depth = depth_;
     try {
       d.span = {at, declaration(d, at, context)};
-      if (d.kind == Kind::function && context.outermost == kNone && may_be_variable(d))
-        d.kind = Kind::variable;
     } catch (const Lost&) {
       depth_ = depth;
       all_.resize(context.index + 1);
       d.kind = Kind::unknown;
       d.span = {at, probable_end(at)};
     }
-    if ((d.kind == Kind::type || d.kind == Kind::alias) && !d.names.empty()) {
-      // An enumeration's other names are values.
-      types_[t_[d.names[0]]] = true;
-    }
-    if (context.outermost == kNone) {
-      // Its members have left their notes in its place.
-      Declaration& notes = all_[context.index];
-      d.is_forced = d.is_forced || (notes.is_forced && !d.is_template);
-      d.opaque_members = notes.opaque_members;
-      d.initialises_member = notes.initialises_member;
-      d.friends = std::move(notes.friends);
-      d.member_types = std::move(notes.member_types);
-    } else {
-      note_member(all_[context.outermost], d);
-    }
-    if (context.outermost == kNone && !d.is_special &&
-        (d.kind == Kind::variable || d.is_enumeration ||
-         (d.kind == Kind::function && !d.body.empty()))) {
-      for (const uint32_t name : d.names)
-        values_[t_[name]] = values_[t_[name]] || !d.is_enumeration || name > d.body.begin;
-    }
     const uint32_t end = d.span.end;
-    if (context.outermost == kNone || (d.kind == Kind::function && !d.is_friend)) {
+    // In `int f(), x;` there is a data member too.
+    if (context.outermost == kNone || (d.kind == Kind::function && d.names.size() == 1)) {
       all_[context.index] = std::move(d);
     } else {
       all_.erase(all_.begin() + context.index);
     }
     return end;
-  }
-
-  void note_member(Declaration& owner, const Declaration& d) const {
-    const bool initialised = (d.kind == Kind::variable || d.kind == Kind::unknown) && d.is_static &&
-                             d.is_inline && !d.is_constexpr;
-    owner.is_forced = owner.is_forced || ((d.is_forced || initialised) && !d.is_template);
-    owner.initialises_member = owner.initialises_member || initialised;
-    if (d.is_friend && d.kind == Kind::function && !d.body.empty() && !d.is_special)
-      owner.friends.push_back(t_[d.names[0]]);
-    const bool inherits = d.kind == Kind::using_name && d.is_special;
-    owner.opaque_members = owner.opaque_members || inherits || d.kind == Kind::unknown;
-    if ((d.kind == Kind::type || d.kind == Kind::alias) && !d.is_friend && !d.names.empty())
-      owner.member_types.push_back(
-          {t_[d.kind == Kind::alias ? d.names.back() : d.names[0]], d.kind == Kind::alias});
-  }
-
-  // `static Registrar r(name);` reads like a function's declaration.
-  bool may_be_variable(const Declaration& d) const {
-    if (d.names.size() > 1) return true;  // `int f(), x = g();`
-    if (!d.body.empty() || d.parameters.empty() || d.is_special) return false;
-    const uint32_t first = d.parameters.begin;
-    if (t_[first] == "..."_w || (t_[first] == "["_w && t_[first + 1] == "["_w)) return false;
-    if (!is_identifier(t_[first]) && t_[first] != "::"_w) {
-      const bool keyword = t_[first] >= "__attribute__"_w && t_[first] < "return"_w;
-      return !keyword || (is_builtin_type(t_[first]) && opens_group(t_[first + 1]));
-    }
-    if (d.is_template || d.is_kernel || t_[d.qualifier.begin - 1] == "void"_w) return false;
-    for (uint32_t at = first; at < d.parameters.end; at = after_item(t_, at)) {
-      const bool ends_type = is_identifier(t_[at]) || is_builtin_type(t_[at]);
-      const bool marked = t_[at] == "&"_w || t_[at] == "*"_w || t_[at] == "&&"_w;
-      if (t_[at] == "const"_w || (ends_type && is_identifier(t_[at + 1])) ||
-          (marked && (t_[at + 1] == ","_w || at + 1 == d.parameters.end))) {
-        return false;
-      }
-    }
-    const Name type = name(first);
-    const Word word = t_[type.last];
-    if (is_identifier(t_[type.end])) return false;
-    // `Kind::Half` may be an enumerator, whatever else `Half` is.
-    const bool in_class =
-        type.qualifier.end > type.qualifier.begin + 1 && !namespaces_[t_[type.qualifier.end - 2]];
-    return !types_[word] || values_[word] || in_class || opens_group(t_[type.end]);
   }
 
   uint32_t probable_end(uint32_t at) const {
@@ -275,7 +207,6 @@ class Outliner {
   static void declare(Declaration& d, const Name& name) {
     if (d.names.empty()) {
       d.qualifier = name.qualifier;
-      d.arguments = name.arguments;
       d.is_specialisation = d.is_specialisation || !name.arguments.empty();
       d.is_special = name.special;
     }
@@ -288,10 +219,7 @@ class Outliner {
       return at + 1;
     }
     at = decorations(d, at);
-    if (t_[at] == "extern"_w && t_[at + 1] == "template"_w) {
-      d.is_extern = true;
-      ++at;
-    }
+    if (t_[at] == "extern"_w && t_[at + 1] == "template"_w) ++at;
     bool instantiation = false;
     d.heads = {at, at};
     while (t_[at] == "template"_w) {
@@ -347,8 +275,6 @@ class Outliner {
     d.is_friend = d.is_friend || word == "friend"_w;
     d.is_inline = d.is_inline || (word >= "inline"_w && word <= "__inline__"_w);
     d.is_static = d.is_static || word == "static"_w;
-    d.is_extern = d.is_extern || word == "extern"_w;
-    d.is_const = d.is_const || word == "const"_w;
     d.is_constexpr = d.is_constexpr || word == "constexpr"_w || word == "consteval"_w;
     d.is_deduced = d.is_deduced || word == "auto"_w;
     if (word == "typedef"_w) d.kind = Kind::alias;
@@ -378,6 +304,7 @@ class Outliner {
         last = name(at);
         at = decorations(d, last->end);
         const bool constructs = constructor(*last, context) && t_[at] == "("_w;
+        d.is_constructor = constructs && !last->special;
         last->special = last->special || constructs;
         if (typed || last->special || is_deduction_guide(at)) return declarators(d, *last, at);
         typed = true;
@@ -395,7 +322,7 @@ class Outliner {
 
   bool constructor(const Name& name, const Context& context) const {
     if (name.qualifier.empty()) return t_[name.last] == context.class_name;
-    for (uint32_t at = name.qualifier.begin; at < name.qualifier.end; ++at) {
+    for (uint32_t at = name.qualifier.begin; at < name.qualifier.end; at = after_item(t_, at)) {
       if (t_[at] == t_[name.last]) return true;
     }
     return false;
@@ -414,13 +341,23 @@ class Outliner {
   uint32_t declarators(Declaration& d, const Name& first, uint32_t at) const {
     const bool plain = d.kind == Kind::unknown;
     declare(d, first);
+    // In `float _Complex x;`, that was a keyword which is not known here.
+    if (!opens_group(t_[at]) && t_[at] != "="_w && t_[at] != ","_w && t_[at] != ";"_w &&
+        t_[at] != ":"_w)
+      throw Lost{};
     if (t_[at] == "("_w && plain) {
       d.kind = Kind::function;
-      d.parameters = {at + 1, t_.after(at) - 1};
+      d.is_template = d.is_template || t_.holds({at, t_.after(at)}, "auto"_w);
+      if (t_[first.last] == "operator"_w)
+        d.is_deduced = d.is_deduced || t_.holds({first.last, at}, "auto"_w);
       return function(d, t_.after(at));
     }
     if (d.kind != Kind::alias) d.kind = Kind::variable;
     return further_declarators(d, at);
+  }
+
+  static bool ends_declarator(Word word) {
+    return word == "="_w || word == "{"_w || word == ";"_w || word == ","_w || word == "<end>"_w;
   }
 
   uint32_t further_declarators(Declaration& d, uint32_t at) const {
@@ -431,17 +368,11 @@ class Outliner {
       // That was a function's body, and here begins another declaration.
       if (closes(t_[at]) || (t_[at] == "{"_w && !initialiser && next != ";"_w && next != ","_w))
         throw Lost{};
-      // A definition, even if `extern`.
-      if (t_[at] == "="_w || t_[at] == "{"_w) d.is_extern = false;
       if (t_[at] == "__attribute__"_w) note_attributes(d, at + 2);
       if (t_[at] != ","_w) continue;
-      // A template argument may be taken for a name too, which does no harm.
-      uint32_t name = at + 1;
-      while (t_[name] == "*"_w || t_[name] == "&"_w || t_[name] == "("_w || t_[name] == "const"_w)
-        ++name;
-      if (is_identifier(t_[name]) && t_[name + 1] != "::"_w && t_[name + 1] != "<"_w &&
-          t_[name + 1] != ">"_w) {
-        d.names.push_back(name);
+      // The next declarator's name is among these. To take too many does no harm.
+      for (uint32_t name = at + 1; !ends_declarator(t_[name]); ++name) {
+        if (is_identifier(t_[name])) d.names.push_back(name);
       }
     }
     return at + 1;
@@ -449,6 +380,7 @@ class Outliner {
 
   // From after the parameters.
   uint32_t function(Declaration& d, uint32_t at) const {
+    bool returns = false;
     while (true) {
       at = decorations(d, at);
       const Word word = t_[at];
@@ -456,6 +388,12 @@ class Outliner {
       if (word == "{"_w || word == ":"_w || word == "try"_w) return function_body(d, at);
       if (closes(word)) throw Lost{};
       d.is_virtual = d.is_virtual || word == "override"_w || word == "final"_w;
+      // As in `unsigned _BitInt(7) x;`.
+      if (word > "override"_w && !returns) throw Lost{};
+      returns = returns || word == "->"_w;
+      if (word == "->"_w) d.is_deduced = false;
+      d.is_deduced =
+          d.is_deduced || word == "auto"_w || (is_typeof(word) && t_[at + 2] == "auto"_w);
       at = word == "requires"_w ? after_constraint(at) : word == "<"_w ? angles(at) : t_.after(at);
     }
   }
@@ -488,20 +426,16 @@ class Outliner {
     }
     if (named) declare(d, *named);
     if (d.kind != Kind::alias) d.kind = Kind::type;
-    d.has_bases = t_[at] == ":"_w;
     while (t_[at] != "{"_w && t_[at] != ";"_w) {
       if (closes(t_[at])) throw Lost{};
       at = t_[at] == "<"_w ? angles(at) : t_.after(at);
     }
     if (t_[at] == ";"_w) return at;
     d.body = {at, t_.after(at)};
-    d.is_enumeration = enumeration;
-    if (named && !enumeration && named->qualifier.empty() && named->arguments.empty())
-      d.head_end = named->end;
     if (!enumeration) {
       if (!named && t_[d.body.end] == ";"_w) throw Lost{};  // its members are the scope's
       members(d, {context.index, context.outermost == kNone ? context.index : context.outermost,
-                  named ? t_[named->last] : 0});
+                  named ? t_[named->last] : 0, d.is_template});
     } else if (!scoped) {
       for (uint32_t item = at; item < d.body.end; item = item == at ? at + 1 : t_.after(item)) {
         if ((item == at || t_[item] == ","_w) && is_identifier(t_[item + 1]))
@@ -516,8 +450,10 @@ class Outliner {
     for (uint32_t at = d.body.begin + 1; at + 1 < d.body.end;) {
       const bool access = t_[at] >= "private"_w && t_[at] <= "public"_w;
       at = access ? at + 2
-                  : read({.scope = d.scope, .owner = context.outermost, .home = d.body.begin}, at,
-                         context);
+                  : read({.scope = d.scope,
+                          .owner = context.outermost,
+                          .is_template = context.in_template},
+                         at, context);
     }
     --depth_;
   }
@@ -525,10 +461,6 @@ class Outliner {
   const Tokens& t_;
 
   std::vector<Declaration> all_;
-  // What each word has been declared as, anywhere.
-  std::vector<bool> types_;
-  std::vector<bool> values_;
-  std::vector<bool> namespaces_;
   int depth_ = 0;
 };
 

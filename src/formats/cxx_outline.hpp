@@ -1,5 +1,5 @@
 // The declarations of preprocessed C++: where each begins and ends, and what it declares.
-// This is no parser. What it cannot tell for sure is `unknown`, which users must keep.
+// It resolves no name. What it cannot read for sure is `unknown`, which users must keep.
 #pragma once
 
 #include "formats/cxx_angles.hpp"
@@ -16,7 +16,7 @@ struct Declaration {
     alias,      // also a concept
     using_name,
     function,
-    variable,
+    variable,  // `T x(y);` counts as a function
     assertion,
     instantiation,
   };
@@ -25,47 +25,30 @@ struct Declaration {
   Kind kind = Kind::unknown;
   Span span;
   uint32_t scope = kNone;  // the index of the enclosing scope
-  uint32_t owner = kNone;  // for a member function, that of the outermost class
-  uint32_t home = kNone;   // and the opening brace of the innermost
+  uint32_t owner = kNone;  // for a member function or a friend, that of the outermost class
   // The tokens that it declares; for a scope, the namespaces that it opens.
   std::vector<uint32_t> names;
-  Span heads;       // `template <...>`
-  Span qualifier;   // `a::b<c>::` before the name
-  Span arguments;   // those of a specialisation, without the brackets
-  Span parameters;  // likewise
-  Span body;        // a function's starts at its member initialisers
+  Span heads;      // `template <...>`
+  Span qualifier;  // `a::b<c>::` before the name
+  Span body;       // a function's starts at its member initialisers
 
-  struct MemberType {
-    Word name = 0;
-    bool alias = false;
-  };
-  std::vector<MemberType> member_types;  // of a class, at any depth
-  std::vector<Word> friends;             // the functions that it defines as such
-  // For a class's definition: the tokens up to here and a `;` would declare it. Else 0.
-  uint32_t head_end = 0;
-
-  bool is_template : 1 = false;  // it has template parameters
+  bool is_template : 1 = false;  // it has template parameters, or lies in a class that has
   bool is_specialisation : 1 = false;
   bool is_special : 1 = false;  // an operator, a constructor or a destructor: used without its name
-  bool is_enumeration : 1 = false;
-  bool has_bases : 1 = false;
-  bool initialises_member : 1 = false;  // a static one, perhaps at load time
-  bool is_virtual : 1 = false;
+  bool is_constructor : 1 = false;
+  bool is_virtual : 1 = false;  // it says so, or `override` or `final`
   bool is_friend : 1 = false;
   bool is_inline : 1 = false;
   bool is_static : 1 = false;
-  bool is_extern : 1 = false;
-  bool is_const : 1 = false;
   bool is_constexpr : 1 = false;
-  bool is_deduced : 1 = false;      // `auto`
-  bool is_forced : 1 = false;       // it, or a member, is emitted or initialised even if unused
-  bool opaque_members : 1 = false;  // it inherits constructors, or a member is `unknown`
+  bool is_deduced : 1 = false;  // `auto`, unless a type follows the parameters
+  bool is_forced : 1 = false;   // an attribute has it emitted even if unused
   bool is_kernel : 1 = false;
-  bool on_host : 1 = false;    // says so, with `__host__`
+  bool on_host : 1 = false;    // it says so, with `__host__`
   bool on_device : 1 = false;  // a kernel, or a function or variable that device code can use
 
-  bool specialises() const { return is_specialisation || kind == Kind::instantiation; }
   bool is_member() const { return owner != kNone; }
+  bool is_qualified() const { return !qualifier.empty() && kind != Kind::using_name; }
 };
 
 // In the order of the text, each class before its member functions; other members are not listed.

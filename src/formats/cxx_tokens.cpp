@@ -123,6 +123,10 @@ class Tokens::Lexer {
         (next == '=' && has("<>=!+-/%^|", std::string_view(&c, 1)))) {
       return add("<operator>"_w, at_ + 2);
     }
+    if (c == '<' && (next == '%' || (next == ':' && third != ':'))) {
+      add("<operator>"_w, at_ + 2);
+      fail(out_.size() - 1, "is a digraph");
+    }
     // With -C, comments survive.
     if (c == '/' && (next == '/' || next == '*')) {
       at_ = next == '/' ? end_of_line(at_) : std::min(text_.find("*/", at_ + 2), text_.size()) + 2;

@@ -39,18 +39,14 @@ void after_each(std::string_view text, std::string_view word, const Visit& visit
 
 }  // namespace
 
-Includes scan_includes(std::string_view text, bool tests_only) {
+Includes scan_includes(std::string_view text) {
   Includes found;
   // Libraries wrap the test in macros such as _CCCL_HAS_INCLUDE.
   for (const std::string_view word : {"has_include", "HAS_INCLUDE"}) {
-    after_each(text, word, [&](std::string_view before, std::string_view rest) {
-      const bool alias = has(before.substr(before.rfind('\n') + 1), "define ");
-      if (rest.starts_with('(') ? !take_name(skip_space(rest.substr(1)), found) : alias) {
-        found.computed_test = true;
-      }
+    after_each(text, word, [&](std::string_view, std::string_view rest) {
+      if (rest.starts_with('(')) take_name(skip_space(rest.substr(1)), found);
     });
   }
-  if (tests_only) return found;
   after_each(text, "include", [&](std::string_view before, std::string_view rest) {
     const std::string_view lead = before.substr(0, before.find_last_not_of(" \t\r\n\\") + 1);
     if ((lead.ends_with('#') || lead.ends_with("*/")) && !take_name(rest, found)) {

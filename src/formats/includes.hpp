@@ -9,11 +9,9 @@ namespace km {
 struct Includes {
   Strings quoted;
   Strings angled;
-  bool computed = false;       // `#include MACRO`
-  bool computed_test = false;  // `__has_include(MACRO)`, or a macro that stands for the test
+  bool computed = false;  // `#include MACRO`
 };
 
-// `tests_only` looks at `__has_include` alone, which is far quicker.
-Includes scan_includes(std::string_view text, bool tests_only = false);
+Includes scan_includes(std::string_view text);
 
 }  // namespace km

@@ -21,13 +21,6 @@ Toolchain toolchain_for(const Needs& needs, const PlannedProject& planned, Pinne
   return toolchain;
 }
 
-size_t torch_versions(const std::vector<Cell>& cells, const Cell& like) {
-  return std::ranges::count_if(cells, [&](const Cell& cell) {
-    return cell.needs.cuda == like.needs.cuda && cell.needs.cpu == like.needs.cpu &&
-           cell.python == like.python;
-  });
-}
-
 }  // namespace
 
 Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixOptions& options,
@@ -37,9 +30,9 @@ Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixO
   Strings overrides = before;
   append(overrides, after);
 
-  const Shortcuts shortcuts{.narrowing = !contains(build.no_shortcuts, "narrowing"),
-                            .slicing = !contains(build.no_shortcuts, "slicing"),
-                            .always_slice = get_env("KERNMILL_ALWAYS_SLICE") == "1"};
+  const Shortcuts shortcuts{.cuts = {.narrowing = !contains(build.no_shortcuts, "narrowing"),
+                                     .slicing = !contains(build.no_shortcuts, "slicing")},
+                            .always = get_env("KERNMILL_ALWAYS_SLICE") == "1"};
   const std::string program = digests.of(own_program());
   const std::string site_packages = build.editable ? probe_host(false).site_packages : "";
 
@@ -60,7 +53,6 @@ Targets prepare_targets(const std::list<PlannedProject>& projects, const MatrixO
                     .nvcc_after = after,
                     .shortcuts = shortcuts,
                     .program = program,
-                    .torch_versions = torch_versions(planned.matrix.cells, cell),
                     .site_packages = site_packages};
       if (!cell.compiled()) targets.all.push_back(target);
       for (const CellBinary& binary : cell.binaries) {

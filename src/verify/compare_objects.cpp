@@ -76,15 +76,15 @@ Strings compare_images(const FatbinEntry& built, const FatbinEntry& reference, c
 
 }  // namespace
 
-Comparison compare_objects(std::string_view built, std::string_view built_host,
-                           std::string_view reference, const CompareOptions& options) {
+Comparison compare_objects(std::string_view built, std::string_view reference,
+                           const CompareOptions& options) {
   Comparison result;
   const auto add = [&](const std::string& where, const Strings& differences) {
     for (const std::string& what : differences) result.differences.push_back({where, what});
   };
   const ElfFile ours(built, kBuilt);
   const ElfFile theirs(reference, kReference);
-  HostCode our_host = read_host_code(ElfFile(built_host, kBuilt));
+  HostCode our_host = read_host_code(ours);
   HostCode their_host = read_host_code(theirs);
   Names used = std::move(our_host.device_variables);
   used.merge(their_host.device_variables);

@@ -26,9 +26,8 @@ struct CompareOptions {
   std::optional<Arch> only;
 };
 
-// Takes device code from `built` and host code from `built_host`. Throws an Error if an object is
-// damaged.
-Comparison compare_objects(std::string_view built, std::string_view built_host,
-                           std::string_view reference, const CompareOptions& options);
+// Throws an Error if an object is damaged.
+Comparison compare_objects(std::string_view built, std::string_view reference,
+                           const CompareOptions& options);
 
 }  // namespace km

@@ -47,7 +47,7 @@ needs_community = pytest.mark.skipif(
 )
 
 # They start first, so that no core idles at the end.
-LONGEST_FILES = ("slicing", "wheel_examples", "examples", "aarch64_runs", "narrowing", "docs")
+LONGEST_FILES = ("cuts", "wheel_examples", "examples", "aarch64_runs", "generated_units", "docs")
 
 
 def pytest_collection_modifyitems(items):

@@ -36,12 +36,12 @@ class StandIn:
         write_files(self.root / "torch/include", {name: text + "\n"})
         return f"#include <{name}>\n"
 
-    def call(self, project, function):
-        """In a process of its own, where no real Torch has been loaded."""
-        (library,) = project.glob("build/*/*.so")
-        script = f"import ctypes; print(ctypes.CDLL({str(library)!r}).{function}())"
+    def text_of(self, library, function):
+        """What a function returns, in a process of its own where no real Torch has been loaded."""
+        call = f"f = ctypes.CDLL({str(library)!r}).{function}; f.restype = ctypes.c_char_p"
+        command = [sys.executable, "-S", "-c", f"import ctypes; {call}; print(f().decode())"]
         env = {"LD_LIBRARY_PATH": self.root / "torch/lib"}
-        return int(subprocess.check_output([sys.executable, "-S", "-c", script], env=env))
+        return subprocess.check_output(command, env=env, text=True).strip()
 
 
 def attempt(kernmill, project, *args, env=None):

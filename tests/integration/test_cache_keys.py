@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 from conftest import write_files
@@ -79,6 +80,18 @@ HEADER_CHANGES = {
         {"second/sub/a.h": optional('"b.h"')},
         "second/sub/b.h",
     ),
+    "has_include of a macro": ("#define NAME <a.h>\n" + optional("NAME"), {}, "second/a.h"),
+    "has_include by a pasted name": (
+        "#define JOIN(a, b) a##b\n"
+        + optional("<a.h>").replace("__has_include", "JOIN(__has_, include)"),
+        {},
+        "second/a.h",
+    ),
+    "shadow of a directive in two lines": (
+        '%:inc\\\nlude "a.h"',
+        {"second/a.h": value("old")},
+        "csrc/a.h",
+    ),
     "above the project": ('#include "../../up.h"', {"../up.h": value("old")}, "../up.h"),
     "odd name": ('#include "é $#b.h"', {"csrc/é $#b.h": value("old")}, "csrc/é $#b.h"),
 }
@@ -101,8 +114,8 @@ def assert_reruns(kernmill, project, change, *args, **options):
     return after
 
 
-# With -Werror a unit is compiled from its source, and not from preprocessed text.
-@pytest.mark.parametrize("step, flags", [("preprocess", []), ("cxx", ["-Werror"])])
+# With -g3 the object holds every macro, so the compile is keyed by them, and runs alone.
+@pytest.mark.parametrize("step, flags", [("preprocess", []), ("cxx", ["-g3"])])
 @pytest.mark.parametrize("case", HEADER_CHANGES)
 def test_a_written_header_is_seen(kernmill, tmp_path, case, step, flags):
     start, headers, path = HEADER_CHANGES[case]
@@ -131,13 +144,6 @@ def test_a_deleted_header_flips_has_include(kernmill, tmp_path):
     after = build(kernmill, project, *CPU)
     assert after.mark == "old"
     assert "second/a.h is gone" in after.why("preprocess csrc/k.cpp")
-
-
-def test_has_include_of_a_name_that_a_macro_holds(kernmill, tmp_path):
-    project = header_project(tmp_path, "#define NAME <a.h>\n" + optional("NAME"), {})
-    assert build(kernmill, project, *CPU).mark == "old"
-    write_files(project, {"second/a.h": ""})
-    assert build(kernmill, project, *CPU).mark == "new"
 
 
 def test_has_include_behind_a_macro_of_another_name(kernmill, tmp_path):
@@ -218,7 +224,6 @@ def test_edits_that_only_one_pass_of_nvcc_sees(kernmill, tmp_path):
     )
     assert host_edit.ran.keys() - {"link-check"} == {
         "preprocess",
-        "narrow",
         "cudafe++",
         "host",
         "link",
@@ -313,7 +318,68 @@ def test_a_file_that_the_assembler_reads(kernmill, tmp_path, unit, matrix):
         blob.write_text(f"<mark:{word}>")
         built = build(kernmill, project, *matrix)
         assert built.mark == word
-    assert "assembler" in built.log
+    assert f"{blob} changed" in built.log
+    assert build(kernmill, project, *matrix).ran == {}
+
+
+def test_a_file_that_the_assembler_finds_first(kernmill, tmp_path):
+    files = {
+        "csrc/k.cpp": embedding("blob.bin").replace("incbin", 'IN" "CBIN'),
+        "second/blob.bin": "<mark:old>",
+        "first/other.h": "",
+    }
+    project = freeze_id(make_project(tmp_path / "p", files, include=["first", "second"]))
+    assert_reruns(
+        kernmill, project, lambda: write_files(project, {"first/blob.bin": "<mark:new>"}), *CPU
+    )
+
+
+def test_a_file_that_the_link_assembles(kernmill, tmp_path):
+    blob = tmp_path / "blob.bin"
+    flags = ["-flto", "-frandom-seed=1"]
+    project = make_project(tmp_path / "p", {"csrc/k.cpp": embedding(blob)}, flags=flags)
+    for word in ("old", "new"):
+        blob.write_text(f"<mark:{word}>")
+        assert build(kernmill, project, *CPU).mark == word
+
+
+def test_the_time_of_a_file(kernmill, tmp_path):
+    source = "#define JOIN(a, b) a##b\n#define VALUE JOIN(__TIME, STAMP__)\n" + MARK
+    project = make_project(tmp_path / "p", {"csrc/k.cpp": source})
+    for year, seconds in (("2001", 1_000_000_000), ("2004", 1_090_000_000)):
+        os.utime(project / "csrc/k.cpp", (seconds, seconds))
+        assert build(kernmill, project, *CPU).mark.endswith(year)
+
+
+@needs_host_gcc
+def test_a_precompiled_header_that_appears(kernmill, tmp_path):
+    project = header_project(tmp_path, '#include "a.h"', {"csrc/a.h": value("old")})
+    other = write_files(tmp_path, {"other.h": value("new")}) / "other.h"
+    assert build(kernmill, project, *HOST).mark == "old"
+    flags = ["-O3", "-fPIC", "-std=gnu++17", "-DNDEBUG", "-x", "c++-header"]
+    subprocess.run(["g++", *flags, other, "-o", project / "csrc/a.h.gch"], check=True)
+    assert build(kernmill, project, *HOST, "--plain").mark == "new"
+    assert build(kernmill, project, *HOST).mark == "new"
+
+
+@needs_host_gcc
+def test_a_compiler_that_cannot_be_traced_runs_every_time(kernmill, tmp_path):
+    script = f'unset LD_PRELOAD; exec {quote(shutil.which("g++"))} "$@"'
+    env = {"CXX": write_script(tmp_path / "wrapper/g++", script)}
+    project = make_project(tmp_path / "p", {"csrc/k.cpp": marked("any")})
+    build(kernmill, project, *HOST, env=env)
+    assert "cannot be traced" in build(kernmill, project, *HOST, env=env).why("cxx csrc/k.cpp")
+
+
+def test_an_edit_that_the_preprocessor_hides(kernmill, tmp_path):
+    source = '#include <source_location>\n#include "a.h"\n'
+    source += 'extern "C" const char* mark() { return kColumn < 90 ? "<mark:old>" : "<mark:new>"; }'
+    line = "constexpr int kColumn = {}std::source_location::current().column();"
+    files = {"csrc/k.cpp": source, "csrc/a.h": line.format("")}
+    project = freeze_id(make_project(tmp_path / "p", files, flags=["-std=c++20"]))
+    assert_reruns(
+        kernmill, project, lambda: write_files(project, {"csrc/a.h": line.format(" " * 90)}), *CPU
+    )
 
 
 @pytest.mark.parametrize("mode", [[], ["--plain"]], ids=["split", "plain"])
@@ -358,7 +424,7 @@ def test_a_change_during_the_compile_is_not_cached_as_seen(kernmill, tmp_path, c
     start, headers, change = RACES[case]
     project = header_project(tmp_path, start, headers)
     hook = once(tmp_path, f"cd {quote(project)}; {change}")
-    env = wrap_compiler(tmp_path, '*"-E _src/csrc/k.cpp"*', after=hook)
+    env = wrap_compiler(tmp_path, '*"-c _src/csrc/k.cpp"*', after=hook)
     assert build(kernmill, project, *HOST, env=env).mark == "old"
     assert build(kernmill, project, *HOST, env=env).mark == "new"
 

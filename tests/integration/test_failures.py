@@ -155,7 +155,7 @@ def record_overlaps(tmp_path, before=":"):
     """A compiler that notes each compile's start and end in the file `events`."""
     events = quote(tmp_path / "events")
     return wrap_compiler(
-        tmp_path, '*"-c unit.ii"*', f"{before}; echo + >>{events}", f"echo - >>{events}"
+        tmp_path, '*"-c _src/"*', f"{before}; echo + >>{events}", f"echo - >>{events}"
     )
 
 
@@ -170,7 +170,7 @@ def test_a_step_killed_for_memory_is_retried_alone(kernmill, tmp_path):
     events = quote(tmp_path / "events")
     kill = once(tmp_path, "kill -9 $$")
     env = record_overlaps(
-        tmp_path, f"if grep -q hungry unit.ii; then {kill}; echo R >>{events}; fi"
+        tmp_path, f"if grep -q hungry $source; then {kill}; echo R >>{events}; fi"
     )
     built = build(kernmill, several_units(tmp_path), *HOST, "-j", "8", "--memory", "99G", env=env)
     assert built.mark == "hungry"
@@ -183,8 +183,8 @@ def test_a_step_killed_for_memory_is_retried_alone(kernmill, tmp_path):
 @needs_host_gcc
 def test_a_step_killed_even_alone_fails_with_advice(kernmill, tmp_path):
     tries = tmp_path / "tries"
-    hook = f"if grep -q hungry unit.ii; then echo >>{quote(tries)}; kill -9 $$; fi"
-    env = wrap_compiler(tmp_path, '*"-c unit.ii"*', before=hook)
+    hook = f"if grep -q hungry $source; then echo >>{quote(tries)}; kill -9 $$; fi"
+    env = wrap_compiler(tmp_path, '*"-c _src/"*', before=hook)
     project = make_project(tmp_path / "p", {"csrc/k.cpp": marked("hungry")})
     done = kernmill.run("build", project, *HOST, env=env, status=1)
     assert tries.read_text() == "\n\n"

@@ -175,7 +175,7 @@ def test_a_tool_that_hides_a_full_disk_is_not_believed(tmp_path):
     # As ptxas and fatbinary do: status 0, and half of the output. Its own step then frees space.
     script = f"""
         {shutil.which("g++")} "$@" || exit
-        case "$*" in *"-c unit.ii"*) [ -e {tmp_path}/full ] || exit 0 ;; *) exit 0 ;; esac
+        case "$*" in *"-c _src/"*) [ -e {tmp_path}/full ] || exit 0 ;; *) exit 0 ;; esac
         truncate -s 100 unit.o; cat /dev/zero >filler 2>/dev/null; exit 0
     """
     env = {"CXX": write_script(tmp_path / "g++", script)}

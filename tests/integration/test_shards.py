@@ -106,7 +106,6 @@ def test_shards_of_one_machine_need_no_shared_cache_and_may_be_idle(tmp_path):
 
 
 def test_only_the_shard_of_a_faulty_source_fails(tmp_path):
-    # Its narrowed text fails first, so the error comes from steps that a fallback added.
     files = {"csrc/u0.cpp": "int broken() { return absent; }\n"}
     machines = Machines(c_project(tmp_path / "source", 2, suffix="cpp", files=files), tmp_path)
     failed = machines.run("--shard", "1/2", status=1)

@@ -47,7 +47,7 @@ def counts(built):
 def drop_compile_records(kernmill):
     """After this, only a summary can spare a compile."""
     for path in stored(kernmill, "records"):
-        if b"\nunit.ii\n" in path.read_bytes():
+        if b"\n-c\n" in path.read_bytes():
             path.unlink()
 
 
@@ -184,8 +184,8 @@ def test_a_damaged_object_is_remade_for_its_link(kernmill, project):
 @needs_host_gcc
 def test_an_edit_after_a_unit_was_read_leaves_no_summary_of_it(kernmill, project, tmp_path):
     header = quote(project / "late/sub/v.h")
-    edit = f"if grep -q mark unit.ii; then {once(tmp_path, f'sed -i s/one/two/ {header}')}; fi"
-    env = WAVES | wrap_compiler(tmp_path, '*"-c unit.ii"*', before=edit)
+    edit = f"if grep -q mark $source; then {once(tmp_path, f'sed -i s/one/two/ {header}')}; fi"
+    env = WAVES | wrap_compiler(tmp_path, '*"-c _src/"*', after=edit)
     assert build(kernmill, project, *HOST, env=env).mark == "one"
     assert build(kernmill, project, *HOST, env=env).mark == "two"
 
@@ -194,7 +194,7 @@ def test_what_cannot_be_tracked_runs_every_time(kernmill, tmp_path):
     files = {"csrc/k.cpp": "#define VALUE __TIMESTAMP__\n" + MARK}
     project = make_project(tmp_path / "p", files | OTHERS)
     build(kernmill, project, *CPU, env=WAVES)
-    assert build(kernmill, project, *CPU, env=WAVES).ran == {"preprocess": 1}
+    assert build(kernmill, project, *CPU, env=WAVES).ran == {"preprocess": 1, "cxx": 1}
 
 
 def test_a_failure_stops_the_waves_unless_they_keep_going(kernmill, tmp_path):

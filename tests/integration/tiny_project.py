@@ -144,10 +144,14 @@ def write_script(path, text):
 
 
 def wrap_compiler(folder, when, before=":", after=":"):
-    """The environment for a g++ that runs shell code around calls that match the glob `when`."""
+    """The environment for a g++ that runs shell code around calls that match the glob `when`.
+
+    The code finds the unit's path in $source.
+    """
     real = quote(shutil.which("g++"))
     script = f"""
         case "$*" in {when}) ;; *) exec {real} "$@" ;; esac
+        for word; do case $word in _src/*) source=$word ;; esac; done
         {before}
         {real} "$@" || exit
         {after}
@@ -189,8 +193,8 @@ class Gate:
         self.writer = os.open(self.fifo, os.O_RDWR)
         pids, new = quote(folder / "pids"), quote(folder / "pids.new")
         wait = f"exec 3<{quote(self.fifo)}; cat <&3 & echo $$ $! >{new}; mv {new} {pids}; wait"
-        hook = f"if grep -q gated unit.ii; then {once(folder, wait)}; fi"
-        self.env = wrap_compiler(folder, '*"-c unit.ii"*', before=hook)
+        hook = f"if grep -q gated $source; then {once(folder, wait)}; fi"
+        self.env = wrap_compiler(folder, '*"-c _src/"*', before=hook)
 
     def wait(self, process):
         """Returns the ids of the waiting compiler and of its child."""

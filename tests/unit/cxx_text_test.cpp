@@ -1,6 +1,5 @@
 #include "formats/cxx_excerpt.hpp"
-#include "formats/cxx_shapes.hpp"
-#include "formats/nvcc_stub.hpp"
+#include "formats/cxx_outline.hpp"
 #include "support.hpp"
 
 namespace km {
@@ -52,10 +51,12 @@ TEST(CxxTokens, BracketsThatDoNotPairAreAnError) {
   EXPECT_THAT(error_of([] { Tokens("# 4 \"a.cu\"\nvoid f() {"); }),
               HasSubstr("`{` at a.cu:4 is never closed"));
   EXPECT_THAT(error_of([] { Tokens("(]"); }), HasSubstr("closes nothing"));
+  EXPECT_THAT(error_of([] { Tokens("void f() <% %>"); }), HasSubstr("digraph"));
 }
 
 TEST(CxxOutline, FindsWhereEachDeclarationEnds) {
-  EXPECT_THAT(outlined(R"(
+  EXPECT_THAT(
+      outlined(R"(
       namespace a::b { inline namespace v1 {
       template <class T, bool = (sizeof(T) > 4)> struct Box final : Base<T> {
         Box(int x) : x_{x}, y_(x) {}
@@ -75,18 +76,17 @@ TEST(CxxOutline, FindsWhereEachDeclarationEnds) {
       using a::b::Box;
       template struct Box<int>;
       static_assert(1 < 2);)"),
-              ElementsAre("scope a b", "scope v1", "type Box", "member Box", "member get",
-                          "member deep", "function guarded", "type Plain kOne kTwo", "type Scoped",
-                          "alias Point PointPtr", "variable first second", "variable lambda",
-                          "directive", "using Box", "instantiation Box", "assertion"));
+      ElementsAre("scope a b", "scope v1", "type Box", "member Box", "member get", "member deep",
+                  "member swap", "function guarded", "type Plain kOne kTwo", "type Scoped",
+                  "alias Point PointPtr", "variable first second", "variable lambda", "directive",
+                  "using Box", "instantiation Box", "assertion"));
 }
 
-TEST(CxxOutline, AnObjectWithArgumentsIsNoFunction) {
-  EXPECT_THAT(outlined("struct R; struct T; extern int key;"
-                       "static R a(\"x\"); R b(key); static R c(&f); inline R d(T::value);"
-                       "R e(T); static R g(const T& t); R h();"),
-              ElementsAre("type R", "type T", "variable key", "variable a", "variable b",
-                          "variable c", "variable d", "function e", "function g", "function h"));
+TEST(CxxOutline, MissesNoName) {
+  EXPECT_THAT(outlined("int a, *__restrict__ b, (c), &&d = 1;"), ElementsAre("variable a b c d"));
+  EXPECT_THAT(outlined("double _Complex cexp(double); unsigned _BitInt(7) x;"),
+              ElementsAre("unknown _Complex", "unknown _BitInt"));
+  EXPECT_THAT(outlined("struct S { int f(), x; int g(); };"), ElementsAre("type S", "member g"));
 }
 
 TEST(CxxOutline, WhatIsNotUnderstoodDoesNotSwallowItsNeighbour) {
@@ -95,47 +95,18 @@ TEST(CxxOutline, WhatIsNotUnderstoodDoesNotSwallowItsNeighbour) {
   EXPECT_THAT(outlined("__asm(\".globl x\"); int y;"), ElementsAre("unknown", "variable y"));
 }
 
-TEST(CxxShapes, CountsParameters) {
-  const Tokens tokens("void f(Map<int, int> a, int b, int c = g(1, 2)); void v(void);");
-  const auto all = outline(tokens);
-  EXPECT_EQ(parameter_count(tokens, all[0]), 3U);
-  EXPECT_EQ(required_parameters(tokens, all[0]).size(), 2U);
-  EXPECT_EQ(parameter_count(tokens, all[1]), 0U);
-}
-
 TEST(CxxExcerpt, InPlaceKeepsLinesColumnsAndIncludes) {
   const Tokens tokens(
       "# 1 \"m.cu\"\n\n# 1 \"gone.h\" 1\ncut\n# 3 \"m.cu\" 2\n# 1 \"h.h\" 1 3\ncut\ncut  a\n"
       "# 4 \"m.cu\" 2\nb\n");
-  EXPECT_EQ(excerpt_in_place(tokens, all_but(tokens, "cut")),
+  EXPECT_EQ(excerpt(tokens, all_but(tokens, "cut")),
             "# 3 \"m.cu\"\n# 1 \"h.h\" 1 3\n\n     a\n# 4 \"m.cu\" 2\nb\n");
 }
 
-TEST(CxxExcerpt, PackedIsTheSameWhereverCodeLies) {
-  const auto packed = [](std::string_view text) {
-    const Tokens tokens(text);
-    return excerpt_packed(tokens, all_but(tokens, "cut"), [](uint32_t) { return true; });
-  };
-  const PackedExcerpt moved = packed("# 9 \"b.cu\"\ncut\n\n   x  +=1;\n#pragma unroll\ny");
-  EXPECT_EQ(moved.text, packed("# 1 \"a.cu\"\nx +=1;\n#pragma unroll\ny").text);
-  EXPECT_EQ(moved.text, "# 2 \"slice.cu\"\nx +=1;\n#pragma unroll\ny\n");
-  EXPECT_EQ(moved.places, "2 b.cu:11\n3 b.cu:12\n4 b.cu:13\n");
-}
-
-TEST(NvccStub, ListsKernelsInTheOrderOfThePtx) {
-  const NvccStub stub = parse_nvcc_stub(
-      "#include \"k.fatbin.c\"\ntypedef ns::F _ZN2ns1FE;\nstatic void cb(void **h){"
-      "__cudaRegisterEntry(h, ((void ( *)(_ZN2ns1FE))_NV_ANON_NAMESPACE::k<int, (int)2> ), _Z1k, "
-      "(-1));__cudaRegisterEntry(h, ((void ( *)(int *))first), first, (-1));"
-      "__cudaRegisterVariable(h, __shadow_var(_Z2ctIfE,(::ct<float> )), 0, 12UL, 1, 0);}");
-  ASSERT_EQ(stub.kernels.size(), 2U);
-  EXPECT_EQ(stub.kernels[0].symbol, "first");
-  EXPECT_EQ(stub.kernels[1].name, "k<int, (int)2>");
-  EXPECT_EQ(stub.kernels[1].type, "void ( *)(_ZN2ns1FE)");
-  EXPECT_EQ(stub.variables.at(0).name, "(::ct<float> )");
-  EXPECT_EQ(stub.typedefs.at(0).second, "typedef ns::F _ZN2ns1FE;");
-  EXPECT_THAT(error_of([] { parse_nvcc_stub("__cudaRegisterTexture(h);"); }),
-              HasSubstr("__cudaRegisterTexture"));
+TEST(CxxExcerpt, AStandInMovesNothing) {
+  const Tokens tokens("# 1 \"m.cu\"\nf cut      cut g\n");
+  EXPECT_EQ(excerpt(tokens, all_but(tokens, "cut"), {{1, "{throw;}"}}),
+            "# 1 \"m.cu\"\nf {throw;}     g\n");
 }
 
 }  // namespace

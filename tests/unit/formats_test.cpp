@@ -162,9 +162,8 @@ TEST(Includes, FindsDirectivesAndTests) {
       "it\n");
   EXPECT_THAT(found.angled, ElementsAre("c", "a"));
   EXPECT_THAT(found.quoted, ElementsAre("b"));
-  EXPECT_FALSE(found.computed || found.computed_test);
+  EXPECT_FALSE(found.computed);
   EXPECT_TRUE(scan_includes("#include NAME\n").computed);
-  EXPECT_TRUE(scan_includes("#if __has_include(NAME)\n").computed_test);
 }
 
 TEST(Cards, RenderLoopsBranchesAndIndexes) {

@@ -86,7 +86,7 @@ std::string object(const std::vector<Function>& functions, const std::string& de
 Strings differences(const std::string& built, const std::string& reference,
                     const CompareOptions& options = {}) {
   Strings all;
-  for (const auto& [where, what] : compare_objects(built, built, reference, options).differences) {
+  for (const auto& [where, what] : compare_objects(built, reference, options).differences) {
     all.push_back(fmt::format("{}: {}", where, what));
   }
   return all;
@@ -223,7 +223,7 @@ TEST(CompareObjects, FollowsNumberedFunctionsByContent) {
                    {"f", "call", f_calls}});
   };
   EXPECT_THAT(differences(built, renumbered(1, 0)), IsEmpty());
-  EXPECT_EQ(compare_objects(built, built, built, {}).functions, 4);
+  EXPECT_EQ(compare_objects(built, built, {}).functions, 4);
   EXPECT_THAT(differences(built, renumbered(0, 1)),
               ElementsAre("host: function `f` differs", "host: function `g` differs"));
   EXPECT_THAT(
@@ -252,8 +252,7 @@ TEST(CompareObjects, SurvivesDamageToAnyByte) {
   for (size_t at = 0; at < whole.size(); ++at) {
     std::string damaged = whole;
     damaged[at] = '\xff';
-    refused +=
-        error_of([&] { compare_objects(damaged, damaged, whole, {}); }) == "no error" ? 0 : 1;
+    refused += error_of([&] { compare_objects(damaged, whole, {}); }) == "no error" ? 0 : 1;
   }
   EXPECT_GT(refused, 100);
 }

@@ -1,0 +1,35 @@
+// The steps that cut a unit's device passes, and check the result:
+//
+//   host pass:    preprocess -+-> cudafe++ ------------------> slice-check -> host compile
+//                             +-> narrow (its digest)             ^
+//                                   v                             |
+//   device pass:  preprocess ---> slice -> cicc ------------------+
+//
+// All are trials. If one fails, or a compiler that they feed, the unit is compiled whole.
+#pragma once
+
+#include "compile/shortcuts.hpp"
+
+namespace km {
+
+class CutSteps {
+ public:
+  CutSteps(Graph& graph, const UnitBuild& build, Output host_text);
+
+  // Returns what cicc is to read in place of an arch's preprocessed text.
+  Output add_cut(Output device_text, const std::string& arch);
+  // For each arch. The lead is the one whose stub the host compile includes.
+  void note_ptx(Output ptx, bool is_lead);
+  // Returns what the host compiler is to read in place of cudafe++'s output.
+  Output add_check(Output translated);
+
+ private:
+  Step new_trial(const std::string& kind, const std::string& detail) const;
+
+  Graph& graph_;
+  const UnitBuild& build_;
+  Output host_digest_;
+  std::vector<Input> ptx_;
+};
+
+}  // namespace km
