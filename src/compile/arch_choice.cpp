@@ -51,8 +51,10 @@ ArchChooser::ArchChooser(Cell& cell, const CudaSeries& toolkit, const Archs& wan
 Archs ArchChooser::supported(Archs archs) {
   std::erase_if(archs, [&](const Arch& arch) {
     if (toolkit_.supports(arch)) return false;
-    append_new(cell_.notes, {fmt::format("arch {} is left out: CUDA {} cannot compile for it",
-                                         arch.str(), cell_.needs.cuda->str())});
+    const std::string note = fmt::format("arch {} is left out: CUDA {} cannot compile for it",
+                                         arch.str(), cell_.needs.cuda->str());
+    append_new(cell_.notes, {note});
+    append_new(cell_.gaps, {ArchGap{arch, note}});
     return true;
   });
   return archs;
@@ -88,6 +90,7 @@ void ArchChooser::account(const std::string& title, const Archs& listed, const A
   cell_.notes.push_back(fmt::format("{} has no code for {}: it is for {}", title,
                                     arch_list(missing),
                                     listed.empty() ? "the GPU that builds it" : arch_list(listed)));
+  for (const Arch& arch : missing) cell_.gaps.push_back({arch, cell_.notes.back(), true});
 }
 
 Archs ArchChooser::for_table(const SourceTable& table) {

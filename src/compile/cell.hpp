@@ -38,6 +38,14 @@ struct Skip {
   std::string reason;  // empty if the user did not select it
 };
 
+// An arch that a cell, or one of its tables or targets, has no code for.
+struct ArchGap {
+  Arch arch;
+  std::string note;
+  bool unlisted = false;  // the toolkit has it, but the project's own list does not
+  bool operator==(const ArchGap&) const = default;
+};
+
 // One point of the matrix: a variant, and all that goes into it.
 struct Cell {
   const Project* project = nullptr;
@@ -47,9 +55,10 @@ struct Cell {
   bool exact_torch = false;             // its patch release was named
   std::vector<CellBinary> binaries;
   std::vector<Skip> skips;
-  Strings notes;          // what a user might not expect
-  Archs served;           // of the archs that were asked for, those that some unit has code for
-  bool prebuilt = false;  // by an export, on another machine
+  Strings notes;  // what a user might not expect
+  Archs served;   // of the archs that were asked for, those that some unit has code for
+  std::vector<ArchGap> gaps;
+  bool prebuilt = false;       // by an export, on another machine
   std::string wheel_platform;  // the whole tag, if that was not Linux
 
   bool compiled() const { return !binaries.empty(); }

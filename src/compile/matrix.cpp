@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "compile/arch_coverage.hpp"
 #include "compile/binaries.hpp"
 #include "compile/units.hpp"
 #include "formats/claims.hpp"
@@ -23,8 +24,6 @@ std::string outside(const Bounds& bounds, const Version& version, std::string_vi
   }
   return {};
 }
-
-constexpr const char* kExportBuildsIt = "`kernmill export cmake` writes a project that builds it";
 
 // Why the engine does not compile a backend, or a system, and the way to it.
 std::string not_driven(const std::string& what) {
@@ -108,8 +107,6 @@ std::vector<std::optional<PythonVersion>> python_axis(const Project& project,
   }
   return axis.empty() ? decltype(axis)(1) : axis;
 }
-
-constexpr const char* kLacksArchs = "cannot compile for";
 
 class Planner {
  public:
@@ -459,52 +456,6 @@ std::string why_no_cell(const std::string& name, const std::vector<LeftOut>& lef
   return {};
 }
 
-// Flags ask for each of their archs. The project's own list is for its whole matrix, and so is held
-// only to that. An image's list is for any project, so one that has its own need not serve it all.
-void require_archs_served(const Project& project, const Table& table, const Selection& selection,
-                          const Matrix& matrix) {
-  const Axes& asked = selection.axes;
-  const bool whole = asked.cuda.empty() && asked.torch.empty() && asked.cpus.empty() &&
-                     selection.variants.empty() && selection.targets.empty() && !selection.host;
-  const Archs wanted =
-      merge_archs(asked.archs.empty() && whole ? project.matrix.archs : asked.archs);
-  Archs served;
-  Strings reasons;
-  for (const LeftOut& entry : matrix.left_out) {
-    if (has(entry.reason, kLacksArchs)) append_new(reasons, {entry.reason});
-  }
-  bool device_code = !reasons.empty();
-  for (const Cell& cell : matrix.cells) {
-    append_new(served, cell.served);
-    for (const CellBinary& binary : cell.binaries)
-      device_code |= std::ranges::count(binary.units, Language::cuda, &Unit::language) > 0;
-  }
-  if (!device_code) return;
-  for (const Arch& arch : wanted) {
-    if (contains(served, arch)) continue;
-    bool unlisted = false;
-    for (const Cell& cell : matrix.cells) {
-      for (const std::string& note : cell.notes) {
-        const bool gap = has(note, " has no code for ") && contains(split(note, " :"), arch.str());
-        if (gap || note.starts_with("arch " + arch.str() + " ")) append_new(reasons, {note});
-        unlisted |= gap;
-      }
-    }
-    if (unlisted && selection.ambient_archs && !served.empty()) continue;
-    const auto able = std::ranges::find_if(
-        table.cuda, [&](const auto& entry) { return entry.second.supports(arch); });
-    throw InputError(
-        fmt::format("no build of {} would have code for the arch {}\n  {}", project.name,
-                    arch.str(), join(reasons, "\n  ")),
-        unlisted ? "add it to the project's own archs, or ask for others with --archs"
-        : able == table.cuda.end()
-            ? "no toolkit in the version table has it; ask for others with --archs"
-            : fmt::format(
-                  "CUDA {} has it: choose a toolkit with --cuda, or other archs with --archs",
-                  able->first.str()));
-  }
-}
-
 Matrix plan_variants(const Project& project, const Table& table, const Selection& selection) {
   if (selection.variants.empty()) return plan_all(project, table, selection);
   Matrix matrix;
@@ -529,20 +480,6 @@ Matrix plan_variants(const Project& project, const Table& table, const Selection
     throw InputError(fmt::format("{} has no variant {}", project.name, name), suggest(name, names));
   }
   return matrix;
-}
-
-// For a ROCm or XPU Torch. CPU kernels run in it too, but must not stand in for GPU kernels.
-std::string backend_for_other_gpu(const Project& project, const Strings& backends,
-                                  const std::string& own) {
-  const bool has_own = contains(backends, own) || contains(project.backends, own);
-  if (has_own && project.hub && project.kernels_of(own).empty()) return own;
-  if (!has_own && !contains(backends, "cuda")) return "cpu";
-  throw InputError(
-      fmt::format("the active Torch is a build for {}, {}", own == "rocm" ? "ROCm" : "XPU",
-                  has_own ? "which kernmill does not compile for"
-                          : "and the project's GPU kernels are for CUDA"),
-      fmt::format("{}name a backend, like `--backends cpu`",
-                  has_own ? fmt::format("{}; or ", kExportBuildsIt) : ""));
 }
 
 }  // namespace
@@ -570,47 +507,6 @@ Matrix plan_matrix(const Project& project, const Table& table, const Selection& 
   Matrix matrix = plan_variants(project, table, selection);
   require_archs_served(project, table, selection, matrix);
   return matrix;
-}
-
-Selection select_local(const Project& project, const Table& table, Selection selection,
-                       const HostFacts& active, const Archs& gpus) {
-  Axes& axes = selection.axes;
-  if (project.framework == Framework::torch && !active.torch) {
-    throw InputError("--local builds for the active python3, which has no torch",
-                     "activate an environment that has it, or name a version with --torch");
-  }
-  if (project.framework == Framework::torch && !active.torch_snapshot.empty() && !selection.host) {
-    throw InputError(
-        fmt::format("the active Torch is {}, which is no release, so its headers cannot be fetched",
-                    active.torch_snapshot),
-        "add `--toolchain host` to build against it, or name a release with --torch");
-  }
-  if (selection.product == Product::hub && project.framework != Framework::noarch &&
-      is_free_threaded(active.python)) {
-    throw InputError(
-        "the active python3 is free-threaded, where `kernels` loads no variant that kernmill "
-        "compiles",
-        "build a wheel with `kernmill wheel --local`, or activate a Python with the GIL");
-  }
-  selection.local = true;
-  if (active.torch && project.framework == Framework::torch) axes.torch = {*active.torch};
-  if (axes.archs.empty()) axes.archs = gpus;
-  axes.cpus = {host_cpu()};
-  if (axes.python.empty() && active.python) axes.python = {*active.python};
-  // Without a GPU, only the CPU variant can be tried.
-  const bool can_run = !gpus.empty() && (active.torch_cuda || !active.torch);
-  if (axes.backends.empty()) {
-    const Strings& backends = project.hub ? project.backends : project.matrix.backends;
-    const bool cuda = contains(backends, "cuda") && (can_run || !contains(backends, "cpu"));
-    axes.backends = {cuda ? "cuda" : "cpu"};
-    if (is_one_of(active.torch_backend, {"rocm", "xpu"}) &&
-        (project.hub || project.framework == Framework::torch))
-      axes.backends = {backend_for_other_gpu(project, backends, active.torch_backend)};
-  }
-  if (axes.cuda.empty() && !selection.host && contains(axes.backends, "cuda")) {
-    axes.cuda = {active.torch_cuda.value_or(first_set(project.matrix.cuda, table.tvm_ffi_cuda)[0])};
-  }
-  return selection;
 }
 
 }  // namespace km

@@ -30,6 +30,8 @@ struct Selection {
 // Whether the cells depend on the version of Python.
 bool has_python_axis(const Project& project, const Selection& selection);
 
+constexpr const char* kExportBuildsIt = "`kernmill export cmake` writes a project that builds it";
+
 struct LeftOut {
   std::string name;  // a backend or a variant
   std::string reason;
@@ -46,10 +48,5 @@ Matrix plan_matrix(const Project& project, const Table& table, const Selection& 
 
 // The backends of a build.toml on Windows and macOS, which no selection gives a cell.
 std::vector<LeftOut> other_systems(const Project& project);
-
-// Narrows `selection` to the one cell that the active Python would load on GPUs of `gpus`.
-// Throws InputError if kernmill cannot build that.
-Selection select_local(const Project& project, const Table& table, Selection selection,
-                       const HostFacts& active, const Archs& gpus);
 
 }  // namespace km

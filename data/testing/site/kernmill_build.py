@@ -61,7 +61,7 @@ def package_spec(metadata: dict[str, Any]) -> ModuleSpec | None:
     return spec_from_file_location(
         metadata["id"],
         f"{archive}/__init__.py",
-        loader=ArchiveLoader(archive),  # type: ignore[arg-type]
+        loader=ArchiveLoader(archive),
         submodule_search_locations=[str(FOLDER), archive],
     )
 
