@@ -7,7 +7,7 @@ from conftest import BINARY, ROOT
 from manual import Block, blocks, follow
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/README.md"]
-PAGES += sorted(ROOT.glob("examples/*/README.md"))
+PAGES += [ROOT / "CHANGELOG.md", *sorted(ROOT.glob("examples/*/README.md"))]
 
 
 def prose(page):
