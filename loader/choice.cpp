@@ -2,10 +2,10 @@
 
 #include <elf.h>
 
-#include "formats/cubin.hpp"
 #include "formats/gpu_support.hpp"
-#include "formats/relinking.hpp"
 #include "loader/failure.hpp"
+#include "objects/cubin.hpp"
+#include "objects/relinking.hpp"
 
 namespace km::loader {
 namespace {

@@ -2,9 +2,9 @@
 // metadata, its library. Each check throws a Misfit.
 #pragma once
 
-#include "formats/elf.hpp"
 #include "loader/source.hpp"
 #include "loader/system.hpp"
+#include "objects/elf.hpp"
 
 namespace km::loader {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "formats/claims.hpp"
+#include "compat/claims.hpp"
 
 namespace km::loader {
 

@@ -7,7 +7,7 @@
 // does.
 #pragma once
 
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 namespace km::loader {
 

@@ -5,8 +5,8 @@
 
 #include <unordered_map>
 
-#include "formats/macho.hpp"
-#include "formats/pe.hpp"
+#include "objects/macho.hpp"
+#include "objects/pe.hpp"
 
 namespace km {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "audit/device_code.hpp"
-#include "formats/elf.hpp"
 #include "formats/version.hpp"
+#include "objects/elf.hpp"
 
 namespace km {
 

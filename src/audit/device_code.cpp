@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "formats/cubin.hpp"
+#include "objects/cubin.hpp"
 
 namespace km {
 namespace {

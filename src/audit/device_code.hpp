@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "formats/relinking.hpp"
+#include "objects/relinking.hpp"
 
 namespace km {
 

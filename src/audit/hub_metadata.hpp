@@ -5,7 +5,7 @@
 
 #include "audit/finding.hpp"
 #include "base/files.hpp"
-#include "formats/claims.hpp"
+#include "compat/claims.hpp"
 
 namespace km {
 

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "audit/known_libraries.hpp"
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 namespace km {
 namespace {

@@ -11,8 +11,8 @@
 #include <unordered_map>
 
 #include "base/embedded.hpp"
-#include "formats/elf.hpp"
-#include "formats/pe.hpp"
+#include "objects/elf.hpp"
+#include "objects/pe.hpp"
 
 namespace km {
 namespace {

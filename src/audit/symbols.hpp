@@ -1,7 +1,7 @@
 // Whose a symbol is, and how to show it.
 #pragma once
 
-#include "formats/claims.hpp"
+#include "compat/claims.hpp"
 
 namespace km {
 

@@ -9,6 +9,7 @@
 #include "base/machine.hpp"
 #include "cli/builder.hpp"
 #include "cli/builder_verbs.hpp"
+#include "compat/claims.hpp"
 #include "runs/workspace.hpp"
 #include "testing/tester.hpp"
 
@@ -36,7 +37,7 @@ Trial trial_for(const std::string& name, const Project& project, const Suite& su
 
 // A name of `list-variants --arch` gives the versions for a noarch or stable-ABI kernel too.
 ShellCell named_cell(const fs::path& dir, const std::string& name, const Project& project) {
-  const auto variant = Variant::parse(name);
+  const auto variant = parse_variant(name);
   if (!variant || variant->framework != Framework::torch || project.framework == Framework::tvm_ffi)
     return {{.dirs = {dir}, .variants = {name}}, name};
   return {{.dirs = {dir},

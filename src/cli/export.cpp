@@ -2,10 +2,10 @@
 #include "base/error.hpp"
 #include "base/locks.hpp"
 #include "cli/commands.hpp"
-#include "compile/binaries.hpp"
 #include "engine/step_cache.hpp"
 #include "package/cmake_export.hpp"
 #include "package/export_folder.hpp"
+#include "plan/binaries.hpp"
 #include "project/source_tree.hpp"
 #include "runs/settings.hpp"
 

@@ -258,19 +258,6 @@ std::string relocatable_flag(const Target& target, const Unit& unit) {
   return found;
 }
 
-Strings arch_flags(const Strings& flags) {
-  Strings found;
-  for (size_t i = 0; i < flags.size(); ++i) {
-    const std::string& flag = flags[i];
-    const std::string name = flag.substr(0, flag.find('='));
-    if (!is_one_of(name, {"-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code",
-                          "--gpu-code"}))
-      continue;
-    found.push_back(name == flag && i + 1 < flags.size() ? name + "=" + flags[++i] : flag);
-  }
-  return found;
-}
-
 Strings flag_parts(const std::string& flag) {
   return starts_with_any(flag, {"-D", "-U", "-I"}) ? Strings{} : split(flag, "=, ");
 }

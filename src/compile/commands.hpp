@@ -2,9 +2,9 @@
 // for a target as Torch's CUDAExtension does.
 #pragma once
 
-#include "compile/cell.hpp"
 #include "cut/cut.hpp"
 #include "engine/step.hpp"
+#include "plan/arch_choice.hpp"
 
 namespace km {
 
@@ -64,8 +64,6 @@ std::vector<Input> generated_headers(const Target& target);
 
 // The flag that makes a unit's device code relocatable, or empty.
 std::string relocatable_flag(const Target& target, const Unit& unit);
-// Those that name archs for nvcc, each joined to its value by `=`.
-Strings arch_flags(const Strings& flags);
 // The options that nvcc forwards inside a flag, as in -Xcompiler=-a,-b, or the flag itself. None
 // for a define or an include folder, whose value may hold anything.
 Strings flag_parts(const std::string& flag);

@@ -1,7 +1,7 @@
 #include "compile/link_check.hpp"
 
 #include "base/error.hpp"
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 namespace km {
 namespace {

@@ -1,7 +1,7 @@
 #include "compile/link_libraries.hpp"
 
 #include "formats/cuda_libraries.hpp"
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 namespace km {
 namespace {

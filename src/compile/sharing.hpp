@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "compile/cell.hpp"
+#include "plan/cell.hpp"
 
 namespace km {
 

@@ -1,7 +1,7 @@
 // Shared libraries that exist only to be linked against.
 #pragma once
 
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 namespace km {
 

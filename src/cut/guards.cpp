@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 namespace km {
 namespace {

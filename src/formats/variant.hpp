@@ -26,9 +26,6 @@ struct Variant {
   std::string compute_name() const;
   // For example "torch213-cxx11-cu130-x86_64-linux".
   std::string name() const;
-  // Reads the names that `name` gives compiled variants for Linux, on the CPU or CUDA, and their
-  // dotted twins, like "torch-2.13-cuda-13.0-cpython-3.9-abi3-x86_64-linux".
-  static std::optional<Variant> parse(std::string_view name);
 };
 
 }  // namespace km

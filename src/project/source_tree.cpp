@@ -9,8 +9,8 @@
 #include "base/error.hpp"
 #include "base/glob.hpp"
 #include "base/process.hpp"
-#include "formats/claims.hpp"
-#include "formats/elf.hpp"
+#include "compat/claims.hpp"
+#include "objects/elf.hpp"
 #include "project/placed_files.hpp"
 #include "project/project.hpp"
 

@@ -1,6 +1,6 @@
 #include "runs/publish_exports.hpp"
 
-#include "formats/claims.hpp"
+#include "compat/claims.hpp"
 #include "runs/ci_platforms.hpp"
 #include "runs/settings.hpp"
 

@@ -3,7 +3,7 @@
 #include "audit/settings.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
-#include "compile/local_selection.hpp"
+#include "plan/local_selection.hpp"
 #include "project/no_project.hpp"
 #include "runs/settings.hpp"
 #include "toolchain/newer_versions.hpp"

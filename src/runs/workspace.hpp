@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "compile/matrix.hpp"
+#include "plan/matrix.hpp"
 #include "runs/options.hpp"
 #include "toolchain/pinned.hpp"
 

@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/claims.hpp"
+#include "compat/claims.hpp"
 #include "formats/document.hpp"
 #include "formats/pep508.hpp"
 #include "formats/wheel_layout.hpp"

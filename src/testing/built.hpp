@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/files.hpp"
+#include "compat/claims.hpp"
 #include "formats/arch.hpp"
-#include "formats/claims.hpp"
 #include "formats/pep440.hpp"
 #include "formats/version.hpp"
 

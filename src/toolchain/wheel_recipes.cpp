@@ -1,7 +1,7 @@
 #include "toolchain/wheel_recipes.hpp"
 
-#include "formats/elf.hpp"
-#include "formats/pe.hpp"
+#include "objects/elf.hpp"
+#include "objects/pe.hpp"
 
 namespace km {
 namespace {

@@ -1,6 +1,6 @@
 #include "verify/code_parts.hpp"
 
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 namespace km {
 namespace {

@@ -1,6 +1,6 @@
 #include "verify/compare_objects.hpp"
 
-#include "formats/fatbin.hpp"
+#include "objects/fatbin.hpp"
 #include "verify/cubin_parts.hpp"
 #include "verify/host_parts.hpp"
 #include "verify/machine_code.hpp"

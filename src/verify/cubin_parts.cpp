@@ -3,8 +3,8 @@
 #include <elf.h>
 
 #include "base/hash.hpp"
-#include "formats/dwarf.hpp"
-#include "formats/elf_file.hpp"
+#include "objects/dwarf.hpp"
+#include "objects/elf_file.hpp"
 #include "verify/ptx_parts.hpp"
 
 namespace km {

@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "formats/dwarf.hpp"
-#include "formats/fatbin.hpp"
+#include "objects/dwarf.hpp"
+#include "objects/fatbin.hpp"
 
 namespace km {
 namespace {

@@ -5,7 +5,7 @@
 // Strings and constants in mergeable sections become the content of the references to them.
 #pragma once
 
-#include "formats/elf_file.hpp"
+#include "objects/elf_file.hpp"
 
 namespace km {
 

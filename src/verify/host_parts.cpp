@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "base/hash.hpp"
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 #include "verify/host_atoms.hpp"
 
 namespace km {

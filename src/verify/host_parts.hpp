@@ -6,7 +6,7 @@
 // `CSWTCH.12`, a lambda), is spelled out in turn, and so are the part's frame and exception table.
 #pragma once
 
-#include "formats/elf_file.hpp"
+#include "objects/elf_file.hpp"
 #include "verify/code_parts.hpp"
 
 namespace km {

@@ -1,9 +1,9 @@
 // ELF, PE and Mach-O files, by their first bytes.
 #include "base/error.hpp"
-#include "formats/elf.hpp"
-#include "formats/elf_file.hpp"
-#include "formats/macho.hpp"
-#include "formats/pe.hpp"
+#include "objects/elf.hpp"
+#include "objects/elf_file.hpp"
+#include "objects/macho.hpp"
+#include "objects/pe.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const std::string_view bytes(data, size);

@@ -1,4 +1,4 @@
-#include "formats/cubin.hpp"
+#include "objects/cubin.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const std::string_view bytes(data, size);

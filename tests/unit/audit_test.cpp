@@ -4,10 +4,10 @@
 
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
-#include "formats/cubin.hpp"
 #include "formats/gpu_support.hpp"
-#include "formats/pe.hpp"
 #include "formats/python_source.hpp"
+#include "objects/cubin.hpp"
+#include "objects/pe.hpp"
 #include "support.hpp"
 
 namespace km {

@@ -1,12 +1,13 @@
 #include <random>
 
+#include "compat/claims.hpp"
 #include "formats/card_template.hpp"
 #include "formats/cuda_libraries.hpp"
-#include "formats/elf.hpp"
 #include "formats/includes.hpp"
 #include "formats/lockfile.hpp"
 #include "formats/tool_output.hpp"
 #include "formats/variant.hpp"
+#include "objects/elf.hpp"
 #include "package/card.hpp"
 #include "support.hpp"
 
@@ -60,10 +61,10 @@ TEST(Variants, RoundTrip) {
   for (const char* name :
        {"torch213-cxx11-cu130-x86_64-linux", "torch28-cxx11-cpu-aarch64-linux",
         "torch-stable-abi210-cu126-x86_64-linux", "tvm-ffi01-cu130-x86_64-linux"}) {
-    EXPECT_EQ(Variant::parse(name).value().name(), name);
+    EXPECT_EQ(parse_variant(name).value().name(), name);
   }
-  EXPECT_EQ(Variant::parse("torch210-cxx11-cpu-x86_64-linux")->version, Version(2, 10));
-  EXPECT_FALSE(Variant::parse("torch213-metal-aarch64-darwin"));
+  EXPECT_EQ(parse_variant("torch210-cxx11-cpu-x86_64-linux")->version, Version(2, 10));
+  EXPECT_FALSE(parse_variant("torch213-metal-aarch64-darwin"));
   EXPECT_EQ((Variant{.framework = Framework::noarch, .backend = "cann"}.name()), "torch-cann");
 }
 

@@ -1,7 +1,7 @@
-#include "compile/matrix.hpp"
+#include "plan/matrix.hpp"
 
 #include "base/machine.hpp"
-#include "compile/local_selection.hpp"
+#include "plan/local_selection.hpp"
 #include "project/build_toml.hpp"
 #include "support.hpp"
 

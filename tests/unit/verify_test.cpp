@@ -1,8 +1,8 @@
 #include <elf.h>
 
 #include "base/compress.hpp"
-#include "formats/dwarf.hpp"
-#include "formats/fatbin.hpp"
+#include "objects/dwarf.hpp"
+#include "objects/fatbin.hpp"
 #include "support.hpp"
 #include "verify/compare_objects.hpp"
 #include "verify/machine_code.hpp"

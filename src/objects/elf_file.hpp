@@ -2,7 +2,7 @@
 // or a library. It holds views of the bytes that it was given, which must outlive it.
 #pragma once
 
-#include "formats/bytes.hpp"
+#include "objects/bytes.hpp"
 
 namespace km {
 

@@ -1,6 +1,6 @@
-#include "formats/macho.hpp"
+#include "objects/macho.hpp"
 
-#include "formats/bytes.hpp"
+#include "objects/bytes.hpp"
 
 namespace km {
 namespace {

@@ -1,7 +1,7 @@
 // What --local builds.
 #pragma once
 
-#include "compile/matrix.hpp"
+#include "plan/matrix.hpp"
 
 namespace km {
 

@@ -1,4 +1,4 @@
-#include "compile/cell.hpp"
+#include "plan/cell.hpp"
 
 namespace km {
 

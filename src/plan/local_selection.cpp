@@ -1,4 +1,4 @@
-#include "compile/local_selection.hpp"
+#include "plan/local_selection.hpp"
 
 #include "base/error.hpp"
 #include "base/machine.hpp"

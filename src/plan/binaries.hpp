@@ -1,7 +1,7 @@
 // Which of a project's targets a cell builds, and with what.
 #pragma once
 
-#include "compile/cell.hpp"
+#include "plan/cell.hpp"
 #include "toolchain/table.hpp"
 
 namespace km {

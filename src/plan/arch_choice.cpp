@@ -1,6 +1,4 @@
-#include "compile/arch_choice.hpp"
-
-#include "compile/commands.hpp"
+#include "plan/arch_choice.hpp"
 
 namespace km {
 namespace {
@@ -20,6 +18,19 @@ Archs codes_in(std::string_view list) {
 }
 
 }  // namespace
+
+Strings arch_flags(const Strings& flags) {
+  Strings found;
+  for (size_t i = 0; i < flags.size(); ++i) {
+    const std::string& flag = flags[i];
+    const std::string name = flag.substr(0, flag.find('='));
+    if (!is_one_of(name, {"-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code",
+                          "--gpu-code"}))
+      continue;
+    found.push_back(name == flag && i + 1 < flags.size() ? name + "=" + flags[++i] : flag);
+  }
+  return found;
+}
 
 Archs archs_of_flags(const Strings& flags, const Archs& known) {
   Archs generated;

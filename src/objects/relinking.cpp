@@ -1,4 +1,4 @@
-#include "formats/relinking.hpp"
+#include "objects/relinking.hpp"
 
 #include <map>
 

@@ -1,7 +1,7 @@
 // The two DWARF tables that hold something for each function: call frames and lines.
 #pragma once
 
-#include "formats/bytes.hpp"
+#include "objects/bytes.hpp"
 
 namespace km {
 

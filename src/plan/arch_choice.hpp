@@ -1,7 +1,7 @@
 // Which archs a table or target is compiled for. Whatever it does not get as asked leaves a note.
 #pragma once
 
-#include "compile/cell.hpp"
+#include "plan/cell.hpp"
 #include "toolchain/table.hpp"
 
 namespace km {
@@ -28,6 +28,8 @@ class ArchChooser {
   Archs wanted_;  // that the toolkit has
 };
 
+// The flags that name archs for nvcc, each joined to its value by `=`.
+Strings arch_flags(const Strings& flags);
 // What nvcc's -gencode, -arch and -code flags compile for. `all` stands for `known`.
 Archs archs_of_flags(const Strings& flags, const Archs& known);
 

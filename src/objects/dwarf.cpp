@@ -1,4 +1,4 @@
-#include "formats/dwarf.hpp"
+#include "objects/dwarf.hpp"
 
 namespace km {
 namespace {

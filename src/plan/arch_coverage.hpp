@@ -1,7 +1,7 @@
 // Whether a whole matrix serves the archs that were asked for.
 #pragma once
 
-#include "compile/matrix.hpp"
+#include "plan/matrix.hpp"
 
 namespace km {
 

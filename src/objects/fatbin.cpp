@@ -1,4 +1,4 @@
-#include "formats/fatbin.hpp"
+#include "objects/fatbin.hpp"
 
 #include "base/compress.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compile/cell.hpp"
+#include "plan/cell.hpp"
 #include "toolchain/table.hpp"
 
 namespace km {

@@ -11,8 +11,8 @@
 #include <functional>
 
 #include "formats/arch.hpp"
-#include "formats/elf_file.hpp"
 #include "formats/version.hpp"
+#include "objects/elf_file.hpp"
 
 namespace km {
 

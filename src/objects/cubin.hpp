@@ -1,7 +1,7 @@
 // What a fatbin's payload says of itself.
 #pragma once
 
-#include "formats/fatbin.hpp"
+#include "objects/fatbin.hpp"
 
 namespace km {
 

@@ -1,4 +1,4 @@
-#include "formats/elf.hpp"
+#include "objects/elf.hpp"
 
 #include <cxxabi.h>
 #include <elf.h>
@@ -7,7 +7,7 @@
 #include <map>
 #include <memory>
 
-#include "formats/bytes.hpp"
+#include "objects/bytes.hpp"
 
 namespace km {
 namespace {

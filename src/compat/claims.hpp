@@ -3,7 +3,7 @@
 
 #include "formats/arch.hpp"
 #include "formats/core_metadata.hpp"
-#include "formats/version.hpp"
+#include "formats/variant.hpp"
 #include "formats/wheel_name.hpp"
 
 namespace km {
@@ -51,6 +51,9 @@ struct Claims {
 
 // Any name that the `kernels` loader parses; nothing for another.
 std::optional<Claims> variant_claims(std::string_view name);
+// Reads the names that kernmill gives compiled variants for Linux, on the CPU or CUDA, and their
+// dotted twins, like "torch-2.13-cuda-13.0-cpython-3.9-abi3-x86_64-linux".
+std::optional<Variant> parse_variant(std::string_view name);
 Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata);
 // Wheels of equal name lie in folders like "torch211-cu130" or "cpu", which name the backend.
 void read_wheel_folder(const std::string& name, Claims& claims);

@@ -1,4 +1,4 @@
-#include "compile/arch_coverage.hpp"
+#include "plan/arch_coverage.hpp"
 
 #include "base/error.hpp"
 

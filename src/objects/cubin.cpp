@@ -1,4 +1,4 @@
-#include "formats/cubin.hpp"
+#include "objects/cubin.hpp"
 
 #include <elf.h>
 

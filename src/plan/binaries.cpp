@@ -1,7 +1,7 @@
-#include "compile/binaries.hpp"
+#include "plan/binaries.hpp"
 
 #include "base/error.hpp"
-#include "compile/units.hpp"
+#include "plan/units.hpp"
 
 namespace km {
 namespace {

@@ -1,11 +1,11 @@
-#include "compile/matrix.hpp"
+#include "plan/matrix.hpp"
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
-#include "compile/arch_coverage.hpp"
-#include "compile/binaries.hpp"
-#include "compile/units.hpp"
-#include "formats/claims.hpp"
+#include "compat/claims.hpp"
+#include "plan/arch_coverage.hpp"
+#include "plan/binaries.hpp"
+#include "plan/units.hpp"
 
 namespace km {
 namespace {
@@ -391,7 +391,7 @@ class Planner {
 
 // A variant's name fixes the axes that it spells out, so it may lie outside the default matrix.
 Selection narrowed_to(const std::string& name, Selection selection) {
-  const auto variant = Variant::parse(name);
+  const auto variant = parse_variant(name);
   if (!variant) return selection;
   Axes& axes = selection.axes;
   axes.backends = {variant->backend};
@@ -461,7 +461,7 @@ Matrix plan_variants(const Project& project, const Table& table, const Selection
   Matrix matrix;
   for (std::string name : selection.variants) {
     // kernmill writes the older spelling, which every client reads.
-    if (const auto variant = Variant::parse(name)) name = variant->name();
+    if (const auto variant = parse_variant(name)) name = variant->name();
     Matrix part = plan_all(project, table, narrowed_to(name, selection));
     std::erase_if(part.cells, [&](const Cell& cell) { return !is_named(cell, name); });
     for (const Cell& cell : part.cells) {

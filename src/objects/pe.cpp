@@ -1,6 +1,6 @@
-#include "formats/pe.hpp"
+#include "objects/pe.hpp"
 
-#include "formats/bytes.hpp"
+#include "objects/bytes.hpp"
 
 namespace km {
 namespace {

@@ -1,7 +1,7 @@
 // Which cells a project has. Decides from values alone: runs nothing and reads no file.
 #pragma once
 
-#include "compile/cell.hpp"
+#include "plan/cell.hpp"
 #include "project/locked_torch.hpp"
 #include "toolchain/host.hpp"
 #include "toolchain/table.hpp"

@@ -1,10 +1,9 @@
-#include "formats/claims.hpp"
+#include "compat/claims.hpp"
 
 #include <span>
 
 #include "formats/manylinux.hpp"
 #include "formats/pep508.hpp"
-#include "formats/variant.hpp"
 
 namespace km {
 namespace {
@@ -227,6 +226,25 @@ std::optional<Claims> variant_claims(std::string_view name) {
   if (claims.os == "linux") claims.glibc = Version(2, 28);
   if (claims.os == "darwin") claims.macos = Version(claims.backend == "metal" ? 26 : 15, 0);
   return claims;
+}
+
+std::optional<Variant> parse_variant(std::string_view name) {
+  const auto claims = variant_claims(name);
+  if (!claims || claims->os != "linux" || claims->sdk || claims->python->free_threaded() ||
+      claims->string_abi == StringAbi::cxx98 || !is_one_of(claims->backend, {"cpu", "cuda"})) {
+    return std::nullopt;
+  }
+  Variant variant{.framework = claims->tvm_ffi      ? Framework::tvm_ffi
+                               : claims->stable_abi ? Framework::torch_stable
+                                                    : Framework::torch,
+                  .version = claims->torch.empty()
+                                 ? claims->tvm_ffi.value_or(claims->stable_abi.value_or(Version()))
+                                 : claims->torch[0],
+                  .backend = claims->backend,
+                  .cuda = claims->cuda,
+                  .cpu = claims->cpu};
+  if (!has(name, "-cpython-") && variant.name() != name) return std::nullopt;
+  return variant;
 }
 
 Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata) {

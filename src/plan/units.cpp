@@ -1,6 +1,6 @@
-#include "compile/units.hpp"
+#include "plan/units.hpp"
 
-#include "compile/arch_choice.hpp"
+#include "plan/arch_choice.hpp"
 
 namespace km {
 namespace {

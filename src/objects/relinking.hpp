@@ -2,7 +2,7 @@
 // driver links anew, if every relocatable fatbin has PTX that runs there.
 #pragma once
 
-#include "formats/fatbin.hpp"
+#include "objects/fatbin.hpp"
 
 namespace km {
 

@@ -1,4 +1,4 @@
-#include "formats/elf_file.hpp"
+#include "objects/elf_file.hpp"
 
 #include <elf.h>
 
