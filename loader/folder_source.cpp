@@ -1,6 +1,6 @@
-#include "formats/wheel_layout.hpp"
 #include "loader/failure.hpp"
 #include "loader/source.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km::loader {
 namespace {

@@ -6,8 +6,7 @@
 #include "base/locks.hpp"
 #include "formats/document.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/hub_settings.hpp"
-#include "formats/wheel_layout.hpp"
+#include "hub/settings.hpp"
 
 namespace km::loader {
 namespace {

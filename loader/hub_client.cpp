@@ -3,12 +3,11 @@
 #include "base/digest.hpp"
 #include "base/embedded.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "base/utf8.hpp"
 #include "formats/document.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/hub_settings.hpp"
-#include "formats/wheel_layout.hpp"
+#include "hub/settings.hpp"
 #include "loader/failure.hpp"
 
 namespace km::loader {

@@ -1,5 +1,5 @@
 // A repository's variants at one commit, from the cache where it can answer, else from the Hub.
-#include "formats/hub_settings.hpp"
+#include "hub/settings.hpp"
 #include "loader/downloads.hpp"
 #include "loader/failure.hpp"
 #include "loader/kernels_lock.hpp"

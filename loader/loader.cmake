@@ -7,7 +7,7 @@ add_library(km_loader STATIC EXCLUDE_FROM_ALL ${loader_sources})
 set_target_properties(km_loader PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(km_loader PUBLIC . loader/include)
 target_compile_options(km_loader PRIVATE -fno-semantic-interposition -ffunction-sections)
-target_link_libraries(km_loader PUBLIC km_compat ${CMAKE_DL_LIBS})
+target_link_libraries(km_loader PUBLIC km_compat km_hub ${CMAKE_DL_LIBS})
 target_link_libraries(km_cli PRIVATE km_loader)
 
 set(exports ${PROJECT_SOURCE_DIR}/loader/api/exports.map)

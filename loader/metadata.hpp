@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 #include "formats/arch.hpp"
-#include "formats/hub_fields.hpp"
+#include "hub/metadata.hpp"
 
 namespace km::loader {
 

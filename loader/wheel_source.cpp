@@ -8,11 +8,11 @@
 #include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/pep508.hpp"
-#include "formats/wheel_layout.hpp"
-#include "formats/wheel_record.hpp"
 #include "loader/failure.hpp"
 #include "loader/source.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/wheel_layout.hpp"
+#include "pypack/wheel_record.hpp"
 
 namespace km::loader {
 namespace {

@@ -9,7 +9,7 @@
 #include "audit/known_libraries.hpp"
 #include "audit/linkage.hpp"
 #include "audit/open_wheel.hpp"
-#include "formats/wheel_layout.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "audit/linkage.hpp"
 #include "audit/runtime.hpp"
-#include "formats/manylinux.hpp"
+#include "pypack/manylinux.hpp"
 
 namespace km {
 

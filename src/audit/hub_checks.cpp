@@ -9,8 +9,8 @@
 #include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/hub_fields.hpp"
-#include "formats/python_source.hpp"
+#include "hub/metadata.hpp"
+#include "pypack/python_source.hpp"
 
 namespace km {
 namespace {

@@ -3,8 +3,8 @@
 #include "audit/checks.hpp"
 #include "base/embedded.hpp"
 #include "formats/document.hpp"
-#include "formats/hub_fields.hpp"
 #include "formats/variant.hpp"
+#include "hub/metadata.hpp"
 
 namespace km {
 namespace {

@@ -13,7 +13,7 @@
 #include "base/machine.hpp"
 #include "base/process.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/wheel_layout.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "audit/wheel_faults.hpp"
 #include "base/utf8.hpp"
-#include "formats/entry_points.hpp"
-#include "formats/pep508.hpp"
-#include "formats/wheel_layout.hpp"
-#include "formats/wheel_record.hpp"
+#include "pypack/entry_points.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/wheel_layout.hpp"
+#include "pypack/wheel_record.hpp"
 
 namespace km {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "audit/finding.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/wheel_name.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 

@@ -1,7 +1,7 @@
 #include "audit/wheel_faults.hpp"
 #include "base/utf8.hpp"
-#include "formats/wheel_layout.hpp"
 #include "objects/elf.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 namespace {

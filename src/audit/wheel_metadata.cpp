@@ -1,5 +1,5 @@
 #include "audit/wheel_faults.hpp"
-#include "formats/pep508.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

@@ -1,6 +1,6 @@
 #include "audit/wheel_faults.hpp"
-#include "formats/pep508.hpp"
-#include "formats/wheel_layout.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 namespace {

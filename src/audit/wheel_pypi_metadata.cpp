@@ -2,9 +2,9 @@
 
 #include "audit/wheel_faults.hpp"
 #include "base/utf8.hpp"
-#include "formats/pep508.hpp"
-#include "formats/spdx.hpp"
 #include "formats/version.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/spdx.hpp"
 
 namespace km {
 namespace {

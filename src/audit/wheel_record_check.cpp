@@ -1,7 +1,7 @@
 #include "audit/wheel_faults.hpp"
 #include "base/error.hpp"
-#include "formats/wheel_layout.hpp"
-#include "formats/wheel_record.hpp"
+#include "pypack/wheel_layout.hpp"
+#include "pypack/wheel_record.hpp"
 
 namespace km {
 namespace {

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/utf8.hpp"
 
 namespace km {
 namespace {
@@ -228,6 +229,17 @@ fs::path canonical_folder(const fs::path& dir) {
 bool stays_inside(const fs::path& path) {
   const fs::path normal = path.lexically_normal();
   return !normal.empty() && normal.is_relative() && *normal.begin() != "..";
+}
+
+std::string_view member_path_problem(std::string_view path) {
+  if (std::any_of(path.begin(), path.end(), is_control)) return "has a control character";
+  if (!is_utf8(path)) return "is not UTF-8";
+  if (has(path, "\\")) return "has a backslash";
+  if (path.starts_with('/') || (path.size() > 2 && path.substr(1, 2) == ":/")) return "is absolute";
+  const std::string enclosed = fmt::format("/{}/", path);
+  if (has(enclosed, "/../")) return "leaves its folder";
+  if (has_any(enclosed, {"//", "/./"})) return "has a part that is empty or `.`";
+  return {};
 }
 
 std::string display_path(const fs::path& path) {

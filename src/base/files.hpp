@@ -88,6 +88,9 @@ bool lies_in(const fs::path& path, const fs::path& folder);
 fs::path canonical_folder(const fs::path& dir);
 // True for a relative path with no `..` left after normalising.
 bool stays_inside(const fs::path& path);
+// Why a file of an archive or a listing cannot be put at this path ("leaves its folder"); else
+// empty.
+std::string_view member_path_problem(std::string_view path);
 // Relative to the current folder if it lies within it.
 std::string display_path(const fs::path& path);
 

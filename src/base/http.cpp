@@ -9,7 +9,7 @@
 
 #include "base/http_attempt.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 
 namespace km {
 namespace http {

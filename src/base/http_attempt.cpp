@@ -11,7 +11,7 @@
 #include "base/embedded.hpp"
 #include "base/http_trust.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 
 namespace km::http {
 namespace {

@@ -5,7 +5,7 @@
 #include "audit/settings.hpp"
 #include "base/console.hpp"
 #include "cli/commands.hpp"
-#include "formats/manylinux.hpp"
+#include "pypack/manylinux.hpp"
 #include "runs/settings.hpp"
 
 namespace km::cli {

@@ -6,7 +6,7 @@
 #include "base/hash.hpp"
 #include "cli/builder_verbs.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/manylinux.hpp"
+#include "pypack/manylinux.hpp"
 
 namespace km::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "formats/manylinux.hpp"
-#include "formats/pep508.hpp"
+#include "pypack/manylinux.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

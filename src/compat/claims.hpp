@@ -2,9 +2,9 @@
 #pragma once
 
 #include "formats/arch.hpp"
-#include "formats/core_metadata.hpp"
 #include "formats/variant.hpp"
-#include "formats/wheel_name.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 

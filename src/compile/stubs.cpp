@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "formats/manylinux.hpp"
+#include "pypack/manylinux.hpp"
 
 namespace km {
 

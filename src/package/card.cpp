@@ -2,7 +2,7 @@
 
 #include "base/console.hpp"
 #include "base/utf8.hpp"
-#include "formats/card_template.hpp"
+#include "package/card_template.hpp"
 #include "project/package_files.hpp"
 
 namespace km {

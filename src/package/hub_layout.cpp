@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/locks.hpp"
 #include "base/zip_pack.hpp"
-#include "formats/hub_fields.hpp"
+#include "hub/metadata.hpp"
 
 namespace km {
 namespace {

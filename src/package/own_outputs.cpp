@@ -9,10 +9,10 @@
 #include "base/locks.hpp"
 #include "base/user_files.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/core_metadata.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/wheel_layout.hpp"
 #include "package/lineage.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 namespace {

@@ -4,10 +4,10 @@
 #include "base/hash.hpp"
 #include "base/utf8.hpp"
 #include "base/zip_pack.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/pep508.hpp"
-#include "formats/wheel_layout.hpp"
-#include "formats/wheel_record.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/wheel_layout.hpp"
+#include "pypack/wheel_record.hpp"
 
 namespace km {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/zip_writer.hpp"
-#include "formats/wheel_name.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 

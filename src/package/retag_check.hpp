@@ -3,7 +3,7 @@
 
 #include "audit/finding.hpp"
 #include "base/files.hpp"
-#include "formats/wheel_name.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 

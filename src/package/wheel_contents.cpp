@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/glob.hpp"
 #include "base/hash.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "formats/tokens.hpp"
 #include "project/package_files.hpp"
 #include "project/source_tree.hpp"

@@ -5,9 +5,9 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "base/utf8.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/wheel_layout.hpp"
-#include "formats/wheel_record.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/wheel_layout.hpp"
+#include "pypack/wheel_record.hpp"
 
 namespace km {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/zip_pack.hpp"
-#include "formats/wheel_name.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 

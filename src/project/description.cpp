@@ -3,12 +3,12 @@
 #include "base/console.hpp"
 #include "base/glob.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "base/utf8.hpp"
-#include "formats/pep440.hpp"
-#include "formats/spdx.hpp"
 #include "project/entry_points.hpp"
 #include "project/source_tree.hpp"
+#include "pypack/pep440.hpp"
+#include "pypack/spdx.hpp"
 
 namespace km {
 namespace {

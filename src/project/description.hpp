@@ -1,8 +1,8 @@
 // The parts of `[project]` that are the same in every wheel, as they are written into one.
 #pragma once
 
-#include "formats/core_metadata.hpp"
 #include "project/distribution.hpp"
+#include "pypack/core_metadata.hpp"
 
 namespace km {
 

@@ -3,12 +3,12 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "base/utf8.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/pep508.hpp"
 #include "project/build_toml.hpp"
 #include "project/source_tree.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

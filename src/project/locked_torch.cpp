@@ -4,11 +4,11 @@
 
 #include "base/embedded.hpp"
 #include "base/error.hpp"
-#include "formats/python_lock.hpp"
 #include "formats/variant.hpp"
-#include "formats/wheel_name.hpp"
 #include "project/checkout.hpp"
 #include "project/distribution.hpp"
+#include "pypack/python_lock.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 namespace {

@@ -8,10 +8,10 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/utf8.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/pep508.hpp"
 #include "project/checkout.hpp"
 #include "project/version_rules.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

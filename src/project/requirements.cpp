@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "base/utf8.hpp"
 #include "formats/variant.hpp"
 

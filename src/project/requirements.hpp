@@ -2,8 +2,8 @@
 // requirements files, and build.toml's `python-depends`.
 #pragma once
 
-#include "formats/pep508.hpp"
 #include "project/distribution.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 

@@ -4,9 +4,9 @@
 #include "base/error.hpp"
 #include "base/glob.hpp"
 #include "formats/cuda_libraries.hpp"
-#include "formats/pep508.hpp"
 #include "project/project.hpp"
 #include "project/source_tree.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

@@ -1,8 +1,8 @@
 // `[tool.kernmill.version]` as a value, and the versions that it gives for plain facts.
 #pragma once
 
-#include "formats/pep440.hpp"
 #include "project/distribution.hpp"
+#include "pypack/pep440.hpp"
 
 namespace km {
 

@@ -7,7 +7,7 @@
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "formats/hub_digests.hpp"
-#include "formats/hub_settings.hpp"
+#include "hub/settings.hpp"
 #include "publish/hub_identity.hpp"
 #include "publish/secrets.hpp"
 

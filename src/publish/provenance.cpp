@@ -1,7 +1,7 @@
 #include "publish/provenance.hpp"
 
 #include "base/error.hpp"
-#include "formats/pep508.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 

@@ -1,7 +1,7 @@
 #include "publish/release_notes.hpp"
 
-#include "formats/pep508.hpp"
 #include "publish/uv_pins.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 

@@ -2,7 +2,7 @@
 
 #include "base/http.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 
 namespace km {
 namespace {

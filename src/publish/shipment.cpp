@@ -8,10 +8,10 @@
 #include "base/hash.hpp"
 #include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/pep508.hpp"
-#include "formats/wheel_layout.hpp"
 #include "package/editable.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 namespace {

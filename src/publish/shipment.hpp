@@ -3,9 +3,9 @@
 
 #include "audit/finding.hpp"
 #include "base/locks.hpp"
-#include "formats/wheel_name.hpp"
 #include "package/build_record.hpp"
 #include "project/release.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 

@@ -11,12 +11,12 @@
 #include "base/process.hpp"
 #include "base/user_files.hpp"
 #include "base/utf8.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/pep508.hpp"
 #include "publish/provenance.hpp"
 #include "publish/secrets.hpp"
 #include "publish/simple_page.hpp"
 #include "publish/uv_pins.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

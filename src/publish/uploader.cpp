@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "publish/secrets.hpp"
 #include "publish/servers.hpp"
 

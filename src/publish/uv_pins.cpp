@@ -1,6 +1,6 @@
 #include "publish/uv_pins.hpp"
 
-#include "formats/pep508.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

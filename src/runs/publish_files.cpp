@@ -1,12 +1,12 @@
 #include "runs/publish_files.hpp"
 
 #include "base/process.hpp"
-#include "formats/pep508.hpp"
 #include "package/card.hpp"
 #include "package/own_outputs.hpp"
 #include "project/build_toml.hpp"
 #include "project/package_files.hpp"
 #include "publish/github.hpp"
+#include "pypack/pep508.hpp"
 #include "runs/freshness.hpp"
 #include "runs/publish_sdist.hpp"
 

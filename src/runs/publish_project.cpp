@@ -5,11 +5,11 @@
 #include <cstdio>
 
 #include "base/console.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/pep508.hpp"
 #include "project/source_tree.hpp"
 #include "project/version_rules.hpp"
 #include "publish/github.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/pep508.hpp"
 #include "runs/ci_platforms.hpp"
 #include "runs/publish_exports.hpp"
 #include "runs/publish_files.hpp"

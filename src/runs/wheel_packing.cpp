@@ -6,11 +6,11 @@
 #include "base/glob.hpp"
 #include "base/machine.hpp"
 #include "base/user_files.hpp"
-#include "formats/wheel_layout.hpp"
 #include "package/editable.hpp"
 #include "package/own_outputs.hpp"
 #include "package/wheel_contents.hpp"
 #include "package/wheel_variants.hpp"
+#include "pypack/wheel_layout.hpp"
 #include "runs/auditing.hpp"
 #include "runs/wheel_record.hpp"
 

@@ -6,8 +6,8 @@
 #include "base/zip_reader.hpp"
 #include "compat/claims.hpp"
 #include "formats/document.hpp"
-#include "formats/pep508.hpp"
-#include "formats/wheel_layout.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 namespace {

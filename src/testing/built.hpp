@@ -4,8 +4,8 @@
 #include "base/files.hpp"
 #include "compat/claims.hpp"
 #include "formats/arch.hpp"
-#include "formats/pep440.hpp"
 #include "formats/version.hpp"
+#include "pypack/pep440.hpp"
 
 namespace km {
 

@@ -3,7 +3,7 @@
 #include "base/embedded.hpp"
 #include "base/machine.hpp"
 #include "formats/document.hpp"
-#include "formats/pep508.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 

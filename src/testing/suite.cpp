@@ -5,10 +5,10 @@
 #include "base/utf8.hpp"
 #include "formats/document.hpp"
 #include "formats/kernel_name.hpp"
-#include "formats/pep508.hpp"
-#include "formats/python_source.hpp"
 #include "project/project.hpp"
 #include "project/source_tree.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/python_source.hpp"
 
 namespace km {
 namespace {

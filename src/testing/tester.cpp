@@ -3,7 +3,7 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "testing/venvs.hpp"
 #include "toolchain/host.hpp"
 

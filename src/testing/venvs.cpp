@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/locks.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "toolchain/clients.hpp"
 #include "toolchain/store.hpp"
 

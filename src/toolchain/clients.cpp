@@ -8,7 +8,7 @@
 #include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "formats/tokens.hpp"
 #include "formats/version.hpp"
 

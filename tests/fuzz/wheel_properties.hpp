@@ -6,12 +6,12 @@
 
 #include "base/error.hpp"
 #include "base/utf8.hpp"
-#include "formats/core_metadata.hpp"
-#include "formats/entry_points.hpp"
-#include "formats/pep508.hpp"
-#include "formats/wheel_layout.hpp"
-#include "formats/wheel_name.hpp"
-#include "formats/wheel_record.hpp"
+#include "pypack/core_metadata.hpp"
+#include "pypack/entry_points.hpp"
+#include "pypack/pep508.hpp"
+#include "pypack/wheel_layout.hpp"
+#include "pypack/wheel_name.hpp"
+#include "pypack/wheel_record.hpp"
 
 namespace km::properties {
 

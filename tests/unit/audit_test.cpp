@@ -5,9 +5,9 @@
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
 #include "formats/gpu_support.hpp"
-#include "formats/python_source.hpp"
 #include "objects/cubin.hpp"
 #include "objects/pe.hpp"
+#include "pypack/python_source.hpp"
 #include "support.hpp"
 
 namespace km {

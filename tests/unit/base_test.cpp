@@ -2,7 +2,7 @@
 #include "base/hash.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
-#include "base/redact.hpp"
+#include "base/url.hpp"
 #include "base/utf8.hpp"
 #include "support.hpp"
 

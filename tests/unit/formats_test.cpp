@@ -1,7 +1,6 @@
 #include <random>
 
 #include "compat/claims.hpp"
-#include "formats/card_template.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "formats/includes.hpp"
 #include "formats/lockfile.hpp"
@@ -9,6 +8,7 @@
 #include "formats/variant.hpp"
 #include "objects/elf.hpp"
 #include "package/card.hpp"
+#include "package/card_template.hpp"
 #include "support.hpp"
 
 namespace km {

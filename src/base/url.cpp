@@ -1,4 +1,4 @@
-#include "base/redact.hpp"
+#include "base/url.hpp"
 
 #include <algorithm>
 

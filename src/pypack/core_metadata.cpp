@@ -1,4 +1,4 @@
-#include "formats/core_metadata.hpp"
+#include "pypack/core_metadata.hpp"
 
 namespace km {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/card_template.hpp"
+#include "package/card_template.hpp"
 
 #include "base/error.hpp"
 #include "base/utf8.hpp"

@@ -1,7 +1,7 @@
 // The file name of a wheel: name-version[-build]-python-abi-platform[-label].whl
 #pragma once
 
-#include "formats/pep440.hpp"
+#include "pypack/pep440.hpp"
 
 namespace km {
 

@@ -1,4 +1,4 @@
-#include "formats/spdx.hpp"
+#include "pypack/spdx.hpp"
 
 #include "base/embedded.hpp"
 #include "formats/document.hpp"

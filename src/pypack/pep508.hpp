@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "formats/pep440.hpp"
+#include "pypack/pep440.hpp"
 
 namespace km {
 

@@ -1,4 +1,4 @@
-#include "formats/manylinux.hpp"
+#include "pypack/manylinux.hpp"
 
 #include "base/embedded.hpp"
 #include "formats/document.hpp"

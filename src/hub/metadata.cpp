@@ -1,8 +1,7 @@
-#include "formats/hub_fields.hpp"
+#include "hub/metadata.hpp"
 
 #include "base/utf8.hpp"
 #include "formats/kernel_name.hpp"
-#include "formats/wheel_layout.hpp"
 
 namespace km {
 

@@ -1,4 +1,4 @@
-#include "formats/python_source.hpp"
+#include "pypack/python_source.hpp"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "formats/pep440.hpp"
+#include "pypack/pep440.hpp"
 
 #include <tuple>
 

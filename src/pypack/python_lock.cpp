@@ -1,9 +1,9 @@
-#include "formats/python_lock.hpp"
+#include "pypack/python_lock.hpp"
 
 #include <set>
 
 #include "base/http.hpp"
-#include "formats/wheel_name.hpp"
+#include "pypack/wheel_name.hpp"
 
 namespace km {
 namespace {

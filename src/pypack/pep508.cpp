@@ -1,4 +1,4 @@
-#include "formats/pep508.hpp"
+#include "pypack/pep508.hpp"
 
 #include "base/utf8.hpp"
 

@@ -1,4 +1,4 @@
-#include "formats/wheel_record.hpp"
+#include "pypack/wheel_record.hpp"
 
 #include "base/error.hpp"
 #include "base/hash.hpp"

@@ -1,4 +1,4 @@
-#include "formats/entry_points.hpp"
+#include "pypack/entry_points.hpp"
 
 #include <set>
 

@@ -1,8 +1,8 @@
-#include "formats/wheel_name.hpp"
+#include "pypack/wheel_name.hpp"
 
 #include <cctype>
 
-#include "formats/pep508.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 namespace {

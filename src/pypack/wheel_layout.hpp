@@ -18,9 +18,6 @@ inline bool is_wheel(const fs::path& path) { return path.extension() == ".whl" &
 // The first `*.dist-info/<leaf>`, or null.
 const ZipMember* find_info(const std::vector<ZipMember>& members, std::string_view leaf);
 
-// Why a member of this name cannot be installed safely ("leaves its folder"), or empty.
-std::string_view member_path_problem(std::string_view path);
-
 // Those of `paths` that occur twice, or are also the folder of another.
 Strings clashing_paths(std::vector<std::string_view> paths);
 

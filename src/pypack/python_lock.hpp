@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/document.hpp"
-#include "formats/pep508.hpp"
+#include "pypack/pep508.hpp"
 
 namespace km {
 

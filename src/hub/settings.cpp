@@ -1,4 +1,4 @@
-#include "formats/hub_settings.hpp"
+#include "hub/settings.hpp"
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
