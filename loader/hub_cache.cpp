@@ -5,7 +5,7 @@
 #include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "formats/document.hpp"
-#include "formats/hub_digests.hpp"
+#include "hub/metadata.hpp"
 #include "hub/settings.hpp"
 
 namespace km::loader {

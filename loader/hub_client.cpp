@@ -1,12 +1,12 @@
 #include "loader/hub_client.hpp"
 
-#include "base/digest.hpp"
 #include "base/embedded.hpp"
+#include "base/hash.hpp"
 #include "base/process.hpp"
 #include "base/url.hpp"
 #include "base/utf8.hpp"
 #include "formats/document.hpp"
-#include "formats/hub_digests.hpp"
+#include "hub/metadata.hpp"
 #include "hub/settings.hpp"
 #include "loader/failure.hpp"
 

@@ -1,11 +1,10 @@
 #include "loader/metadata.hpp"
 
-#include "base/digest.hpp"
 #include "base/glob.hpp"
 #include "base/hash.hpp"
 #include "base/utf8.hpp"
 #include "formats/document.hpp"
-#include "formats/hub_digests.hpp"
+#include "hub/metadata.hpp"
 #include "loader/failure.hpp"
 
 namespace km::loader {

@@ -1,13 +1,12 @@
 // A wheel is unpacked once, and its copy is held to the wheel's RECORD on every load.
 #include <set>
 
-#include "base/digest.hpp"
 #include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/hub_digests.hpp"
+#include "hub/metadata.hpp"
 #include "loader/failure.hpp"
 #include "loader/source.hpp"
 #include "pypack/pep508.hpp"

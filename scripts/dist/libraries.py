@@ -39,7 +39,7 @@ RECIPES = {
           no-idea no-md4 no-mdc2 no-rc2 no-rc4 no-rmd160 no-seed no-sm2 no-sm3 no-sm4 no-whirlpool
         make build_libs
         cp libcrypto.a libssl.a "$PREFIX/lib" && cp -r include/openssl "$PREFIX/include" """,
-    # kernmill finds the certificates when it runs: see src/base/http_trust.hpp.
+    # kernmill finds the certificates when it runs: see src/base/http_attempt.hpp.
     "curl": CMAKE
     + """ -DBUILD_CURL_EXE=OFF -DBUILD_TESTING=OFF -DBUILD_EXAMPLES=OFF -DBUILD_LIBCURL_DOCS=OFF \
           -DBUILD_MISC_DOCS=OFF -DENABLE_MANUAL=OFF -DHTTP_ONLY=ON -DCURL_USE_OPENSSL=ON \

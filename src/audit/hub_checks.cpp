@@ -3,12 +3,10 @@
 #include "audit/artifact_builder.hpp"
 #include "audit/checks.hpp"
 #include "audit/hub_metadata.hpp"
-#include "base/digest.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/hub_digests.hpp"
 #include "hub/metadata.hpp"
 #include "pypack/python_source.hpp"
 

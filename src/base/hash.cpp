@@ -5,9 +5,9 @@
 
 #include <array>
 #include <ctime>
+#include <memory>
 #include <random>
 
-#include "base/base64.hpp"
 #include "base/error.hpp"
 
 namespace km {
@@ -19,6 +19,25 @@ std::string stamp_of(const struct stat& info) {
   return fmt::format("{}-{}-{}-{}.{}-{}.{}", info.st_dev, info.st_ino, info.st_size,
                      info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
                      info.st_ctim.tv_nsec);
+}
+
+std::string digest_after(const std::string& algorithm, const fs::path& path,
+                         std::string_view prefix) {
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
+                                                                        EVP_MD_CTX_free);
+  const auto update = [&](std::string_view piece) {
+    EVP_DigestUpdate(context.get(), piece.data(), piece.size());
+  };
+  if (EVP_DigestInit_ex(context.get(), EVP_get_digestbyname(algorithm.c_str()), nullptr) != 1)
+    throw Error("OpenSSL offers no " + algorithm, "check OPENSSL_CONF");
+  update(prefix);
+  if (!stream_file(path, update)) return {};
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  EVP_DigestFinal_ex(context.get(), digest.data(), &size);
+  std::string hex;
+  for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", unsigned{digest[i]});
+  return hex;
 }
 
 }  // namespace
@@ -100,6 +119,34 @@ std::string FileDigests::of(const std::string& path) {
   }
   const std::lock_guard lock(mutex_);
   return by_stamp_[stamp] = digest;
+}
+
+std::string to_base64(std::string_view bytes) {
+  // OpenSSL counts in an int. Pieces of a multiple of three bytes need no padding.
+  constexpr size_t kPiece = size_t{3} << 20;
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  size_t length = 0;
+  for (size_t at = 0; at < bytes.size(); at += kPiece) {
+    const std::string_view piece = bytes.substr(at, kPiece);
+    length += EVP_EncodeBlock(reinterpret_cast<unsigned char*>(&text[length]),
+                              reinterpret_cast<const unsigned char*>(piece.data()),
+                              static_cast<int>(piece.size()));
+  }
+  text.resize(length);
+  return text;
+}
+
+std::string digest_file(const std::string& algorithm, const fs::path& path) {
+  return digest_after(algorithm, path, "");
+}
+
+bool is_git_hash(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) && is_hex(text);
+}
+
+bool has_git_blob_id(const fs::path& path, uint64_t size, std::string_view id) {
+  const std::string header = fmt::format("blob {}{}", size, '\0');
+  return is_git_hash(id) && digest_after(id.size() == 64 ? "sha256" : "sha1", path, header) == id;
 }
 
 }  // namespace km

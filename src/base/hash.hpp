@@ -6,8 +6,9 @@
 #include <unordered_map>
 
 #include "base/files.hpp"
-
 struct evp_md_ctx_st;
+#include <string>
+#include <string_view>
 
 namespace km {
 
@@ -43,5 +44,16 @@ class FileDigests {
   std::mutex mutex_;
   std::unordered_map<std::string, std::string> by_stamp_;
 };
+
+// The standard alphabet, padded, on one line.
+std::string to_base64(std::string_view bytes);
+
+// Digests that other tools' files name. kernmill's own are all SHA-256: see hash.hpp.
+// In lower-case hex; empty if the file cannot be read. `algorithm` is as OpenSSL names it.
+std::string digest_file(const std::string& algorithm, const fs::path& path);
+// Whether git gives the file this id, in a repository of SHA-1 or of SHA-256.
+bool has_git_blob_id(const fs::path& path, uint64_t size, std::string_view id);
+// A whole SHA-1 or SHA-256, in lower case.
+bool is_git_hash(std::string_view text);
 
 }  // namespace km

@@ -1,9 +1,21 @@
 // One request and its response through libcurl, with no retry and no redirect. Private to http.cpp.
 #pragma once
 
+#include "base/files.hpp"
 #include "base/http.hpp"
+#include "base/process.hpp"
 
 namespace km::http {
+
+// Which certificates HTTPS trusts. A libcurl that is linked in knows no distribution's paths.
+// Either may be empty, which leaves libcurl's own default.
+struct Trust {
+  std::string bundle;
+  std::string folder;
+};
+
+// What the environment names, else the bundle of the system under `root`.
+Trust find_trust(const Environment& env, const fs::path& root = "/");
 
 // How much of the body has gone to `on_data`, over all attempts.
 struct Delivery {

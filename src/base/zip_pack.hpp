@@ -1,9 +1,33 @@
 // Packs files into a ZIP file on several threads, in constant memory.
 #pragma once
 
+#include <memory>
+
+#include "base/text.hpp"
 #include "base/zip_writer.hpp"
 
+struct libdeflate_compressor;
+
 namespace km {
+
+// Deflates a file in independent chunks, whose results join into one stream.
+// For one thread. The result depends on the bytes and on the libraries' versions, not on the CPU.
+class ChunkDeflater {
+ public:
+  ChunkDeflater();
+  // `last` ends the stream.
+  std::string deflate(std::string_view chunk, bool last);
+
+ private:
+  bool is_incompressible(std::string_view chunk);
+  std::string_view compress(std::string_view bytes);
+
+  std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor_;
+  std::string buffer_;
+};
+
+// A chunk of the stream that is not compressed at all.
+std::string stored_blocks(std::string_view chunk, bool last);
 
 struct ZipEntry {
   std::string name;  // within the archive; a folder's ends with a slash

@@ -5,7 +5,7 @@
 #include "base/console.hpp"
 #include "base/hash.hpp"
 #include "cli/builder_verbs.hpp"
-#include "formats/hub_digests.hpp"
+#include "hub/metadata.hpp"
 #include "pypack/manylinux.hpp"
 
 namespace km::cli {

@@ -4,13 +4,12 @@
 #include <iostream>
 
 #include "base/console.hpp"
-#include "base/digest.hpp"
 #include "base/embedded.hpp"
+#include "base/hash.hpp"
 #include "cli/builder_verbs.hpp"
 #include "engine/step_cache.hpp"
 #include "package/cmake_export.hpp"
 #include "package/cmake_lists.hpp"
-#include "package/export_folder.hpp"
 #include "runs/settings.hpp"
 #include "testing/built.hpp"
 

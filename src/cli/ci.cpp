@@ -4,7 +4,7 @@
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "project/checkout.hpp"
-#include "publish/servers.hpp"
+#include "publish/secrets.hpp"
 #include "publish/workflow.hpp"
 #include "pypack/pep508.hpp"
 #include "runs/ci_platforms.hpp"

@@ -4,7 +4,6 @@
 #include "cli/commands.hpp"
 #include "engine/step_cache.hpp"
 #include "package/cmake_export.hpp"
-#include "package/export_folder.hpp"
 #include "plan/binaries.hpp"
 #include "project/source_tree.hpp"
 #include "runs/settings.hpp"

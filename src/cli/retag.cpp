@@ -7,7 +7,6 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "package/own_outputs.hpp"
-#include "package/retag_check.hpp"
 #include "runs/settings.hpp"
 
 namespace km::cli {

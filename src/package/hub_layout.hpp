@@ -1,7 +1,8 @@
 // The files of a variant in the Hugging Face kernel layout.
 #pragma once
 
-#include "package/lineage.hpp"
+#include "base/locks.hpp"
+#include "package/build_record.hpp"
 #include "project/identity.hpp"
 
 namespace km {
@@ -36,5 +37,22 @@ Strings shipped_python_files(const Identity& identity, bool compiled);
 
 // `files` holds the library, if there is one. Adds the Python package, _ops.py and metadata.json.
 FileSet variant_files(const VariantSpec& spec, FileSet files, FileDigests& digests);
+
+// A build folder. Variants are written aside first and then swapped in, so that each is always
+// whole, and a failure before `commit` changes none of them.
+class OutputFolder {
+ public:
+  explicit OutputFolder(fs::path dir) : dir_(std::move(dir)) {}
+
+  // Returns the folder that has these files: the variant's own, if it already has exactly them.
+  fs::path stage(const std::string& variant, const FileSet& files, FileDigests& digests);
+  void discard(const std::string& variant) { std::erase(staged_, variant); }
+  void commit();
+
+ private:
+  fs::path dir_;
+  std::optional<ScratchDir> staging_;
+  Strings staged_;
+};
 
 }  // namespace km

@@ -9,8 +9,8 @@
 #include "base/locks.hpp"
 #include "base/user_files.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/hub_digests.hpp"
-#include "package/lineage.hpp"
+#include "hub/metadata.hpp"
+#include "package/build_record.hpp"
 #include "pypack/core_metadata.hpp"
 #include "pypack/wheel_layout.hpp"
 

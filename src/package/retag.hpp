@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "audit/finding.hpp"
+#include "base/files.hpp"
 #include "base/zip_writer.hpp"
 #include "pypack/wheel_name.hpp"
 
@@ -32,5 +34,14 @@ struct Retagging {
 Retagging plan_retagging(const ZipReader& wheel, const TagChanges& changes);
 // Leaves it to the caller to commit `zip`.
 void write_retagged(const ZipReader& wheel, const Retagging& plan, ZipWriter& zip);
+
+// Whether the tags that a wheel is to get are true of its binaries.
+// Whether `to` claims anything that `from` does not. Only then is it worth unpacking the wheel.
+bool promises_more(const WheelName& from, const WheelName& to);
+
+// What is false of those further claims; what the old tags claimed is not judged again. Large
+// binaries pass through `scratch`. Throws InputError if a member is damaged.
+Findings check_new_tags(const fs::path& wheel, const WheelName& from, const WheelName& to,
+                        const fs::path& scratch);
 
 }  // namespace km

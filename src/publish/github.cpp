@@ -5,10 +5,9 @@
 #include "base/utf8.hpp"
 #include "project/checkout.hpp"
 #include "project/version_rules.hpp"
+#include "publish/github_release.hpp"
 #include "publish/provenance.hpp"
-#include "publish/release_notes.hpp"
 #include "publish/secrets.hpp"
-#include "publish/servers.hpp"
 #include "publish/uv_pins.hpp"
 
 namespace km {

@@ -6,9 +6,9 @@
 #include "base/glob.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"
-#include "formats/hub_digests.hpp"
+#include "hub/metadata.hpp"
 #include "hub/settings.hpp"
-#include "publish/hub_identity.hpp"
+#include "publish/hub_repo.hpp"
 #include "publish/secrets.hpp"
 
 namespace km {

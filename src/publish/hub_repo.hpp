@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <string>
 
 #include "publish/service.hpp"
 
@@ -66,5 +67,9 @@ class HubRepo {
   std::string path_;
   std::string web_;
 };
+
+// The Hub's Trusted Publishers: a CI job trades proof of its identity for a token.
+// `resource` is like "kernels/OWNER/NAME". The identity is HF_OIDC_ID_TOKEN, else GitHub's.
+std::string trusted_publisher_token(const std::string& endpoint, const std::string& resource);
 
 }  // namespace km

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "base/utf8.hpp"
 
 namespace km {
 

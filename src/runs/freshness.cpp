@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
-#include "formats/hub_digests.hpp"
+#include "hub/metadata.hpp"
 #include "package/build_record.hpp"
 #include "project/checkout.hpp"
 #include "project/package_files.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/step_cache.hpp"
-#include "package/lineage.hpp"
+#include "package/build_record.hpp"
 #include "project/sources.hpp"
 
 namespace km {

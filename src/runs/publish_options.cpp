@@ -1,7 +1,7 @@
 #include "runs/publish_options.hpp"
 
 #include "base/error.hpp"
-#include "publish/servers.hpp"
+#include "publish/secrets.hpp"
 #include "runs/settings.hpp"
 
 namespace km {

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "package/card.hpp"
-#include "package/output_folder.hpp"
+#include "package/hub_layout.hpp"
 #include "package/own_outputs.hpp"
 #include "runs/auditing.hpp"
 #include "runs/build_run.hpp"

@@ -1,4 +1,4 @@
-#include "base/http_trust.hpp"
+#include "base/http_attempt.hpp"
 #include "support.hpp"
 
 namespace km::http {

@@ -2,7 +2,6 @@
 
 #include "base/hash.hpp"
 #include "base/process.hpp"
-#include "base/zip_deflate.hpp"
 #include "base/zip_pack.hpp"
 #include "support.hpp"
 
