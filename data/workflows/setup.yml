@@ -4,6 +4,9 @@
           ref: ${{ @REF@ }}
           persist-credentials: false
           submodules: recursive
+#if LFS
+          lfs: true
+#end
 #if HISTORY
           fetch-depth: 0 # the version may come from a tag
 #end

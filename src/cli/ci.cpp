@@ -134,6 +134,8 @@ int ci_github(CiOptions options) {
   const fs::path repository = git(root, {"rev-parse", "--show-toplevel"}).value_or(root);
   WorkflowProject project = workflow_project(projects.front(), repository);
   project.platforms = std::move(platforms);
+  project.uses_lfs =
+      !git_records(root, {"ls-files", "-z", ":(attr:filter=lfs)", ":!build"}).empty();
   // Whoever reviews the workflow sees them, and a later change to the manifest cannot add one.
   PublishSettings served = project.publish;
   if (!flags.to.empty()) served.to = flags.to;

@@ -3,17 +3,12 @@
 namespace km {
 namespace {
 
-// Past blanks, line continuations and block comments.
+// Past blanks and block comments.
 std::string_view skip_space(std::string_view text) {
   while (true) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r"), text.size()));
-    if (starts_with_any(text, {"\\\n", "\\\r\n"})) {
-      text.remove_prefix(text.find('\n') + 1);
-    } else if (text.starts_with("/*") && has(text, "*/")) {
-      text.remove_prefix(text.find("*/") + 2);
-    } else {
-      return text;
-    }
+    if (!text.starts_with("/*") || !has(text, "*/")) return text;
+    text.remove_prefix(text.find("*/") + 2);
   }
 }
 
@@ -39,7 +34,9 @@ void after_each(std::string_view text, std::string_view word, const Visit& visit
 
 }  // namespace
 
-Includes scan_includes(std::string_view text) {
+Includes scan_includes(std::string_view source) {
+  // A line may be continued in the middle of a word.
+  const std::string text = replace_all(replace_all(source, "\\\r\n", ""), "\\\n", "");
   Includes found;
   // Libraries wrap the test in macros such as _CCCL_HAS_INCLUDE.
   for (const std::string_view word : {"has_include", "HAS_INCLUDE"}) {
@@ -47,12 +44,14 @@ Includes scan_includes(std::string_view text) {
       if (rest.starts_with('(')) take_name(skip_space(rest.substr(1)), found);
     });
   }
-  after_each(text, "include", [&](std::string_view before, std::string_view rest) {
-    const std::string_view lead = before.substr(0, before.find_last_not_of(" \t\r\n\\") + 1);
-    if ((lead.ends_with('#') || lead.ends_with("*/")) && !take_name(rest, found)) {
-      found.computed = true;
-    }
-  });
+  for (const std::string_view word : {"include", "import"}) {
+    after_each(text, word, [&](std::string_view before, std::string_view rest) {
+      const std::string_view lead = before.substr(0, before.find_last_not_of(" \t\r\n\\") + 1);
+      const bool directive = lead.ends_with('#') || lead.ends_with("%:") || lead.ends_with("*/");
+      // Comments quote Python's `import` too often to take it for a macro's.
+      if (directive && !take_name(rest, found) && word == "include") found.computed = true;
+    });
+  }
   return found;
 }
 

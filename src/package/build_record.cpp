@@ -4,6 +4,8 @@ namespace km {
 
 Value Lineage::added_to(Value table) const {
   if (!sources.empty()) table.set("sources", sources);
+  if (!machine.empty()) table.set("machine", machine);
+  if (!nvcc_variables.empty()) table.set("nvcc_variables", nvcc_variables);
   if (!description.empty()) table.set("description", description);
   if (!made.empty()) table.set("made", made);
   if (!lacks.empty()) table.set("lacks", lacks);
@@ -13,6 +15,8 @@ Value Lineage::added_to(Value table) const {
 
 Lineage Lineage::read(const Value& table) {
   return {.sources = table.find("sources").string_or(""),
+          .machine = table.find("machine").string_or(""),
+          .nvcc_variables = table.find("nvcc_variables").string_or(""),
           .description = table.find("description").string_or(""),
           .made = table.find("made").strings(),
           .lacks = table.find("lacks").strings(),

@@ -10,11 +10,13 @@ namespace km {
 // What an artifact says of how it came about, in a wheel's kernmill.json and under
 // `provenance.kernmill` of a variant's metadata.json. Other builders record none of it.
 struct Lineage {
-  std::string sources;      // as `Sources::digest` gives it
-  std::string description;  // the same of a wheel's readme and licences
-  Strings made;             // the files of the project that the hook wrote
-  Strings lacks;            // what flags or the environment left out, like "the arch 9.0"
-  std::string card;         // the SHA-256 of the CARD.md that was written beside a variant
+  std::string sources;         // as `Sources::digest` gives it
+  std::string machine;         // as `Sources::machine_digest` gives it
+  std::string nvcc_variables;  // their digest, if it is built for CUDA
+  std::string description;     // the digest of a wheel's readme and licences
+  Strings made;                // the files of the project that the hook wrote
+  Strings lacks;               // what flags or the environment left out, like "the arch 9.0"
+  std::string card;            // the SHA-256 of the CARD.md that was written beside a variant
 
   // Sets the keys that are not empty.
   Value added_to(Value table) const;

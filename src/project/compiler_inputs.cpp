@@ -11,8 +11,7 @@
 namespace km {
 namespace {
 
-// Such as "lib/libold.a" of "{root}/lib/libold.a", or "lib" of "-L{root}/lib".
-Strings paths_in_flags(const Project& project) {
+Strings all_flags(const Project& project) {
   Strings flags = project.binding.cxx_flags;
   append(flags, project.binding.cuda_flags);
   for (const SourceTable& table : project.kernels) {
@@ -24,9 +23,14 @@ Strings paths_in_flags(const Project& project) {
          {&target.c_flags, &target.cxx_flags, &target.nvcc_flags, &target.link_flags})
       append(flags, *some);
   }
+  return flags;
+}
+
+// Such as "lib/libold.a" of "{root}/lib/libold.a", or "lib" of "-L{root}/lib".
+Strings paths_in_flags(const Project& project) {
   constexpr std::string_view kRoot = "{root}";
   Strings paths;
-  for (const std::string& flag : flags) {
+  for (const std::string& flag : all_flags(project)) {
     for (const std::string& word : flag.starts_with(kRoot) ? Strings{flag} : split(flag, ",")) {
       if (const size_t at = word.find(kRoot); at != std::string::npos)
         paths.push_back(read_path("./" + word.substr(at + kRoot.size())));
@@ -36,9 +40,29 @@ Strings paths_in_flags(const Project& project) {
   return paths;
 }
 
+// Of the files that flags name, only headers and libraries are sure to be no output of the build.
+Strings absolute_paths(const Project& project) {
+  Strings paths = project_inputs(project);
+  std::erase_if(paths, [](const std::string& path) { return !path.starts_with('/'); });
+  for (const std::string& flag : all_flags(project)) {
+    for (const std::string& word : split(flag, ",=")) {
+      const size_t at = word.find('/');
+      const bool joined = word.starts_with('-') && !has_any(word.substr(0, at), {"{root}", "."});
+      if (at == std::string::npos || (at != 0 && !joined) || flag.starts_with("-D")) continue;
+      const std::string path = word.substr(at);
+      if (is_dir(path) || (is_file(path) && (is_header(path) || is_binary(path))))
+        paths.push_back(path);
+    }
+  }
+  drop_repeats(paths);
+  return paths;
+}
+
 class InputSearch {
  public:
-  InputSearch(const Project& project, SourceTree& tree) : project_(project), tree_(tree) {}
+  // It follows no absolute path but those `named`.
+  InputSearch(const Project& project, SourceTree& tree, Strings named = {})
+      : project_(project), tree_(tree), absolute_(std::move(named)) {}
 
   CompilerInputs run() {
     std::set<std::string> spelled(project_.binding.src.begin(), project_.binding.src.end());
@@ -59,9 +83,11 @@ class InputSearch {
     drop_repeats(inputs_.folders);
     searched_ = inputs_.folders;
     if (project_.hub) append_new(searched_, {"csrc"});
+    append(searched_, absolute_);
+    for (const std::string& path : absolute_) add(path, true);
 
     follow_includes();
-    if (computed_) add_every_header();
+    if (computed_ && absolute_.empty()) add_every_header();
     return std::move(inputs_);
   }
 
@@ -79,24 +105,26 @@ class InputSearch {
     // A build writes its own, and another builder may have left one.
     if (project_.hub && path == "torch-ext/registration.h") return false;
     if (inputs_.files.contains(path) || !is_file(project_.root / path)) return false;
-    inputs_.files[path] = tree_.file(path, spelled);
+    inputs_.files[path] = path.starts_with('/') ? SourceFile() : tree_.file(path, spelled);
     pending_.push_back(path);
     return true;
   }
 
   void try_header(const fs::path& folder, const std::string& name) {
     const fs::path way = folder / name;
-    if (way.is_absolute() || !tried_.insert(way).second) return;
+    if ((way.is_absolute() && folder.is_relative()) || !tried_.insert(way).second) return;
     const fs::path file = project_.root / way;
     if (access(file.c_str(), F_OK) != 0) {
-      if (errno != EACCES) return;
+      if (errno != EACCES || way.is_absolute()) return;
       throw InputError(fmt::format("a folder on the way to {} cannot be read", display_path(file)),
                        "check its permissions");
     }
     // After a link, `..` does not undo the name before it.
     fs::path path = way.lexically_normal();
-    if (std::error_code ignored; !fs::equivalent(project_.root / path, file, ignored))
-      path = fs::canonical(file).lexically_relative(project_.root);
+    if (std::error_code ignored; !fs::equivalent(project_.root / path, file, ignored)) {
+      path = fs::canonical(file);
+      if (way.is_relative()) path = path.lexically_relative(project_.root);
+    }
     if (add(path, false)) inputs_.included.push_back(path);
   }
 
@@ -131,6 +159,7 @@ class InputSearch {
 
   const Project& project_;
   SourceTree& tree_;
+  const Strings absolute_;
   CompilerInputs inputs_;
   Strings searched_;
   Strings pending_;
@@ -144,6 +173,16 @@ class InputSearch {
 
 CompilerInputs compiler_inputs(const Project& project, SourceTree& tree) {
   return InputSearch(project, tree).run();
+}
+
+MachineInputs machine_inputs(const Project& project, SourceTree& tree) {
+  MachineInputs inputs{.named = absolute_paths(project)};
+  if (inputs.named.empty()) return inputs;
+  const CompilerInputs all = InputSearch(project, tree, inputs.named).run();
+  for (const auto& [path, file] : all.files) {
+    if (path.starts_with('/')) inputs.files.push_back(path);
+  }
+  return inputs;
 }
 
 }  // namespace km

@@ -7,8 +7,8 @@
 
 namespace km {
 
-// Paths are from the root, and may lead out of it. An absolute one is the machine's to provide,
-// and is left out.
+// Paths are from the root, and may lead out of it. What an absolute one leads to is the machine's
+// to provide, and is left out: see `machine_inputs`.
 struct CompilerInputs {
   // The sources, the files and libraries that flags name, and all that an `#include` may reach,
   // whatever its condition.
@@ -20,5 +20,13 @@ struct CompilerInputs {
 };
 
 CompilerInputs compiler_inputs(const Project& project, SourceTree& tree);
+
+// What the compilers may read by an absolute path, so that it may differ between machines.
+struct MachineInputs {
+  Strings named;  // the folders and files in the manifest that this machine has
+  Strings files;
+};
+
+MachineInputs machine_inputs(const Project& project, SourceTree& tree);
 
 }  // namespace km

@@ -36,12 +36,19 @@ Standing GitView::of(const std::string& path, bool is_folder) {
 
 bool GitView::ignores(const std::string& path, bool is_folder) {
   const Folder& around = folder_of(path);
-  return around.ignored || (around.rules && around.rules->match(path, is_folder));
+  // A link may lead into .git, whose config can hold a token.
+  return around.ignored || path.ends_with("/.git") ||
+         (around.rules && around.rules->match(path, is_folder));
 }
 
 bool GitView::is_submodule(const std::string& path) {
   const Folder& around = folder_of(path);
   return around.index && around.index->contains(path);
+}
+
+Strings GitView::left_out_below(const std::string& path) {
+  folder(path);
+  return {left_out_.lower_bound(path + '/'), left_out_.lower_bound(path + char{'/' + 1})};
 }
 
 const GitView::Folder& GitView::folder_of(const std::string& path) {
@@ -95,11 +102,13 @@ void GitView::add_rules(Folder& folder, const std::string& path, const fs::path&
 }
 
 // One that git cannot read tracks nothing, and its patterns still count.
-void GitView::open_repository(Folder& folder, const std::string& path) const {
+void GitView::open_repository(Folder& folder, const std::string& path) {
   const fs::path dir = path + "/";
   auto index = std::make_shared<std::set<std::string>>();
-  for (const std::string& file : git_records(dir, {"ls-files", "-z"}))
-    index->insert(index->end(), dir.native() + file);
+  for (const std::string& record : git_records(dir, {"ls-files", "-z", "-t"})) {
+    const std::string& file = *index->insert(index->end(), dir.native() + record.substr(2));
+    if (record[0] == 'S' && !fs::exists(fs::symlink_status(file))) left_out_.insert(file);
+  }
   folder.index = std::move(index);
 
   const std::string config = get_env("XDG_CONFIG_HOME");

@@ -33,6 +33,8 @@ class GitView {
   bool ignores(const std::string& path, bool is_folder);
   // Whether the index has the folder itself, as it has a submodule.
   bool is_submodule(const std::string& path);
+  // The tracked files below a folder that a sparse checkout has left out.
+  Strings left_out_below(const std::string& path);
 
  private:
   // What holds for the entries of a folder.
@@ -50,13 +52,14 @@ class GitView {
   bool starts_afresh(const std::string& path) const;
   bool tracks_project(const Folder& folder) const;
   void add_rules(Folder& folder, const std::string& path, const fs::path& file) const;
-  void open_repository(Folder& folder, const std::string& path) const;
+  void open_repository(Folder& folder, const std::string& path);
 
   std::string root_;
   std::string top_;  // of the repository around the root, else the root
   bool sdist_;
   bool checkout_ = false;
   std::unordered_map<std::string, Folder> folders_;
+  std::set<std::string> left_out_;
 };
 
 }  // namespace km

@@ -86,7 +86,8 @@ Choice package_choice(const fs::path& root, const Value& settings, Strings endin
                 return file.ends_with(".py") || has_ending(file, endings) ||
                        ((sources || !is_native_source(file)) && !is_binary(root / file));
               },
-          .table = "[tool.kernmill.package]"};
+          .table = "[tool.kernmill.package]",
+          .refuses_pointers = true};
 }
 
 // Else the package would be missing without a word.

@@ -17,6 +17,9 @@
 namespace km {
 namespace {
 
+// Links that fork and join again give a folder exponentially many names.
+constexpr unsigned kMostWays = 256;
+
 std::string_view last_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 // Bytecode, and what editors and file browsers leave.
@@ -30,6 +33,21 @@ bool is_junk_file(std::string_view name) {
 
 bool is_built_variant(const std::string& dir) {
   return is_file(dir + "/metadata.json") && variant_claims(last_name(dir));
+}
+
+bool is_lfs_pointer(const std::string& file, uint64_t size) {
+  constexpr std::string_view kStart = "version https://git-lfs.github.com/spec/v1\noid sha256:";
+  // With the digest, and a line for the size.
+  return size > 120 && size < 150 && try_read_file(file).value_or("").starts_with(kStart);
+}
+
+// Completes "..., or remove it".
+const char* way_out_of(std::string_view fault) {
+  return fault.ends_with("read")                  ? "check the permissions"
+         : has(fault, "sparse")                   ? "run `git sparse-checkout disable`"
+         : has(fault, "Git LFS")                  ? "run `git lfs pull`"
+         : has_any(fault, {"loop", "links lead"}) ? "point it elsewhere"
+                                                  : "check out its submodule";
 }
 
 // A command may walk a folder several times.
@@ -146,6 +164,7 @@ SourceTree::Node SourceTree::child(const Node& folder, const std::string& name) 
   node.kind = S_ISDIR(info.st_mode)   ? Kind::folder
               : S_ISREG(info.st_mode) ? Kind::file
                                       : Kind::other;
+  node.size = info.st_size;
   const bool is_folder = node.kind == Kind::folder;
   Standing own = git().of(node.real, is_folder);
   if (own != Standing::tracked && !node.left.empty() &&
@@ -180,9 +199,18 @@ std::string SourceTree::fault_of(const Node& node) {
   }
   if (node.kind != Kind::folder) return {};
   if (node.loops) return "is a link to a folder that holds it, which makes a loop";
+  if (!node.left.empty() && ++ways_[node.real] > kMostWays)
+    return fmt::format("is a folder that links lead to in over {} ways", kMostWays);
   if (access(node.real.c_str(), R_OK | X_OK) != 0) return "is a folder that cannot be read";
   const bool absent = git().is_submodule(node.real) && fs::is_empty(node.real);
   return absent ? "is a submodule that is not checked out" : "";
+}
+
+Strings SourceTree::left_out_below(const Node& folder) {
+  Strings paths = git().left_out_below(folder.real);
+  for (std::string& path : paths)
+    path = fs::path(folder.path) / path.substr(folder.real.size() + 1);
+  return paths;
 }
 
 void SourceTree::walk(const Node& folder, const std::function<bool(const Node&)>& visit) {
@@ -206,23 +234,36 @@ void SourceTree::walk(const Node& folder, const std::function<bool(const Node&)>
 
 SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
   const Node& top = at(base);
+  ways_.clear();
   const auto refuse = [&](const Node& node, const std::string& fault) {
     if (choice.table == nullptr || (choice.links_may_break && node.kind == Kind::broken_link))
       return;
     throw InputError(
         fmt::format("{} {}", display_path(root_ / node.path), fault),
-        fmt::format("{}, or remove it{}{}",
-                    fault.ends_with("read") ? "check the permissions"
-                    : has(fault, "loop")    ? "point it elsewhere"
-                                            : "check out its submodule",
+        fmt::format("{}, or remove it{}{}", way_out_of(fault),
                     *choice.table == '\0' ? "" : ", or add it to `exclude` in ", choice.table));
   };
   SourceFiles files;
-  if (top.kind == Kind::other || choice.exclude.cover(base)) return files;
+  const auto take = [&](const std::string& path, const Node& node, bool spelled) {
+    if (choice.refuses_pointers && is_lfs_pointer(node.real, node.size))
+      refuse(node, "is only a pointer to a file in Git LFS");
+    files.emplace(path, file_of(node, spelled));
+  };
+  const auto is_eligible = [&](const std::string& path, bool folder) {
+    const bool visible = !path.starts_with('.') || top.path.starts_with('.');
+    return visible && path.find("/.", top.path.size()) == path.npos &&
+           (folder || !choice.kind || choice.kind(path));
+  };
+  if (choice.exclude.cover(base)) return files;
+  for (const std::string& path : left_out_below(top)) {
+    if (!choice.exclude.cover(path) && (is_eligible(path, false) || choice.include.cover(path)))
+      refuse({.path = path}, "is left out of this sparse checkout");
+  }
   if (top.kind == Kind::file) {
     if (choice.seen != nullptr) choice.seen->push_back(base);
-    return {{base, file_of(top, true)}};
+    take(base, top, true);
   }
+  if (top.kind == Kind::file || top.kind == Kind::other) return files;
   if (const std::string fault = top.loops ? "" : fault_of(top); !fault.empty()) {
     refuse(top, fault);
     return files;
@@ -238,23 +279,25 @@ SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
     const auto made = choice.made.lower_bound(folder ? path + "/" : path);
     const bool is_made =
         made != choice.made.end() && (folder ? made->starts_with(path + "/") : *made == path);
-    const bool visible = !path.starts_with('.') || top.path.starts_with('.');
-    const bool eligible = visible && path.find("/.", top.path.size()) == path.npos &&
-                          (folder || !choice.kind || choice.kind(path));
+    const bool eligible = is_eligible(path, folder);
     const bool ships =
         choice.include.cover(path) || (eligible && (is_made || node.standing <= choice.worst));
-    if (!ships && eligible && node.is_link && node.links == Standing::tracked &&
-        choice.table != nullptr) {
-      warn_once(fmt::format("{} is left out: it is a link to what git {}",
-                            display_path(root_ / path),
-                            node.standing == Standing::ignored ? "ignores" : "does not track"));
+    if (eligible && node.is_link && node.links == Standing::tracked && choice.table != nullptr) {
+      const std::string shown = display_path(root_ / path);
+      if (!ships) {
+        warn_once(fmt::format("{} is left out: it is a link to what git {}", shown,
+                              node.standing == Standing::ignored ? "ignores" : "does not track"));
+      } else if (node.standing == Standing::loose && !choice.include.cover(path)) {
+        warn_once(fmt::format("{} ships, and is a link to {}, which no repository tracks", shown,
+                              node.real));
+      }
     }
     if (!ships && !(folder && choice.include.may_cover_below(path))) return false;
     if (const std::string fault = fault_of(node); !fault.empty()) {
       if (ships) refuse(node, fault);
       return false;
     }
-    if (!folder) files.emplace(path, file_of(node, choice.include.spell(path)));
+    if (!folder) take(path, node, choice.include.spell(path));
     return folder;
   });
   return files;
@@ -262,9 +305,19 @@ SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
 
 SourceFiles SourceTree::match(const std::string& pattern, const Strings& unwanted) {
   if (is_file(root_ / pattern)) return {{pattern, file(pattern, true)}};
+  const auto is_unwanted = [&](const std::string& path) {
+    return std::ranges::any_of(unwanted, [&](auto& other) { return glob_covers(other, path); });
+  };
   const Strings parts = split(pattern, "/");
   const Node& top = at(join({parts.begin(), std::ranges::find_if(parts, is_glob)}, "/"));
   SourceFiles files;
+  ways_.clear();
+  for (const std::string& path : left_out_below(top)) {
+    if (!glob_matches(pattern, path) || is_unwanted(path)) continue;
+    throw InputError(
+        fmt::format("{} matches {}, which is left out of this sparse checkout", pattern, path),
+        "run `git sparse-checkout disable`, or narrow the pattern");
+  }
   if (top.kind != Kind::folder || !is_glob(pattern)) return files;
   walk(top, [&](const Node& node) {
     const std::string& path = node.path;
@@ -282,8 +335,7 @@ SourceFiles SourceTree::match(const std::string& pattern, const Strings& unwante
       return false;
     }
     if (const std::string fault = fault_of(node); !fault.empty()) {
-      const auto covers = [&](const std::string& other) { return glob_covers(other, path); };
-      if (node.standing == Standing::ignored || std::ranges::any_of(unwanted, covers)) return false;
+      if (node.standing == Standing::ignored || is_unwanted(path)) return false;
       throw InputError(
           fmt::format("{} leads to {}, which {}", pattern, display_path(root_ / path), fault),
           "mend or remove it, or narrow the pattern");

@@ -61,8 +61,9 @@ struct Choice {
   std::set<std::string> made;  // by this build, so that their standing does not count
   // Where `exclude` is set, or "". If this is null, whatever cannot be read is passed over.
   const char* table = nullptr;
-  bool links_may_break = false;  // since a hook has yet to make what they lead to
-  Strings* seen = nullptr;       // receives every file that is met
+  bool refuses_pointers = false;  // of Git LFS, which stand for a file that is not fetched
+  bool links_may_break = false;   // since a hook has yet to make what they lead to
+  Strings* seen = nullptr;        // receives every file that is met
 };
 
 class SourceTree {
@@ -71,7 +72,7 @@ class SourceTree {
 
   const fs::path& root() const { return root_; }
   // `base` itself if it is a file, else the files under it that ship. Throws InputError for an
-  // unreadable folder, a broken link, a loop or an absent submodule in place of any.
+  // unreadable folder, a broken link, a loop, or a part that is not checked out in place of any.
   SourceFiles choose(const std::string& base, const Choice& choice);
   // The files that a manifest's glob names, ignored ones too. Its wildcards lead into no hidden
   // folder and no folder of output. It throws as `choose` does, but not for what a glob in
@@ -94,6 +95,7 @@ class SourceTree {
     bool is_link = false;
     Strings left;  // the folders that those links lie in
     bool loops = false;
+    uint64_t size = 0;
   };
 
   GitView& git();
@@ -102,6 +104,7 @@ class SourceTree {
   SourceFile file_of(const Node& node, bool spelled) const;
   bool is_left_over(const Node& node) const;
   std::string fault_of(const Node& node);
+  Strings left_out_below(const Node& folder);
   // `visit` says whether to enter a folder.
   void walk(const Node& folder, const std::function<bool(const Node&)>& visit);
 
@@ -109,6 +112,7 @@ class SourceTree {
   std::optional<GitView> git_;
   std::set<std::string> placed_;
   std::unordered_map<std::string, Node> nodes_;
+  std::unordered_map<std::string, unsigned> ways_;  // that this walk has met, into each folder
 };
 
 // Names a few of them, for a message.

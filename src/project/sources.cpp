@@ -1,8 +1,8 @@
 #include "project/sources.hpp"
 
 #include "base/error.hpp"
+#include "base/process.hpp"
 #include "project/checkout.hpp"
-#include "project/compiler_inputs.hpp"
 #include "project/description.hpp"
 #include "project/package_files.hpp"
 #include "project/requirements.hpp"
@@ -64,12 +64,21 @@ void drop_private_headers(CompilerInputs& inputs, const Choice& choice) {
 
 }  // namespace
 
-Sources::Sources(fs::path root, SourceFiles files, std::string settings, FileDigests& digests)
+Sources::Sources(fs::path root, SourceFiles files, std::string settings, FileDigests& digests,
+                 const MachineInputs& machine)
     : root_(std::move(root)), files_(std::move(files)), settings_(std::move(settings)) {
   for (const auto& [path, file] : files_) {
     if (!(contents_[path] = content_of(root_ / path, digests)).empty()) continue;
     throw InputError(display_path(root_ / path) + " cannot be read", "check its permissions");
   }
+  if (machine.named.empty()) return;
+  Strings parts;
+  for (const std::string& path : machine.files) append(parts, {path, digests.of(path)});
+  machine_ = sha256_parts(machine.named) + ":" + sha256_parts(parts);
+}
+
+bool Sources::machine_differs(const std::string& digest) const {
+  return digest != machine_ && digest.starts_with(machine_.substr(0, machine_.find(':')) + ":");
 }
 
 std::string Sources::content_digest() const {
@@ -121,7 +130,8 @@ Sources variant_sources(const Project& project, FileDigests& digests, Strings* p
     files.emplace(path, file);
     if (package != nullptr) package->push_back(path.substr(project.python_dir().size() + 1));
   }
-  return {project.root, std::move(files), build_settings(project), digests};
+  return {project.root, std::move(files), build_settings(project), digests,
+          machine_inputs(kernel, tree)};
 }
 
 Sources wheel_sources(const Project& project, const Distribution& distribution,
@@ -135,7 +145,12 @@ Sources wheel_sources(const Project& project, const Distribution& distribution,
   for (const PackageFile& file : package_files(distribution, {.before_hook = true}))
     files.emplace(file.origin, file.state);
   return {project.root, std::move(files), to_json(distribution.project()) + build_settings(project),
-          digests};
+          digests, machine_inputs(project, tree)};
+}
+
+std::string nvcc_variables_digest() {
+  const auto words = [](const char* name) { return join(split(get_env(name), " \t"), " "); };
+  return sha256_parts({words("NVCC_PREPEND_FLAGS"), words("NVCC_APPEND_FLAGS")});
 }
 
 Sources description_sources(const Distribution& distribution, FileDigests& digests) {

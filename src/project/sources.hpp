@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.hpp"
+#include "project/compiler_inputs.hpp"
 #include "project/distribution.hpp"
 #include "project/project.hpp"
 #include "project/source_tree.hpp"
@@ -13,7 +14,8 @@ class Sources {
  public:
   Sources() = default;
   // Reads the files now. `settings` is whatever else the artifact depends on.
-  Sources(fs::path root, SourceFiles files, std::string settings, FileDigests& digests);
+  Sources(fs::path root, SourceFiles files, std::string settings, FileDigests& digests,
+          const MachineInputs& machine = {});
 
   const SourceFiles& files() const { return files_; }
   // Of the files' names and contents alone.
@@ -24,12 +26,17 @@ class Sources {
   std::string settled_digest(FileDigests& digests, const Strings& made = {}) const;
   // Whether one that lies outside the root, or that a link leads out to, has uncommitted changes.
   bool edited_outside() const;
+  // Of what absolute paths lead to; empty if there are none.
+  const std::string& machine_digest() const { return machine_; }
+  // False also if `digest` is from a machine that has other of those paths than this one.
+  bool machine_differs(const std::string& digest) const;
 
  private:
   fs::path root_;
   SourceFiles files_;
   std::map<std::string, std::string> contents_;
   std::string settings_;
+  std::string machine_;  // "NAMES:CONTENTS"
 };
 
 // Each throws InputError for a source that is missing or cannot be read.
@@ -37,6 +44,8 @@ class Sources {
 Sources variant_sources(const Project& project, FileDigests& digests, Strings* package = nullptr);
 Sources wheel_sources(const Project& project, const Distribution& distribution,
                       FileDigests& digests);
+// Of NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS, which may hold what no artifact should.
+std::string nvcc_variables_digest();
 // The readme and the licences. They matter to a release, and not to a test.
 Sources description_sources(const Distribution& distribution, FileDigests& digests);
 

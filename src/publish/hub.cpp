@@ -192,8 +192,16 @@ void Hub::sign_in() {
   }
 }
 
-// Whether an account may have kernel repositories shows only when one is created.
+// Whether an account may have kernel repositories shows only when one is created. It is deleted
+// at once, so that a build that fails or is killed leaves none.
 void Hub::ask_permission() {
+  if (branches_) return;
+  if (!repo_->create(settings_.is_private)) return require_privacy();
+  if (!repo_->remove())
+    console::warning(settings_.repo_id + " is created, and stays empty if the build fails");
+}
+
+void Hub::stage() {
   if (branches_) return;
   repo_->create(settings_.is_private);
   // Somebody else may have been quicker.

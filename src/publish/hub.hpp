@@ -18,7 +18,7 @@ class Hub : public Destination {
   void sign_in() override;
   void ask_permission() override;
   void plan(bool online) override;
-  void stage() override { ask_permission(); }
+  void stage() override;
   void send() override;
 
  private:

@@ -116,14 +116,14 @@ std::optional<int64_t> HubRepo::find_pull_request(const std::string& title,
   }
 }
 
-void HubRepo::create(bool is_private) {
+Value HubRepo::identity() const {
   const Strings parts = split(id_, "/");
+  return Value::table().set("name", parts[1]).set("organization", parts[0]).set("type", type_);
+}
+
+bool HubRepo::create(bool is_private) {
   const http::Request request =
-      harmless_post("/api/repos/create", Value::table()
-                                             .set("name", parts[1])
-                                             .set("organization", parts[0])
-                                             .set("type", type_)
-                                             .set("private", is_private));
+      harmless_post("/api/repos/create", identity().set("private", is_private));
   http::Response response;
   reconcile([&] {
     response = api_.send(request);
@@ -133,10 +133,17 @@ void HubRepo::create(bool is_private) {
   });
   if (response.status == 403 && type_ == "kernel") {
     throw Error(api_.complaint(request, response),
-                fmt::format("the Hub must approve {} for publishing kernels, and {}", parts[0],
-                            api_.access_hint()));
+                fmt::format("the Hub must approve {} for publishing kernels, and {}",
+                            split(id_, "/")[0], api_.access_hint()));
   }
   if (!response.ok() && response.status != 409) api_.refused(request, response);
+  return response.ok();
+}
+
+bool HubRepo::remove() {
+  const http::Response response =
+      api_.send(api_.request("DELETE", "/api/repos/delete", identity()));
+  return response.ok() || response.status == 404;
 }
 
 void HubRepo::create_branch(const std::string& name, const std::string& from) {

@@ -45,8 +45,11 @@ class HubRepo {
   // The number of `author`'s open pull request with this title.
   std::optional<int64_t> find_pull_request(const std::string& title, const std::string& author);
 
+  // False if it exists already.
+  bool create(bool is_private);
+  // False if the Hub refuses.
+  bool remove();
   // These do nothing if it is done already.
-  void create(bool is_private);
   void create_branch(const std::string& name, const std::string& from = {});
   void delete_branch(const std::string& name);
 
@@ -54,6 +57,7 @@ class HubRepo {
   std::optional<int64_t> commit(const HubCommit& commit);
 
  private:
+  Value identity() const;
   // Sends a request whose repetition does no harm.
   http::Request harmless_post(const std::string& where, const Value& json) const;
   std::vector<const HubFile*> find_large(const HubCommit& commit);

@@ -108,6 +108,7 @@ class Workflows {
                     {"LABEL", inert(options.runner, "--runner", "':#")},
                     {"HOSTED", WorkflowOptions().runner},
                     {"OWN_RUN", ""},
+                    {"LFS", when(project.uses_lfs)},
                     {"TIMEOUT", std::to_string(options.timeout)},
                     {"DEADLINE_SECONDS", std::to_string(deadline())},
                     {"RETENTION", std::to_string(options.retention)},

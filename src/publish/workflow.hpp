@@ -34,6 +34,7 @@ struct WorkflowProject {
   bool compiled = false;
   bool locked = false;
   bool has_tests = false;
+  bool uses_lfs = false;
   std::map<std::string, Strings> backends;  // by CPU
   Strings cuda_variants;                    // "cu130"
   PublishSettings publish;

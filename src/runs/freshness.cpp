@@ -162,7 +162,10 @@ std::string Freshness::staleness(const Account& account) {
   if (!account.of_project) return {};
   const Lineage& lineage = account.lineage;
   if (lineage.sources.empty()) return guess_staleness(account);
-  if (lineage.sources == sources(account.wheel).digest(lineage.made)) return {};
+  const Sources& now = sources(account.wheel);
+  if (now.machine_differs(lineage.machine))
+    return "is built with other headers or libraries than the project's absolute paths lead to now";
+  if (lineage.sources == now.digest(lineage.made)) return {};
   return is_hex(lineage.sources) ? "is built from other sources than the project has now"
                                  : "is built from sources that changed during the build";
 }
@@ -187,6 +190,8 @@ void Freshness::require_fit_to_publish(const fs::path& artifact) {
     if (description_->digest() != account.lineage.description)
       fault = "has another readme or licence than the sources";
   }
+  if (fault.empty() && !is_one_of(account.lineage.nvcc_variables, {"", nvcc_variables_digest()}))
+    fault = "is built with other NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS than are set now";
   for (const auto& [name, pin] : read_lock(project_.root / "kernmill.lock")) {
     for (const std::string& used : account.toolchains) {
       if (fault.empty() && used.starts_with(name + "@") && !used.ends_with(seal_of(pin)))

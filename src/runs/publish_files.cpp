@@ -1,5 +1,6 @@
 #include "runs/publish_files.hpp"
 
+#include "audit/settings.hpp"
 #include "base/process.hpp"
 #include "package/card.hpp"
 #include "package/own_outputs.hpp"
@@ -51,8 +52,15 @@ void add_card(Shipment& shipment, const fs::path& root) {
 // `lineages` is by the artifact's path.
 void require_same_sources(const std::map<fs::path, Lineage>& lineages) {
   const std::pair<const fs::path, Lineage>* first = nullptr;
+  Strings variables{""};
   for (const auto& entry : lineages) {
     const auto& [path, lineage] = entry;
+    append_new(variables, {lineage.nvcc_variables});
+    if (variables.size() > 2) {
+      throw Error(display_path(path) +
+                      " is built with other NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS than the rest",
+                  "build them all with the same");
+    }
     if (lineage.sources.empty()) continue;
     if (!is_hex(lineage.sources)) {
       throw Error(display_path(path) + " is built from sources that changed during the build",
@@ -85,19 +93,19 @@ void check_named_files(const std::vector<DistFile>& files, const fs::path& root,
     require_whole(file.path, file.record->lineage, options.partial);
     releases[file.stem()][file.path] = file.record->lineage;
   }
-  // Other versions are other releases, of which the project's sources say nothing.
-  const auto project = Freshness::of(root);
-  if (const auto release = project ? present_release(*project, options.release) : std::nullopt) {
-    for (const DistFile& file : files) {
-      if (file.project != canonical_name(project->distribution().name) ||
-          file.release != release->version)
-        continue;
-      if (file.wheel) {
-        project->require_fit_to_publish(file.path);
-      } else if (!options.no_sdist && is_own_sdist(file.path)) {
-        ReleaseSdist(*project, *release, file.path.parent_path(), settings.index.dir)
-            .require_fresh(file.path, files);
-      }
+  const auto project = Freshness::of(root.empty() ? project_around(fs::current_path()) : root);
+  const auto release = project ? present_release(*project, options.release) : std::nullopt;
+  for (const DistFile& file : files) {
+    if (!file.wheel && (options.no_sdist || !is_own_sdist(file.path))) continue;
+    // Other versions are other releases, of which the project's sources say nothing.
+    if (!release || file.project != canonical_name(project->distribution().name) ||
+        file.release != release->version) {
+      if (!file.wheel) require_built_from(file.path, files);
+    } else if (file.wheel) {
+      project->require_fit_to_publish(file.path);
+    } else {
+      ReleaseSdist(*project, *release, file.path.parent_path(), settings.index.dir)
+          .require_fresh(file.path, files);
     }
   }
   for (const auto& [stem, lineages] : releases) require_same_sources(lineages);

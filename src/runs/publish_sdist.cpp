@@ -14,6 +14,24 @@ Strings made_by_hooks(const std::vector<DistFile>& wheels) {
   return made;
 }
 
+fs::path unpack_sdist(const fs::path& archive, const ScratchDir& scratch) {
+  fs::path unpacked = scratch.path() / "sdist";
+  unpack(archive, unpacked,
+         [](std::string_view name) { return std::string(name.substr(name.find('/') + 1)); });
+  return unpacked;
+}
+
+// An sdist may lack what `exclude` covers, what a hook makes and the libraries that flags name.
+// With an `#include MACRO`, a wheel's digest covers untracked headers too.
+bool has_all_sources(Freshness& sdist) {
+  const Project& project = sdist.project();
+  const auto links_more = [](const TargetSpec& target) { return !target.link_flags.empty(); };
+  SourceTree tree(project.root);
+  return !sdist.distribution().setting("sdist").find("exclude") &&
+         project.wheel.before_pack.empty() && std::ranges::none_of(project.targets, links_more) &&
+         compiler_inputs(project, tree).possible.empty();
+}
+
 }  // namespace
 
 ReleaseSdist::ReleaseSdist(Freshness& project, Release release, fs::path out, fs::path index)
@@ -57,9 +75,7 @@ void ReleaseSdist::require_fresh(const fs::path& archive,
   const Strings made = made_by_hooks(wheels);
   require_tracked(due.files, made);
   const ScratchDir scratch(fs::temp_directory_path());
-  const fs::path unpacked = scratch.path() / "sdist";
-  unpack(archive, unpacked,
-         [](std::string_view name) { return std::string(name.substr(name.find('/') + 1)); });
+  const fs::path unpacked = unpack_sdist(archive, scratch);
   const Strings names = list_files(unpacked);
   std::set<std::string> packed(names.begin(), names.end());
 
@@ -86,6 +102,22 @@ void ReleaseSdist::require_fresh(const fs::path& archive,
       refuse(name);
   }
   for (const std::string& name : packed) refuse(name);
+}
+
+void require_built_from(const fs::path& sdist, const std::vector<DistFile>& wheels) {
+  const ScratchDir scratch(fs::temp_directory_path());
+  const auto project = Freshness::of(unpack_sdist(sdist, scratch));
+  if (!project || !has_all_sources(*project)) return;
+  const std::string stem = DistFile::named(sdist).value().stem();
+  const std::string digest = project->sources(true).digest();
+  for (const DistFile& wheel : wheels) {
+    if (!wheel.record || wheel.stem() != stem ||
+        is_one_of(wheel.record->lineage.sources, {"", digest}))
+      continue;
+    throw Error(fmt::format("{} is built from other sources than {} holds",
+                            display_path(wheel.path), display_path(sdist)),
+                "make both again, or publish with --no-sdist");
+  }
 }
 
 }  // namespace km

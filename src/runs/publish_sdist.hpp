@@ -28,4 +28,7 @@ class ReleaseSdist {
   fs::path index_;
 };
 
+// For a release that no project accounts for. Throws if a wheel is of other sources than the sdist.
+void require_built_from(const fs::path& sdist, const std::vector<DistFile>& wheels);
+
 }  // namespace km

@@ -25,6 +25,8 @@ WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& w
                     !std::ranges::includes(made, untracked_among(project.sources.files()));
   }
   record.lineage = {.sources = project.sources.settled_digest(digests, made),
+                    .machine = project.sources.machine_digest(),
+                    .nvcc_variables = built.cell().needs.cuda ? nvcc_variables_digest() : "",
                     .description = project.description,
                     .made = made,
                     .lacks = wheel.lacks};

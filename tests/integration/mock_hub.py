@@ -146,6 +146,15 @@ class MockHub(MockServer):
         self.new_repo(kind, repo_id, body["private"])
         return Reply(200, {"url": self.web(kind, repo_id)})
 
+    @route("DELETE", "/api/repos/delete")
+    def delete_repo(self, request):
+        body = request.json()
+        kind, repo_id = body["type"], f"{body['organization']}/{body['name']}"
+        self.repo(request, kind, repo_id)
+        self.require_write(request, repo_id)
+        del self.repos[kind, repo_id]
+        return Reply(200)
+
     @route("GET", API + "/refs")
     def list_refs(self, request, kind, repo_id):
         repo = self.repo(request, kind, repo_id)

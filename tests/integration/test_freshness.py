@@ -72,6 +72,42 @@ def test_a_header_that_a_macro_names_counts(km, tmp_path, index):
     assert "is stale" in km.refusal(root, *index)
 
 
+@pytest.mark.parametrize("setting", ['include = ["DIR"]', 'c-flags = ["-isystemDIR"]'])
+def test_headers_at_an_absolute_path_count_where_that_exists(km, tmp_path, index, setting):
+    folder = write_files(tmp_path / "sdk", {"a.h": '#include "b.h"', "b.h": "", "unused.h": ""})
+    source = {"csrc/answer.c": "#include <a.h>\nint answer;\n"}
+    root = library(tmp_path, setting.replace("DIR", str(folder)), source)
+    km.run("wheel", root)
+    write_files(folder, {"unused.h": "int less;"})
+    km.publish(root, *index, "--dry-run")
+    write_files(folder, {"b.h": "int more;"})
+    assert "absolute paths" in km.refusal(root, *index)
+    shutil.rmtree(folder)
+    km.publish(root, *index)
+
+
+def test_nvcc_flags_from_the_environment_count(km, tmp_path, index):
+    more = 'archs = ["8.0"]\n[tool.kernmill.matrix]\ncuda = ["13.0"]'
+    toml = 'version = "1"' + C_TARGET.replace("answer.c", "k.cu") + more
+    root = project(tmp_path / "demo", toml, {"csrc/k.cu": DEVICE_CODE})
+    flags = {"NVCC_APPEND_FLAGS": "-DEXPERIMENT"}
+    km.run("wheel", root, env=flags)
+    for other in ({}, {"NVCC_PREPEND_FLAGS": "-DEXPERIMENT"}):
+        assert "NVCC_APPEND_FLAGS than are set now" in km.refusal(root, *index, env=other)
+    km.publish(root, *index, env=flags)
+
+
+def test_files_outside_the_project_are_held_to_it_and_to_each_other(km, tmp_path, index):
+    root, out = library(tmp_path), tmp_path / "out"
+    km.run("sdist", root, "--out", out)
+    write_files(root, {"csrc/answer.c": "int edited;"})
+    assert "answer.c differs" in km.refusal(out, *index, cwd=root)
+    km.run("wheel", root, "--out", out)
+    assert "other sources than" in km.refusal(out, *index, cwd=tmp_path)
+    km.run("sdist", root, "--out", out)
+    km.publish(out, *index, cwd=tmp_path)
+
+
 def test_an_edit_during_the_build_is_not_hidden_by_undoing_it(km, tmp_path, index):
     hook = '[tool.kernmill.wheel]\nbefore-pack = ["sh", "-c", "echo >> csrc/answer.c"]'
     root = library(tmp_path, hook)

@@ -84,6 +84,26 @@ def test_the_hubs_approval_is_asked_for_before_the_build(km, hub, kernel, comman
     assert not (kernel / "build").exists() and not (kernel / "result").exists()
 
 
+def test_a_failed_build_leaves_no_repository(km, hub, kernel):
+    write_files(kernel, {"build/torch-cpu/mine.txt": "in the way"})
+    km.refusal(kernel, "--build", "--to=hub", status=2)
+    assert hub.repos == {} and hub.writes() != []
+
+    hub.fault = lambda r, act: refusal(403, "Forbidden") if r.method == "DELETE" else act()
+    assert "stays empty" in km.refusal(kernel, "--build", "--to=hub", status=2)
+
+
+def test_asking_for_approval_deletes_no_repository_that_is_there(km, hub, kernel):
+    def quicker(request, act):
+        if request.path == "/api/repos/create":
+            hub.put("acme/tiny", "main", {"theirs.txt": b"kept"})
+        return act()
+
+    hub.fault = quicker
+    km.publish(kernel, "--build", "--to=hub")
+    assert hub.repos["kernel", "acme/tiny"].files("main")["theirs.txt"] == b"kept"
+
+
 def test_a_dry_run_asks_nothing_that_takes_a_write(km, hub, github, kernel):
     km.publish(kernel, "--build", "--dry-run", "--to=hub,github")
     assert hub.writes() == github.writes() == []

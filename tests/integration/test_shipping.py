@@ -48,6 +48,11 @@ def leave_a_submodule_out(root):
     (root / PACKAGE / "bad").mkdir()
 
 
+def leave_a_folder_out(root):
+    commit(write_files(root, {f"{PACKAGE}/bad/x.py": ""}))
+    git(root, "sparse-checkout", "set", "--no-cone", "/*", f"!/{PACKAGE}/bad")
+
+
 @pytest.mark.parametrize(
     "damage, words",
     [
@@ -56,6 +61,7 @@ def leave_a_submodule_out(root):
         (link_back, "bad is a link to a folder that holds it"),
         (link_to_and_fro, "bad/back is a link to a folder that holds it"),
         (leave_a_submodule_out, "bad is a submodule that is not checked out"),
+        (leave_a_folder_out, "bad/x.py is left out of this sparse checkout"),
     ],
 )
 def test_a_hole_in_the_package_is_an_error_unless_excluded(kernmill, tmp_path, damage, words):
@@ -68,6 +74,37 @@ def test_a_hole_in_the_package_is_an_error_unless_excluded(kernmill, tmp_path, d
     write_files(root, {"pyproject.toml": tables})
     for command in SHIPPERS:
         kernmill.run(*command, root, "--out", tmp_path / command[0])
+
+
+def test_links_that_fork_and_join_end_in_an_error(kernmill, tmp_path):
+    root = project(tmp_path / "p", files={f"d/{level}/x.txt": "" for level in range(40)})
+    for level in range(39):
+        for name in "ab":
+            (root / f"d/{level}/{name}").symlink_to(f"../{level + 1}")
+    assert "links lead to in over 256 ways" in kernmill.run("sdist", root, status=2).stderr
+    project(root, 'version = "1"' + C_TARGET.replace("csrc/answer.c", "**/*.c"), C_FILES)
+    assert "links lead to in over 256 ways" in kernmill.run("wheel", root, status=2).stderr
+
+
+def test_a_file_that_git_lfs_has_not_fetched_does_not_ship(kernmill, tmp_path):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 7\n"
+    root = project(tmp_path / "p", files={"demo/table.bin": pointer})
+    for command in ("wheel", "sdist"):
+        assert "git lfs pull" in kernmill.run(command, root, status=2).stderr
+    for attributes in ("", "*.bin filter=lfs"):
+        commit(write_files(root, {".gitattributes": attributes}))
+        kernmill.run("ci", "github", root)
+        workflow = (root / ".github/workflows/demo-release.yml").read_text()
+        assert ("lfs: true" in workflow) == bool(attributes)
+
+
+def test_a_link_ships_nothing_of_git_and_nothing_unnoticed(kernmill, tmp_path):
+    root = project(tmp_path / "p", files={"../home/key": ""})
+    (root / "demo/config").symlink_to("../.git/config")
+    (root / "demo/key").symlink_to("../../home/key")
+    commit(root)
+    assert "home/key, which no repository tracks" in kernmill.run("wheel", root).stderr
+    assert members(wheel_of(kernmill, root)) == {"demo/__init__.py", "demo/key"}
 
 
 @pytest.mark.parametrize("name, mode", [("sub", 0), ("sub", 0o444), (".gitignore", 0)])

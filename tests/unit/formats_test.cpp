@@ -165,6 +165,10 @@ TEST(Includes, FindsDirectivesAndTests) {
   EXPECT_THAT(found.quoted, ElementsAre("b"));
   EXPECT_FALSE(found.computed);
   EXPECT_TRUE(scan_includes("#include NAME\n").computed);
+  const Includes rare =
+      scan_includes("#inc\\\r\nlude \"a\"\n%:include \"b\"\n#import \"c\"\n// # import x");
+  EXPECT_THAT(rare.quoted, ElementsAre("a", "b", "c"));
+  EXPECT_FALSE(rare.computed);
 }
 
 TEST(Cards, RenderLoopsBranchesAndIndexes) {
