@@ -1,6 +1,5 @@
 #include "loader/kernels_lock.hpp"
 
-#include "base/utf8.hpp"
 #include "formats/document.hpp"
 #include "formats/kernel_name.hpp"
 #include "loader/failure.hpp"
@@ -25,8 +24,7 @@ LockedKernel read_locked_kernel(const Value& entry) {
 std::vector<LockedKernel> read_kernels_lock(const fs::path& file) try {
   const fs::path path = is_dir(file) ? file / "kernels.lock" : file;
   std::vector<LockedKernel> kernels;
-  for (const Value& entry : parse_json(decode_text(read_file(path)), path.string()).items())
-    kernels.push_back(read_locked_kernel(entry));
+  for (const Value& entry : read_json(path).items()) kernels.push_back(read_locked_kernel(entry));
   return kernels;
 } catch (const Error& error) {
   throw InputError(error.what(), kLockAgain);

@@ -45,7 +45,7 @@ class VariantChecks {
     for (const std::string& path : files_) {
       if (path.ends_with(".py") &&
           fs::file_size(variant_.path / path) <= ArtifactBuilder::kLargestSource)
-        check_source(path, scan_python(decode_text(read_file(variant_.path / path))));
+        check_source(path, scan_python(read_text(variant_.path / path)));
     }
     for (const Binary& binary : variant_.binaries) check_library(binary);
   }

@@ -49,6 +49,7 @@ HubMetadata read_hub_metadata(const fs::path& file, const Claims& claims, Findin
     if (!is_file(file)) throw Error("there is no such file");
     if (fs::file_size(file) > kLargestHubMetadata)
       throw Error("it is larger than " + format_size(kLargestHubMetadata));
+    // As bytes, since the `kernels` client reads no UTF-16.
     const Value parsed = parse_json(read_file(file), "metadata.json");
     if (parsed.type() != Value::Type::table) throw Error("it is not a JSON object");
     document = parsed;

@@ -66,6 +66,12 @@ std::string read_file(const fs::path& path) {
   return std::move(*bytes);
 }
 
+std::string read_text(const fs::path& path) { return decode_text(read_file(path)); }
+
+std::string read_text_if_any(const fs::path& path) {
+  return decode_text(try_read_file(path).value_or(""));
+}
+
 std::string file_start(const fs::path& file, size_t count) {
   const Fd fd(open(file.c_str(), O_RDONLY | O_CLOEXEC));
   std::string bytes(count, '\0');

@@ -40,6 +40,10 @@ using Sink = std::function<void(std::string_view)>;
 bool stream_file(const fs::path& path, const Sink& sink);
 std::optional<std::string> try_read_file(const fs::path& path);
 std::string read_file(const fs::path& path);
+// A file that people may have saved with any editor, as UTF-8. Its line ends stay as they are.
+std::string read_text(const fs::path& path);
+// Empty if it cannot be read.
+std::string read_text_if_any(const fs::path& path);
 // At most `count` bytes.
 std::string file_start(const fs::path& file, size_t count);
 // `path` is for the error.

@@ -1,5 +1,7 @@
 #include "base/hash.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 #include <sys/stat.h>
 
@@ -23,45 +25,31 @@ std::string stamp_of(const struct stat& info) {
 
 std::string digest_after(const std::string& algorithm, const fs::path& path,
                          std::string_view prefix) {
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
-                                                                        EVP_MD_CTX_free);
-  const auto update = [&](std::string_view piece) {
-    EVP_DigestUpdate(context.get(), piece.data(), piece.size());
-  };
-  if (EVP_DigestInit_ex(context.get(), EVP_get_digestbyname(algorithm.c_str()), nullptr) != 1)
-    throw Error("OpenSSL offers no " + algorithm, "check OPENSSL_CONF");
-  update(prefix);
-  if (!stream_file(path, update)) return {};
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  EVP_DigestFinal_ex(context.get(), digest.data(), &size);
-  std::string hex;
-  for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", unsigned{digest[i]});
-  return hex;
+  Hasher hash(algorithm);
+  hash.update(prefix);
+  return stream_file(path, [&](std::string_view piece) { hash.update(piece); }) ? hash.finish()
+                                                                                : "";
 }
 
 }  // namespace
 
-Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  if (EVP_DigestInit_ex(context_.get(), algorithm, nullptr) != 1) {
-    throw Error("OpenSSL offers no SHA-256", "check OPENSSL_CONF");
-  }
+Hasher::Hasher(const std::string& algorithm) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  // Looking it up takes longer than hashing a step's key.
+  static const EVP_MD* const usual = EVP_MD_fetch(nullptr, "sha256", nullptr);
+  const EVP_MD* chosen = algorithm == "sha256" ? usual : EVP_get_digestbyname(algorithm.c_str());
+  if (EVP_DigestInit_ex(context_.get(), chosen, nullptr) != 1)
+    throw Error("OpenSSL offers no " + algorithm, "check OPENSSL_CONF");
 }
 
-void Sha256::update(std::string_view bytes) {
+void Hasher::update(std::string_view bytes) {
   EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
 }
 
-std::string Sha256::finish() {
-  std::array<unsigned char, kDigestChars / 2> digest{};
-  EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
-  std::string hex;
-  for (const unsigned char byte : digest) {
-    hex += "0123456789abcdef"[byte >> 4];
-    hex += "0123456789abcdef"[byte & 15];
-  }
-  return hex;
+std::string Hasher::finish() {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  EVP_DigestFinal_ex(context_.get(), digest.data(), &size);
+  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + size, ""));
 }
 
 std::string sha256(std::string_view bytes) {
@@ -79,11 +67,7 @@ std::string sha256_parts(const Strings& parts) {
   return hash.finish();
 }
 
-std::string sha256_file(const fs::path& path) {
-  Sha256 hash;
-  if (!stream_file(path, [&](std::string_view piece) { hash.update(piece); })) return {};
-  return hash.finish();
-}
+std::string sha256_file(const fs::path& path) { return digest_file("sha256", path); }
 
 std::string hex_to_base64(std::string_view hex) {
   std::string bytes;

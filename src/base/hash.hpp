@@ -1,4 +1,4 @@
-// SHA-256. Digests are lower-case hex throughout.
+// Digests, in lower-case hex. kernmill's own are SHA-256; other tools' files name others too.
 #pragma once
 
 #include <memory>
@@ -12,14 +12,19 @@ struct evp_md_ctx_st;
 
 namespace km {
 
-class Sha256 {
+class Hasher {
  public:
-  Sha256();
+  // As OpenSSL names it.
+  explicit Hasher(const std::string& algorithm);
   void update(std::string_view bytes);
   std::string finish();
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+struct Sha256 : Hasher {
+  Sha256() : Hasher("sha256") {}
 };
 
 std::string sha256(std::string_view bytes);
@@ -48,8 +53,7 @@ class FileDigests {
 // The standard alphabet, padded, on one line.
 std::string to_base64(std::string_view bytes);
 
-// Digests that other tools' files name. kernmill's own are all SHA-256: see hash.hpp.
-// In lower-case hex; empty if the file cannot be read. `algorithm` is as OpenSSL names it.
+// Empty if the file cannot be read.
 std::string digest_file(const std::string& algorithm, const fs::path& path);
 // Whether git gives the file this id, in a repository of SHA-1 or of SHA-256.
 bool has_git_blob_id(const fs::path& path, uint64_t size, std::string_view id);

@@ -9,7 +9,6 @@
 
 #include "base/http_attempt.hpp"
 #include "base/process.hpp"
-#include "base/url.hpp"
 
 namespace km {
 namespace http {

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/url.hpp"
 
 namespace km {
 
@@ -100,16 +101,6 @@ class Client {
   std::vector<std::shared_ptr<void>> idle_;
 };
 
-// Escapes all but unreserved characters and those in `keep`.
-std::string percent_encode(std::string_view text, std::string_view keep = {});
-// `+` stays as it is.
-std::string percent_decode(std::string_view text);
-// "https://host:443"; empty unless `url` is an HTTP or HTTPS one.
-std::string origin(const std::string& url);
-// In lower case; empty if `url` is malformed.
-std::string host(const std::string& url);
-// `reference` as a link on the page `base` would mean it; empty if it is malformed.
-std::string resolve_url(const std::string& base, const std::string& reference);
 // Sleeps, but throws Interrupted soon after a signal.
 void pause(double seconds);
 

@@ -1,6 +1,10 @@
 #include "base/url.hpp"
 
-#include <algorithm>
+#include <curl/curl.h>
+
+#include <memory>
+
+#include "base/text.hpp"
 
 namespace km {
 
@@ -27,3 +31,68 @@ std::string hide_secrets(std::string_view text) {
 }
 
 }  // namespace km
+
+namespace km::http {
+namespace {
+
+std::unique_ptr<char, void (*)(void*)> owned(char* text) {
+  if (text == nullptr) throw std::bad_alloc();
+  return {text, curl_free};
+}
+
+class Url {
+ public:
+  // A second call is relative to the first.
+  bool set(const std::string& text) {
+    return curl_url_set(url_.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
+  }
+  std::string get(CURLUPart part, unsigned flags = 0) const {
+    char* text = nullptr;
+    return curl_url_get(url_.get(), part, &text, flags) == CURLUE_OK ? owned(text).get() : "";
+  }
+
+ private:
+  std::unique_ptr<CURLU, void (*)(CURLU*)> url_{curl_url(), curl_url_cleanup};
+};
+
+}  // namespace
+
+std::string percent_encode(std::string_view text, std::string_view keep) {
+  const auto escape = [](const std::string& bytes) -> std::string {
+    return owned(curl_easy_escape(nullptr, bytes.c_str(), static_cast<int>(bytes.size()))).get();
+  };
+  std::string result = escape(std::string(text));
+  // Until `%` is put back, it only ever starts an escape.
+  for (const char c : replace_all(keep, "%", "") + (has(keep, "%") ? "%" : ""))
+    result = replace_all(result, escape({c}), std::string(1, c));
+  return result;
+}
+
+std::string percent_decode(std::string_view text) {
+  int size = 0;
+  const auto decoded = owned(
+      curl_easy_unescape(nullptr, std::string(text).c_str(), static_cast<int>(text.size()), &size));
+  return {decoded.get(), static_cast<size_t>(size)};
+}
+
+std::string origin(const std::string& url) {
+  Url parsed;
+  if (!parsed.set(url)) return {};
+  const std::string scheme = lower(parsed.get(CURLUPART_SCHEME));
+  if (!is_one_of(scheme, {"http", "https"})) return {};
+  return fmt::format("{}://{}:{}", scheme, lower(parsed.get(CURLUPART_HOST)),
+                     parsed.get(CURLUPART_PORT, CURLU_DEFAULT_PORT));
+}
+
+std::string host(const std::string& url) {
+  Url parsed;
+  return parsed.set(url) ? lower(parsed.get(CURLUPART_HOST)) : "";
+}
+
+std::string resolve_url(const std::string& base, const std::string& reference) {
+  Url url;
+  if (!url.set(base) || !url.set(replace_all(reference, " ", "%20"))) return {};
+  return url.get(CURLUPART_URL);
+}
+
+}  // namespace km::http

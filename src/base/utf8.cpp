@@ -1,6 +1,7 @@
 #include "base/utf8.hpp"
 
 #include <iconv.h>
+#include <openssl/asn1.h>
 
 namespace km {
 namespace {
@@ -9,18 +10,11 @@ bool continues(char c) { return (c & 0xC0) == 0x80; }
 
 // The bytes of the first character, or 0 if it is not UTF-8.
 size_t character_size(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  const size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return 0;
-  uint32_t code = lead & (0x7F >> size);
-  for (size_t i = 1; i < size; ++i) {
-    if (!continues(text[i])) return 0;
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return overlong || surrogate || code > 0x10FFFF ? 0 : size;
+  constexpr unsigned long kLastCode = 0x10FFFF;
+  unsigned long code = 0;
+  const int size = UTF8_getc(reinterpret_cast<const unsigned char*>(text.data()),
+                             static_cast<int>(std::min<size_t>(text.size(), 4)), &code);
+  return size > 0 && code <= kLastCode ? size : 0;
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ std::string printable(std::string_view text, size_t limit = 300);
 std::string_view cut_utf8(std::string_view text, size_t limit);
 
 // Text as editors save it, as UTF-8: drops a byte order mark and converts UTF-16.
+// For a file, call `read_text`.
 std::string decode_text(std::string_view bytes);
 
 }  // namespace km

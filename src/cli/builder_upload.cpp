@@ -20,7 +20,7 @@ HubSettings upload_settings(const UploadFlags& flags, const fs::path& dir) {
   }
   if (!flags.output_json.empty()) {
     claim_file(flags.output_json, "--output-json", [](const fs::path& file) {
-      const Value outcome = parse_json(read_file(file), file);
+      const Value outcome = read_json(file);
       return outcome.find("status") && outcome.find("repo_id");
     });
   }

@@ -149,8 +149,7 @@ int ci_github(CiOptions options) {
     const fs::path path = repository / ".github/workflows" / name;
     const std::string text = sign_workflow(body, ci_command(project.dir, flags));
     // git may have checked it out with other line ends.
-    const std::string present =
-        replace_all(decode_text(try_read_file(path).value_or("")), "\r\n", "\n");
+    const std::string present = replace_all(read_text_if_any(path), "\r\n", "\n");
     paths.push_back(display_path(path));
     if (present == text) continue;
     if (fs::exists(path) && !is_untouched_workflow(present) && !options.force && !options.check) {

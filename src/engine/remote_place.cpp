@@ -1,7 +1,6 @@
 #include "engine/remote_place.hpp"
 
 #include "base/console.hpp"
-#include "base/utf8.hpp"
 
 namespace km {
 namespace {
@@ -23,7 +22,7 @@ std::string variable(const Environment& env, std::initializer_list<const char*> 
 
 // Nothing if the file has no such section.
 std::optional<Environment> ini_section(const fs::path& file, const std::string& name) {
-  const std::string text = decode_text(try_read_file(file).value_or(""));
+  const std::string text = read_text_if_any(file);
   std::optional<Environment> values;
   bool inside = false;
   for (std::string_view line : lines(text)) {

@@ -80,6 +80,7 @@ class Value {
 Value parse_toml(std::string_view text, const std::string& name);
 Value read_toml(const fs::path& path);
 Value parse_json(std::string_view text, const std::string& name);
+Value read_json(const fs::path& path);
 // Indented, keys in the order they were set, with a final newline.
 std::string to_json(const Value& value);
 // Stands for `value` in to_json, and in nothing else. It takes a fraction of the memory.

@@ -152,6 +152,8 @@ Value parse_json(std::string_view text, const std::string& name) {
   return JsonCodec::parse(text, name);
 }
 
+Value read_json(const fs::path& path) { return parse_json(read_text(path), display_path(path)); }
+
 std::string to_json(const Value& value) {
   std::string text;
   JsonCodec::write(text, value, 0);

@@ -63,8 +63,7 @@ std::string stored_hub_token() {
   std::string token(trim(first_set({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})));
   if (token.empty()) {
     const std::string file = get_env("HF_TOKEN_PATH");
-    token = decode_text(
-        try_read_file(file.empty() ? hub_home() / "token" : expand_path(file)).value_or(""));
+    token = read_text_if_any(file.empty() ? hub_home() / "token" : expand_path(file));
   }
   token = std::string(trim(token));
   if (std::ranges::any_of(token, is_control))

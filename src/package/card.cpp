@@ -1,7 +1,6 @@
 #include "package/card.hpp"
 
 #include "base/console.hpp"
-#include "base/utf8.hpp"
 #include "package/card_template.hpp"
 #include "project/package_files.hpp"
 
@@ -41,8 +40,7 @@ Strings top_level_classes(std::string_view python) {
 
 std::optional<std::string> render_card(const Project& project) {
   const fs::path file = project.root / "CARD.md";
-  const auto text = try_read_file(file);
-  if (!text) return std::nullopt;
+  if (!is_file(file)) return std::nullopt;
   SourceTree tree(project.root);
   if (tree.standing("CARD.md") == Standing::ignored) {
     console::warning(display_path(file) + " is not rendered: git ignores it");
@@ -54,7 +52,7 @@ std::optional<std::string> render_card(const Project& project) {
     return std::nullopt;
   }
   const auto python = [&](const char* path) {
-    return decode_text(try_read_file(project.root / project.python_dir() / path).value_or(""));
+    return read_text_if_any(project.root / project.python_dir() / path);
   };
   Strings functions = exported_names(python("__init__.py"));
   const bool has_layers = std::erase(functions, "layers") > 0;
@@ -70,7 +68,7 @@ std::optional<std::string> render_card(const Project& project) {
           .set("layers", has_layers
                              ? top_level_classes(python("layers/__init__.py") + python("layers.py"))
                              : Strings{});
-  return render_template(*text, variables, display_path(file));
+  return render_template(read_text(file), variables, display_path(file));
 }
 
 }  // namespace km

@@ -148,7 +148,7 @@ class Renderer {
 
 std::string render_template(std::string_view text, const Value& variables,
                             const std::string& file) {
-  const std::string plain = replace_all(decode_text(text), "\r\n", "\n");
+  const std::string plain = replace_all(text, "\r\n", "\n");
   return Renderer(plain, variables, file).render();
 }
 

@@ -20,7 +20,7 @@ namespace {
 // Absent if there is none that can be read.
 Value metadata_in(const fs::path& dir) {
   try {
-    const Value metadata = parse_json(read_file(dir / "metadata.json"), "metadata.json");
+    const Value metadata = read_json(dir / "metadata.json");
     metadata.find("provenance").find("kernmill").entries();  // for its errors
     return metadata;
   } catch (const Error&) {

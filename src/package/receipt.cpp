@@ -3,7 +3,6 @@
 #include "base/archive.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
-#include "base/utf8.hpp"
 #include "formats/variant.hpp"
 
 namespace km {
@@ -29,7 +28,7 @@ ReceiptBinary read_receipt_binary(const Value& entry, const fs::path& dir) {
 Receipt read_receipt(const fs::path& file) {
   Value document;
   try {
-    document = parse_json(decode_text(read_file(file)), display_path(file));
+    document = read_json(file);
   } catch (const Error& error) {
     throw InputError(error.what(), "install the build again");
   }

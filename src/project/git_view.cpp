@@ -97,7 +97,7 @@ bool GitView::tracks_project(const Folder& folder) const {
 void GitView::add_rules(Folder& folder, const std::string& path, const fs::path& file) const {
   if (!is_file(file)) return;
   // To pass over one of the project's own would let out what it hides.
-  const std::string text = lies_in(file, top_) ? read_file(file) : try_read_file(file).value_or("");
+  const std::string text = lies_in(file, top_) ? read_text(file) : read_text_if_any(file);
   folder.rules = std::make_shared<IgnoreRules>(text, path, folder.fold_case, folder.rules);
 }
 

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include "base/glob.hpp"
-#include "base/utf8.hpp"
 
 namespace km {
 namespace {
@@ -23,7 +22,7 @@ std::string without_final_blanks(std::string_view line) {
 IgnoreRules::IgnoreRules(std::string_view text, std::string folder, bool fold_case,
                          std::shared_ptr<const IgnoreRules> outer)
     : folder_(std::move(folder)), flags_(fold_case ? FNM_CASEFOLD : 0), outer_(std::move(outer)) {
-  for (const std::string& line : split(decode_text(text), "\n")) {
+  for (const std::string& line : split(text, "\n")) {
     if (line.starts_with('#')) continue;
     Rule rule{without_final_blanks(line)};
     std::string& pattern = rule.pattern;

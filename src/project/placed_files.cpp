@@ -11,7 +11,7 @@ fs::path placement_list(const fs::path& root) { return root / kEditableFolder / 
 std::vector<Placement> present_placements(const fs::path& root) {
   const fs::path list = placement_list(root);
   if (!is_file(list)) return {};
-  const Value document = parse_json(read_file(list), display_path(list));
+  const Value document = read_json(list);
   require_format_1(document);
   std::vector<Placement> present;
   for (const Value& item : document.find("files").items()) {

@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
-#include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
 #include "package/editable.hpp"
 #include "pypack/core_metadata.hpp"
@@ -39,8 +38,7 @@ std::vector<HubVariant> variants_in(const fs::path& folder) {
   for (const std::string& name : folder_entries(folder)) {
     const fs::path file = folder / name / "metadata.json";
     if (!is_file(file)) continue;
-    variants.push_back(
-        {name, folder / name, parse_json(decode_text(read_file(file)), display_path(file))});
+    variants.push_back({name, folder / name, read_json(file)});
   }
   return variants;
 }

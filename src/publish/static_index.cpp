@@ -10,7 +10,6 @@
 #include "base/locks.hpp"
 #include "base/process.hpp"
 #include "base/user_files.hpp"
-#include "base/utf8.hpp"
 #include "publish/provenance.hpp"
 #include "publish/secrets.hpp"
 #include "publish/simple_page.hpp"
@@ -23,7 +22,7 @@ namespace {
 
 SimplePage page_at(const fs::path& path, const std::string& title) {
   if (!fs::exists(path)) return SimplePage::blank(title);
-  return SimplePage(decode_text(read_file(path)));
+  return SimplePage(read_text(path));
 }
 
 PageLink link_to(const DistFile& file, const std::string& address, const PageLink* earlier) {

@@ -2,7 +2,6 @@
 
 #include "base/console.hpp"
 #include "base/error.hpp"
-#include "base/utf8.hpp"
 #include "base/zip_reader.hpp"
 #include "hub/metadata.hpp"
 #include "package/build_record.hpp"
@@ -68,7 +67,7 @@ const Sources& Freshness::sources(bool wheel) {
 
 Freshness::Account Freshness::variant_account(const fs::path& dir) const {
   const fs::path file = dir / "metadata.json";
-  const Value metadata = parse_json(decode_text(read_file(file)), display_path(file));
+  const Value metadata = read_json(file);
   const Value provenance = metadata.find("provenance");
   Account account{
       .path = file,

@@ -43,7 +43,7 @@ std::string side_file_obstacle(const fs::path& path, const BuildOptions& options
 void claim_report(const BuildOptions& options, const std::list<PlannedProject>& projects) {
   if (options.report.empty()) return;
   claim_file(options.report, "--report", [](const fs::path& file) {
-    const Value report = parse_json(read_file(file), file);
+    const Value report = read_json(file);
     return report.find("format") && report.find("variants");
   });
   if (const std::string why = side_file_obstacle(options.report, options, projects); !why.empty()) {

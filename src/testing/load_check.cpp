@@ -13,7 +13,7 @@ namespace {
 // Other kernels would have to come from the Hub.
 bool stands_alone(const Built& built) {
   const fs::path file = built.path / "metadata.json";
-  return parse_json(read_file(file), file).find("kernel-depends").items().empty();
+  return read_json(file).find("kernel-depends").items().empty();
 }
 
 // False if it needs the driver, which a build machine may well lack.

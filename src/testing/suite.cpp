@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/glob.hpp"
-#include "base/utf8.hpp"
 #include "formats/document.hpp"
 #include "formats/kernel_name.hpp"
 #include "project/project.hpp"
@@ -43,7 +42,7 @@ Strings imports_of(const fs::path& tests) {
   const auto enter = [](const fs::path& dir) { return !is_tool_folder(dir) && !leads_back(dir); };
   for (const std::string& name : is_dir(tests) ? list_files(tests, enter) : Strings{tests}) {
     if (!name.ends_with(".py")) continue;
-    const std::string text = decode_text(try_read_file(tests / name).value_or(""));
+    const std::string text = read_text_if_any(tests / name);
     for (const PythonImport& import : scan_python(text).imports) {
       const std::string top = import.module.substr(0, import.module.find('.'));
       if (import.top_level && is_one_of(top, {"torch", "kernels"})) append_new(found, {top});

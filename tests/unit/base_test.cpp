@@ -31,6 +31,17 @@ TEST(Text, DecodesByteOrderMarks) {
   EXPECT_EQ(decode_text("\xEF\xBB\xBFx"), "x");
   EXPECT_EQ(decode_text({"\xFF\xFEx\0\xE9\0", 6}), "x\xC3\xA9");
   EXPECT_EQ(decode_text({"\xFE\xFF\0x", 4}), "x");
+  EXPECT_TRUE(is_utf8("x\xC3\xA9\xF4\x8F\xBF\xBF"));
+  // Cut, overlong, a surrogate, and beyond Unicode.
+  for (const char* bad : {"\xC3", "\x80", "\xC0\xAF", "\xED\xA0\x80", "\xF4\x90\x80\x80"})
+    EXPECT_FALSE(is_utf8(bad)) << printable(bad);
+}
+
+TEST(Urls, EscapeAllButWhatIsKept) {
+  EXPECT_EQ(http::percent_encode(""), "");
+  EXPECT_EQ(http::percent_encode("a b/\xC3\xA9~%2F", "/"), "a%20b/%C3%A9~%252F");
+  EXPECT_EQ(http::percent_encode("a b/%2F", "%/"), "a%20b/%2F");
+  EXPECT_EQ(http::percent_decode("a%20b+%00"), std::string("a b+\0", 5));
 }
 
 TEST(Text, HidesSecretsInUrls) {
