@@ -1,7 +1,6 @@
 #include "loader/kernels_lock.hpp"
 
 #include "formats/document.hpp"
-#include "formats/kernel_name.hpp"
 #include "loader/failure.hpp"
 #include "loader/hub_client.hpp"
 
@@ -11,12 +10,11 @@ namespace {
 constexpr const char* kLockAgain = "write it with `kernels lock`";
 
 LockedKernel read_locked_kernel(const Value& entry) {
-  const Value old_name = entry.find("repo_id");
-  if (old_name && !is_repository_id(old_name.string())) old_name.fail("is not a repository", "");
-  const Value commit = old_name ? entry.find("sha") : entry.find("lock").find("commit");
+  if (const Value name = entry.find("repo_id"))
+    name.fail("is of `kernels` before 0.17, whose locks are not read", "");
+  const Value commit = entry.find("lock").find("commit");
   if (!is_commit(lower(commit.string()))) commit.fail("is not a whole commit id", "");
-  return {old_name ? Dependency{old_name.string()} : read_dependency(entry.find("dependency")),
-          lower(commit.string())};
+  return {read_dependency(entry.find("dependency")), lower(commit.string())};
 }
 
 }  // namespace
@@ -31,10 +29,10 @@ std::vector<LockedKernel> read_kernels_lock(const fs::path& file) try {
 }
 
 std::string locked_commit(const fs::path& file, const Dependency& wanted) {
-  const auto is_any = [](const Dependency& one) { return !one.version && one.revision.empty(); };
+  const bool any = !wanted.version && wanted.revision.empty();
   for (const LockedKernel& kernel : read_kernels_lock(file)) {
     if (kernel.wanted.repository != wanted.repository) continue;
-    if (is_any(wanted) || is_any(kernel.wanted) || kernel.wanted == wanted) return kernel.commit;
+    if (any || kernel.wanted == wanted) return kernel.commit;
   }
   const std::string at = wanted.version ? fmt::format("v{}", *wanted.version) : wanted.revision;
   throw Failure(KERNMILL_NOT_FOUND,

@@ -1,4 +1,4 @@
-// kernels.lock, as `kernels lock` writes it now and as it did before 0.17.
+// kernels.lock, as `kernels lock` writes it.
 #pragma once
 
 #include "loader/metadata.hpp"
@@ -6,7 +6,7 @@
 namespace km::loader {
 
 struct LockedKernel {
-  Dependency wanted;  // the older form names no version
+  Dependency wanted;
   std::string commit;
 };
 

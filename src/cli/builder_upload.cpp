@@ -28,7 +28,6 @@ HubSettings upload_settings(const UploadFlags& flags, const fs::path& dir) {
   options.to = {"hub"};
   options.repo_id = flags.repo_id;
   options.branch = flags.branch;
-  options.repo_type = flags.repo_type;
   options.is_private = flags.is_private;
   options.create_pr = flags.create_pr;
   options.allowed_hosts = flags.allowed_hosts;
@@ -72,8 +71,7 @@ void add_upload_flags(Subcommand verb, UploadFlags& flags) {
   verb.list("--allow-host", flags.allowed_hosts,
             "A server that pyproject.toml may send the token to")
       .value_name("HOST");
-  verb.option("--repo-type", flags.repo_type, "The kind of repository (default: kernel)")
-      .choices({"kernel", "model"});
+  verb.option("--repo-type", flags.repo_type, "The kind of repository").choices({"kernel"});
   verb.flag("--create-pr", flags.create_pr, "Open pull requests, in place of committing");
   verb.option("--output-json", flags.output_json, "Write the outcome there").value_name("PATH");
   verb.flag("-q,--quiet", flags.quiet, "Do not report each commit");

@@ -40,8 +40,8 @@ void add_publish_flags(Subcommand command, PublishOptions& options) {
   command.option("--repo-id", options.repo_id, "Hub: the repository").value_name("OWNER/NAME");
   command.option("--branch", options.branch, "Hub: the branch (default: the version's)")
       .value_name("NAME");
-  command.option("--repo-type", options.repo_type, "Hub: the kind of repository (default: kernel)")
-      .choices({"kernel", "model"});
+  command.option("--repo-type", options.repo_type, "Hub: the kind of repository")
+      .choices({"kernel"});
   command.flag("--private", options.is_private, "Hub: upload only to a private repository");
   command.flag("--create-pr", options.create_pr, "Hub: open pull requests");
   add_release_flags(command, options.release);

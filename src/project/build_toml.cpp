@@ -28,10 +28,9 @@ int detect_edition(const Value& manifest) {
     return 4;
   }
   if (general.find("backends") || general.find("version") || general.find("license")) return 3;
-  const auto has_backend = [](const Value& kernel) { return bool(kernel.find("backend")); };
-  const bool v2 = general.entries().size() > 1 ||
-                  std::ranges::any_of(manifest.find("kernel").entries(), has_backend);
-  return v2 ? 2 : 1;
+  general.fail("has no `backends`, as in editions 1 and 2, which are no longer read",
+               "add `edition = 6`, `version`, `license` and `backends` to [general]; "
+               "docs/projects.md shows the whole form");
 }
 
 bool is_git_url(std::string_view url) {
@@ -72,11 +71,10 @@ Bounds read_bounds(const Value& min, const Value& max) {
   return bounds;
 }
 
-// A key, and the editions that have it.
+// A key, and the first edition that has it.
 struct Key {
   const char* name;
-  int since = 1;
-  int until = kNewestEdition;
+  int since = 3;
 };
 
 // What a kernel table is written in, and the keys that this adds to those of its family.
@@ -89,7 +87,7 @@ struct KernelLanguage {
 const std::vector<KernelLanguage>& kernel_languages() {
   static const std::vector<KernelLanguage> all{
       {"cpp-cpu", "cpu"},
-      {"cpp-cuda", "cuda", {{"cuda-capabilities"}, {"cuda-flags", 2}, {"cuda-minver", 2}}},
+      {"cpp-cuda", "cuda", {{"cuda-capabilities"}, {"cuda-flags"}, {"cuda-minver"}}},
       {"cpp-metal", "metal"},
       {"cpp-rocm", "rocm", {{"rocm-archs"}, {"hip-flags"}}},
       {"cpp-xpu", "xpu", {{"sycl-flags"}}},
@@ -108,16 +106,12 @@ class Reader {
       manifest_.find("general").fail("is missing", "add a `[general]` section with a `name`");
     }
     project_.edition = detect_edition(manifest_);
-    allow(manifest_, {{"general"},
-                      {"torch"},
-                      {"kernel"},
-                      {"tvm-ffi", 3},
-                      {"torch-noarch", 4},
-                      {"mlx-noarch", 6}});
+    allow(
+        manifest_,
+        {{"general"}, {"torch"}, {"kernel"}, {"tvm-ffi"}, {"torch-noarch", 4}, {"mlx-noarch", 6}});
     read_general(manifest_.find("general"));
     for (const Value& table : manifest_.find("kernel").entries()) read_kernel(table);
     read_framework();
-    if (project_.edition <= 2) infer_backends();
     return std::move(project_);
   }
 
@@ -125,7 +119,7 @@ class Reader {
   void allow(const Value& table, const std::vector<Key>& keys) const {
     Strings names;
     for (const Key& key : keys) {
-      if (key.since <= project_.edition && project_.edition <= key.until) {
+      if (key.since <= project_.edition) {
         names.emplace_back(key.name);
       } else if (const Value value = table.find(key.name); value && key.since >= 5) {
         value.fail(fmt::format("needs edition {}", key.since),
@@ -143,25 +137,22 @@ class Reader {
   void read_general(const Value& general) {
     allow(general, {{"name"},
                     {"edition", 5},
-                    {"version", 3},
-                    {"license", 3},
-                    {"backends", 3},
+                    {"version"},
+                    {"license"},
+                    {"backends"},
                     {"build-layout", 6},
-                    {"upstream", 3},
+                    {"upstream"},
                     {"source", 4},
-                    {"python-depends", 2},
+                    {"python-depends"},
                     {"kernel-depends", 5},
-                    {"hub", 2},
-                    {"cuda", 3},
-                    {"xpu", 3},
-                    {"neuron", 3},
-                    {"tpu", 5},
-                    {"universal", 2, 2},
-                    {"cuda-minver", 2, 2},
-                    {"cuda-maxver", 2, 2}});
+                    {"hub"},
+                    {"cuda"},
+                    {"xpu"},
+                    {"neuron"},
+                    {"tpu", 5}});
     const Value name = general.require("name", "\"my-kernel\"");
-    // Old editions named the Python module.
-    project_.name = project_.edition <= 3 ? replace_all(name.string(), "_", "-") : name.string();
+    // Edition 3 names the Python module.
+    project_.name = project_.edition == 3 ? replace_all(name.string(), "_", "-") : name.string();
     if (!is_kernel_name(project_.name)) {
       const std::string fixed = replace_all(replace_all(lower(project_.name), "_", "-"), " ", "-");
       name.fail(fmt::format("cannot be \"{}\"", name.string()),
@@ -174,10 +165,9 @@ class Reader {
       if (project_.version < 0) version.fail("cannot be negative", "write `version = 1`");
     }
     project_.license = field(general, "license", 4, "\"Apache-2.0\"").string_or("unknown");
-    const Value backends = field(general, "backends", 3, "[\"cuda\"]");
+    const Value backends = general.require("backends", "[\"cuda\"]");
     project_.backends = backends.choices(known_backends());
-    if (backends && project_.backends.empty())
-      backends.fail("is empty", "name one, such as \"cuda\"");
+    if (project_.backends.empty()) backends.fail("is empty", "name one, such as \"cuda\"");
     if (const Value layout = general.find("build-layout"))
       project_.zipped = layout.choice({"files", "zip"}) == "zip";
     project_.upstream = read_git_url(general.find("upstream"));
@@ -190,9 +180,7 @@ class Reader {
 
     const Value cuda = general.find("cuda");
     allow(cuda, {{"minver"}, {"maxver"}, {"python-depends"}, {"kernel-depends", 5}});
-    project_.cuda = project_.edition == 2
-                        ? read_bounds(general.find("cuda-minver"), general.find("cuda-maxver"))
-                        : read_bounds(cuda.find("minver"), cuda.find("maxver"));
+    project_.cuda = read_bounds(cuda.find("minver"), cuda.find("maxver"));
     allow(general.find("xpu"), {{"python-depends"}, {"kernel-depends", 5}});
     allow(general.find("neuron"), {{"python-depends"}, {"kernel-depends", 5}});
     general.find("tpu").allow_only({"python-depends"});
@@ -207,11 +195,6 @@ class Reader {
     const Strings allowed = known.find(backend.empty() ? "general" : backend).strings();
     for (const Value& item : table.find("python-depends").items()) {
       const std::string name = item.string();
-      // Edition 2 had one list for all backends.
-      if (project_.edition == 2 && contains(known.find("cuda").strings(), name)) {
-        project_.dependencies["cuda"].python.push_back(name);
-        continue;
-      }
       if (!contains(allowed, name)) {
         std::string hint = "allowed here: " + (allowed.empty() ? "none" : join(allowed, ", "));
         for (const Value& scope : known.entries()) {
@@ -253,10 +236,6 @@ class Reader {
 
   std::string language_name(const Value& table) const {
     const Value language = table.find("language");
-    if (project_.edition == 1) {
-      const bool metal = language && language.choice({"cuda", "cuda-hipify", "metal"}) == "metal";
-      return metal ? "cpp-metal" : "cpp-cuda";
-    }
     if (project_.edition < 6) {
       if (language) language.fail("needs edition 6", kUpdateEdition);
       return "cpp-" +
@@ -273,10 +252,8 @@ class Reader {
 
   void allow_kernel_keys(const Value& table, const KernelLanguage& language,
                          std::vector<Key> keys) const {
-    append(keys,
-           {{"src"}, {project_.edition == 1 || project_.edition >= 6 ? "language" : "backend"}});
+    append(keys, {{"src"}, {project_.edition >= 6 ? "language" : "backend"}});
     append(keys, language.keys);
-    if (project_.edition == 1) keys.push_back({"rocm-archs"});
     for (const KernelLanguage& other : kernel_languages()) {
       for (const Key& key : other.keys) {
         const auto same = [&](const Key& own) { return std::string_view(own.name) == key.name; };
@@ -315,7 +292,7 @@ class Reader {
     const KernelLanguage& language =
         *std::ranges::find(kernel_languages(), language_name(table), &KernelLanguage::name);
     if (language.name.starts_with("rust-")) return read_rust_kernel(table, language);
-    allow_kernel_keys(table, language, {{"depends"}, {"include"}, {"cxx-flags", 2}});
+    allow_kernel_keys(table, language, {{"depends"}, {"include"}, {"cxx-flags"}});
     SourceTable kernel = read_sources(table);
     kernel.backend = language.backend;
     kernel.depends =
@@ -324,11 +301,6 @@ class Reader {
     kernel.cuda_minver = table.find("cuda-minver").optional_version();
     if (const Value archs = table.find("cuda-capabilities")) kernel.archs = archs.archs();
     project_.kernels.push_back(kernel);
-    if (table.find("language").string_or("") == "cuda-hipify") {
-      kernel.label += "_rocm";
-      kernel.backend = "rocm";
-      project_.kernels.push_back(kernel);
-    }
   }
 
   void read_framework() {
@@ -340,9 +312,7 @@ class Reader {
       }
       if (candidate) table = candidate;
     }
-    const bool universal = manifest_.find("general").find("universal").boolean_or(false) ||
-                           (project_.edition == 1 && table.find("universal").boolean_or(false));
-    if (!table && !universal && (project_.edition != 3 || !project_.kernels.empty())) {
+    if (!table && (project_.edition != 3 || !project_.kernels.empty())) {
       manifest_.fail("there is no framework table", "add [torch], [tvm-ffi] or [torch-noarch]");
     }
     if (table.key() == "torch") {
@@ -350,10 +320,9 @@ class Reader {
                     {"include"},
                     {"pyext"},
                     {"cxx-flags", 4},
-                    {"minver", 2},
-                    {"maxver", 2},
-                    {"stable-abi", 4},
-                    {"universal", 1, 1}});
+                    {"minver"},
+                    {"maxver"},
+                    {"stable-abi", 4}});
       project_.torch = read_bounds(table.find("minver"), table.find("maxver"));
       read_stable_abi(table.find("stable-abi"));
     } else if (table.key() == "tvm-ffi") {
@@ -366,7 +335,6 @@ class Reader {
     } else {
       read_noarch(table);
     }
-    if (universal) project_.framework = Framework::noarch;
     project_.binding = read_sources(table);
     if (const Value pyext = table.find("pyext")) project_.pyext = pyext.strings();
     for (std::string& ending : project_.pyext) ending.erase(0, ending.find_first_not_of("*."));
@@ -407,18 +375,6 @@ class Reader {
     } else if (value) {
       for (const std::string& backend : known_backends())
         project_.stable_abi[backend] = stable_abi_version(value);
-    }
-  }
-
-  void infer_backends() {
-    if (project_.framework == Framework::noarch) {
-      project_.backends = known_backends();
-      std::erase(project_.backends, "tpu");
-    }
-    for (const SourceTable& table : project_.kernels)
-      append_new(project_.backends, {table.backend});
-    if (project_.backends.empty()) {
-      manifest_.find("general").require("backends", "[\"cuda\"]");
     }
   }
 

@@ -7,7 +7,7 @@ namespace km {
 
 constexpr int kNewestEdition = 6;
 
-// Reads any edition of build.toml. Touches no file.
+// Reads build.toml of edition 3 or later. Touches no file.
 Project parse_build_toml(const Value& manifest);
 
 }  // namespace km

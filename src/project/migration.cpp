@@ -125,11 +125,6 @@ std::string to_current_edition(const std::string& text, const std::string& name)
   const Value manifest = parse_toml(text, name);
   const Project project = parse_build_toml(manifest);
   if (project.edition == kNewestEdition) return text;
-  if (project.edition < 3) {
-    throw InputError(fmt::format("{} is of edition {}, and only 3 and later can be updated", name,
-                                 project.edition),
-                     "kernmill builds it as it is; docs/projects.md shows the current form");
-  }
   const Value general = manifest.find("general");
   general.require("license", "\"Apache-2.0\"");
 

@@ -104,7 +104,7 @@ HubSettings parse_hub_settings(const Value& table) {
                   .is_private = table.find("private").boolean_or(false),
                   .create_pr = table.find("create-pr").boolean_or(false),
                   .trusted_publisher = table.find("trusted-publisher").boolean_or(false)};
-  if (const Value type = table.find("repo-type")) hub.repo_type = type.choice({"kernel", "model"});
+  if (const Value type = table.find("repo-type")) type.choice({"kernel"});
   return hub;
 }
 

@@ -41,7 +41,6 @@ struct PyPISettings {
 struct HubSettings {
   std::string repo_id;
   std::string branch;
-  std::string repo_type = "kernel";
   std::string endpoint;
   std::string token_env;
   bool is_private = false;

@@ -136,9 +136,7 @@ void Hub::check() {
   }
   if (settings_.branch.empty()) settings_.branch = shipment_.hub_branch;
   resource_ = get_env("HF_OIDC_RESOURCE");
-  if (resource_.empty() && settings_.trusted_publisher) {
-    resource_ = (settings_.repo_type == "kernel" ? "kernels/" : "") + settings_.repo_id;
-  }
+  if (resource_.empty() && settings_.trusted_publisher) resource_ = "kernels/" + settings_.repo_id;
   const std::string variable = settings_.token_env.empty() ? "HF_TOKEN" : settings_.token_env;
   api_.emplace(
       "the Hub", settings_.endpoint.empty() ? hub_endpoint() : settings_.endpoint,
@@ -146,7 +144,7 @@ void Hub::check() {
       resource_.empty()
           ? fmt::format("{} must hold a token that may write to {}", variable, settings_.repo_id)
           : fmt::format("this job must be a Trusted Publisher of {} on the Hub", resource_));
-  repo_.emplace(*api_, settings_.repo_id, settings_.repo_type);
+  repo_.emplace(*api_, settings_.repo_id);
 }
 
 // Such a token lasts an hour, which a build may outlast.
@@ -160,9 +158,8 @@ void Hub::sign_in() {
     // The token is a repository's, and no user's.
     branches_ = repo_->branches();
     if (branches_) return require_privacy();
-    throw Error(
-        fmt::format("the Hub has no {} repository {}", settings_.repo_type, settings_.repo_id),
-        "a Trusted Publisher cannot create it: publish once with HF_TOKEN");
+    throw Error(fmt::format("the Hub has no kernel repository {}", settings_.repo_id),
+                "a Trusted Publisher cannot create it: publish once with HF_TOKEN");
   }
   if (api_->token().empty()) throw Error("there is no token for the Hub", api_->access_hint());
   const Value me = api_->call(api_->request("GET", "/api/whoami-v2"));
@@ -177,8 +174,8 @@ void Hub::sign_in() {
     return;
   }
   if (settings_.create_pr) {
-    throw Error(fmt::format("the Hub has no {} repository {} to open a pull request in",
-                            settings_.repo_type, settings_.repo_id),
+    throw Error(fmt::format("the Hub has no kernel repository {} to open a pull request in",
+                            settings_.repo_id),
                 "check its name, or publish without --create-pr to create it");
   }
   Strings owners{lower(user_)};

@@ -52,12 +52,11 @@ bool HubFile::has_id(const std::string& id) const {
   return id == sha256 || has_git_blob_id(source, size, id);
 }
 
-HubRepo::HubRepo(Service& api, std::string id, std::string type)
+HubRepo::HubRepo(Service& api, std::string id)
     : api_(api),
       id_(std::move(id)),
-      type_(std::move(type)),
-      path_(fmt::format("/api/{}s/{}", type_, id_)),
-      web_(fmt::format("{}/{}{}", api.base(), type_ == "kernel" ? "kernels/" : "", id_)) {}
+      path_("/api/kernels/" + id_),
+      web_(fmt::format("{}/kernels/{}", api.base(), id_)) {}
 
 http::Request HubRepo::harmless_post(const std::string& where, const Value& json) const {
   http::Request request = api_.request("POST", where, json);
@@ -118,7 +117,7 @@ std::optional<int64_t> HubRepo::find_pull_request(const std::string& title,
 
 Value HubRepo::identity() const {
   const Strings parts = split(id_, "/");
-  return Value::table().set("name", parts[1]).set("organization", parts[0]).set("type", type_);
+  return Value::table().set("name", parts[1]).set("organization", parts[0]).set("type", "kernel");
 }
 
 bool HubRepo::create(bool is_private) {
@@ -131,7 +130,7 @@ bool HubRepo::create(bool is_private) {
     if (response.status == 409 && has(response.body, "conflicting operation"))
       throw Unsure(api_.complaint(request, response), std::nullopt);
   });
-  if (response.status == 403 && type_ == "kernel") {
+  if (response.status == 403) {
     throw Error(api_.complaint(request, response),
                 fmt::format("the Hub must approve {} for publishing kernels, and {}",
                             split(id_, "/")[0], api_.access_hint()));

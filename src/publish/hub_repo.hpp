@@ -32,8 +32,7 @@ class HubRepo {
   // The id of each file, by its path: the SHA-256 of a large one, and git's for any other.
   using Tree = std::map<std::string, std::string>;
 
-  // `type` is "kernel" or "model".
-  HubRepo(Service& api, std::string id, std::string type);
+  HubRepo(Service& api, std::string id);
 
   const std::string& url() const { return web_; }
   // Nothing if there is no such repository.
@@ -67,7 +66,6 @@ class HubRepo {
 
   Service& api_;
   std::string id_;
-  std::string type_;
   std::string path_;
   std::string web_;
 };

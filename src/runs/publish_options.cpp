@@ -59,7 +59,6 @@ PublishSettings publish_settings(const PublishOptions& options, const fs::path& 
   if (hub.branch.empty()) hub.branch = upstream.find("branch").string_or("");
   override_repository(hub.repo_id, options.repo_id, "--repo-id");
   if (!options.branch.empty()) hub.branch = options.branch;
-  if (!options.repo_type.empty()) hub.repo_type = options.repo_type;
   if (options.is_private && !contains(to, "hub")) {
     throw InputError(
         fmt::format("--private is for the Hub, and cannot hide what goes to {}", join(to, ", ")),

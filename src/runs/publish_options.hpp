@@ -28,7 +28,7 @@ struct PublishOptions : CellOptions {
   std::string pypi_variant;
   std::string repo_id;
   std::string branch;
-  std::string repo_type;
+  std::string repo_type;  // can only be "kernel"
   bool is_private = false;
   bool create_pr = false;
 };

@@ -110,4 +110,4 @@ def test_a_shell_completes(tmp_path, shell):
 def test_a_shell_completes_kernel_builder(tmp_path, shell):
     offers = completer(shell, "kernel-builder", tmp_path)
     assert offers("kernel-builder build-") == {"build-and-copy", "build-and-upload"}
-    assert offers("kernel-builder upload --repo-type ") == {"kernel", "model"}
+    assert offers("kernel-builder upload --repo-type ") == {"kernel"}

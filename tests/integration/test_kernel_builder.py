@@ -98,7 +98,7 @@ def test_generate_docs_has_each_verb_and_its_flags(kb):
 def test_only_what_the_parser_refuses_gives_status_2(kb):
     for args in ([], ["biuld"], ["build", "--json"], ["build", "--cores", "x"], ["completions"]):
         kb(*args, status=2)
-    kb("upload", "--repo-type", "dataset", status=2)
+    kb("upload", "--repo-type", "model", status=2)
     kb("check-abi", "--python-abi", "three", status=2)
     for verb in ("build", "check-config", "check-builds", "hash", "upload", "list-variants"):
         assert "is not a folder" in kb(verb, "missing", status=1).stderr
@@ -234,9 +234,9 @@ def test_upload_takes_a_bare_folder_of_variants(kb, hub, noarch, tmp_path):
     kb("build")
     folder = shutil.copytree(noarch / "result", tmp_path / "bare")
     assert "--repo-id" in kb("upload", folder, status=1, env=hub.env()).stderr
-    flags = ["--repo-id", "me/other", "--repo-type", "model", "--branch", "main"]
+    flags = ["--repo-id", "me/other", "--repo-type", "kernel", "--branch", "main"]
     assert "committed" not in kb("upload", folder, *flags, "-q", env=hub.env()).stderr
-    assert "build/torch-cpu/metadata.json" in hub.repos["model", "me/other"].files("main")
+    assert "build/torch-cpu/metadata.json" in hub.repos["kernel", "me/other"].files("main")
     assert "committed" in kb("upload", folder, *flags[:2], env=hub.env()).stderr
 
 
@@ -384,7 +384,7 @@ def test_update_build_changes_nothing_else(kb, before, after):
     "text, words",
     [
         ('[general]\nname = "tiny"\nbackends = ["cpu"]\n', "license"),
-        ('[general]\nname = "tiny"\nuniversal = true\n', "edition 2"),
+        ('[general]\nname = "tiny"\nuniversal = true\n', "editions 1 and 2"),
         ("[general\n", "not valid TOML"),
     ],
 )

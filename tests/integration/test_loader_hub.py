@@ -114,9 +114,9 @@ def test_a_warm_locked_load_makes_no_request(machine, hub, publish, tmp_path):
         tmp_path / "old", {"kernels.lock": json.dumps([{"repo_id": REPO, "sha": commit}])}
     )
     before = {path: path.lstat().st_mtime_ns for path in machine.cache.rglob("*")}
-    for path in (lock, older):
-        reply = machine.shell(gpus=["9.0"]).load(REPO, lock=path)
-        assert (reply.answer, reply.warnings) == (1, [])
+    reply = machine.shell(gpus=["9.0"]).load(REPO, lock=lock)
+    assert (reply.answer, reply.warnings) == (1, [])
+    assert "before 0.17" in machine.shell().load(REPO, lock=older).message
     assert before == {path: path.lstat().st_mtime_ns for path in machine.cache.rglob("*")}
     other = machine.shell(gpus=["10.0"])
     assert "not in the cache" in other.load(REPO, lock=lock, offline="true").rejected[CU130]

@@ -24,8 +24,6 @@ KERNEL = '[kernel.k]\ndepends = ["torch"]\nsrc = ["csrc/cuda.cu"]\ncuda-capabili
 CUDA_KERNEL = KERNEL + 'backend = "cuda"\n'
 V4 = '[general]\nname = "tiny"\nversion = 1\nlicense = "MIT"\nbackends = ["cuda"]\n'
 EDITIONS = {
-    "v1": '[general]\nname = "tiny"\n' + TORCH + KERNEL,
-    "v2": '[general]\nname = "tiny"\nuniversal = false\n' + TORCH + CUDA_KERNEL,
     "v3": '[general]\nname = "tiny"\nbackends = ["cuda"]\n' + TORCH + CUDA_KERNEL,
     "v4": V4 + TORCH + CUDA_KERNEL,
     "v5": V4 + "edition = 5\n" + TORCH + CUDA_KERNEL,
@@ -45,18 +43,21 @@ def test_every_edition_plans_alike(kernmill, tmp_path, edition):
     assert list(units(cell)) == ["torch-ext/binding.cpp", "csrc/cuda.cu"]
 
 
-@pytest.mark.parametrize(
-    "rest",
-    ["[torch]\nuniversal = true\n", "universal = true\n", 'backends = ["cpu", "cuda"]\n'],
-    ids=["v1", "v2", "v3"],
-)
-def test_old_ways_to_say_noarch(kernmill, tmp_path, rest):
-    project = noarch_project(tmp_path / "tiny", {"build.toml": '[general]\nname = "tiny"\n' + rest})
+@pytest.mark.parametrize("rest", [TORCH + KERNEL, "universal = true\n"], ids=["v1", "v2"])
+def test_the_first_two_editions_are_told_how_to_move_on(kernmill, tmp_path, rest):
+    project = torch_project(tmp_path / "tiny", {"build.toml": '[general]\nname = "tiny"\n' + rest})
+    message = kernmill.run("plan", project, status=2).stderr
+    assert "editions 1 and 2" in message and "add `edition = 6`" in message
+
+
+def test_the_third_edition_says_noarch_by_having_no_framework(kernmill, tmp_path):
+    manifest = '[general]\nname = "tiny"\nbackends = ["cpu", "cuda"]\n'
+    project = noarch_project(tmp_path / "tiny", {"build.toml": manifest})
     assert {"torch-cpu", "torch-cuda"} <= set(kernmill.json("plan", project)["variants"])
 
 
-def test_the_first_edition_builds_and_loads(warm_kernmill, tmp_path):
-    manifest = EDITIONS["v1"].replace("tiny", "old_one") + 'language = "cuda-hipify"\n'
+def test_the_third_edition_builds_and_loads(warm_kernmill, tmp_path):
+    manifest = EDITIONS["v3"].replace("tiny", "old_one").replace('["cuda"]', '["cuda", "rocm"]')
     project = torch_project(tmp_path / "old", {"build.toml": manifest})
     (project / "torch-ext/tiny").rename(project / "torch-ext/old_one")
     report = warm_kernmill.json("build", project, *MATRIX)

@@ -128,8 +128,9 @@ def test_the_branch_repository_and_type_can_be_named(km, hub, root):
     )
     assert upload(km, root)["url"].endswith("/kernels/acme/tiny/tree/a%2Fb")
     assert held(hub, "a/b") == wanted(root)
-    upload(km, root / "build", "--branch", "main", "--repo-type", "model")
-    assert held(hub, "main", "model") == wanted(root)
+    upload(km, root / "build", "--branch", "main", "--repo-type", "kernel")
+    assert held(hub, "main") == wanted(root)
+    km.refusal(root, "--to", "hub", "--repo-type", "model", status=2)
     assert upload(km, root, "--repo-id", "me/other")["repo_id"] == "me/other"
     assert ("kernel", "me/other") in hub.repos
 
