@@ -16,14 +16,14 @@ namespace {
 
 class Downloads {
  public:
-  Downloads(const Request& request, HubClient& client, const HubCache& cache,
+  Downloads(const Request& request, HubReader& client, const HubCache& cache,
             const std::string& commit)
       : request_(request), client_(client), cache_(cache), commit_(commit) {}
 
-  void run(std::vector<HubFile> files) {
-    std::ranges::sort(files, std::greater(), &HubFile::size);
+  void run(std::vector<HubEntry> files) {
+    std::ranges::sort(files, std::greater(), &HubEntry::size);
     std::set<std::string> seen;
-    for (const HubFile& file : files) {
+    for (const HubEntry& file : files) {
       if (seen.insert(file.blob).second) queue_.push_back({file});
     }
     total_ = queue_.size();
@@ -38,7 +38,7 @@ class Downloads {
 
  private:
   struct Job {
-    HubFile file;
+    HubEntry file;
     bool was_busy = false;
   };
 
@@ -65,7 +65,7 @@ class Downloads {
   }
 
   // False if someone else is at it.
-  bool obtain(const HubFile& file) {
+  bool obtain(const HubEntry& file) {
     const fs::path blob = cache_.blob(file);
     if (file.matches(blob)) return true;
     const fs::path lock_path = cache_.blob_lock(file);
@@ -85,7 +85,7 @@ class Downloads {
   }
 
   // False, with nothing left behind, if the bytes are wrong.
-  bool transfer(const HubFile& file, const fs::path& blob) {
+  bool transfer(const HubEntry& file, const fs::path& blob) {
     struct TooLong {};
     const fs::path part = blob.native() + ".incomplete";
     make_dirs(part.parent_path());
@@ -112,7 +112,7 @@ class Downloads {
   }
 
   const Request& request_;
-  HubClient& client_;
+  HubReader& client_;
   const HubCache& cache_;
   const std::string& commit_;
 
@@ -126,8 +126,8 @@ class Downloads {
 
 }  // namespace
 
-void download_blobs(const Request& request, HubClient& client, const HubCache& cache,
-                    const std::string& commit, const std::vector<HubFile>& files) {
+void download_blobs(const Request& request, HubReader& client, const HubCache& cache,
+                    const std::string& commit, const std::vector<HubEntry>& files) {
   Downloads(request, client, cache, commit).run(files);
 }
 

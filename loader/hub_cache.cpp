@@ -13,14 +13,14 @@ namespace {
 
 constexpr const char* kTrustFile = "kernmill/v1/publisher";
 
-using Listing = std::optional<std::vector<HubFile>>;
+using Listing = std::optional<std::vector<HubEntry>>;
 
 // The SHA-256 of the rest, then "<blob> <size> <path>" for each file.
 Listing parse_own_listing(std::string_view text) {
   const size_t end = text.find('\n');
   if (end == std::string_view::npos || text.substr(0, end) != sha256(text.substr(end + 1)))
     return std::nullopt;
-  std::vector<HubFile> files;
+  std::vector<HubEntry> files;
   for (const std::string_view row : lines(text.substr(end + 1))) {
     const size_t first = row.find(' ');
     const size_t second = row.find(' ', first + 1);
@@ -35,7 +35,7 @@ Listing parse_own_listing(std::string_view text) {
 Listing parse_python_listing(std::string_view text) try {
   const Value document = parse_json(text, "listing");
   if (document.find("format_version").integer() != 1) return std::nullopt;
-  std::vector<HubFile> files;
+  std::vector<HubEntry> files;
   for (const Value& entry : document.find("files").entries()) {
     if (!entry.key().starts_with("build/") || is_bytecode(entry.key())) continue;
     const Value large_size = entry.find("lfs_size");
@@ -71,7 +71,7 @@ void place_link(const fs::path& blob, const std::string& target, const fs::path&
 HubCache::HubCache(fs::path root, const std::string& repository)
     : root_(std::move(root)), dir_(root_ / ("kernels--" + replace_all(repository, "/", "--"))) {}
 
-fs::path HubCache::blob_lock(const HubFile& file) const {
+fs::path HubCache::blob_lock(const HubEntry& file) const {
   return root_ / ".locks" / dir_.filename() / (file.blob + ".lock");
 }
 
@@ -104,9 +104,9 @@ Listing HubCache::read_listing(const std::string& commit) const {
   return text ? parse_python_listing(*text) : std::nullopt;
 }
 
-void HubCache::write_listing(const std::string& commit, const std::vector<HubFile>& files) const {
+void HubCache::write_listing(const std::string& commit, const std::vector<HubEntry>& files) const {
   std::string rows;
-  for (const HubFile& file : files)
+  for (const HubEntry& file : files)
     rows += fmt::format("{} {} {}\n", file.blob, file.size, file.path);
   // `hf cache ls` calls a repository without this folder damaged.
   std::error_code ignored;
@@ -115,12 +115,12 @@ void HubCache::write_listing(const std::string& commit, const std::vector<HubFil
 }
 
 void HubCache::link(const std::string& commit, const std::string& folder,
-                    std::vector<HubFile> files) const {
+                    std::vector<HubEntry> files) const {
   // In a folder that exists, the file that makes it a kernel comes last.
   std::ranges::partition(
-      files, [&](const HubFile& file) { return file.path != folder + "/metadata.json"; });
+      files, [&](const HubEntry& file) { return file.path != folder + "/metadata.json"; });
   const auto fill = [&](const fs::path& base) {
-    for (const HubFile& file : files) {
+    for (const HubEntry& file : files) {
       std::string target = "../../blobs/" + file.blob;
       for (auto depth = std::ranges::count(file.path, '/'); depth > 0; --depth)
         target.insert(0, "../");

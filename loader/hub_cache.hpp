@@ -10,7 +10,7 @@
 // does: offline, the stock client takes any variant folder that it sees.
 #pragma once
 
-#include "loader/hub_client.hpp"
+#include "loader/hub_reader.hpp"
 
 namespace km::loader {
 
@@ -20,23 +20,24 @@ class HubCache {
 
   const fs::path& root() const { return root_; }
   const fs::path& dir() const { return dir_; }
-  fs::path blob(const HubFile& file) const { return dir_ / "blobs" / file.blob; }
-  fs::path blob_lock(const HubFile& file) const;
+  fs::path blob(const HubEntry& file) const { return dir_ / "blobs" / file.blob; }
+  fs::path blob_lock(const HubEntry& file) const;
   fs::path snapshot(const std::string& commit) const { return dir_ / "snapshots" / commit; }
 
   // Empty if there is none.
   std::string read_ref(const std::string& name) const;
   // Ours, else that of a recent huggingface_hub.
-  std::optional<std::vector<HubFile>> read_listing(const std::string& commit) const;
+  std::optional<std::vector<HubEntry>> read_listing(const std::string& commit) const;
   // Nothing if only another client has fetched from the repository.
   std::optional<bool> read_trust() const;
   // These three do nothing in a cache that cannot be written.
   void write_trust(bool trusted) const;
   void write_ref(const std::string& name, const std::string& commit) const;
-  void write_listing(const std::string& commit, const std::vector<HubFile>& files) const;
+  void write_listing(const std::string& commit, const std::vector<HubEntry>& files) const;
 
   // `files` lie in `folder` of the repository, and their blobs are there.
-  void link(const std::string& commit, const std::string& folder, std::vector<HubFile> files) const;
+  void link(const std::string& commit, const std::string& folder,
+            std::vector<HubEntry> files) const;
   // "x leads out of the cache" for each such link among `files`, which are relative to `folder`.
   Strings escapes(const fs::path& folder, const Strings& files) const;
 

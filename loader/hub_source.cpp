@@ -29,20 +29,20 @@ class Repository : public std::enable_shared_from_this<Repository> {
   }
 
  private:
-  using Files = std::vector<HubFile>;
+  using Files = std::vector<HubEntry>;
 
   bool is_trusted() const {
     return contains(request_.trusted, "true") || contains(request_.trusted, request_.source);
   }
 
   // Nothing is fetched before the publisher is known to be trusted.
-  HubClient& hub() {
+  HubReader& hub() {
     if (!client_) {
-      auto client = std::make_unique<HubClient>(request_);
+      auto client = std::make_unique<HubReader>(request_);
       if (!is_trusted()) {
         hub_trusts_ = client->trusts_publisher();
         cache_.write_trust(hub_trusts_);
-        if (!hub_trusts_) HubClient::refuse_publisher(request_.source);
+        if (!hub_trusts_) HubReader::refuse_publisher(request_.source);
       }
       client_ = std::move(client);
     }
@@ -57,7 +57,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
   void recall_trust() const {
     const std::optional<bool> trusted = cache_.read_trust();
     if (trusted == false)
-      HubClient::refuse_publisher(request_.source, ", as far as the cache knows");
+      HubReader::refuse_publisher(request_.source, ", as far as the cache knows");
     if (trusted) return;
     request_.on_warning(fmt::format(
         "offline, so {}'s publisher is not checked: that was left to the client that fetched it",
@@ -158,7 +158,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
   }
 
   Source listed(const Files& listing) {
-    for (const HubFile& file : listing) {
+    for (const HubEntry& file : listing) {
       const Strings parts = split(file.path, "/");
       if (parts.size() > 2) variants_[parts[1]].push_back(file);
     }
@@ -205,14 +205,14 @@ class Repository : public std::enable_shared_from_this<Repository> {
   Files lacking(const std::string& variant) const {
     Files files = variants_.at(variant);
     const fs::path snapshot = cache_.snapshot(commit_);
-    std::erase_if(files, [&](const HubFile& file) { return is_file(snapshot / file.path); });
+    std::erase_if(files, [&](const HubEntry& file) { return is_file(snapshot / file.path); });
     return files;
   }
 
   KernelMetadata listed_metadata(const std::string& variant) {
     const Files& files = variants_.at(variant);
     const auto file =
-        std::ranges::find(files, "build/" + variant + "/metadata.json", &HubFile::path);
+        std::ranges::find(files, "build/" + variant + "/metadata.json", &HubEntry::path);
     if (file == files.end()) throw Misfit("has no metadata.json");
     // It vouches for the other files, and the commit for it.
     if (const fs::path linked = folder(variant) / "metadata.json"; is_file(linked)) {
@@ -266,7 +266,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
   void verify_by_listing(const std::string& variant, const Contents& contents) const {
     Strings faults;
     Strings extra = contents.files;
-    for (const HubFile& file : variants_.at(variant)) {
+    for (const HubEntry& file : variants_.at(variant)) {
       const std::string name = file.path.substr(("build/" + variant + "/").size());
       if (std::erase(extra, name) == 0) {
         faults.push_back(name + " is missing");
@@ -282,7 +282,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
   HubCache cache_;
   bool offline_;
   bool hub_trusts_ = false;
-  std::unique_ptr<HubClient> client_;
+  std::unique_ptr<HubReader> client_;
   std::string commit_;
   std::string ref_;  // that names the commit, if one was asked for
   std::map<std::string, Files> variants_;

@@ -2,7 +2,7 @@
 
 #include "formats/document.hpp"
 #include "loader/failure.hpp"
-#include "loader/hub_client.hpp"
+#include "loader/hub_reader.hpp"
 
 namespace km::loader {
 namespace {

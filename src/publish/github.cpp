@@ -1,5 +1,8 @@
 #include "publish/github.hpp"
 
+#include <cmath>
+#include <ctime>
+
 #include "base/console.hpp"
 #include "base/process.hpp"
 #include "base/utf8.hpp"
@@ -40,6 +43,19 @@ void check_asset(const DistFile& file) {
                             format_size(file.size)),
                 "build for fewer archs, or split the targets between projects");
   }
+}
+
+// GitHub answers 403 as well as 429. Its limits are by the hour.
+std::optional<double> rate_limit_wait(const http::Response& response, std::string_view /*method*/,
+                                      unsigned attempt) {
+  if (response.status != 403 && response.status != 429) return std::nullopt;
+  if (const auto seconds = response.retry_after()) return seconds;
+  const auto reset = parse_number(response.header("x-ratelimit-reset"));
+  if (reset && response.header("x-ratelimit-remaining") == "0") {
+    return std::max(0.0, std::difftime(static_cast<time_t>(*reset), std::time(nullptr)) + 1);
+  }
+  if (response.status == 403 && !has(lower(response.body), "rate limit")) return std::nullopt;
+  return 60 * std::pow(2, attempt - 1);
 }
 
 }  // namespace
@@ -125,6 +141,7 @@ void GitHub::check() {
                fmt::format("{} must hold a token with `contents: write` on {}; a workflow's own "
                            "covers only its repository",
                            join(token_variables(), " or "), repository));
+  api_->rate_limit = rate_limit_wait;
   api_->headers = {{"Accept", "application/vnd.github+json"},
                    {"X-GitHub-Api-Version", "2022-11-28"}};
 

@@ -124,7 +124,7 @@ std::vector<HubFile> Hub::Goal::differences(const HubRepo::Tree& tree) const {
 std::optional<std::string> hub_user() {
   const std::string token = token_for_hub("");
   if (token.empty()) return std::nullopt;
-  Service api("the Hub", hub_endpoint(), token, "HF_TOKEN must hold a valid token");
+  HubService api(hub_endpoint(), token, "HF_TOKEN must hold a valid token");
   return api.call(api.request("GET", "/api/whoami-v2")).find("name").string();
 }
 
@@ -139,7 +139,7 @@ void Hub::check() {
   if (resource_.empty() && settings_.trusted_publisher) resource_ = "kernels/" + settings_.repo_id;
   const std::string variable = settings_.token_env.empty() ? "HF_TOKEN" : settings_.token_env;
   api_.emplace(
-      "the Hub", settings_.endpoint.empty() ? hub_endpoint() : settings_.endpoint,
+      settings_.endpoint.empty() ? hub_endpoint() : settings_.endpoint,
       resource_.empty() ? token_for_hub(settings_.token_env) : "",
       resource_.empty()
           ? fmt::format("{} must hold a token that may write to {}", variable, settings_.repo_id)

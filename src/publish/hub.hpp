@@ -44,7 +44,7 @@ class Hub : public Destination {
   const Shipment& shipment_;
   HubSettings settings_;
   bool quiet_;
-  std::optional<Service> api_;
+  std::optional<HubService> api_;
   std::optional<HubRepo> repo_;
   std::string resource_;  // what a Trusted Publisher's token is for; empty with any other token
   std::string user_;

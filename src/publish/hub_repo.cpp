@@ -52,11 +52,18 @@ bool HubFile::has_id(const std::string& id) const {
   return id == sha256 || has_git_blob_id(source, size, id);
 }
 
+HubService::HubService(std::string endpoint, std::string token, std::string access_hint)
+    : Service("the Hub", std::move(endpoint), std::move(token), std::move(access_hint)) {
+  rate_limit = [](const http::Response& response, std::string_view method, unsigned) {
+    return hub_throttle(response, method != "POST");
+  };
+}
+
 HubRepo::HubRepo(Service& api, std::string id)
     : api_(api),
-      id_(std::move(id)),
-      path_("/api/kernels/" + id_),
-      web_(fmt::format("{}/kernels/{}", api.base(), id_)) {}
+      hub_(api.base(), std::move(id), [&api](const std::string& url, const std::string&) {
+        return api.expect(api.request("GET", url));
+      }) {}
 
 http::Request HubRepo::harmless_post(const std::string& where, const Value& json) const {
   http::Request request = api_.request("POST", where, json);
@@ -64,35 +71,25 @@ http::Request HubRepo::harmless_post(const std::string& where, const Value& json
   return request;
 }
 
-std::optional<Strings> HubRepo::branches() {
-  const Value refs = api_.find(path_ + "/refs");
-  if (!refs) return std::nullopt;
+std::optional<Strings> HubRepo::branches() try {
   Strings names;
-  for (const Value& branch : refs.find("branches").items()) {
-    names.push_back(branch.find("name").string());
-  }
+  for (const auto& [name, commit] : hub_.branches()) names.push_back(name);
   return names;
-}
-
-bool HubRepo::is_private() {
-  return api_.call(api_.request("GET", path_)).find("private").boolean_or(false);
+} catch (const Refused& refusal) {
+  if (refusal.status != 404) throw;
+  return std::nullopt;
 }
 
 // huggingface_hub asks this of models only, so an answer other than a refusal proves nothing.
 void HubRepo::require_write_access() {
-  const http::Request request = api_.request("GET", path_ + "/auth-check/write");
+  const http::Request request = api_.request("GET", hub_.api_url("auth-check/write"));
   const http::Response response = api_.send(request);
   if (response.status == 403) api_.refused(request, response);
 }
 
 HubRepo::Tree HubRepo::tree(const std::string& revision, bool recursive) {
   Tree tree;
-  for (const Value& entry : api_.list(fmt::format("{}/tree/{}?recursive={}", path_,
-                                                  http::percent_encode(revision), recursive))) {
-    if (entry.find("type").string() != "file") continue;
-    const Value large = entry.find("lfs");
-    tree[entry.find("path").string()] = (large ? large : entry).find("oid").string();
-  }
+  for (const HubEntry& file : hub_.files(revision, "", recursive)) tree[file.path] = file.blob;
   return tree;
 }
 
@@ -101,8 +98,8 @@ std::optional<int64_t> HubRepo::find_pull_request(const std::string& title,
   int64_t seen = 0;
   for (int page = 0;; ++page) {
     const Value reply =
-        api_.find(fmt::format("{}/discussions?type=pull_request&status=open&author={}&p={}", path_,
-                              http::percent_encode(author), page));
+        api_.find(fmt::format("{}?type=pull_request&status=open&author={}&p={}",
+                              hub_.api_url("discussions"), http::percent_encode(author), page));
     const std::vector<Value> found = reply.find("discussions").items();
     for (const Value& one : found) {
       if (one.find("title").string_or("") == title &&
@@ -116,7 +113,7 @@ std::optional<int64_t> HubRepo::find_pull_request(const std::string& title,
 }
 
 Value HubRepo::identity() const {
-  const Strings parts = split(id_, "/");
+  const Strings parts = split(hub_.repository(), "/");
   return Value::table().set("name", parts[1]).set("organization", parts[0]).set("type", "kernel");
 }
 
@@ -132,8 +129,8 @@ bool HubRepo::create(bool is_private) {
   });
   if (response.status == 403) {
     throw Error(api_.complaint(request, response),
-                fmt::format("the Hub must approve {} for publishing kernels, and {}",
-                            split(id_, "/")[0], api_.access_hint()));
+                fmt::format("the Hub must approve {} for publishing kernels, and {}", hub_.owner(),
+                            api_.access_hint()));
   }
   if (!response.ok() && response.status != 409) api_.refused(request, response);
   return response.ok();
@@ -148,15 +145,13 @@ bool HubRepo::remove() {
 void HubRepo::create_branch(const std::string& name, const std::string& from) {
   Value body = Value::table();
   if (!from.empty()) body.set("startingPoint", from);
-  const http::Request request =
-      harmless_post(path_ + "/branch/" + http::percent_encode(name), body);
+  const http::Request request = harmless_post(hub_.api_url("branch", name), body);
   const http::Response response = api_.send(request);
   if (!response.ok() && response.status != 409) api_.refused(request, response);
 }
 
 void HubRepo::delete_branch(const std::string& name) {
-  const http::Request request =
-      api_.request("DELETE", path_ + "/branch/" + http::percent_encode(name));
+  const http::Request request = api_.request("DELETE", hub_.api_url("branch", name));
   const http::Response response = api_.send(request);
   if (!response.ok() && response.status != 404) api_.refused(request, response);
 }
@@ -176,17 +171,18 @@ std::vector<const HubFile*> HubRepo::find_large(const HubCommit& commit) {
                      .set("size", size_t{asked[i]->size})
                      .set("sample", to_base64(content.bytes().substr(0, kSampleSize))));
     }
-    const Value reply = api_.call(
-        harmless_post(fmt::format("{}/preupload/{}{}", path_, http::percent_encode(commit.revision),
-                                  commit.opens_pull_request ? "?create_pr=1" : ""),
-                      Value::table().set("files", files)));
+    const Value reply =
+        api_.call(harmless_post(fmt::format("{}{}", hub_.api_url("preupload", commit.revision),
+                                            commit.opens_pull_request ? "?create_pr=1" : ""),
+                                Value::table().set("files", files)));
     for (const Value& answer : reply.find("files").items()) {
       const auto file = std::ranges::find(asked, answer.find("path").string(), &HubFile::path);
       if (file == asked.end()) continue;
       // Without it the variant would not match its own digests.
       if (answer.find("shouldIgnore").boolean_or(false)) {
-        throw Error(fmt::format("the .gitignore of {} leaves out {}", id_, (*file)->path),
-                    "remove that pattern in the repository on the Hub");
+        throw Error(
+            fmt::format("the .gitignore of {} leaves out {}", hub_.repository(), (*file)->path),
+            "remove that pattern in the repository on the Hub");
       }
       if (answer.find("uploadMode").string() == "lfs") large.push_back(*file);
     }
@@ -205,7 +201,7 @@ void HubRepo::store(const std::vector<const HubFile*>& files, const std::string&
   // Addresses for uploads expire, so each is asked for just before its use.
   for (const HubFile* file : files) {
     const Value reply =
-        api_.call(lfs_request(web_ + ".git/info/lfs/objects/batch",
+        api_.call(lfs_request(url() + ".git/info/lfs/objects/batch",
                               Value::table()
                                   .set("operation", "upload")
                                   .set("transfers", Strings{"basic", "multipart"})
@@ -267,9 +263,9 @@ void HubRepo::store_one(const HubFile& file, const Value& actions) {
 std::optional<int64_t> HubRepo::commit(const HubCommit& commit) {
   const std::vector<const HubFile*> large = find_large(commit);
   store(large, commit.revision);
-  http::Request request = api_.request(
-      "POST", fmt::format("{}/commit/{}{}", path_, http::percent_encode(commit.revision),
-                          commit.opens_pull_request ? "?create_pr=1" : ""));
+  http::Request request =
+      api_.request("POST", fmt::format("{}{}", hub_.api_url("commit", commit.revision),
+                                       commit.opens_pull_request ? "?create_pr=1" : ""));
   request.headers.emplace_back("Content-Type", "application/x-ndjson");
   request.body = ndjson_line(
       "header",
@@ -312,7 +308,7 @@ std::string trusted_publisher_token(const std::string& endpoint, const std::stri
   if (!given.empty() && traded.contains(key)) return traded[key];
   const std::string hint =
       fmt::format("add this job as a Trusted Publisher in the settings of {} on the Hub", resource);
-  Service hub("the Hub", endpoint, "", hint);
+  HubService hub(endpoint, "", hint);
   http::Request request =
       hub.request("POST", "/oauth/token",
                   Value::table()

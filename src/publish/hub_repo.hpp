@@ -1,9 +1,13 @@
-// A repository on the Hugging Face Hub, as its API offers it.
+// The requests that change a repository on the Hub. Reading it is left to `HubClient`.
+//
+// A commit takes three steps. The Hub is asked which of its files must go to Git LFS; those are
+// stored, whole or in parts; then one request names them, and carries the other files itself.
 #pragma once
 
 #include <map>
 #include <string>
 
+#include "hub/client.hpp"
 #include "publish/service.hpp"
 
 namespace km {
@@ -27,6 +31,12 @@ struct HubCommit {
   std::vector<HubFile> files;
 };
 
+// It waits as long as the Hub asks.
+class HubService : public Service {
+ public:
+  HubService(std::string endpoint, std::string token, std::string access_hint);
+};
+
 class HubRepo {
  public:
   // The id of each file, by its path: the SHA-256 of a large one, and git's for any other.
@@ -34,11 +44,10 @@ class HubRepo {
 
   HubRepo(Service& api, std::string id);
 
-  const std::string& url() const { return web_; }
+  std::string url() const { return hub_.web_url(); }
   // Nothing if there is no such repository.
   std::optional<Strings> branches();
-  // False unless the Hub says so.
-  bool is_private();
+  bool is_private() const { return hub_.is_private(); }
   void require_write_access();
   Tree tree(const std::string& revision, bool recursive);
   // The number of `author`'s open pull request with this title.
@@ -65,12 +74,10 @@ class HubRepo {
   http::Request lfs_request(const std::string& where, const Value& json) const;
 
   Service& api_;
-  std::string id_;
-  std::string path_;
-  std::string web_;
+  HubClient hub_;
 };
 
-// The Hub's Trusted Publishers: a CI job trades proof of its identity for a token.
+// For Trusted Publishers: a CI job trades proof of its identity for a token.
 // `resource` is like "kernels/OWNER/NAME". The identity is HF_OIDC_ID_TOKEN, else GitHub's.
 std::string trusted_publisher_token(const std::string& endpoint, const std::string& resource);
 

@@ -1,7 +1,6 @@
 #include "publish/service.hpp"
 
 #include <cmath>
-#include <ctime>
 
 #include "base/console.hpp"
 #include "base/utf8.hpp"
@@ -11,18 +10,6 @@ namespace km {
 namespace {
 
 constexpr unsigned kServiceAttempts = 5;
-
-// GitHub answers 403 as well as 429. Its limits are by the hour.
-std::optional<double> rate_limit_wait(const http::Response& response, unsigned attempt) {
-  if (response.status != 403 && response.status != 429) return std::nullopt;
-  if (const auto seconds = response.retry_after()) return seconds;
-  const auto reset = parse_number(response.header("x-ratelimit-reset"));
-  if (reset && response.header("x-ratelimit-remaining") == "0") {
-    return std::max(0.0, std::difftime(static_cast<time_t>(*reset), std::time(nullptr)) + 1);
-  }
-  if (response.status == 403 && !has(lower(response.body), "rate limit")) return std::nullopt;
-  return 60 * std::pow(2, attempt - 1);
-}
 
 void announce_wait(std::string_view cause, double seconds) {
   console::print(fmt::format("{}; trying again in {:.1f} s", scrub(cause), seconds));
@@ -71,13 +58,15 @@ Service::Service(std::string name, std::string base, std::string token, std::str
 
 http::Request Service::request(const std::string& method, const std::string& where,
                                const Value& json) const {
-  http::Request request{
-      .method = method,
-      .url = where.starts_with('/') ? base_ + where : where,
-      .headers = headers,
-      // A server may think for minutes after the last byte of a large upload.
-      .stall_seconds = method == "GET" ? 60U : 600U,
-      .retries = {.attempts = kServiceAttempts, .max_wait = 3700, .asked_wait = rate_limit_wait}};
+  http::Request request{.method = method,
+                        .url = where.starts_with('/') ? base_ + where : where,
+                        .headers = headers,
+                        // A server may think for minutes after the last byte of a large upload.
+                        .stall_seconds = method == "GET" ? 60U : 600U,
+                        .retries = {.attempts = kServiceAttempts, .max_wait = 3700}};
+  request.retries.asked_wait = [this, method](const http::Response& response, unsigned attempt) {
+    return rate_limit(response, method, attempt);
+  };
   request.retries.on_wait = [name = name_](std::string_view cause, double seconds) {
     announce_wait(fmt::format("{}: {}", name, cause), seconds);
   };
@@ -154,11 +143,12 @@ std::string Service::complaint(const http::Request& request, const http::Respons
 }
 
 void Service::refused(const http::Request& request, const http::Response& response) const {
-  const bool passing = response.status >= 500 || rate_limit_wait(response, 1);
-  throw Error(complaint(request, response),
-              passing ? "run the same command later: it goes on where it stopped"
-              : contains(std::vector{401, 403, 404}, response.status) ? access_hint_
-                                                                      : "");
+  const bool passing =
+      response.status >= 500 || response.status == 429 || rate_limit(response, request.method, 1);
+  throw Refused(response.status, complaint(request, response),
+                passing ? "run the same command later: it goes on where it stopped"
+                : contains(std::vector{401, 403, 404}, response.status) ? access_hint_
+                                                                        : "");
 }
 
 std::string without_final_slash(std::string url) {

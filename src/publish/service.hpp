@@ -15,6 +15,14 @@ class Unsure : public Error {
   std::optional<double> wait;
 };
 
+// A status other than 2xx.
+class Refused : public Error {
+ public:
+  Refused(int code, const std::string& message, std::string hint)
+      : Error(message, std::move(hint)), status(code) {}
+  int status;
+};
+
 // Calls `step` again after an Unsure, a few times. Since nothing is ever sent blindly twice, `step`
 // must look at what the server has before it writes.
 void reconcile(const std::function<void()>& step);
@@ -35,7 +43,7 @@ class Service {
   // Any status but those that leave a write in doubt, which throw Unsure. With a `label`, a
   // terminal shows the progress.
   http::Response send(http::Request request, const std::string& label = {});
-  // Throws unless the status is 2xx.
+  // Throws Refused unless the status is 2xx.
   http::Response expect(const http::Request& request, const std::string& label = {});
   Value call(const http::Request& request);
   // Absent after a 404.
@@ -49,6 +57,10 @@ class Service {
   [[noreturn]] void refused(const http::Request& request, const http::Response& response) const;
 
   http::Headers headers;  // of every request
+  // The seconds to wait, where the service has a way of its own to ask for that.
+  std::function<std::optional<double>(const http::Response&, std::string_view method,
+                                      unsigned attempt)>
+      rate_limit = [](auto&&...) { return std::nullopt; };
 
  private:
   std::string name_;

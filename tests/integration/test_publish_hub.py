@@ -240,10 +240,11 @@ def test_a_file_that_the_repository_ignores_stops_the_commit(km, hub, tmp_path):
     ("reply", "acted"),
     [
         (Reply(429, b"", {"Retry-After": 0}), False),
+        (Reply(429, b"", {"RateLimit": '"api";r=0;t=0'}), False),
         (Reply(504, b"", {"Retry-After": 0}), True),
         (CUT, True),
     ],
-    ids=["429", "504 after acting", "cut after acting"],
+    ids=["429", "the Hub's own 429", "504 after acting", "cut after acting"],
 )
 def test_one_run_outlasts_a_fault_at_every_request(km, hub, root, reply, acted):
     hub.fault = failing_each_once(reply, acted)
