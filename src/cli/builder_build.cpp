@@ -86,7 +86,7 @@ Project tied_to_each_torch(Project project) {
   project.stable_abi.clear();
   for (const std::string& backend : project.backends) {
     if (project.kernels_of(backend).empty())
-      project.kernels.push_back({.backend = backend, .src = {"none.cpp"}});
+      project.kernel.groups.push_back({.backend = backend, .files = {"none.cpp"}});
   }
   return project;
 }

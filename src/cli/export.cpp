@@ -40,9 +40,9 @@ fs::path export_folder(const Project& project, const ExportFlags& flags) {
 
 // `load_project` checks only the tables that kernmill itself compiles.
 void warn_of_missing_sources(const Project& project, const Strings& backends) {
-  for (const SourceTable& table : project.kernels) {
+  for (const SourceGroup& table : project.kernel.tables()) {
     if (!contains(backends, table.backend)) continue;
-    for (const std::string& file : table.src) {
+    for (const std::string& file : table.files) {
       if (is_file(project.root / file) || file == "torch-ext/registration.h") continue;
       console::warning(fmt::format("[kernel.{}] names {}, which is not a file", table.label, file));
     }

@@ -8,7 +8,7 @@ namespace km::cli {
 namespace {
 
 std::string target_name(const CellBinary& binary) {
-  return binary.spec == nullptr ? "" : binary.spec->name;
+  return binary.spec->in_variant ? "" : binary.spec->name;
 }
 
 // In the order of `forecast_sharing`.
@@ -23,7 +23,7 @@ std::vector<std::pair<const CellBinary*, const Unit*>> units_of(const Cell& cell
 Value targets_json(const Cell& cell) {
   Value targets = Value::list();
   for (const CellBinary& binary : cell.binaries) {
-    if (binary.spec == nullptr) continue;
+    if (binary.spec->in_variant) continue;
     targets.push(Value::table()
                      .set("name", binary.spec->name)
                      .set("kind", kind_name(binary.spec->kind))
@@ -73,7 +73,7 @@ std::string binary_text(const CellBinary& binary) {
   if (binary.needs.torch) traits.push_back("Torch " + binary.needs.torch->str());
   traits.push_back(fmt::format("C++{}", binary.standard));
   if (!binary.archs().empty()) traits.push_back("archs " + join(to_strings(binary.archs()), " "));
-  return (binary.spec == nullptr ? "" : binary.path + ": ") + join(traits, ", ");
+  return (binary.spec->in_variant ? "" : binary.path + ": ") + join(traits, ", ");
 }
 
 std::string cell_text(const Cell& cell, const std::vector<Sharing>& sharing) {

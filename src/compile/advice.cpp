@@ -17,7 +17,7 @@ std::string text_between(std::string_view log, std::string_view before, std::str
 }
 
 std::string nvcc_flags_key(const Target& target) {
-  return target.binary.spec == nullptr ? "the `cuda-flags` of each table" : "`nvcc-flags`";
+  return target.binary.spec->in_variant ? "the `cuda-flags` of each table" : "`nvcc-flags`";
 }
 
 std::string wheel_of_headers(const Target& target, const CudaLibrary& library) {
@@ -27,7 +27,7 @@ std::string wheel_of_headers(const Target& target, const CudaLibrary& library) {
       fmt::format("{}=={}", library.wheel(cuda.major()),
                   (later == library.releases.begin() ? later : std::prev(later))->second);
   const std::string folder = fs::path(library.folder(cuda.major())).replace_filename("include");
-  if (target.binary.spec == nullptr) {
+  if (target.binary.spec->in_variant) {
     return fmt::format(
         "copy {} of the Python package {} into the project, and list it in `include`", folder,
         wheel);
@@ -45,7 +45,7 @@ std::string for_missing_header(const Target& target, const std::string& header) 
                                              "cooperative_groups", "vector_types.h"});
   if (!target.binary.needs.cuda) {
     if (!part && !core && !old_nvtx) return {};
-    if (target.binary.spec != nullptr && !target.binary.spec->cuda)
+    if (!target.binary.spec->cuda)
       return "set `cuda = true` on the target, which gives it the toolkit's headers";
     return "this cell has no CUDA: include it only under `#ifdef CUDA_KERNEL`";
   }
@@ -89,9 +89,9 @@ std::string for_link(const Target& target, std::string_view log) {
 
 const Target* target_of(const std::vector<Target>& targets, const Step& step) {
   const auto found = std::ranges::find_if(targets, [&](const Target& target) {
-    const TargetSpec* spec = target.binary.spec;
-    return target.cell.project->root == step.origin && target.cell.name() == step.cell &&
-           (step.unit == (spec == nullptr ? "library" : spec->name) ||
+    return target.cell.compiled() && target.cell.project->root == step.origin &&
+           target.cell.name() == step.cell &&
+           (step.unit == target.binary.spec->name ||
             std::ranges::count(target.binary.units, step.unit, &Unit::path) > 0);
   });
   return found == targets.end() ? nullptr : &*found;
@@ -108,7 +108,7 @@ std::string advice_for(const std::vector<Target>& targets, const Step& step, std
     return fmt::format(
         "compile the file that defines it with `-rdc=true` too, or name its static library in {}; "
         "that library needs code for every arch that is built",
-        target->binary.spec == nullptr ? "`cuda-flags`, with -L and -l" : "`link-flags`");
+        target->binary.spec->in_variant ? "`cuda-flags`, with -L and -l" : "`link-flags`");
   }
   if (has_any(log, {"Unresolved extern", "requires separate compilation mode"})) {
     return fmt::format("this needs relocatable device code: add `-rdc=true` to {}",

@@ -9,12 +9,12 @@ namespace {
 
 // Cells that differ only in what a binary does not use, such as the Python, have it in common.
 const Target* first_like(const std::vector<Target>& targets, const Target& target) {
-  const TargetSpec* spec = target.binary.spec;
-  if (spec == nullptr && !target.cell.python) return &target;
+  const BinarySpec* spec = target.binary.spec;
+  if (target.binary.units.empty() || (spec->in_variant && !target.cell.python)) return &target;
   return &*std::ranges::find_if(targets, [&](const Target& other) {
     return other.binary == target.binary && other.cell.project == target.cell.project &&
            other.id == target.id &&
-           ((spec != nullptr && spec->links.empty()) ||
+           ((!spec->in_variant && spec->link.targets.empty()) ||
             other.cell.flavor() == target.cell.flavor());
   });
 }
@@ -23,10 +23,11 @@ const Target* first_like(const std::vector<Target>& targets, const Target& targe
 std::vector<Input> siblings_of(const BuildGraph& build, const std::vector<Target>& targets,
                                const Target& target) {
   std::vector<Input> siblings;
-  const TargetSpec* spec = target.binary.spec;
-  for (size_t i = 0; spec != nullptr && &targets[i] != &target; ++i) {
+  const BinarySpec* spec = target.binary.spec;
+  for (size_t i = 0; &targets[i] != &target; ++i) {
     const Target& other = targets[i];
-    if (other.binary.spec == nullptr || !contains(spec->links, other.binary.spec->name) ||
+    if (other.binary.units.empty() || other.binary.spec->in_variant ||
+        !contains(spec->link.targets, other.binary.spec->name) ||
         other.cell.project != target.cell.project || other.cell.name() != target.cell.name())
       continue;
     siblings.push_back({"lib/" + other.binary.path, build.libraries[i]->library});

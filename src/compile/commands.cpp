@@ -2,7 +2,6 @@
 
 #include "base/embedded.hpp"
 #include "base/hash.hpp"
-#include "project/defines.hpp"
 
 namespace km {
 namespace {
@@ -45,25 +44,21 @@ std::vector<std::pair<std::string, const Sdk*>> sdks(const Target& target) {
 }
 
 Strings unit_defines(const Target& target, const Unit& unit) {
-  const TargetSpec* spec = target.binary.spec;
-  const Variant& variant = target.cell.variant;
-  Strings flags = spec == nullptr ? library_defines(variant, target.id)
-                                  : target_defines(*spec, target.binary.needs.cuda.has_value());
+  const BinarySpec& spec = *target.binary.spec;
+  Strings flags = spec.defines_for(target.binary.needs.cuda ? "cuda" : "cpu", target.id);
   if (is_free_threaded(target.binary.needs.python))
     std::erase_if(flags, [](const auto& flag) { return flag.starts_with("-DPy_LIMITED_API"); });
-  if (unit.language != Language::cuda) return flags;
-  append(flags, spec == nullptr ? library_device_defines(variant.framework)
-                                : target_device_defines(*spec));
+  if (unit.language == Language::cuda) append(flags, spec.defaults.device_defines);
   return flags;
 }
 
 Strings preprocessor_flags(const Target& target, const Unit& unit) {
-  const bool hub = target.binary.spec == nullptr;
+  const Defaults& defaults = target.binary.spec->defaults;
   Strings flags = unit_defines(target, unit);
   for (const std::string& dir : unit.include) flags.push_back("-I" + under(kSource, dir));
-  if (hub) flags.push_back("-I" + under(kSource, "csrc"));
+  for (const std::string& dir : defaults.include) flags.push_back("-I" + under(kSource, dir));
   // Sources name the header as if it lay in the project's torch-ext/.
-  if (hub && target.binary.needs.torch) append(flags, {"-I_generated/torch-ext", "-I_generated"});
+  if (defaults.registration_header) append(flags, {"-I_generated/torch-ext", "-I_generated"});
   for (const auto& [mount, sdk] : sdks(target)) {
     if (!sees(target, unit, mount)) continue;
     for (const std::string& dir : sdk->includes) append(flags, {"-isystem", under(mount, dir)});
@@ -143,12 +138,9 @@ CompileCommand host_command(const Target& target, const Unit& unit) {
   append(command.preprocessor, toolkit_include_flags(target));
   append(command.options, {"-O3", "-DNDEBUG"});
   const CellBinary& binary = target.binary;
-  if (!c) {
-    command.options.push_back(
-        fmt::format("-std={}++{}", binary.spec == nullptr ? "gnu" : "c", binary.standard));
-  }
-  // Python's own flags have it, and setuptools passes those on.
-  if (binary.spec != nullptr && binary.needs.python) command.options.emplace_back("-fwrapv");
+  const Defaults& defaults = binary.spec->defaults;
+  if (!c) command.options.push_back(fmt::format("-std={}{}", defaults.dialect, binary.standard));
+  append(command.options, defaults.host_flags);
   append(command.options, with_root(unit.flags));
   return command;
 }
@@ -163,8 +155,7 @@ CompileCommand nvcc_command(const Target& target, const Unit& unit) {
   append(command.driver, target.nvcc_before);
   Strings& options = command.options;
   const CellBinary& binary = target.binary;
-  // Torch's builder leaves the assertions of CUDA files on.
-  if (binary.spec == nullptr || !binary.needs.torch) options.insert(options.begin(), "-DNDEBUG");
+  if (!binary.spec->defaults.device_assertions) options.insert(options.begin(), "-DNDEBUG");
   Strings own = with_root(unit.flags);
   append(own, target.nvcc_after);
   // The project's value wins either way, but nvcc warns about each repeat.
@@ -174,8 +165,7 @@ CompileCommand nvcc_command(const Target& target, const Unit& unit) {
   };
   if (!sets({"-std", "--std"})) options.push_back(fmt::format("-std=c++{}", binary.standard));
   options.emplace_back("-O3");
-  if (binary.needs.torch) options.emplace_back("--expt-relaxed-constexpr");
-  if (binary.needs.torch && binary.spec == nullptr) options.emplace_back("--expt-extended-lambda");
+  append(options, binary.spec->defaults.nvcc_flags);
   // Beside -gencode, nvcc takes no -dlto but a kind of code.
   const bool lto = !unit.archs.empty() && !relocatable_flag(target, unit).empty() &&
                    std::erase(own, "-dlto") + std::erase(own, "--dlink-time-opt") > 0;
@@ -238,7 +228,7 @@ Strings quicker_gcc_flags(const Target& target, const Unit& unit) {
 }
 
 std::vector<Input> generated_headers(const Target& target) {
-  if (target.binary.spec != nullptr || !target.binary.needs.torch) return {};
+  if (!target.binary.spec->defaults.registration_header) return {};
   return {{.name = "_generated/torch-ext/registration.h",
            .text = std::string(embedded("templates/registration.h"))}};
 }

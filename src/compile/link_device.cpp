@@ -79,8 +79,8 @@ Strings device_link_flags(const Strings& flags) {
 std::optional<DeviceLink> add_device_link(Graph& graph, const Target& target,
                                           const std::vector<Input>& objects,
                                           const LinkLibraries& libraries, FileDigests& digests) {
-  const TargetSpec* spec = target.binary.spec;
-  Step step = new_step(target, "device-link", spec == nullptr ? "library" : spec->name);
+  const BinarySpec* spec = target.binary.spec;
+  Step step = new_step(target, "device-link", spec->name);
   Unit all{.language = Language::cuda};
   std::vector<Strings> flag_lists;
   for (size_t i = 0; i < objects.size(); ++i) {
@@ -99,7 +99,7 @@ std::optional<DeviceLink> add_device_link(Graph& graph, const Target& target,
   for (const Input& input : step.inputs) step.argv.push_back(input.name);
 
   NamedInputs named;
-  if (spec != nullptr) named.add(with_root(spec->link_flags));
+  named.add(with_root(spec->link.flags));
   for (const Strings& flags : flag_lists) named.add(with_root(flags));
   append(named.names, libraries.searched);
   for (const fs::path& file : libraries.toolkit_archives)

@@ -26,7 +26,7 @@ StubbedLibrary toolkit_library(const Target& target, const std::string& name) {
   const fs::path model = toolkit_model(target, library);
   const std::string soname = model.empty() ? library.soname(cuda.major()) : soname_in(model);
   const std::string folder = library.folder(cuda.major());
-  const Value& origin = target.binary.spec->origin;
+  const Value& origin = target.binary.spec->main().origin;
   if (name == library.name && soname.empty()) {
     origin.fail(fmt::format("links to {}, which this toolkit of CUDA {} lacks", name, cuda.str()),
                 "add it to the toolkit, or write its SONAME in `libraries`");
@@ -62,7 +62,7 @@ fs::path toolkit_archive(const Target& target, const std::string& name) {
 void add_runtime(const Target& target, LinkLibraries& libraries) {
   const CellBinary& binary = target.binary;
   const Toolkit& cuda = *target.toolchain.cuda;
-  const bool asked = binary.spec != nullptr && contains(binary.spec->libraries, "cudart");
+  const bool asked = contains(binary.spec->link.libraries, "cudart");
   // Without Torch, nothing else in the process brings a CUDA runtime.
   if (!asked && !binary.needs.torch && !cuda.static_cudart.empty()) {
     libraries.archives.push_back(target.cuda_path(cuda.static_cudart));
@@ -71,13 +71,12 @@ void add_runtime(const Target& target, LinkLibraries& libraries) {
   const int major = binary.needs.cuda->major();
   libraries.stubbed.push_back({fmt::format("libcudart.so.{}", major), cuda.cudart,
                                cuda_library_folder("cudart", major),
-                               binary.spec != nullptr && !asked});
+                               !binary.spec->defaults.links_toolkit && !asked});
 }
 
 std::vector<SdkLibrary> framework_libraries(const Target& target) {
-  const TargetSpec* spec = target.binary.spec;
-  const bool python =
-      spec != nullptr && !spec->module.empty() && spec->full_python() && !spec->stable_abi;
+  const BinarySpec* spec = target.binary.spec;
+  const bool python = !spec->module.empty() && spec->full_python() && !spec->stable_abi;
   std::vector<SdkLibrary> libraries = target.toolchain.framework.libraries;
   std::erase_if(libraries, [&](const SdkLibrary& library) {
     return (library.cuda && !target.binary.needs.cuda) || (library.python && !python);
@@ -100,9 +99,8 @@ LinkLibraries link_libraries(const Target& target) {
         {library.soname, {}, binary.needs.torch ? "torch/lib" : "tvm_ffi/lib"});
   }
   if (binary.needs.cuda) add_runtime(target, libraries);
-  if (binary.needs.cuda && binary.spec == nullptr) offer_toolkit(target, libraries);
-  if (binary.spec == nullptr) return libraries;
-  for (const std::string& name : binary.spec->libraries) {
+  if (binary.needs.cuda && binary.spec->defaults.links_toolkit) offer_toolkit(target, libraries);
+  for (const std::string& name : binary.spec->link.libraries) {
     // Every link has one, and a search would find the pinned compiler's, which is too new.
     if (name == "stdc++" ||
         std::ranges::count(libraries.stubbed, name, &StubbedLibrary::soname) > 0)
@@ -139,14 +137,13 @@ Strings search_path(const Target& target, const LinkLibraries& libraries) {
   for (const StubbedLibrary& library : libraries.stubbed) {
     if (!library.folder.empty()) folders.push_back(library.folder);
   }
-  if (const TargetSpec* spec = binary.spec) {
-    for (const CellBinary& other : target.cell.binaries) {
-      if (other.spec != nullptr && contains(spec->links, other.spec->name))
-        append_new(path, {from_origin(folder_of(other))});
-    }
-    for (const std::string& folder : spec->rpath) {
-      append_new(folder.starts_with("$ORIGIN") ? path : folders, {folder});
-    }
+  const BinarySpec* spec = binary.spec;
+  for (const CellBinary& other : target.cell.binaries) {
+    if (!other.spec->in_variant && contains(spec->link.targets, other.spec->name))
+      append_new(path, {from_origin(folder_of(other))});
+  }
+  for (const std::string& folder : spec->link.rpath) {
+    append_new(folder.starts_with("$ORIGIN") ? path : folders, {folder});
   }
   for (const std::string& folder : folders) {
     append_new(path, {from_origin("/" / fs::path(folder))});

@@ -22,16 +22,14 @@ constexpr const char* kHideRuntimes =
 
 // Whether `link-flags` has one of these options, for the driver or for the linker.
 bool asks_for(const Target& target, std::initializer_list<std::string_view> options) {
-  if (target.binary.spec == nullptr) return false;
-  return std::ranges::any_of(target.binary.spec->link_flags, [&](const std::string& flag) {
+  return std::ranges::any_of(target.binary.spec->link.flags, [&](const std::string& flag) {
     return std::ranges::any_of(split(flag, "=,"),
                                [&](const std::string& part) { return is_one_of(part, options); });
   });
 }
 
 bool links_statically(const Target& target, std::string_view runtime = "-static") {
-  if (target.binary.spec == nullptr) return false;
-  return std::ranges::any_of(target.binary.spec->link_flags, [&](const std::string& flag) {
+  return std::ranges::any_of(target.binary.spec->link.flags, [&](const std::string& flag) {
     return is_one_of(flag, {"-static", "--static", "-static-pie", runtime});
   });
 }
@@ -41,10 +39,6 @@ Strings driver(const Target& target, const std::string& program, const Strings& 
   if (target.toolchain.pinned()) argv.emplace_back("-no-canonical-prefixes");
   append(argv, args);
   return argv;
-}
-
-std::string label_of(const Target& target) {
-  return target.binary.spec == nullptr ? "library" : target.binary.spec->name;
 }
 
 // With no `model`, an empty library: it only leaves its name in the list of needed ones.
@@ -88,7 +82,7 @@ bool wants_debug_information(const Target& target) {
   Strings flags = target.nvcc_before;
   append(flags, target.nvcc_after);
   for (const Unit& unit : target.binary.units) append(flags, unit.flags);
-  if (target.binary.spec != nullptr) append(flags, target.binary.spec->link_flags);
+  append(flags, target.binary.spec->link.flags);
   Strings parts;
   for (const std::string& flag : flags) append(parts, flag_parts(flag));
   return std::ranges::any_of(parts, [](const std::string& flag) {
@@ -97,20 +91,11 @@ bool wants_debug_information(const Target& target) {
   });
 }
 
-// Another version of the same code may be loaded for all to see. Its templates and kernels have the
-// same names, and the loader would call those in place of ours.
-Strings binding_flags(const Target& target) {
-  const TargetSpec* spec = target.binary.spec;
-  const std::string flag =
-      spec == nullptr ? "-Wl,-Bsymbolic" : spec->binding_flag(target.cell.project->targets);
-  return flag.empty() ? Strings{} : Strings{flag};
-}
-
 // -Xlinker, since a path may hold a comma.
 Strings dynamic_flags(const Target& target, const LinkLibraries& libraries) {
   Strings flags;
   const CellBinary& binary = target.binary;
-  if (binary.spec != nullptr && binary.spec->kind == TargetKind::library) {
+  if (binary.spec->kind == BinaryKind::library) {
     flags = {"-Xlinker", "-soname=" + fs::path(binary.path).filename().string()};
   }
   if (const Strings path = search_path(target, libraries); !path.empty()) {
@@ -120,9 +105,8 @@ Strings dynamic_flags(const Target& target, const LinkLibraries& libraries) {
 }
 
 void add_own_flags(Step& link, const Target& target, const LinkLibraries& libraries) {
-  const TargetSpec* spec = target.binary.spec;
-  if (spec == nullptr) return;
-  Strings flags = with_root(spec->harmless_link_flags());
+  const BinarySpec* spec = target.binary.spec;
+  Strings flags = with_root(spec->link.flags);
   // It would find the pinned compiler's, which is too new. Ours follows.
   if (target.toolchain.pinned() && !asks_for(target, {"-Bstatic"})) std::erase(flags, "-lstdc++");
   append(link.argv, flags);
@@ -134,7 +118,7 @@ void add_own_flags(Step& link, const Target& target, const LinkLibraries& librar
   for (const std::string& name : libraries.searched) link.argv.push_back("-l" + name);
   // A pinned compiler searches only its own folders.
   const bool reads_more =
-      !spec->link_flags.empty() || (!libraries.searched.empty() && !target.toolchain.pinned());
+      !spec->link.flags.empty() || (!libraries.searched.empty() && !target.toolchain.pinned());
   if (reads_more && link.uncached.empty()) link.uncached = "its flags may name any file";
 }
 
@@ -189,16 +173,16 @@ Linked add_checked_link(Graph& graph, const Target& target, Step link) {
 Linked add_link_steps(Graph& graph, const Target& target, const std::vector<Output>& objects,
                       const std::vector<Input>& siblings, FileDigests& digests) {
   const Toolchain& toolchain = target.toolchain;
-  const TargetSpec* spec = target.binary.spec;
-  const bool program = spec != nullptr && spec->kind == TargetKind::executable;
+  const BinarySpec* spec = target.binary.spec;
+  const bool program = spec->kind == BinaryKind::executable;
   const LinkLibraries libraries = link_libraries(target);
-  Step link = new_step(target, "link", label_of(target));
+  Step link = new_step(target, "link", spec->name);
   link.argv =
       driver(target, toolchain.pinned() ? target.cc() : target.cxx(),
              {"-o", "library.so", "-Wl,-z,noexecstack", kHideRuntimes, "-Wl,--gc-sections"});
   if (!program || !links_statically(target)) link.argv.emplace_back(program ? "-pie" : "-shared");
   append(link.argv, dynamic_flags(target, libraries));
-  append(link.argv, binding_flags(target));
+  if (!spec->defaults.binding_flag.empty()) link.argv.push_back(spec->defaults.binding_flag);
   append(link.argv, this_cpu_marks(target));
   if (program) link.argv.emplace_back("-Wl,--allow-shlib-undefined");
   // libstdc++.a brings megabytes of its own.

@@ -50,7 +50,7 @@ std::map<int, Chore> chores_of(const Target& target, const Unit& unit, const Sha
   const std::string source =
       join({project.name, unit.path, cuda ? binary.needs.cuda->str() : binary.needs.cpu}, "\n");
   Strings flags = unit.flags;
-  if (binary.spec != nullptr) append(flags, binary.spec->defines);
+  append(flags, binary.spec->defines);
   const std::string settings = join(flags, "\n");
   const std::string dialect = fmt::format("{}\n{} {}", settings, binary.needs.cpu, binary.standard);
   const std::string first_cell =

@@ -129,7 +129,7 @@ std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cell
   for (size_t i = 0; i < cells.size(); ++i) {
     const fs::path& root = cells[i].project->root;
     for (const CellBinary& binary : cells[i].binaries) {
-      auto& sources = made[binary.spec == nullptr ? "" : binary.spec->name];
+      auto& sources = made[binary.spec->in_variant ? "" : binary.spec->name];
       for (const Unit& unit : binary.units) {
         const bool headers = includes_framework(root, unit);
         const Traits traits{.needs = &binary.needs,

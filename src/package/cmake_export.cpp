@@ -33,7 +33,7 @@ class Exporter {
 
   FileSet files(const Table& table) {
     choose_backends();
-    for (const TargetSpec& target : project_.targets) {
+    for (const BinarySpec& target : project_.targets) {
       if (options_.targets.empty() || contains(options_.targets, target.name))
         require_sources(target);
     }
@@ -112,7 +112,7 @@ class Exporter {
   void add_package() {
     const Distribution distribution = load_distribution(project_.root);
     Strings built;
-    for (const TargetSpec& target : project_.targets) built.push_back(target.output);
+    for (const BinarySpec& target : project_.targets) built.push_back(target.output);
     for (const PackageFile& file : package_files(distribution, {.before_hook = true})) {
       if (contains(built, file.path)) continue;
       plan_.files.push_back({"wheel", file.origin, file.path});

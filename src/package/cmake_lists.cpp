@@ -4,29 +4,28 @@
 #include "formats/cuda_libraries.hpp"
 #include "formats/lockfile.hpp"
 #include "package/cmake_command.hpp"
-#include "project/defines.hpp"
 
 namespace km {
 namespace {
 
 // The words of data/cmake/link.cmake.
-Strings target_needs(const TargetSpec& target) {
+Strings target_needs(const BinarySpec& target) {
   Strings needs;
-  if (target.kind == TargetKind::torch) needs.emplace_back("torch");
-  if (target.kind == TargetKind::tvm_ffi) needs.emplace_back("tvm-ffi");
+  if (target.kind == BinaryKind::torch) needs.emplace_back("torch");
+  if (target.kind == BinaryKind::tvm_ffi) needs.emplace_back("tvm-ffi");
   if (target.abi3 || target.full_python()) needs.emplace_back("python");
   if (target.abi3) needs.emplace_back("abi3");
-  if (target.kind == TargetKind::torch && !target.module.empty() && target.full_python() &&
+  if (target.kind == BinaryKind::torch && !target.module.empty() && target.full_python() &&
       !target.stable_abi)
     needs.emplace_back("torch-python");
-  if (contains(target.libraries, "cudart")) needs.emplace_back("shared-cudart");
+  if (contains(target.link.libraries, "cudart")) needs.emplace_back("shared-cudart");
   return needs;
 }
 
 // In site-packages.
-Strings cuda_folders(const TargetSpec& target, int major) {
-  Strings names = target.libraries;
-  if (target.cuda && target.kind == TargetKind::torch) names.emplace_back("cudart");
+Strings cuda_folders(const BinarySpec& target, int major) {
+  Strings names = target.link.libraries;
+  if (target.cuda && target.kind == BinaryKind::torch) names.emplace_back("cudart");
   Strings folders;
   for (const std::string& name : names) append_new(folders, {cuda_library_folder(name, major)});
   std::erase(folders, "");
@@ -38,7 +37,7 @@ class ListsWriter {
   ListsWriter(const Project& project, const Table& table, const ExportOptions& options,
               const ExportPlan& plan)
       : project_(project), table_(table), options_(options), plan_(plan) {
-    for (const TargetSpec& target : project.targets) {
+    for (const BinarySpec& target : project.targets) {
       if (options.targets.empty() || contains(options.targets, target.name))
         targets_.push_back(&target);
     }
@@ -50,7 +49,7 @@ class ListsWriter {
       }
     }
     if (project.hub && python_only_ != plan.backends)
-      tables_.insert(tables_.begin(), &project.binding);
+      tables_.insert(tables_.begin(), &project.kernel.main());
   }
 
   std::string write() {
@@ -67,8 +66,8 @@ class ListsWriter {
     if (project_.hub) {
       for (const std::string& backend : plan_.backends) add_variant(backend);
     }
-    for (const SourceTable* table : tables_) add_table(*table);
-    for (const TargetSpec* target : targets_) add_target(*target);
+    for (const SourceGroup* table : tables_) add_table(*table);
+    for (const BinarySpec* target : targets_) add_target(*target);
     add_files();
     return text_ + "\nkernmill_finish()\n";
   }
@@ -94,11 +93,11 @@ class ListsWriter {
       needs = project_.framework == Framework::torch ? Strings{"CXX", "torch", "python"}
                                                      : Strings{"CXX", "tvm-ffi"};
     }
-    for (const SourceTable* table : tables_) add_languages(table->src);
-    for (const TargetSpec* target : targets_) {
-      add_languages(target->sources);
+    for (const SourceGroup* table : tables_) add_languages(table->files);
+    for (const BinarySpec* target : targets_) {
+      add_languages(target->main().files);
       // nvcc's host compiler is the C++ one.
-      if (target->cuda || target->sources.empty()) append_new(needs, {"CXX"});
+      if (target->cuda || target->main().files.empty()) append_new(needs, {"CXX"});
       for (const std::string& need : target_needs(*target)) {
         if (is_one_of(need, {"torch", "tvm-ffi", "python"})) append_new(needs, {need});
       }
@@ -147,7 +146,7 @@ class ListsWriter {
 
   void add_dependencies() {
     Strings names;
-    for (const SourceTable* table : tables_) append_new(names, table->depends);
+    for (const SourceGroup* table : tables_) append_new(names, table->depends);
     std::erase(names, "torch");
     const Value others =
         parse_toml(embedded("build-toml.toml"), "data/build-toml.toml").find("headers");
@@ -194,12 +193,12 @@ class ListsWriter {
       return add(command.flag("PYTHON_ONLY", true).one("NAME", variant.name()));
     }
     if (variant.framework == Framework::torch_stable) command.one("STABLE_ABI", variant.version);
-    command.list("DEFINES", library_defines(variant, id));
-    if (backend == "cuda") command.list("CUDA_DEFINES", library_device_defines(variant.framework));
+    command.list("DEFINES", project_.kernel.defines_for(backend, id));
+    if (backend == "cuda") command.list("CUDA_DEFINES", project_.kernel.defaults.device_defines);
     add(command);
   }
 
-  void add_table(const SourceTable& table) {
+  void add_table(const SourceGroup& table) {
     Strings depends = table.depends;
     std::erase(depends, "torch");
     const auto own = [&](const char* backend, const char* key) {
@@ -208,30 +207,30 @@ class ListsWriter {
     const bool cuda = table.backend == "cuda";
     add(CmakeCommand("kernmill_kernel", table.label)
             .one("BACKEND", table.backend)
-            .list("FILES", table.src)
+            .list("FILES", table.files)
             .list("INCLUDE", folders(table.include))
             .list("DEPENDS", depends)
             .list("CXX_FLAGS", table.cxx_flags)
-            .list("CUDA_FLAGS", table.cuda_flags)
-            .one("CUDA_MIN", table.cuda_minver)
+            .list("CUDA_FLAGS", table.nvcc_flags)
+            .one("CUDA_MIN", table.min_cuda)
             .list("CUDA_ARCHS", cuda && table.archs ? to_strings(*table.archs) : Strings{})
             .list("HIP_FLAGS", own("rocm", "hip-flags"))
             .list("ROCM_ARCHS", own("rocm", "rocm-archs"))
             .list("SYCL_FLAGS", own("xpu", "sycl-flags")));
   }
 
-  void add_target(const TargetSpec& target) {
+  void add_target(const BinarySpec& target) {
     Strings headers;
     for (const auto& [requirement, dirs] : target.headers) {
       for (const std::string& dir : dirs) headers.push_back(fmt::format("{}:{}", requirement, dir));
     }
     Strings libraries;
     Strings cuda_libraries;
-    for (const std::string& name : target.libraries) {
+    for (const std::string& name : target.link.libraries) {
       if (name != "cudart") (is_cuda_library(name) ? cuda_libraries : libraries).push_back(name);
     }
-    const Strings defines = target_defines(target, false);
-    const Strings with_cuda = target_defines(target, target.cuda);
+    const Strings defines = target.defines_for("cpu");
+    const Strings with_cuda = target.defines_for(target.cuda ? "cuda" : "cpu");
     add(CmakeCommand("kernmill_target", target.name)
             .one("KIND", kind_name(target.kind))
             .one("MODULE", target.module)
@@ -241,24 +240,24 @@ class ListsWriter {
             .list("NEEDS", target_needs(target))
             .list("BACKENDS", target.backends)
             .flag("CUDA", target.cuda)
-            .one("CUDA_MIN", target.min_cuda)
-            .list("CUDA_ARCHS", to_strings(target.archs.value_or(Archs{})))
-            .list("FILES", target.sources)
-            .list("INCLUDE", folders(target.include))
+            .one("CUDA_MIN", target.main().min_cuda)
+            .list("CUDA_ARCHS", to_strings(target.main().archs.value_or(Archs{})))
+            .list("FILES", target.main().files)
+            .list("INCLUDE", folders(target.main().include))
             .list("HEADERS", headers)
             .one("STANDARD", target.standard ? std::to_string(*target.standard) : "")
             .list("DEFINES", defines)
             .list("DEFINES_WITH_CUDA", with_cuda == defines ? Strings{} : with_cuda)
-            .list("CUDA_DEFINES", target.cuda ? target_device_defines(target) : Strings{})
-            .list("C_FLAGS", target.c_flags)
-            .list("CXX_FLAGS", target.cxx_flags)
-            .list("CUDA_FLAGS", target.nvcc_flags)
-            .list("LINK_FLAGS", target.harmless_link_flags())
-            .one("BINDING", target.binding_flag(project_.targets))
-            .list("LINKS", target.links)
+            .list("CUDA_DEFINES", target.cuda ? target.defaults.device_defines : Strings{})
+            .list("C_FLAGS", target.main().c_flags)
+            .list("CXX_FLAGS", target.main().cxx_flags)
+            .list("CUDA_FLAGS", target.main().nvcc_flags)
+            .list("LINK_FLAGS", target.link.flags)
+            .one("BINDING", target.defaults.binding_flag)
+            .list("LINKS", target.link.targets)
             .list("LIBRARIES", libraries)
             .list("CUDA_LIBRARIES", cuda_libraries)
-            .list("RPATH", target.rpath)
+            .list("RPATH", target.link.rpath)
             .list("RPATH_CUDA_12", cuda_folders(target, 12))
             .list("RPATH_CUDA_13", cuda_folders(target, 13)));
   }
@@ -298,8 +297,8 @@ class ListsWriter {
   const ExportOptions& options_;
   const ExportPlan& plan_;
   Strings python_only_;
-  std::vector<const SourceTable*> tables_;
-  std::vector<const TargetSpec*> targets_;
+  std::vector<const SourceGroup*> tables_;
+  std::vector<const BinarySpec*> targets_;
   std::string text_;
 };
 

@@ -86,7 +86,7 @@ SourceFiles sdist_files(const Project& project, const Distribution& distribution
 
 SdistContents sdist_contents(const Project& project, const Distribution& distribution,
                              const Release& release, const fs::path& out) {
-  for (const TargetSpec& target : project.targets) require_sources(target);
+  for (const BinarySpec& target : project.targets) require_sources(target);
   if (project.needs_framework()) {
     distribution.require_dynamic("dependencies",
                                  "each wheel requires the framework it is built for");

@@ -104,42 +104,30 @@ void ArchChooser::account(const std::string& title, const Archs& listed, const A
   for (const Arch& arch : missing) cell_.gaps.push_back({arch, cell_.notes.back(), true});
 }
 
-Archs ArchChooser::for_table(const SourceTable& table) {
-  Archs listed = narrows_ ? wanted_ : toolkit_.archs;
-  Archs built = listed;
-  if (table.archs) {
-    listed = select_archs(supported(*table.archs));
+std::optional<Archs> ArchChooser::choose(const BinarySpec& spec, const SourceGroup& group) {
+  Archs listed;
+  Archs built;
+  if (group.archs) {
+    listed = supported(*group.archs);
+    if (spec.in_variant) listed = select_archs(listed);
+    if (listed.empty() && !spec.in_variant) return std::nullopt;
     if (listed.empty()) {
-      table.origin.find("cuda-capabilities")
+      group.origin.find("cuda-capabilities")
           .fail(fmt::format("has no arch that is built with CUDA {} ({})", cell_.needs.cuda->str(),
                             join(to_strings(toolkit_.gpus()), ", ")),
                 "add one, set `cuda-minver` on this table, or bound the toolkit in [general.cuda]");
     }
     built = narrows_ ? narrow_archs(listed, wanted_) : listed;
-  }
-  if (std::ranges::any_of(table.src, [](const auto& path) { return path.ends_with(".cu"); })) {
-    Archs all = named_by_flags(table.cuda_flags, table.origin);
-    append(all, built);
-    account(fmt::format("[kernel.{}]", table.label), listed, merge_archs(all));
-  }
-  return built;
-}
-
-std::optional<Archs> ArchChooser::for_target(const TargetSpec& target) {
-  Archs built;
-  Archs listed;
-  if (target.archs) {
-    listed = supported(*target.archs);
-    if (listed.empty()) return std::nullopt;
-    built = narrows_ ? narrow_archs(listed, wanted_) : listed;
-  } else if (arch_flags(target.nvcc_flags).empty()) {
-    // As with Torch's builder, such flags replace the default list.
+  } else if (spec.in_variant || arch_flags(group.nvcc_flags).empty()) {
+    // As with Torch's builder, such flags replace a target's default list.
     built = narrows_ ? wanted_ : toolkit_.archs;
   }
-  Archs all = named_by_flags(target.nvcc_flags, target.origin);
+  if (!has_cuda_files(group)) return built;
+  Archs all = named_by_flags(group.nvcc_flags, group.origin);
   append(listed, all);
   append(all, built);
-  account(target.name, merge_archs(listed), merge_archs(all));
+  account(spec.in_variant ? fmt::format("[kernel.{}]", group.label) : spec.name,
+          merge_archs(listed), merge_archs(all));
   return built;
 }
 

@@ -12,10 +12,9 @@ class ArchChooser {
   // `wanted` is the user's list of archs, if any.
   ArchChooser(Cell& cell, const CudaSeries& toolkit, const Archs& wanted);
 
-  // Throws InputError if that would be none.
-  Archs for_table(const SourceTable& table);
-  // Empty if its flags name them instead. Nothing if the toolkit can compile for none.
-  std::optional<Archs> for_target(const TargetSpec& target);
+  // Empty if a target's flags name them instead. If the toolkit can compile for none, a target
+  // gets nothing, and a kernel an InputError.
+  std::optional<Archs> choose(const BinarySpec& spec, const SourceGroup& group);
 
  private:
   Archs supported(Archs archs);

@@ -1,25 +1,140 @@
 #include "plan/binaries.hpp"
 
 #include "base/error.hpp"
-#include "plan/units.hpp"
+#include "plan/arch_choice.hpp"
 
 namespace km {
 namespace {
 
+std::optional<Language> language_of(const fs::path& path, bool cuda) {
+  if (!is_source(path)) return std::nullopt;
+  if (path.extension() == ".cu") return cuda ? std::optional(Language::cuda) : std::nullopt;
+  return path.extension() == ".c" ? Language::c : Language::cxx;
+}
+
+bool is_too_old(const Cell& cell, const SourceGroup& group) {
+  return group.min_cuda && cell.needs.cuda && *cell.needs.cuda < group.min_cuda->series();
+}
+
+Strings flags_of(const SourceGroup& table, Language language, const Cell& cell) {
+  if (language != Language::cuda)
+    return language == Language::cxx ? table.cxx_flags : table.c_flags;
+  Strings flags = table.nvcc_flags;
+  if (*cell.needs.cuda < Version(12, 8)) {
+    std::erase_if(flags,
+                  [](const auto& flag) { return has(flag, "-static-global-template-stub"); });
+  }
+  return flags;
+}
+
+// Returns the table's CUTLASS, if it names one.
+std::string add_depends(Cell& cell, const SourceGroup& table) {
+  std::string cutlass;
+  for (const std::string& name : table.depends) {
+    if (!name.starts_with("cutlass_") && name != kStableAbiShim) continue;
+    append_new(cell.needs.depends, {name});
+    if (name == kStableAbiShim) continue;
+    if (!cutlass.empty() && cutlass != name) {
+      table.origin.find("depends").fail(fmt::format("has both {} and {}", cutlass, name),
+                                        "choose one for each table");
+    }
+    cutlass = name;
+  }
+  return cutlass;
+}
+
+// Files of a table that names none see the first. All end up in one library, whose linker would
+// keep one of two templates with the same name, so the other versions get their own namespaces.
+void separate_cutlass_versions(Strings& depends, std::vector<Unit>& units) {
+  std::ranges::stable_partition(depends, [](const auto& name) { return name != kStableAbiShim; });
+  if (depends.empty() || depends[0] == kStableAbiShim) return;
+  for (Unit& unit : units) {
+    if (unit.cutlass.empty()) unit.cutlass = depends[0];
+    if (unit.cutlass == depends[0]) continue;
+    append(unit.flags, {"-Dcutlass=" + unit.cutlass, "-Dcute=cute_of_" + unit.cutlass});
+  }
+}
+
+// nvcc pastes these paths into shell commands, between double quotes. It splits folders at commas,
+// and puts a backslash before their apostrophes.
+void require_nvcc_can_name(const Unit& unit, const Value& origin) {
+  const auto require = [&](const std::string& path, const char* forbidden) {
+    const size_t at = path.find_first_of(forbidden);
+    if (at == std::string::npos) return;
+    origin.fail(fmt::format("names {}, but nvcc misreads a path that holds {}", path, path[at]),
+                "rename it; the path of the project's own folder may hold anything");
+  };
+  if (unit.language != Language::cuda) return;
+  require(unit.path, "$`\"");
+  for (const std::string& folder : unit.include) require(folder, "$`\",'");
+}
+
+// A file that several groups list is one unit, with the settings of all.
+void add_unit(std::vector<Unit>& units, std::map<std::string, size_t>& places, Unit own,
+              const Value& origin) {
+  require_nvcc_can_name(own, origin);
+  const auto [place, fresh] = places.try_emplace(own.path, units.size());
+  if (fresh) return units.push_back(std::move(own));
+  Unit& unit = units[place->second];
+  if (unit.cutlass.empty()) unit.cutlass = own.cutlass;
+  if (!own.cutlass.empty() && unit.cutlass != own.cutlass) {
+    origin.find("depends").fail(
+        fmt::format("has {}, but another table compiles {} with {}", own.cutlass, own.path,
+                    unit.cutlass),
+        "a file is compiled once: list it in one table, or choose one version");
+  }
+  append_new(unit.include, own.include);
+  // Flags come in pairs such as `-Xptxas -v`, so they cannot be merged one by one.
+  if (own.flags != unit.flags) append(unit.flags, own.flags);
+  append(unit.archs, own.archs);
+  unit.archs = merge_archs(unit.archs);
+}
+
+// Nothing if the toolkit can compile for none of its archs.
+std::optional<std::vector<Unit>> units_of(const BinarySpec& spec, Cell& cell,
+                                          const BinaryChoices& choices) {
+  const bool cuda = spec.cuda && cell.needs.cuda;
+  std::vector<Unit> units;
+  std::map<std::string, size_t> places;
+  for (const SourceGroup& group : spec.groups) {
+    if (!is_one_of(group.backend, {"", cell.variant.backend})) continue;
+    if (is_too_old(cell, group)) {
+      cell.notes.push_back(fmt::format("[kernel.{}] is left out: it needs CUDA {}", group.label,
+                                       group.min_cuda->str()));
+      continue;
+    }
+    const std::string cutlass = add_depends(cell, group);
+    std::optional<Archs> archs = Archs();
+    if (cuda && (spec.in_variant || has_cuda_files(group)))
+      archs = ArchChooser(cell, choices.toolkit, choices.archs).choose(spec, group);
+    if (!archs) return std::nullopt;
+    for (const std::string& path : group.files) {
+      if (const auto language = language_of(path, cuda)) {
+        add_unit(units, places,
+                 {path, *language, group.include, flags_of(group, *language, cell),
+                  language == Language::cuda ? merge_archs(*archs) : Archs(), cutlass},
+                 group.origin);
+      } else if (spec.in_variant && path.ends_with(".cu")) {
+        cell.notes.push_back(path + " is left out: this is not a CUDA variant");
+      }
+    }
+  }
+  return units;
+}
+
 // Empty if there is none.
-std::string obstacle(const TargetSpec& target, const Cell& cell) {
+std::string obstacle(const BinarySpec& target, const Cell& cell) {
   const std::optional<Version>& cuda = cell.needs.cuda;
   if (!target.missing.empty()) return target.missing;
   if (target.cuda && !cuda && target.backends.empty()) return "it needs CUDA";
-  if (target.min_cuda && cuda && *cuda < target.min_cuda->series()) {
-    return fmt::format("it needs CUDA {} or later", target.min_cuda->str());
-  }
+  if (is_too_old(cell, target.main()))
+    return fmt::format("it needs CUDA {} or later", target.main().min_cuda->str());
   if (target.stable_abi > cell.needs.torch) {
     return fmt::format("it needs Torch {} or later", target.stable_abi->str());
   }
-  for (const std::string& name : target.links) {
+  for (const std::string& name : target.link.targets) {
     const auto built = [&](const CellBinary& b) {
-      return b.spec != nullptr && b.spec->name == name;
+      return !b.spec->in_variant && b.spec->name == name;
     };
     if (std::ranges::none_of(cell.binaries, built)) {
       return fmt::format("it links to {}, which is not built", name);
@@ -29,14 +144,14 @@ std::string obstacle(const TargetSpec& target, const Cell& cell) {
 }
 
 // No more than it uses, so that other cells can share it.
-Needs needs_of(const TargetSpec& target, const Cell& cell, const Version& limited_python) {
+Needs needs_of(const BinarySpec& target, const Cell& cell, const Version& limited_python) {
   Needs needs{.cpu = cell.needs.cpu, .headers = target.headers};
   if (target.cuda) {
     needs.cuda = cell.needs.cuda;
     needs.ptxas = cell.needs.ptxas;
   }
-  if (target.kind == TargetKind::torch) needs.torch = cell.needs.torch;
-  if (target.kind == TargetKind::tvm_ffi) needs.tvm_ffi = cell.needs.tvm_ffi;
+  if (target.kind == BinaryKind::torch) needs.torch = cell.needs.torch;
+  if (target.kind == BinaryKind::tvm_ffi) needs.tvm_ffi = cell.needs.tvm_ffi;
   if (target.abi3) needs.python = PythonVersion{std::max(*target.abi3, limited_python)};
   if (target.full_python() || (target.abi3 && is_free_threaded(cell.python)))
     needs.python = cell.python;
@@ -45,8 +160,24 @@ Needs needs_of(const TargetSpec& target, const Cell& cell, const Version& limite
 
 }  // namespace
 
-void add_targets(Cell& cell, const TargetChoices& choices) {
-  for (const TargetSpec& target : cell.project->targets) {
+void add_kernel(Cell& cell, const BinaryChoices& choices) {
+  const BinarySpec& kernel = cell.project->kernel;
+  std::vector<Unit> units = units_of(kernel, cell, choices).value();
+  if (units.empty()) {
+    const auto tables = cell.project->kernels_of(cell.variant.backend);
+    (tables.empty() ? kernel.main() : *tables.back())
+        .origin.find("src")
+        .fail(fmt::format("leaves {} with no file to compile", cell.variant.name()),
+              "list a .cpp, .c or .cu file");
+  }
+  separate_cutlass_versions(cell.needs.depends, units);
+  Needs needs = cell.needs;
+  if (needs.torch) needs.tvm_ffi.reset();
+  cell.binaries.push_back({&kernel, "", needs, choices.torch_standard, std::move(units)});
+}
+
+void add_targets(Cell& cell, const BinaryChoices& choices) {
+  for (const BinarySpec& target : cell.project->targets) {
     if (!target.backends.empty() && !contains(target.backends, cell.variant.backend)) continue;
     if (!choices.selected.empty() && !contains(choices.selected, target.name)) {
       cell.skips.push_back({&target});
@@ -57,8 +188,7 @@ void add_targets(Cell& cell, const TargetChoices& choices) {
       continue;
     }
     const Needs needs = needs_of(target, cell, choices.limited_python);
-    const auto units =
-        target_units(target, cell, needs.cuda.has_value(), choices.toolkit, choices.archs);
+    const auto units = units_of(target, cell, choices);
     if (!units || units->empty()) {
       cell.skips.push_back(
           {&target,
@@ -74,15 +204,15 @@ void add_targets(Cell& cell, const TargetChoices& choices) {
 
 Strings with_linked_targets(const Project& project, Strings names) {
   Strings known;
-  for (const TargetSpec& target : project.targets) known.push_back(target.name);
+  for (const BinarySpec& target : project.targets) known.push_back(target.name);
   for (const std::string& name : names) {
     if (contains(known, name)) continue;
     throw InputError(fmt::format("{} has no target {}", project.name, name),
                      known.empty() ? "it has none at all: drop --targets" : suggest(name, known));
   }
   for (size_t i = project.targets.size(); i-- > 0;) {
-    const TargetSpec& target = project.targets[i];
-    if (contains(names, target.name)) append_new(names, target.links);
+    const BinarySpec& target = project.targets[i];
+    if (contains(names, target.name)) append_new(names, target.link.targets);
   }
   return names;
 }

@@ -1,4 +1,4 @@
-// Which of a project's targets a cell builds, and with what.
+// Which of a project's binaries a cell builds, and the units of each.
 #pragma once
 
 #include "plan/cell.hpp"
@@ -6,16 +6,19 @@
 
 namespace km {
 
-struct TargetChoices {
-  Strings selected;  // all, if it is empty
+struct BinaryChoices {
+  Strings selected;  // targets; all, if it is empty
   const CudaSeries& toolkit;
   const Archs& archs;      // the user's list, if any
   int torch_standard = 0;  // of the cell's Torch
   Version limited_python;  // the headers for the limited API
 };
 
+// Adds the library of a build.toml: the binding and the backend's kernel tables. Throws InputError
+// for a table that cannot be built.
+void add_kernel(Cell& cell, const BinaryChoices& choices);
 // Adds a binary or a skip for each target of the cell's backend.
-void add_targets(Cell& cell, const TargetChoices& choices);
+void add_targets(Cell& cell, const BinaryChoices& choices);
 
 // `names` and the targets that they link to. Throws InputError for an unknown name.
 Strings with_linked_targets(const Project& project, Strings names);

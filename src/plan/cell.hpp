@@ -20,8 +20,8 @@ struct Unit {
 
 // One library or program to link.
 struct CellBinary {
-  const TargetSpec* spec = nullptr;  // null for the library of a build.toml
-  // In a wheel. For that library only its folder, with a final slash, and only if a wheel is made.
+  const BinarySpec* spec = nullptr;  // null only in the stand-in for a cell with no binary
+  // In a wheel. For a kernel only its folder, with a final slash, and only if a wheel is made.
   std::string path;
   Needs needs;
   int standard = 17;
@@ -34,7 +34,7 @@ struct CellBinary {
 
 // A target that a cell does without.
 struct Skip {
-  const TargetSpec* spec = nullptr;
+  const BinarySpec* spec = nullptr;
   std::string reason;  // empty if the user did not select it
 };
 

@@ -5,7 +5,6 @@
 #include "compat/claims.hpp"
 #include "plan/arch_coverage.hpp"
 #include "plan/binaries.hpp"
-#include "plan/units.hpp"
 
 namespace km {
 namespace {
@@ -69,7 +68,7 @@ std::vector<PythonVersion> pythons_of(const Project& project, const Selection& s
 
 bool uses_full_python(const Project& project, const Selection& selection) {
   return selection.product != Product::hub &&
-         std::ranges::any_of(project.targets, [&](const TargetSpec& target) {
+         std::ranges::any_of(project.targets, [&](const BinarySpec& target) {
            return target.full_python() &&
                   (selection.targets.empty() || contains(selection.targets, target.name));
          });
@@ -78,7 +77,7 @@ bool uses_full_python(const Project& project, const Selection& selection) {
 bool uses_limited_python(const Project& project, const Selection& selection) {
   return selection.product != Product::hub &&
          ((project.hub && project.framework == Framework::torch) ||
-          std::ranges::any_of(project.targets, [&](const TargetSpec& target) {
+          std::ranges::any_of(project.targets, [&](const BinarySpec& target) {
             return target.abi3 &&
                    (selection.targets.empty() || contains(selection.targets, target.name));
           }));
@@ -142,7 +141,7 @@ class Planner {
       return {{Cell{&project_, {.framework = Framework::noarch}}}};
     }
     for (const std::string& backend : axes_.backends) plan_backend(backend);
-    for (const SourceTable& table : project_.kernels) {
+    for (const SourceGroup& table : project_.kernel.tables()) {
       if (!contains(project_.backends, table.backend) && asked_.backends.empty()) {
         leave_out(table.backend, "it has a kernel table, but is not in `general.backends`");
       }
@@ -220,7 +219,7 @@ class Planner {
     }
     Cell cell{&project_, {project_.framework, {}, backend, {}, cpu}, {cpu}};
     if (project_.framework == Framework::tvm_ffi ||
-        (product_ != Product::hub && project_.has_target(TargetKind::tvm_ffi))) {
+        (product_ != Product::hub && project_.has_target(BinaryKind::tvm_ffi))) {
       cell.needs.tvm_ffi = host_ ? host_->tvm_ffi : project_.tvm_ffi.value_or(table_.tvm_ffi);
       if (!cell.needs.tvm_ffi)
         return leave_out(backend, "the active python3 has no apache-tvm-ffi");
@@ -341,8 +340,8 @@ class Planner {
                          join(to_strings(axes_.archs), ", "));
     }
     const auto tables = project_.kernels_of("cuda");
-    const auto too_new = [&](const SourceTable* t) {
-      return t->cuda_minver && t->cuda_minver->series() > cuda;
+    const auto too_new = [&](const SourceGroup* t) {
+      return t->min_cuda && t->min_cuda->series() > cuda;
     };
     if (!tables.empty() && std::ranges::all_of(tables, too_new)) {
       return "every kernel table has a later `cuda-minver`";
@@ -354,20 +353,19 @@ class Planner {
     const CudaSeries series = toolkit_of(cell);
     std::string obstacle = cell.needs.torch ? torch_obstacle(cell) : "";
     if (obstacle.empty() && cell.needs.cuda) obstacle = cuda_obstacle(cell, series);
-    for (const TargetSpec& target : project_.targets) {
+    for (const BinarySpec& target : project_.targets) {
       if (!obstacle.empty() || !cell.python || target.abi3 <= cell.python->number) continue;
       obstacle = fmt::format("{} needs Python {} or later", target.name, target.abi3->str());
     }
     if (!obstacle.empty()) return leave_out(cell.name(), obstacle);
 
     const int standard = cell.needs.torch ? nearest(table_.torch, *cell.needs.torch).standard : 17;
+    const BinaryChoices choices{selected_, series, axes_.archs, standard, table_.python};
     if (project_.hub) {
-      add_hub_library(cell, standard, series, axes_.archs);
+      add_kernel(cell, choices);
       if (product_ == Product::wheels) cell.binaries[0].path = project_.module() + "/";
     }
-    if (product_ != Product::hub) {
-      add_targets(cell, {selected_, series, axes_.archs, standard, table_.python});
-    }
+    if (product_ != Product::hub) add_targets(cell, choices);
     // Torch versions rise, so the newest one builds a variant that several could.
     if (Cell* earlier = find(cell.name())) {
       *earlier = std::move(cell);

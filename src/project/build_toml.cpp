@@ -219,9 +219,9 @@ class Reader {
     }
   }
 
-  static SourceTable read_sources(const Value& table) {
+  static SourceGroup read_sources(const Value& table) {
     return {.label = table.key(),
-            .src = read_paths(table.find("src"), true),
+            .files = read_paths(table.find("src"), true),
             .include = read_paths(table.find("include"), false),
             .cxx_flags = table.find("cxx-flags").strings(),
             .origin = table};
@@ -293,14 +293,14 @@ class Reader {
         *std::ranges::find(kernel_languages(), language_name(table), &KernelLanguage::name);
     if (language.name.starts_with("rust-")) return read_rust_kernel(table, language);
     allow_kernel_keys(table, language, {{"depends"}, {"include"}, {"cxx-flags"}});
-    SourceTable kernel = read_sources(table);
+    SourceGroup kernel = read_sources(table);
     kernel.backend = language.backend;
     kernel.depends =
         table.require("depends", "[\"torch\"]").choices(rules_.find("depends").strings());
-    kernel.cuda_flags = table.find("cuda-flags").strings();
-    kernel.cuda_minver = table.find("cuda-minver").optional_version();
+    kernel.nvcc_flags = table.find("cuda-flags").strings();
+    kernel.min_cuda = table.find("cuda-minver").optional_version();
     if (const Value archs = table.find("cuda-capabilities")) kernel.archs = archs.archs();
-    project_.kernels.push_back(kernel);
+    project_.kernel.groups.push_back(kernel);
   }
 
   void read_framework() {
@@ -312,7 +312,7 @@ class Reader {
       }
       if (candidate) table = candidate;
     }
-    if (!table && (project_.edition != 3 || !project_.kernels.empty())) {
+    if (!table && (project_.edition != 3 || !project_.kernel.tables().empty())) {
       manifest_.fail("there is no framework table", "add [torch], [tvm-ffi] or [torch-noarch]");
     }
     if (table.key() == "torch") {
@@ -335,7 +335,7 @@ class Reader {
     } else {
       read_noarch(table);
     }
-    project_.binding = read_sources(table);
+    project_.kernel.main() = read_sources(table);
     if (const Value pyext = table.find("pyext")) project_.pyext = pyext.strings();
     for (std::string& ending : project_.pyext) ending.erase(0, ending.find_first_not_of("*."));
   }
@@ -385,6 +385,10 @@ class Reader {
 
 }  // namespace
 
-Project parse_build_toml(const Value& manifest) { return Reader(manifest).read(); }
+Project parse_build_toml(const Value& manifest) {
+  Project project = Reader(manifest).read();
+  fill_kernel_defaults(project);
+  return project;
+}
 
 }  // namespace km

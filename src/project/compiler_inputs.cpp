@@ -12,16 +12,13 @@ namespace km {
 namespace {
 
 Strings all_flags(const Project& project) {
-  Strings flags = project.binding.cxx_flags;
-  append(flags, project.binding.cuda_flags);
-  for (const SourceTable& table : project.kernels) {
-    append(flags, table.cxx_flags);
-    append(flags, table.cuda_flags);
-  }
-  for (const TargetSpec& target : project.targets) {
-    for (const Strings* some :
-         {&target.c_flags, &target.cxx_flags, &target.nvcc_flags, &target.link_flags})
-      append(flags, *some);
+  Strings flags;
+  for (const BinarySpec* binary : project.binaries()) {
+    for (const SourceGroup& group : binary->groups) {
+      for (const Strings* some : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags})
+        append(flags, *some);
+    }
+    append(flags, binary->link.flags);
   }
   return flags;
 }
@@ -65,10 +62,10 @@ class InputSearch {
       : project_(project), tree_(tree), absolute_(std::move(named)) {}
 
   CompilerInputs run() {
-    std::set<std::string> spelled(project_.binding.src.begin(), project_.binding.src.end());
-    for (const SourceTable& table : project_.kernels)
-      spelled.insert(table.src.begin(), table.src.end());
-    for (const TargetSpec& target : project_.targets)
+    std::set<std::string> spelled;
+    for (const SourceGroup& table : project_.kernel.groups)
+      spelled.insert(table.files.begin(), table.files.end());
+    for (const BinarySpec& target : project_.targets)
       spelled.insert(target.patterns.begin(), target.patterns.end());
     for (const std::string& path : project_inputs(project_))
       add_named(path, spelled.contains(path));
@@ -82,7 +79,7 @@ class InputSearch {
     }
     drop_repeats(inputs_.folders);
     searched_ = inputs_.folders;
-    if (project_.hub) append_new(searched_, {"csrc"});
+    append_new(searched_, project_.kernel.defaults.include);
     append(searched_, absolute_);
     for (const std::string& path : absolute_) add(path, true);
 

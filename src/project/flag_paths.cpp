@@ -106,15 +106,14 @@ void root_flag_paths(Project& project) {
     FlagRooter rooter(project.root, links);
     for (std::string& flag : flags) flag = rooter.flag(flag);
   };
-  root(project.binding.cxx_flags);
-  for (SourceTable& table : project.kernels) {
-    root(table.cxx_flags);
-    root(table.cuda_flags);
-  }
-  for (TargetSpec& target : project.targets) {
-    for (Strings* flags : {&target.c_flags, &target.cxx_flags, &target.nvcc_flags}) root(*flags);
-    root(target.link_flags, true);
-  }
+  const auto root_all = [&](BinarySpec& binary) {
+    for (SourceGroup& group : binary.groups) {
+      for (Strings* flags : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags}) root(*flags);
+    }
+    root(binary.link.flags, true);
+  };
+  root_all(project.kernel);
+  std::ranges::for_each(project.targets, root_all);
 }
 
 }  // namespace km

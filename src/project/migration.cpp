@@ -72,7 +72,7 @@ class ManifestText {
   }
 
   // `backend = "cuda"` becomes `language = "cpp-cuda"`.
-  void name_language(const SourceTable& table) {
+  void name_language(const SourceGroup& table) {
     constexpr std::string_view kOld = "backend";
     Strings candidates;
     for (size_t key = 0; (key = text_.find(kOld, key)) != std::string::npos; ++key) {
@@ -138,7 +138,7 @@ std::string to_current_edition(const std::string& text, const std::string& name)
   } else {
     edited.add_number("edition", kNewestEdition, "version");
   }
-  for (const SourceTable& table : project.kernels) edited.name_language(table);
+  for (const SourceGroup& table : project.kernel.tables()) edited.name_language(table);
   if (project.framework == Framework::noarch && !manifest.find("torch-noarch"))
     edited.add_table("torch-noarch");
   parse_build_toml(parse_toml(edited.text(), name));

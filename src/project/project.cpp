@@ -11,7 +11,7 @@
 namespace km {
 namespace {
 
-void check_sources(const Project& project, const SourceTable& table) {
+void check_sources(const Project& project, const SourceGroup& table) {
   for (const Value& item : table.origin.find("src").items()) {
     const fs::path path = fs::path(replace_all(item.string(), "\\", "/")).lexically_normal();
     // We generate this one.
@@ -31,9 +31,8 @@ void check_sources(const Project& project, const SourceTable& table) {
 }
 
 void check_files(const Project& project, const Value& manifest) {
-  check_sources(project, project.binding);
-  for (const SourceTable& table : project.kernels) {
-    if (is_one_of(table.backend, {"cpu", "cuda"})) check_sources(project, table);
+  for (const SourceGroup& table : project.kernel.groups) {
+    if (is_one_of(table.backend, {"", "cpu", "cuda"})) check_sources(project, table);
   }
   const Value name = manifest.find("general").find("name");
   const std::string dir = project.python_dir();
@@ -80,16 +79,22 @@ Dependencies Project::dependencies_of(const std::string& backend) const {
   return all;
 }
 
-std::vector<const SourceTable*> Project::kernels_of(const std::string& backend) const {
-  std::vector<const SourceTable*> tables;
-  for (const SourceTable& table : kernels) {
+std::vector<const SourceGroup*> Project::kernels_of(const std::string& backend) const {
+  std::vector<const SourceGroup*> tables;
+  for (const SourceGroup& table : kernel.tables()) {
     if (table.backend == backend) tables.push_back(&table);
   }
   return tables;
 }
 
-bool Project::has_target(TargetKind kind) const {
-  return std::ranges::find(targets, kind, &TargetSpec::kind) != targets.end();
+std::vector<const BinarySpec*> Project::binaries() const {
+  std::vector<const BinarySpec*> all{&kernel};
+  for (const BinarySpec& target : targets) all.push_back(&target);
+  return all;
+}
+
+bool Project::has_target(BinaryKind kind) const {
+  return std::ranges::find(targets, kind, &BinarySpec::kind) != targets.end();
 }
 
 bool Project::allows(const std::string& backend, const std::string& platform) const {
@@ -116,13 +121,12 @@ Project load_project(const fs::path& dir) {
 
 Strings project_inputs(const Project& project) {
   Strings inputs;
-  const auto add = [&](const Strings& sources, const Strings& folders) {
-    append(inputs, sources);
-    append(inputs, folders);
-  };
-  add(project.binding.src, project.binding.include);
-  for (const SourceTable& table : project.kernels) add(table.src, table.include);
-  for (const TargetSpec& target : project.targets) add(target.sources, target.include);
+  for (const BinarySpec* binary : project.binaries()) {
+    for (const SourceGroup& group : binary->groups) {
+      append(inputs, group.files);
+      append(inputs, group.include);
+    }
+  }
   drop_repeats(inputs);
   std::erase_if(inputs, [&](const auto& path) { return !fs::exists(project.root / path); });
   return inputs;

@@ -4,24 +4,10 @@
 #include <map>
 
 #include "formats/variant.hpp"
-#include "project/target_spec.hpp"
+#include "project/targets.hpp"
 #include "project/wheel_settings.hpp"
 
 namespace km {
-
-// Sources and how to compile them: a `[kernel.*]` table, or the framework's binding.
-struct SourceTable {
-  std::string label;
-  std::string backend;  // empty for the binding, which every backend compiles
-  Strings src;
-  Strings include;
-  Strings depends;
-  Strings cxx_flags;
-  Strings cuda_flags;
-  std::optional<Archs> archs;
-  std::optional<Version> cuda_minver;
-  Value origin;  // for messages
-};
 
 struct KernelDependency {
   std::string repo_id;
@@ -69,10 +55,9 @@ struct Project {
   bool zipped = false;  // a variant holds its Python package in an archive
   Strings pyext{"py", "pyi"};
   std::map<std::string, Strings> noarch_archs;  // by backend
-  SourceTable binding;
-  std::vector<SourceTable> kernels;
+  BinarySpec kernel;                            // has no files without a build.toml
 
-  std::vector<TargetSpec> targets;
+  std::vector<BinarySpec> targets;
   bool strict = false;
   WheelSettings wheel;
 
@@ -92,8 +77,10 @@ struct Project {
   // Relative to the root.
   std::string python_dir() const;
   Dependencies dependencies_of(const std::string& backend) const;
-  std::vector<const SourceTable*> kernels_of(const std::string& backend) const;
-  bool has_target(TargetKind kind) const;
+  // The kernel, and then the targets.
+  std::vector<const BinarySpec*> binaries() const;
+  std::vector<const SourceGroup*> kernels_of(const std::string& backend) const;
+  bool has_target(BinaryKind kind) const;
   // `platform` is like "aarch64-linux", as a variant's name ends.
   bool allows(const std::string& backend, const std::string& platform) const;
   // Whether its wheels require Torch or TVM-FFI.

@@ -9,15 +9,15 @@ namespace {
 
 // Without a build.toml, the targets say what the project is built on.
 void describe_by_targets(Project& project) {
-  project.framework = project.has_target(TargetKind::torch)     ? Framework::torch
-                      : project.has_target(TargetKind::tvm_ffi) ? Framework::tvm_ffi
+  project.framework = project.has_target(BinaryKind::torch)     ? Framework::torch
+                      : project.has_target(BinaryKind::tvm_ffi) ? Framework::tvm_ffi
                                                                 : Framework::noarch;
   project.backends = {"cpu"};
   std::optional<Version> floor;
   bool stable = true;
-  for (const TargetSpec& target : project.targets) {
+  for (const BinarySpec& target : project.targets) {
     if (target.cuda || contains(target.backends, "cuda")) append_new(project.backends, {"cuda"});
-    if (target.kind == TargetKind::torch && !target.stable_abi) stable = false;
+    if (target.kind == BinaryKind::torch && !target.stable_abi) stable = false;
     floor = std::max(floor, target.stable_abi);
   }
   if (stable && floor) project.stable_abi = {{"cpu", *floor}, {"cuda", *floor}};
@@ -26,22 +26,22 @@ void describe_by_targets(Project& project) {
 // A project that uses CUDA gets a CPU wheel only if a target asks for one.
 Strings default_backends(const Project& project) {
   const bool cpu_too = std::ranges::any_of(
-      project.targets, [](const TargetSpec& target) { return contains(target.backends, "cpu"); });
+      project.targets, [](const BinarySpec& target) { return contains(target.backends, "cpu"); });
   return cpu_too ? project.backends : Strings{project.backends.back()};
 }
 
 // The cells are those of build.toml, so its framework must serve the targets too.
 void check_extra_targets(const Project& project) {
-  for (const TargetSpec& target : project.targets) {
-    const bool torch = target.kind == TargetKind::torch;
+  for (const BinarySpec& target : project.targets) {
+    const bool torch = target.kind == BinaryKind::torch;
     if (project.framework == Framework::noarch ||
         (torch && project.framework != Framework::torch)) {
-      target.origin.fail("does not fit the framework of build.toml",
-                         "move it into a project of its own");
+      target.main().origin.fail("does not fit the framework of build.toml",
+                                "move it into a project of its own");
     }
     if (torch && !target.stable_abi && !project.stable_abi.empty()) {
-      target.origin.fail("is tied to one Torch, but build.toml has `stable-abi`",
-                         "set `stable-abi` on this target too");
+      target.main().origin.fail("is tied to one Torch, but build.toml has `stable-abi`",
+                                "set `stable-abi` on this target too");
     }
   }
 }
@@ -118,7 +118,7 @@ void apply_settings(const Value& pyproject, Project& project) {
   project.wheel = parse_wheel_settings(settings.find("wheel"));
   project.targets = parse_targets(settings);
   SourceTree tree(project.root);
-  for (TargetSpec& target : project.targets) find_sources(target, tree);
+  for (BinarySpec& target : project.targets) find_sources(target, tree);
   if (project.hub) {
     check_extra_targets(project);
   } else {

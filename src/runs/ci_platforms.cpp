@@ -34,9 +34,9 @@ std::vector<PlatformCell> jobs_for(const PlannedProject& planned, const std::str
   const bool metal = backend == "metal";
   if (metal) {
     project.backends = {"cpu"};
-    std::erase_if(project.kernels,
-                  [](const SourceTable& table) { return table.backend != "metal"; });
-    for (SourceTable& table : project.kernels) table.backend = "cpu";
+    std::vector<SourceGroup>& groups = project.kernel.groups;
+    std::erase_if(groups, [](const auto& one) { return !is_one_of(one.backend, {"", "metal"}); });
+    for (SourceGroup& table : std::span(groups).subspan(1)) table.backend = "cpu";
     auto stable = project.stable_abi.extract("metal");
     project.stable_abi.clear();
     if (stable) project.stable_abi["cpu"] = stable.mapped();

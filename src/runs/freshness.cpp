@@ -42,7 +42,7 @@ std::unique_ptr<Freshness> Freshness::of(const fs::path& root) {
   if (root.empty()) return nullptr;
   try {
     Project project = load_project(root);
-    const auto absent = [](const TargetSpec& target) { return target.sources.empty(); };
+    const auto absent = [](const BinarySpec& target) { return target.main().files.empty(); };
     if (!project.hub && (project.targets.empty() ? package_roots(load_distribution(root)).empty()
                                                  : std::ranges::all_of(project.targets, absent))) {
       return nullptr;

@@ -151,8 +151,8 @@ void audit_for_release(Shipment& shipment, const PublishOptions& options, const 
                             .scratch = cache_dir(),
                             .allow = allowed_codes(root)};
   if (project != nullptr) {
-    for (const TargetSpec& target : project->targets)
-      append(audit.allow_undefined, target.allow_undefined);
+    for (const BinarySpec& target : project->targets)
+      append(audit.allow_undefined, target.link.allow_undefined);
   }
   audit_shipment(shipment, audit);
   for (const DistFile& file : shipment.files) {

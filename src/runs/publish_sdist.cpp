@@ -25,7 +25,7 @@ fs::path unpack_sdist(const fs::path& archive, const ScratchDir& scratch) {
 // With an `#include MACRO`, a wheel's digest covers untracked headers too.
 bool has_all_sources(Freshness& sdist) {
   const Project& project = sdist.project();
-  const auto links_more = [](const TargetSpec& target) { return !target.link_flags.empty(); };
+  const auto links_more = [](const BinarySpec& target) { return !target.link.flags.empty(); };
   SourceTree tree(project.root);
   return !sdist.distribution().setting("sdist").find("exclude") &&
          project.wheel.before_pack.empty() && std::ranges::none_of(project.targets, links_more) &&

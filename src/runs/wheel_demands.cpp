@@ -17,10 +17,10 @@ std::string narrow_cpu_reason(const Cell& cell) {
     const std::string flag = wide_cpu_flag(binary);
     if (flag.empty() ||
         (!is_native_flag(flag) &&
-         (binary.spec == nullptr || contains(allowed_codes(cell.project->root), "manylinux-isa"))))
+         (binary.spec->in_variant || contains(allowed_codes(cell.project->root), "manylinux-isa"))))
       continue;
     return fmt::format("{} is compiled with {}, and not every {} CPU could run it",
-                       binary.spec == nullptr ? "the kernel" : "the target " + binary.spec->name,
+                       binary.spec->in_variant ? "the kernel" : "the target " + binary.spec->name,
                        flag, cell.needs.cpu);
   }
   return {};
@@ -65,8 +65,8 @@ void require_nvidia_wheels(WheelPlan& wheel, const Distribution& distribution) {
                        return b.needs.torch.has_value();
                      });
   for (const CellBinary& binary : cell.binaries) {
-    if (binary.spec == nullptr || !binary.needs.cuda) continue;
-    for (const std::string& name : binary.spec->libraries) {
+    if (!binary.needs.cuda) continue;
+    for (const std::string& name : binary.spec->link.libraries) {
       const CudaLibrary* library = cuda_library(name);
       if (library == nullptr || library->of_driver() || (torch && library->with_torch) ||
           std::ranges::any_of(named, [&](const std::string& package) {

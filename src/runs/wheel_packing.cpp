@@ -35,7 +35,7 @@ Hook hook_of(const ProjectWheels& project, const WheelPlan& wheel) {
 void use_exported_names(Strings& patterns, const Cell& cell) {
   for (const CellBinary& binary : cell.binaries) {
     const std::string linux_path =
-        binary.spec != nullptr
+        !binary.spec->in_variant
             ? binary.spec->path(cell.needs.cpu, cell.python.value_or(PythonVersion()))
             : binary.path.substr(0, binary.path.find('.')) +
                   (binary.needs.torch ? ".abi3.so" : ".so");
@@ -54,7 +54,7 @@ void check_listed(const Strings& files, Strings patterns, const Cell& cell) {
   for (std::string& pattern : patterns) pattern = replace_all(pattern, "{arch}", cell.needs.cpu);
   if (cell.prebuilt) use_exported_names(patterns, cell);
   Strings required = patterns;
-  for (const TargetSpec& target : cell.project->targets) {
+  for (const BinarySpec& target : cell.project->targets) {
     const auto skip = std::ranges::find(cell.skips, &target, &Skip::spec);
     const bool built = std::ranges::count(cell.binaries, &target, &CellBinary::spec) > 0;
     if (built || (skip != cell.skips.end() && !skip->reason.empty())) continue;
@@ -85,7 +85,7 @@ void check_size(uint64_t size, uint64_t budget, const AuditReport& report) {
 void check_targets(const Cell& cell, const AuditReport& report) {
   for (const CellBinary& own : cell.binaries) {
     const auto binary = std::ranges::find(report.artifact.binaries, own.path, &Binary::path);
-    if (own.spec == nullptr || binary == report.artifact.binaries.end()) continue;
+    if (own.spec->in_variant || binary == report.artifact.binaries.end()) continue;
     if (std::ranges::any_of(report.findings, [&](const Finding& finding) {
           return finding.code == "unresolved-symbol" && finding.file == own.path;
         })) {
@@ -94,7 +94,7 @@ void check_targets(const Cell& cell, const AuditReport& report) {
     }
     // `torch.ops.load_library` needs no entry point.
     if (own.spec->module.empty() ||
-        (own.spec->kind == TargetKind::torch && binary->modules.empty()))
+        (own.spec->kind == BinaryKind::torch && binary->modules.empty()))
       continue;
     const std::string name = split(own.spec->module, ".").back();
     if (contains(binary->modules, name)) continue;
@@ -216,7 +216,7 @@ class Packer {
       }
     }
     for (const auto& [target, file] : built.binaries) {
-      if (target->binary.spec == nullptr) continue;
+      if (target->binary.spec->in_variant) continue;
       const fs::path path = stage / target->binary.path;
       make_dirs(path.parent_path());
       file.write(path);
@@ -228,7 +228,7 @@ class Packer {
   static bool libraries_use_python(const BuiltCell& built, const fs::path& stage) {
     std::map<std::string, fs::path> files;
     for (const CellBinary& binary : built.cell().binaries) {
-      if (binary.spec != nullptr && binary.spec->full_python() && binary.spec->module.empty())
+      if (binary.spec->full_python() && binary.spec->module.empty())
         files[binary.path] = stage / binary.path;
     }
     return audit_facts(open_files(files)).python.used;
@@ -242,8 +242,7 @@ class Packer {
     if (options_.editable) options.allow.emplace_back("absolute-rpath");
     for (const auto& [target, content] : built.binaries) {
       append_new(targets, {target});
-      if (const TargetSpec* spec = target->binary.spec)
-        options.provided[target->binary.path] = spec->allow_undefined;
+      options.provided[target->binary.path] = target->binary.spec->link.allow_undefined;
     }
     const AuditReport report = audit_.check(file, wheel.name.str(), targets, options);
     // No entry of `allow` makes a tag true.

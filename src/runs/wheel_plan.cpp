@@ -11,9 +11,6 @@
 namespace km {
 namespace {
 
-// A build.toml's binding sees only the oldest limited API. This is the oldest Python of any Torch.
-const Version kHubPython{3, 9};
-
 // Python code alone serves every backend, unless the user names one.
 WheelFlavor flavor_of(const Cell& cell, const Selection& selection) {
   if (cell.compiled()) return {cell.variant.backend, cell.needs.cuda, cell.needs.torch};
@@ -109,12 +106,8 @@ void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
   bool exact = tag_each_python && cell.python;
   std::optional<Version> floor;
   for (const CellBinary& binary : cell.binaries) {
-    const TargetSpec* spec = binary.spec;
-    exact |= is_free_threaded(binary.needs.python) && (spec == nullptr || spec->abi3);
-    if (spec == nullptr) {
-      if (binary.needs.python) floor = std::max<std::optional<Version>>(floor, kHubPython);
-      continue;
-    }
+    const BinarySpec* spec = binary.spec;
+    exact |= is_free_threaded(binary.needs.python) && spec->abi3;
     floor = std::max(floor, spec->abi3);
     exact |= spec->full_python() && (libraries_use_python || !spec->module.empty());
   }

@@ -21,25 +21,24 @@ namespace {
                    "export this checkout and build it again, or remove that file");
 }
 
-const TargetSpec& target_named(const Project& project, const Receipt& receipt,
+const BinarySpec& target_named(const Project& project, const Receipt& receipt,
                                const std::string& name) {
-  const auto found = std::ranges::find(project.targets, name, &TargetSpec::name);
+  const auto found = std::ranges::find(project.targets, name, &BinarySpec::name);
   if (found == project.targets.end()) refuse_receipt(receipt, "has the unknown target " + name);
   return *found;
 }
 
 CellBinary prebuilt_binary(const Cell& cell, const Receipt& receipt, const ReceiptBinary& built) {
   const Project& project = *cell.project;
-  CellBinary binary{.path = built.path, .units = {{.archs = receipt.archs}}};
-  bool torch = project.framework == Framework::torch;
-  bool tvm_ffi = !torch;
-  if (built.target.empty()) {
+  CellBinary binary{.spec = built.target.empty() ? &project.kernel
+                                                 : &target_named(project, receipt, built.target),
+                    .path = built.path,
+                    .units = {{.archs = receipt.archs}}};
+  const bool torch = binary.spec->kind == BinaryKind::torch;
+  const bool tvm_ffi = binary.spec->kind == BinaryKind::tvm_ffi;
+  if (binary.spec->in_variant) {
     binary.path = fmt::format("{}/{}", project.module(), built.path);
     if (torch) binary.needs.python = receipt.python;
-  } else {
-    binary.spec = &target_named(project, receipt, built.target);
-    torch = binary.spec->kind == TargetKind::torch;
-    tvm_ffi = binary.spec->kind == TargetKind::tvm_ffi;
   }
   if ((torch && !receipt.torch) || (tvm_ffi && !receipt.tvm_ffi))
     refuse_receipt(receipt, "names no version of its framework");
@@ -68,8 +67,8 @@ Cell prebuilt_cell(const Project& project, const Receipt& receipt, bool tag_each
   cell.prebuilt = true;
   cell.wheel_platform = receipt.wheel_platform();
   for (const ReceiptBinary& built : receipt.binaries) {
-    const TargetSpec* spec = cell.binaries.emplace_back(prebuilt_binary(cell, receipt, built)).spec;
-    if (tag_each_python || (spec != nullptr && spec->full_python())) cell.python = receipt.python;
+    const BinarySpec* spec = cell.binaries.emplace_back(prebuilt_binary(cell, receipt, built)).spec;
+    if (tag_each_python || spec->full_python()) cell.python = receipt.python;
   }
   for (const auto& [name, reason] : receipt.skipped)
     cell.skips.push_back({&target_named(project, receipt, name), reason});
@@ -85,7 +84,7 @@ BuiltCell prebuilt_files(const Cell& cell, const Receipt& receipt, const Identit
     target.toolchain.gcc.tree.name = receipt.compiler;
     const fs::path& file = receipt.binaries[i].file;
     built.binaries.push_back({&target, packaged_copy(file, digests)});
-    if (target.binary.spec != nullptr) continue;
+    if (!target.binary.spec->in_variant) continue;
     for (const fs::path& name : {file.filename(), fs::path("_ops.py"), fs::path("metadata.json")})
       built.variant_files[name] = packaged_copy(file.parent_path() / name, digests);
   }

@@ -167,7 +167,7 @@ void require_targets(const std::list<PlannedProject>& projects, bool strict) {
 
 Strings left_out_of(const PlannedProject& planned, const Cell& cell) {
   Strings lacks;
-  for (const TargetSpec& target : planned.project.targets) {
+  for (const BinarySpec& target : planned.project.targets) {
     const auto skip = std::ranges::find(cell.skips, &target, &Skip::spec);
     if (planned.selection.product != Product::hub &&
         (target.backends.empty() || contains(target.backends, cell.variant.backend)) &&

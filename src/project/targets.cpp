@@ -1,4 +1,4 @@
-#include "project/target_spec.hpp"
+#include "project/targets.hpp"
 
 #include "base/archive.hpp"
 #include "base/error.hpp"
@@ -37,13 +37,13 @@ class TargetReader {
  public:
   TargetReader(const Value& defaults, const Value& table) : defaults_(defaults), table_(table) {}
 
-  TargetSpec read(const std::vector<TargetSpec>& earlier, const Strings& all_names) {
+  BinarySpec read(const std::vector<BinarySpec>& earlier, const Strings& all_names) {
     table_.allow_only(target_keys());
     target_.name = table_.key();
-    target_.origin = table_;
+    target_.main().origin = table_;
     if (const Value kind = one("kind")) {
       const auto found = std::ranges::find(kind_names(), kind.choice(kind_names()));
-      target_.kind = static_cast<TargetKind>(found - kind_names().begin());
+      target_.kind = static_cast<BinaryKind>(found - kind_names().begin());
     }
     read_place();
     read_abis();
@@ -97,12 +97,12 @@ class TargetReader {
     return applies ? one(key) : Value();
   }
 
-  bool is(TargetKind kind) const { return target_.kind == kind; }
+  bool is(BinaryKind kind) const { return target_.kind == kind; }
 
   void read_place() {
-    const bool importable = is(TargetKind::torch) || is(TargetKind::python);
+    const bool importable = is(BinaryKind::torch) || is(BinaryKind::python);
     const Value module = only_for("module", importable, R"("torch" and "python")");
-    const Value output = only_for("output", !is(TargetKind::python), R"(other than "python")");
+    const Value output = only_for("output", !is(BinaryKind::python), R"(other than "python")");
     if (table_.find("module") && table_.find("output")) {
       output.fail("cannot stand beside `module`", "keep `module` for a file that Python imports");
     }
@@ -130,12 +130,12 @@ class TargetReader {
   }
 
   void read_abis() {
-    const Value abi3 = only_for("abi3", is(TargetKind::torch) || is(TargetKind::python),
+    const Value abi3 = only_for("abi3", is(BinaryKind::torch) || is(BinaryKind::python),
                                 R"("torch" and "python")");
     if (abi3 && python_version(abi3).free_threaded)
       abi3.fail("is free-threaded", "drop the `t`, and name that Python in the matrix");
     if (abi3) target_.abi3 = python_version(abi3).number;
-    if (const Value stable = only_for("stable-abi", is(TargetKind::torch), "\"torch\"")) {
+    if (const Value stable = only_for("stable-abi", is(BinaryKind::torch), "\"torch\"")) {
       target_.stable_abi = stable_abi_version(stable);
     }
   }
@@ -162,7 +162,8 @@ class TargetReader {
       }
       target_.standard = static_cast<int>(standard.integer());
     }
-    for (const Value& item : items("include")) append_new(target_.include, {path(item, false)});
+    for (const Value& item : items("include"))
+      append_new(target_.main().include, {path(item, false)});
     for (const Value& item : items("defines")) {
       const std::string define = text(item);
       if (!is_word_char(define[0])) {
@@ -170,9 +171,9 @@ class TargetReader {
       }
       target_.defines.push_back(define);
     }
-    target_.c_flags = texts("c-flags");
-    target_.cxx_flags = texts("cxx-flags");
-    target_.nvcc_flags = texts("nvcc-flags");
+    target_.main().c_flags = texts("c-flags");
+    target_.main().cxx_flags = texts("cxx-flags");
+    target_.main().nvcc_flags = texts("nvcc-flags");
     for (const Value* table : {&defaults_, &table_}) {
       for (const Value& entry : table->find("headers").entries()) read_headers(entry);
     }
@@ -202,12 +203,12 @@ class TargetReader {
   // A setup.py may name these, which the target gets unasked.
   bool is_implied(const std::string& name) const {
     return is_one_of(name, {"cudart_static", "cudadevrt"}) ||
-           (is(TargetKind::torch) && is_one_of(name, {"torch", "torch_cpu", "torch_cuda",
+           (is(BinaryKind::torch) && is_one_of(name, {"torch", "torch_cpu", "torch_cuda",
                                                       "torch_python", "c10", "c10_cuda"}));
   }
 
   void add_library(const std::string& name) {
-    if (!is_implied(name)) return append_new(target_.libraries, {name});
+    if (!is_implied(name)) return append_new(target_.link.libraries, {name});
     target_.cuda |= has(name, "cuda");
   }
 
@@ -223,22 +224,22 @@ class TargetReader {
       if (is_implied(name) || comes_with_toolkit(name) || name == "stdc++") {
         add_library(name);
       } else {
-        target_.link_flags.push_back(flag);
+        target_.link.flags.push_back(flag);
       }
     }
   }
 
-  void read_linking(const std::vector<TargetSpec>& earlier, const Strings& all_names) {
-    target_.allow_undefined = texts("allow-undefined");
+  void read_linking(const std::vector<BinarySpec>& earlier, const Strings& all_names) {
+    target_.link.allow_undefined = texts("allow-undefined");
     for (const Value& item : items("libraries")) {
       const std::string name = text(item);
       if (name.starts_with('-') || has(name, "/")) {
         item.fail(fmt::format("cannot have \"{}\"", name),
                   R"(write a name like "cublas"; flags and paths go into `link-flags`)");
       }
-      const auto other = std::ranges::find(earlier, name, &TargetSpec::name);
-      if (other != earlier.end() && other->kind == TargetKind::library) {
-        append_new(target_.links, {name});
+      const auto other = std::ranges::find(earlier, name, &BinarySpec::name);
+      if (other != earlier.end() && other->kind == BinaryKind::library) {
+        append_new(target_.link.targets, {name});
       } else if (!contains(all_names, name) || is_cuda_library(name)) {
         add_library(name);
       } else if (name != target_.name) {
@@ -253,19 +254,19 @@ class TargetReader {
         item.fail(fmt::format("cannot have \"{}\"", folder),
                   R"(name a folder in site-packages, like "nvidia/nccl/lib", or start at $ORIGIN)");
       }
-      target_.rpath.push_back(folder);
+      target_.link.rpath.push_back(folder);
     }
   }
 
   void read_cuda() {
     target_.cuda |= one("cuda").boolean_or(false) ||
-                    std::ranges::any_of(target_.libraries, is_cuda_library) ||
+                    std::ranges::any_of(target_.link.libraries, is_cuda_library) ||
                     std::ranges::any_of(target_.patterns, [](const std::string& pattern) {
                       return pattern.ends_with(".cu") && !pattern.starts_with('!');
                     });
-    target_.min_cuda = one("min-cuda").optional_version();
+    target_.main().min_cuda = one("min-cuda").optional_version();
     target_.backends = one("backends").choices({"cpu", "cuda"});
-    if (one("archs")) target_.archs = merge_archs(one("archs").archs());
+    if (one("archs")) target_.main().archs = merge_archs(one("archs").archs());
     for (const char* key : {"backends", "archs"}) {
       if (one(key) && one(key).items().empty())
         one(key).fail("is empty", "name a value, or remove the key");
@@ -274,10 +275,10 @@ class TargetReader {
 
   const Value& defaults_;
   const Value& table_;
-  TargetSpec target_;
+  BinarySpec target_;
 };
 
-bool share_a_backend(const TargetSpec& a, const TargetSpec& b) {
+bool share_a_backend(const BinarySpec& a, const BinarySpec& b) {
   return a.backends.empty() || b.backends.empty() ||
          std::ranges::find_first_of(a.backends, b.backends) != a.backends.end();
 }
@@ -293,37 +294,9 @@ std::string describe_missing(const std::string& pattern, const fs::path& root) {
 
 }  // namespace
 
-std::string kind_name(TargetKind kind) { return kind_names().at(static_cast<size_t>(kind)); }
+std::string kind_name(BinaryKind kind) { return kind_names().at(static_cast<size_t>(kind)); }
 
-std::string TargetSpec::path(const std::string& cpu, const PythonVersion& python) const {
-  if (module.empty()) return replace_all(output, "{arch}", cpu);
-  return replace_all(module, ".", "/") +
-         (abi3 && !python.free_threaded ? ".abi3.so" : python.module_suffix(cpu));
-}
-
-Strings TargetSpec::harmless_link_flags() const {
-  Strings flags = link_flags;
-  if (kind == TargetKind::executable) return flags;
-  std::erase_if(flags, [](const std::string& flag) {
-    return is_one_of(flag, {"-ffast-math", "--fast-math", "-funsafe-math-optimizations",
-                            "-mdaz-ftz", "-mpc32", "-mpc64", "-mpc80"});
-  });
-  std::ranges::replace(flags, std::string("-Ofast"), std::string("-O3"));
-  return flags;
-}
-
-std::string TargetSpec::binding_flag(const std::vector<TargetSpec>& all) const {
-  const auto decides = [](const std::string& flag) {
-    return has_any(flag, {"-Bsymbolic", "-Bno-symbolic", "-dynamic-list"});
-  };
-  if (kind == TargetKind::executable || std::ranges::any_of(link_flags, decides)) return {};
-  // A variable that a header defines must stay one for the library and its users.
-  const bool linked = std::ranges::any_of(
-      all, [&](const TargetSpec& other) { return contains(other.links, name); });
-  return linked ? "-Wl,-Bsymbolic-functions" : "-Wl,-Bsymbolic";
-}
-
-std::vector<TargetSpec> parse_targets(const Value& settings) {
+std::vector<BinarySpec> parse_targets(const Value& settings) {
   const Value defaults = settings.find("defaults");
   defaults.allow_only(target_keys());
   const std::vector<Value> tables = settings.find("targets").entries();
@@ -334,7 +307,7 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
   }
   Strings names;
   for (const Value& table : tables) names.push_back(table.key());
-  std::vector<TargetSpec> targets;
+  std::vector<BinarySpec> targets;
   for (const Value& table : tables) {
     // Without quotes, TOML reads a module's name as tables within tables.
     for (const Value& entry : table.entries()) {
@@ -345,8 +318,8 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
                  fmt::format(R"(quote a dotted name: [tool.kernmill.targets."{}.{}"])", table.key(),
                              entry.key()));
     }
-    TargetSpec target = TargetReader(defaults, table).read(targets, names);
-    for (const TargetSpec& other : targets) {
+    BinarySpec target = TargetReader(defaults, table).read(targets, names);
+    for (const BinarySpec& other : targets) {
       if (other.module != target.module || other.output != target.output ||
           !share_a_backend(target, other))
         continue;
@@ -356,11 +329,12 @@ std::vector<TargetSpec> parse_targets(const Value& settings) {
     }
     targets.push_back(std::move(target));
   }
+  fill_target_defaults(targets);
   return targets;
 }
 
-void find_sources(TargetSpec& target, SourceTree& tree) {
-  Strings& sources = target.sources;
+void find_sources(BinarySpec& target, SourceTree& tree) {
+  Strings& sources = target.main().files;
   const Strings& patterns = target.patterns;
   for (auto pattern = patterns.begin(); pattern != patterns.end(); ++pattern) {
     if (pattern->starts_with('!')) {
@@ -390,14 +364,14 @@ void find_sources(TargetSpec& target, SourceTree& tree) {
   }
   drop_repeats(sources);
   if (sources.empty() && target.missing.empty()) target.missing = "`sources` leaves no source";
-  target.cuda |= std::ranges::any_of(sources, [](const auto& f) { return f.ends_with(".cu"); });
+  target.cuda |= has_cuda_files(target.main());
 }
 
-void require_sources(const TargetSpec& target) {
+void require_sources(const BinarySpec& target) {
   if (target.missing.empty()) return;
-  target.origin.fail("lacks a source: " + target.missing,
-                     "correct `sources`, generate the files or check out their submodule; "
-                     "--targets builds the others");
+  target.main().origin.fail("lacks a source: " + target.missing,
+                            "correct `sources`, generate the files or check out their submodule; "
+                            "--targets builds the others");
 }
 
 }  // namespace km
