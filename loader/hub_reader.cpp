@@ -23,7 +23,9 @@ template <class Ask>
 auto answer_to(const Ask& ask) {
   try {
     return ask();
-  } catch (const InputError& error) {
+  } catch (const Failure&) {
+    throw;
+  } catch (const Error& error) {
     throw Failure(KERNMILL_NETWORK, printable(error.what()), "check HF_ENDPOINT and any proxy");
   }
 }

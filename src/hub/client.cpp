@@ -84,8 +84,7 @@ std::vector<HubEntry> HubClient::files(const std::string& revision, const std::s
   std::string url = fmt::format("{}{}{}?recursive={}", api_url("tree", revision),
                                 folder.empty() ? "" : "/", folder, recursive);
   for (int page = 0; !url.empty(); ++page) {
-    if (page == kMostPages)
-      throw InputError(fmt::format("the listing of {} has no end", repository_));
+    if (page == kMostPages) throw Error(fmt::format("the listing of {} has no end", repository_));
     const http::Response response =
         fetch_(url, fmt::format("{} folder at commit {}", folder, revision));
     for (const Value& entry : hub_answer(response).items()) {

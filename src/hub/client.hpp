@@ -26,7 +26,7 @@ struct HubEntry {
 // A 503 counts only if the request is `repeatable`, since the Hub may have acted on it.
 std::optional<double> hub_throttle(const http::Response& response, bool repeatable);
 
-// Its methods throw InputError for an answer that is not the Hub's.
+// Its methods throw Error for an answer that is not the Hub's.
 class HubClient {
  public:
   // GETs a URL, and throws unless the status is 2xx. `what` completes "the repository has no ...".

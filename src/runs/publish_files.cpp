@@ -96,14 +96,15 @@ void check_named_files(const std::vector<DistFile>& files, const fs::path& root,
   const auto project = Freshness::of(root.empty() ? project_around(fs::current_path()) : root);
   const auto release = project ? present_release(*project, options.release) : std::nullopt;
   for (const DistFile& file : files) {
-    if (!file.wheel && (options.no_sdist || !is_own_sdist(file.path))) continue;
+    if (!file.wheel && options.no_sdist) continue;
     // Other versions are other releases, of which the project's sources say nothing.
     if (!release || file.project != canonical_name(project->distribution().name) ||
         file.release != release->version) {
-      if (!file.wheel) require_built_from(file.path, files);
+      if (!file.wheel && releases.contains(file.stem()) && is_own_sdist(file.path))
+        require_built_from(file.path, files);
     } else if (file.wheel) {
       project->require_fit_to_publish(file.path);
-    } else {
+    } else if (is_own_sdist(file.path)) {
       ReleaseSdist(*project, *release, file.path.parent_path(), settings.index.dir)
           .require_fresh(file.path, files);
     }

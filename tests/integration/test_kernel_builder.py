@@ -237,7 +237,7 @@ def test_upload_takes_a_bare_folder_of_variants(kb, hub, noarch, tmp_path):
     flags = ["--repo-id", "me/other", "--repo-type", "kernel", "--branch", "main"]
     assert "committed" not in kb("upload", folder, *flags, "-q", env=hub.env()).stderr
     assert "build/torch-cpu/metadata.json" in hub.repos["kernel", "me/other"].files("main")
-    assert "committed" in kb("upload", folder, *flags[:2], env=hub.env()).stderr
+    assert "committed" in kb("upload", folder, "--repo-id", "me/third", env=hub.env()).stderr
 
 
 def test_an_upload_that_cannot_succeed_stops_early(kb, hub, noarch):

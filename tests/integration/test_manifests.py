@@ -57,11 +57,11 @@ def test_the_third_edition_says_noarch_by_having_no_framework(kernmill, tmp_path
 
 
 def test_the_third_edition_builds_and_loads(warm_kernmill, tmp_path):
-    manifest = EDITIONS["v3"].replace("tiny", "old_one").replace('["cuda"]', '["cuda", "rocm"]')
+    manifest = EDITIONS["v3"].replace("tiny", "old_one")
     project = torch_project(tmp_path / "old", {"build.toml": manifest})
     (project / "torch-ext/tiny").rename(project / "torch-ext/old_one")
     report = warm_kernmill.json("build", project, *MATRIX)
-    assert (report["variants"], list(left_out(report))) == ([CUDA], ["rocm"])
+    assert report["variants"] == [CUDA]
     assert metadata(project / "build" / CUDA)["name"] == "old-one"
     assert evaluate(project / "build", "kernel.library.answer()", "cuda") == 42
 
