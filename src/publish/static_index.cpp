@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/console.hpp"
-#include "base/glob.hpp"
 #include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "base/process.hpp"
@@ -221,10 +220,7 @@ void StaticIndex::send() {
   make_plan();
   std::set<fs::path> folders;
   for (const Write& write : writes_) folders.insert(write.path.parent_path());
-  for (const fs::path& folder : folders) {
-    // What a killed run left.
-    for (const std::string& name : expand_glob(folder, ".tmp-*")) fs::remove(folder / name);
-  }
+  for (const fs::path& folder : folders) AtomicFile::sweep(folder);
   std::ranges::stable_sort(writes_, {}, &Write::is_page);
   for (const Write& write : writes_) {
     throw_if_interrupted();

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tomllib
 from built_wheels import read
+from conftest import write_files
 from hand_made_wheel import compile_library
 from hub_project import contents, serve
 from mock_github import MockGitHub
@@ -117,7 +118,7 @@ def test_pages_change_last_and_a_rerun_mends_any_part(km, site, tmp_path):
     km.publish(dist, *to(site))
     whole = contents(site)
     for name in whole:
-        (site / name).rename((site / name).with_name(".tmp-of-a-killed-run"))
+        (site / name).rename((site / name).with_name(".tmp-0123456789abcdef"))
         km.publish(dist, *to(site))
         assert contents(site) == whole
 
@@ -232,3 +233,9 @@ def test_a_site_that_pages_would_not_deploy_is_refused(km, site, tmp_path):
     assert not list(site.rglob("*.html"))
     (site / "older/big.whl").unlink()
     km.publish(*args)
+
+
+def test_a_file_that_only_looks_temporary_stays(km, tmp_path):
+    site = write_files(tmp_path / "site", {".tmp-notes": "mine"})
+    km.publish(wheel(tmp_path / "dist"), "--to", "index", "--index-dir", site)
+    assert (site / "index.html").is_file() and (site / ".tmp-notes").read_text() == "mine"
