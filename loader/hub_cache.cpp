@@ -78,7 +78,7 @@ fs::path HubCache::blob_lock(const HubEntry& file) const {
 std::string HubCache::read_ref(const std::string& name) const {
   if (!member_path_problem(name).empty()) return {};
   const std::string commit(trim(try_read_file(dir_ / "refs" / name).value_or("")));
-  return is_commit(commit) ? commit : "";
+  return is_git_hash(commit) ? commit : "";
 }
 
 void HubCache::write_ref(const std::string& name, const std::string& commit) const {

@@ -32,8 +32,6 @@ auto answer_to(const Ask& ask) {
 
 }  // namespace
 
-bool is_commit(std::string_view text) { return is_git_hash(text); }
-
 HubReader::HubReader(const Request& request)
     : request_(request),
       hub_(hub_endpoint(), request.source,

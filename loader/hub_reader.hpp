@@ -10,8 +10,6 @@
 
 namespace km::loader {
 
-bool is_commit(std::string_view text);
-
 class HubReader {
  public:
   explicit HubReader(const Request& request);

@@ -1,4 +1,5 @@
 // A repository's variants at one commit, from the cache where it can answer, else from the Hub.
+#include "base/hash.hpp"
 #include "hub/settings.hpp"
 #include "loader/downloads.hpp"
 #include "loader/failure.hpp"
@@ -78,7 +79,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
       return;
     }
     if (!offline_) hub();
-    if (is_commit(request_.revision)) {
+    if (is_git_hash(request_.revision)) {
       commit_ = request_.revision;
     } else if (!request_.revision.empty()) {
       ref_ = request_.revision;
@@ -123,7 +124,7 @@ class Repository : public std::enable_shared_from_this<Repository> {
     for (const std::string& commit : folder_entries(cache_.dir() / "snapshots")) {
       for (const std::string& variant : folder_entries(cache_.snapshot(commit) / "build")) {
         const fs::path file = cache_.snapshot(commit) / "build" / variant / "metadata.json";
-        if (!is_commit(commit) || !is_file(file)) continue;
+        if (!is_git_hash(commit) || !is_file(file)) continue;
         if (const auto version = read_kernel_metadata(file).version)
           append_new(claimed[*version], {commit});
       }

@@ -1,8 +1,8 @@
 #include "loader/kernels_lock.hpp"
 
+#include "base/hash.hpp"
 #include "formats/document.hpp"
 #include "loader/failure.hpp"
-#include "loader/hub_reader.hpp"
 
 namespace km::loader {
 namespace {
@@ -13,7 +13,7 @@ LockedKernel read_locked_kernel(const Value& entry) {
   if (const Value name = entry.find("repo_id"))
     name.fail("is of `kernels` before 0.17, whose locks are not read", "");
   const Value commit = entry.find("lock").find("commit");
-  if (!is_commit(lower(commit.string()))) commit.fail("is not a whole commit id", "");
+  if (!is_git_hash(lower(commit.string()))) commit.fail("is not a whole commit id", "");
   return {read_dependency(entry.find("dependency")), lower(commit.string())};
 }
 

@@ -1,3 +1,10 @@
+// A request passes through three loops. `send_with` repeats it after a failure that may pass,
+// `follow_redirects` goes from one address to the next, and `attempt` is one exchange through
+// libcurl.
+//
+// Each try starts again at the request's own URL, since the address that a redirect gave may have
+// expired. A `Delivery` lasts over all of them and counts the bytes that the caller already has, so
+// that a cut download goes on from there.
 #include "base/http.hpp"
 
 #include <curl/curl.h>

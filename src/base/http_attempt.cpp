@@ -1,3 +1,11 @@
+// A `Transfer` sets up a libcurl handle for one exchange, and resets it afterwards. The handle
+// keeps its connections.
+//
+// libcurl calls back into C++, and no exception may cross it. So each callback stores what it
+// caught and aborts the transfer, and `run` throws it again.
+//
+// A resumed download asks for a range, but a server may answer with the whole file. `take_body`
+// works out where the answer starts, and drops the bytes that were delivered before.
 #include "base/http_attempt.hpp"
 
 #include <curl/curl.h>

@@ -1,3 +1,7 @@
+// Each child leads a process group of its own, so that one signal ends it with all that it has
+// started, as nvcc starts cicc and ptxas. Since a terminal's Ctrl-C then does not reach it,
+// kernmill notes the signal, and `drain` kills the group at its next tick. If kernmill is killed
+// outright, the `Lifeline` has the kernel do that.
 #include "base/process.hpp"
 
 #include <fcntl.h>

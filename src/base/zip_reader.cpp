@@ -1,3 +1,14 @@
+// A ZIP file is read from its end. The end record points at the central directory, whose entries
+// point at each member's own header, which its data follows. Sizes that do not fit 32 bits are in
+// extra ZIP64 fields and records.
+//
+// The directory and the members' headers say the same things twice, and installers differ in which
+// they believe. An audit must see what every installer would, so both are read when the file is
+// opened. A difference that changes which files there are is an error; lesser ones are noted in
+// `ZipMember` for the audit. libarchive reports neither.
+//
+// Every number in the file is untrusted: it is checked against the file's size before it is used as
+// an offset or to allocate.
 #include "base/zip_reader.hpp"
 
 #include <fcntl.h>

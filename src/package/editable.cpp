@@ -1,3 +1,10 @@
+// The wheel itself holds only a .pth file that names the source folders. What the build made is
+// copied into the tree, and files that the manifest places elsewhere become links, so that edits to
+// them show at once.
+//
+// Every place is checked before the first is written. They are then listed with their digests,
+// before they are made: by that list a later build knows what it may replace, and a release what to
+// leave out.
 #include "package/editable.hpp"
 
 #include "base/error.hpp"

@@ -1,3 +1,9 @@
+// A wheel states its tags in its name and in WHEEL, and its version in its name, in METADATA and in
+// the names of its .dist-info and .data folders. RECORD lists the paths and digests of all of them.
+// `plan_retagging` works out the new texts and names, and `write_retagged` copies every other
+// member as it is packed, so the cost does not depend on how hard it was to compress.
+//
+// Only tags that promise more than the old ones need a look at the binaries.
 #include "package/retag.hpp"
 
 #include "audit/audit.hpp"

@@ -1,3 +1,13 @@
+// The files are grouped by the tag that the settings give their variant, and each group is one
+// release. `plan` reads what GitHub has, and works out the assets to upload and the edits to make.
+// Nothing is written until `stage`.
+//
+// `stage` fills the releases that nobody sees yet: new ones, which it creates as drafts, and
+// earlier drafts. `send` adds to those that are already public, and then makes the edits, of which
+// one ends the draft. A marker in the notes tells kernmill's own draft, which a later run may
+// finish, from somebody else's, which stays a draft.
+//
+// With `read_only` it only checks that the files which an index would link to are there.
 #include "publish/github.hpp"
 
 #include <cmath>

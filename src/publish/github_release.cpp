@@ -182,9 +182,7 @@ void GitHubRelease::upload(const AssetSource& source, const std::string& name) {
 
 void GitHubRelease::remove(const std::string& name) {
   if (!assets_.contains(name)) return;
-  const http::Request request = api_.request("DELETE", asset_path(assets_[name]));
-  const http::Response response = api_.send(request);
-  if (!response.ok() && response.status != 404) api_.refused(request, response);
+  api_.expect_or(404, api_.request("DELETE", asset_path(assets_[name])));
   assets_.erase(name);
 }
 

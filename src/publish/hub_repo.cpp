@@ -145,15 +145,11 @@ bool HubRepo::remove() {
 void HubRepo::create_branch(const std::string& name, const std::string& from) {
   Value body = Value::table();
   if (!from.empty()) body.set("startingPoint", from);
-  const http::Request request = harmless_post(hub_.api_url("branch", name), body);
-  const http::Response response = api_.send(request);
-  if (!response.ok() && response.status != 409) api_.refused(request, response);
+  api_.expect_or(409, harmless_post(hub_.api_url("branch", name), body));
 }
 
 void HubRepo::delete_branch(const std::string& name) {
-  const http::Request request = api_.request("DELETE", hub_.api_url("branch", name));
-  const http::Response response = api_.send(request);
-  if (!response.ok() && response.status != 404) api_.refused(request, response);
+  api_.expect_or(404, api_.request("DELETE", hub_.api_url("branch", name)));
 }
 
 std::vector<const HubFile*> HubRepo::find_large(const HubCommit& commit) {

@@ -1,3 +1,9 @@
+// PyPI never lets a name be used again, and cannot be asked whether it will take a file. So `check`
+// applies its known rules beforehand, and `plan` reads the project's page on the index to skip
+// equal files and to refuse different ones.
+//
+// An upload whose tool reports a failure may still have arrived. The page is then read again, and
+// the file's digest decides.
 #include "publish/pypi.hpp"
 
 #include <array>

@@ -108,6 +108,12 @@ http::Response Service::expect(const http::Request& request, const std::string& 
   return response;
 }
 
+bool Service::expect_or(int status, const http::Request& request) {
+  const http::Response response = send(request);
+  if (!response.ok() && response.status != status) refused(request, response);
+  return response.ok();
+}
+
 Value Service::call(const http::Request& request) { return json_of(expect(request)); }
 
 Value Service::find(const std::string& path) {

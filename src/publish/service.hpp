@@ -45,6 +45,8 @@ class Service {
   http::Response send(http::Request request, const std::string& label = {});
   // Throws Refused unless the status is 2xx.
   http::Response expect(const http::Request& request, const std::string& label = {});
+  // The same, but `status` passes too. Returns whether it was 2xx.
+  bool expect_or(int status, const http::Request& request);
   Value call(const http::Request& request);
   // Absent after a 404.
   Value find(const std::string& path);

@@ -1,3 +1,7 @@
+// An index is only ever added to. `make_plan` reads the pages that are there, puts a link for each
+// file into them, and lists every file whose bytes would change. It runs twice: once to show the
+// plan and find conflicts, and again under the folder's lock, since another job may be publishing
+// to the same folder.
 #include "publish/static_index.hpp"
 
 #include <unistd.h>

@@ -1,3 +1,8 @@
+// A workflow is a head and a list of jobs, each rendered from its own template. This file chooses
+// the jobs and their values; the YAML is all in data/workflows.
+//
+// GitHub expands `${{` before any shell or YAML quoting applies, so a user's text cannot be made
+// safe by escaping. Each such text passes through `inert`, which refuses it instead.
 #include "publish/workflow.hpp"
 
 #include "base/embedded.hpp"

@@ -1,3 +1,7 @@
+// A recursive-descent parser for PEP 508. A marker becomes a tree: `or` joins chains of `and`,
+// which join comparisons or markers in parentheses. The depth is limited, since the text may come
+// from any wheel. Names of extras are normalised while parsing, so that evaluating compares them as
+// they are.
 #include "pypack/pep508.hpp"
 
 #include "base/utf8.hpp"

@@ -1,3 +1,7 @@
+// A lock lists packages for every platform and every extra, and the question here is which of them
+// one environment gets. pylock.toml and poetry.lock answer it with a marker on each package.
+// uv.lock has markers on the edges of a graph, which `UvWalk` follows from the project's own
+// packages.
 #include "pypack/python_lock.hpp"
 
 #include <set>
