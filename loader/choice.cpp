@@ -2,10 +2,8 @@
 
 #include <elf.h>
 
-#include "formats/gpu_support.hpp"
 #include "loader/failure.hpp"
 #include "objects/cubin.hpp"
-#include "objects/relinking.hpp"
 
 namespace km::loader {
 namespace {
@@ -19,61 +17,9 @@ template <class... Args>
 // older major versions, and last, newer minor ones.
 std::array<int, 3> cuda_preference(const Claims& claims, const System& system) {
   if (!claims.cuda) return {-1};
-  const auto limit = system.cuda ? system.cuda : system.driver;
+  const auto limit = system.cuda ? system.cuda : system.driver_cuda;
   if (limit && *claims.cuda > *limit) return {0, 0, -claims.cuda->minor()};
   return {1, claims.cuda->major(), claims.cuda->minor()};
-}
-
-void check_has_torch(const System& system) {
-  if (system.frameworks.torch) return;
-  misfit("needs Torch, {}", system.python ? "and there is none" : "which this program lacks");
-}
-
-void check_has_tvm_ffi(const System& system) {
-  if (!system.frameworks.tvm_ffi) misfit("needs TVM-FFI: {}", system.frameworks.why_no_tvm_ffi);
-}
-
-void check_torch(const Candidate& candidate, const System& system) {
-  const Claims& claims = candidate.claims;
-  // A wheel may require Torch for its Python code alone; its library will tell.
-  if (candidate.wheel && !system.frameworks.torch && !system.python) return;
-  check_has_torch(system);
-  const Version torch = *system.frameworks.torch;
-  const std::string here = torch.series().str();
-  if (!claims.torch.empty() && claims.torch[0].series() != torch.series())
-    misfit("is for Torch {}, not {}", claims.torch[0].series().str(), here);
-  if (claims.stable_abi && *claims.stable_abi > torch.series())
-    misfit("needs Torch {} or later, not {}", claims.stable_abi->str(), here);
-  if (claims.torch_range && !claims.torch_range->admits(torch))
-    misfit("requires torch{}, not {}", claims.torch_range->str(), torch.str());
-  if (claims.string_abi != StringAbi::unknown && claims.string_abi != system.frameworks.torch_abi)
-    misfit("is for another C++ ABI than this Torch has");
-  if (claims.backend == "cuda" && system.torch_is_cpu_only)
-    misfit("is for CUDA, and this Torch is built without");
-}
-
-void check_python(const PythonClaim& claim, const System& system) {
-  const auto& python = system.frameworks.python;
-  if (!system.python || !python) return;
-  if (python->free_threaded && !claim.free_threaded())
-    misfit("is for a Python with the GIL, not {}", python->str());
-  if (claim.version > python->number)
-    misfit("needs Python {} or later, not {}", claim.version->str(), python->str());
-}
-
-void check_driver(const Version& cuda, const System& system) {
-  if (system.driver && cuda.major() > system.driver->major()) {
-    const Version first(cuda.major(), 0);
-    misfit("needs {} for CUDA {}, and this one serves up to {}",
-           driver_is_known(first) ? fmt::format("driver {}", driver_for_cuda(first)) : "a driver",
-           cuda.major(), system.driver->str());
-  }
-}
-
-void check_cuda(const Version& cuda, const System& system) {
-  if (system.cuda && (cuda.major() != system.cuda->major() || cuda > *system.cuda))
-    misfit("is for CUDA {}, which does not run with {}", cuda.str(), system.cuda->str());
-  check_driver(cuda, system);
 }
 
 // With a static runtime, in a wheel whose name has no CUDA version, only the code itself tells.
@@ -85,43 +31,19 @@ void check_toolkit(const std::vector<FatbinEntry>& entries, const System& system
         entry.size < (sample != nullptr ? sample->size : kLargestSample))
       sample = &entry;
   }
-  if (sample == nullptr || !system.driver) return;
-  if (const auto toolkit = describe_device_code(*sample).toolkit) check_driver(*toolkit, system);
+  if (sample == nullptr || !system.driver_cuda) return;
+  require_fit({.cuda = describe_device_code(*sample).toolkit}, system);
 }
 
 void check_backend(const Candidate& candidate, const System& system) {
   const std::string& backend = candidate.claims.backend;
   if (backend.empty() || backend == "universal" || (backend == "cpu" && system.or_cpu)) return;
   if (candidate.sole && !system.backend_is_asked) return;
-  if (backend != system.backend) misfit("is for {}, not {}", backend, system.compute);
+  if (backend != system.wanted_backend) misfit("is for {}, not {}", backend, system.wanted_compute);
   if (backend != "cuda" && !candidate.claims.compute.empty() &&
-      !compute_fits(candidate.claims.compute, system.compute))
-    misfit("is for {}, not {}", candidate.claims.compute, system.compute);
+      !compute_fits(candidate.claims.compute, system.wanted_compute))
+    misfit("is for {}, not {}", candidate.claims.compute, system.wanted_compute);
   if (backend == "metal" && !candidate.claims.compute.empty()) misfit("needs macOS");
-}
-
-// What the driver must serve to use an entry on the GPU; nothing if no driver can.
-std::optional<Version> cuda_for_entry(const FatbinEntry& entry, const Arch& gpu) {
-  const Version packing =
-      entry.packing == FatbinEntry::Packing::zstd ? cuda_of_zstd_fatbins() : Version();
-  if (entry.kind == FatbinEntry::Kind::cubin && machine_code_runs(entry.arch, gpu)) return packing;
-  if (entry.kind == FatbinEntry::Kind::ptx && ptx_runs(entry.arch, gpu))
-    return std::max(packing, cuda_of_ptx(entry.ptx_version));
-  return std::nullopt;
-}
-
-std::optional<Version> cuda_for_relinking(const ElfFile& elf, const std::string& file,
-                                          const Arch& gpu) {
-  const ElfFile::Section* section = elf.find("__nv_relfatbin");
-  if (section == nullptr) return std::nullopt;
-  Relinking relinking;
-  for_each_fatbin(section->data, file, [&](const Fatbin& fatbin) { relinking.add(fatbin); });
-  std::optional<Version> least;
-  for (const auto& [arch, version] : relinking.ptx()) {
-    if (ptx_runs(arch, gpu) && (!least || cuda_of_ptx(version) < least))
-      least = cuda_of_ptx(version);
-  }
-  return least;
 }
 
 }  // namespace
@@ -130,7 +52,7 @@ void sort_candidates(std::vector<Candidate>& candidates, const System& system) {
   const auto rank = [&](const Candidate& candidate) {
     const Claims& claims = candidate.claims;
     const auto [framework, abi, minor, python] = preference(claims);
-    const bool first_choice = claims.backend != "cpu" || system.backend == "cpu";
+    const bool first_choice = claims.backend != "cpu" || system.wanted_backend == "cpu";
     return std::tuple(-candidate.tier, first_choice, framework, abi,
                       cuda_preference(claims, system), !claims.backend.empty(), minor, python);
   };
@@ -139,32 +61,15 @@ void sort_candidates(std::vector<Candidate>& candidates, const System& system) {
   });
 }
 
-void check_name(const Candidate& candidate, const System& system) {
-  const Claims& claims = candidate.claims;
-  if (!claims.cpu.empty() && claims.cpu != system.cpu)
-    misfit("is for {}, not {}", claims.cpu, system.cpu);
-  if (!is_one_of(claims.os, {"", "any", "linux"})) misfit("is for {}, not linux", claims.os);
-  check_backend(candidate, system);
-  if (claims.os == "any") {
-    if (!system.python) misfit("is Python alone, with no library to load");
-    return;
-  }
-  if (!candidate.wheel && claims.python) check_python(*claims.python, system);
-  if (claims.has_torch()) check_torch(candidate, system);
-  if (claims.tvm_ffi) {
-    check_has_tvm_ffi(system);
-    if (*claims.tvm_ffi != system.frameworks.tvm_ffi->series()) {
-      misfit("is for TVM-FFI {}, not {}", claims.tvm_ffi->str(),
-             system.frameworks.tvm_ffi->series().str());
-    }
-  }
-  if (claims.backend == "cuda" && claims.cuda) check_cuda(*claims.cuda, system);
+void require_fit(const Claims& claims, const System& system) {
+  if (const auto found = fit(claims, system, system.policy); !found.empty())
+    throw Misfit(found[0].reason);
 }
 
-void check_declared_archs(const Archs& archs, const System& system) {
-  if (!system.gpu || archs.empty() || any_runs(archs, *system.gpu)) return;
-  misfit("has archs {}, and none runs on a GPU of capability {}",
-         join(to_strings(merge_archs(archs)), ", "), system.gpu->str());
+void check_name(const Candidate& candidate, const System& system) {
+  const auto found = fit(candidate.claims, system, system.policy);
+  if (found.empty() || found[0].part != Mismatch::Part::platform) check_backend(candidate, system);
+  if (!found.empty()) throw Misfit(found[0].reason);
 }
 
 Library describe_library(std::string_view bytes, const std::string& file) {
@@ -189,39 +94,45 @@ void check_library(const Library& library, const System& system) {
       glibc = std::max(glibc, Version::parse(need.version.substr(6)).value_or(Version()));
   }
   if (glibc > system.glibc) misfit("needs glibc {}, not {}", glibc.str(), system.glibc.str());
-  if (library.torch) check_has_torch(system);
-  if (library.tvm_ffi) check_has_tvm_ffi(system);
+  // It does not say which version of either.
+  if (library.torch) require_fit({.torch_range = SpecifierSet()}, system);
+  if (library.tvm_ffi)
+    require_fit({.tvm_ffi = system.tvm_ffi.value_or(Version()).series()}, system);
   for (const std::string& name : library.elf.needed) {
-    if (!system.python && starts_with_any(name, {"libtorch_python", "libpython"}))
+    if (!system.policy.in_python && starts_with_any(name, {"libtorch_python", "libpython"}))
       misfit("needs {}, which only works in Python", name);
     // A wheel's name need not say which CUDA it is for.
     if (constexpr std::string_view kRuntime = "libcudart.so."; name.starts_with(kRuntime)) {
-      if (const auto cuda = Version::parse(name.substr(kRuntime.size()))) check_cuda(*cuda, system);
+      require_fit({.backend = "cuda", .cuda = Version::parse(name.substr(kRuntime.size()))},
+                  system);
     }
   }
 }
 
-// One usable entry is enough: libraries hold kernels for some GPUs only, and choose when called.
 void check_device_code(std::string_view bytes, const std::string& file, const System& system) {
-  if (!system.gpu || ByteReader("").at<Elf64_Ehdr>(bytes, 0).e_shoff == 0) return;
+  if (system.gpus.empty() || ByteReader("").at<Elf64_Ehdr>(bytes, 0).e_shoff == 0) return;
   const ElfFile elf(bytes, file, "shared library");
   const ElfFile::Section* section = elf.find(".nv_fatbin");
   if (section == nullptr) return;
+  Relinking relinking;
+  if (const ElfFile::Section* relocatable = elf.find("__nv_relfatbin"))
+    for_each_fatbin(relocatable->data, file, [&](const Fatbin& fatbin) { relinking.add(fatbin); });
+  const Arch& gpu = system.gpus[0];
+  std::optional<Version> least = cuda_to_run({.ptx = relinking.ptx()}, gpu);
+  std::vector<FatbinEntry> entries;
   Strings names;
-  std::optional<Version> least = cuda_for_relinking(elf, file, *system.gpu);
-  const std::vector<FatbinEntry> entries = parse_fatbin(section->data, file);
-  for (const FatbinEntry& entry : entries) {
-    if (entry.kind != FatbinEntry::Kind::other) append_new(names, {entry.name()});
-    const auto cuda = cuda_for_entry(entry, *system.gpu);
-    if (cuda && (!least || cuda < least)) least = cuda;
-  }
-  if (!names.empty() && !least) {
+  for_each_fatbin(section->data, file, [&](const Fatbin& fatbin) {
+    append(entries, fatbin);
+    const FatbinShape shape = shape_of(fatbin);
+    append_new(names, split(shape.str(), " "));
+    if (const auto cuda = cuda_to_run(shape, gpu); cuda && (!least || cuda < least)) least = cuda;
+  });
+  if (!names.empty() && !least)
     misfit("has code for {}, and none runs on a GPU of capability {}", join(names, ", "),
-           system.gpu->str());
-  }
-  if (least && system.driver && least > system.driver) {
+           gpu.str());
+  if (least && !driver_serves(system, *least).value_or(true)) {
     misfit("has code for this GPU that needs a driver for CUDA {}, not {}", least->str(),
-           system.driver->str());
+           system.driver_cuda->str());
   }
   check_toolkit(entries, system);
 }

@@ -21,7 +21,7 @@ struct Library {
 void sort_candidates(std::vector<Candidate>& candidates, const System& system);
 
 void check_name(const Candidate& candidate, const System& system);
-void check_declared_archs(const Archs& archs, const System& system);
+void require_fit(const Claims& claims, const System& system);
 
 Library describe_library(std::string_view bytes, const std::string& file);
 void check_library(const Library& library, const System& system);

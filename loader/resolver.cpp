@@ -59,7 +59,7 @@ void check_libraries(const Request& request, const System& system, Resolution& f
     if (request.check_arch) check_device_code(mapped.bytes(), file, system);
     found.libraries.push_back(std::move(library));
   }
-  if (found.libraries.empty() && !system.python) throw Misfit("has no library to load");
+  if (found.libraries.empty() && !system.policy.in_python) throw Misfit("has no library to load");
 } catch (const Misfit&) {
   throw;
 } catch (const Error& error) {
@@ -68,7 +68,7 @@ void check_libraries(const Request& request, const System& system, Resolution& f
 
 void expect_digests(const Request& request, const Source& source, const Candidate& candidate,
                     const KernelMetadata& metadata) {
-  if (metadata.digests || candidate.wheel || !request.require_digests) return;
+  if (metadata.digests || candidate.claims.is_wheel() || !request.require_digests) return;
   throw Failure(
       KERNMILL_UNVERIFIED,
       fmt::format("{} of {} has no digests, and they are required", candidate.name, source.title),
@@ -94,7 +94,7 @@ Resolution finish(const Request& request, const Source& source, Resolution found
   const bool has_cpu = std::ranges::any_of(
       source.candidates, [](const Candidate& one) { return one.claims.backend == "cpu"; });
   throw Failure(KERNMILL_NO_VARIANT, message,
-                has_cpu && system.backend != "cpu" && !system.or_cpu
+                has_cpu && system.wanted_backend != "cpu" && !system.or_cpu
                     ? "build one for this system, or ask for the cpu backend"
                     : "build one for this system, or use another version",
                 std::move(rejections));
@@ -123,7 +123,7 @@ Resolution choose(const Request& request, const System& system, const ResolveOpt
       check_name(candidate, system);
       if (chosen) throw Misfit("is a later choice");
       Resolution found{candidate.name, source.commit, candidate.metadata()};
-      if (request.check_arch) check_declared_archs(found.metadata.archs, system);
+      if (request.check_arch) require_fit({.archs = found.metadata.archs}, system);
       expect_digests(request, source, candidate, found.metadata);
       if (options.download || !candidate.needs_download()) {
         found.contents = candidate.install(found.metadata);

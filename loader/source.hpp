@@ -17,7 +17,6 @@ struct Contents {
 struct Candidate {
   std::string name;
   Claims claims;
-  bool wheel = false;
   bool sole = false;  // the caller named it, so it sets the backend
   int tier = 0;       // lower ones are tried first, whatever they are built for
 

@@ -127,8 +127,7 @@ class Wheel {
 Candidate wheel_candidate(const fs::path& path, const WheelName& name, const fs::path& top) {
   const Wheel wheel(path);
   Candidate candidate{.name = path.lexically_relative(top),
-                      .claims = wheel_claims(name, wheel.core_metadata()),
-                      .wheel = true};
+                      .claims = wheel_claims(name, wheel.core_metadata())};
   const KernelMetadata metadata = wheel.hub_metadata().value_or(KernelMetadata{.name = name.name});
   Claims folder;
   read_wheel_folder(path.parent_path().filename(), folder);

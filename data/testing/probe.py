@@ -1,7 +1,4 @@
-"""Says, as JSON, what this Python has for a test run.
-
-The arguments are a wheel's tags, divided by commas, and then requirements.
-"""
+"""Says, as JSON, what this Python has for a test run. The arguments are requirements."""
 
 from __future__ import annotations
 
@@ -55,38 +52,9 @@ def describe(requirement: str, installed: dict[str, object], seen: set[str]) -> 
         describe(need, installed, seen)
 
 
-def takes_platform(tag: str) -> bool:
-    older = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
-    family, _, rest = tag.partition("_")
-    if family in older:
-        family, rest = "manylinux", f"{older[family]}_{rest}"
-    cpu = os.uname().machine
-    if family != "manylinux":
-        return tag in ("any", f"linux_{cpu}")
-    needs = re.fullmatch(rf"2_(\d+)_{cpu}", rest)
-    glibc = re.match(r"glibc 2\.(\d+)", os.confstr("CS_GNU_LIBC_VERSION") or "")
-    return bool(needs and glibc and int(needs[1]) <= int(glibc[1]))
-
-
-def takes_tag(tag: str) -> bool:
-    """As an installer decides. This Python may have neither pip nor `packaging`."""
-    python, abi, platform = tag.split("-")
-    named = re.fullmatch(r"(cp|py)3(\d*)", python)
-    if named is None or not takes_platform(platform):
-        return False
-    own, minor = sys.version_info.minor, int(named[2] or 0)
-    if named[1] == "py":
-        return abi == "none" and minor <= own
-    if sys.implementation.name != "cpython":
-        return False
-    if abi.startswith("abi3"):
-        return 2 <= minor <= own and abi == "abi3" + THREADING and platform != "any"
-    return minor == own and (abi == "none" or (abi == python + THREADING and platform != "any"))
-
-
 sys.path[:] = [entry for entry in sys.path if entry]  # The current folder is not installed.
 packages: dict[str, object] = {}
-for text in sys.argv[2:]:
+for text in sys.argv[1:]:
     describe(text, packages, set())
 answer = {
     "executable": sys.executable,
@@ -95,6 +63,5 @@ answer = {
     "release": "{}.{}.{}".format(*sys.version_info),
     "free-threaded": bool(THREADING),
     "installed": packages,
-    "takes-wheel": not sys.argv[1] or any(map(takes_tag, sys.argv[1].split(","))),
 }
 print(json.dumps(answer | torch_facts()))

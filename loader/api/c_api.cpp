@@ -94,15 +94,16 @@ Request read_request(const char* source, const char* const* options) {
   return request;
 }
 
-Frameworks process_frameworks(const Request& request, bool loads) {
-  Frameworks frameworks = describe_libtorch();
-  if (request.tvm_ffi.given && !loads) return frameworks;
+Machine process_machine(const Request& request, bool loads) {
+  Machine machine = describe_libtorch();
+  if (machine.torch && !machine.cuda) machine.backend = machine.compute = "cpu";
+  if (request.tvm_ffi.given && !loads) return machine;
   try {
-    frameworks.tvm_ffi = tvm::start(request.tvm_ffi_library);
+    machine.tvm_ffi = tvm::start(request.tvm_ffi_library);
   } catch (const Error& error) {
-    frameworks.why_no_tvm_ffi = error.what();
+    machine.why_no_tvm_ffi = error.what();
   }
-  return frameworks;
+  return machine;
 }
 
 const Library& only_library(const Resolution& found) {
@@ -145,7 +146,7 @@ void get_kernel(const char* source, const char* const* options, kernmill_kernel*
   const auto load = [&](const Resolution& found) {
     if (loads) record->loaded = &LoadedLibrary::open(found, only_library(found));
   };
-  const System system = describe_system(request, process_frameworks(request, loads));
+  const System system = describe_system(request, process_machine(request, loads));
   describe_kernel(*record, resolve(request, system, {.accept = load}));
   *out = record.release();
 }

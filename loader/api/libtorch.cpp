@@ -22,25 +22,25 @@ std::optional<Version> version_option(const BuildOptions& options, const char* k
 
 }  // namespace
 
-Frameworks describe_libtorch() {
-  Frameworks frameworks;
+Machine describe_libtorch() {
+  Machine machine = this_machine();
   void* torch = loaded_library(kTorchCore);
   // caffe2::GetBuildOptions, which holds what torch.version does.
   if (const auto options =
           symbol_in<const BuildOptions&()>(torch, "_ZN6caffe215GetBuildOptionsB5cxx11Ev")) {
-    frameworks.torch = version_option(options(), "TORCH_VERSION");
-    frameworks.torch_cuda = version_option(options(), "CUDA_VERSION");
+    machine.torch = version_option(options(), "TORCH_VERSION");
+    machine.cuda = version_option(options(), "CUDA_VERSION");
   } else if (symbol_in<void()>(torch, "_ZN6caffe215GetBuildOptionsEv") != nullptr) {
-    frameworks.torch_abi = StringAbi::cxx98;
+    machine.torch_abi = StringAbi::cxx98;
   }
-  if (frameworks.torch) return frameworks;
+  if (machine.torch) return machine;
   // The stable ABI's answer, should a later Torch drop that function.
   if (const auto abi = symbol_in<uint64_t()>(torch, "aoti_torch_abi_version"))
-    frameworks.torch = Version(static_cast<int>(abi() >> 56), static_cast<int>(abi() >> 48 & 255));
+    machine.torch = Version(static_cast<int>(abi() >> 56), static_cast<int>(abi() >> 48 & 255));
   int number = 0;
   const auto runtime = symbol_in<int(int*)>(torch, "cudaRuntimeGetVersion");
-  if (runtime != nullptr && runtime(&number) == 0) frameworks.torch_cuda = cuda_version_of(number);
-  return frameworks;
+  if (runtime != nullptr && runtime(&number) == 0) machine.cuda = cuda_version_of(number);
+  return machine;
 }
 
 void load_from_libtorch(const Strings& needed) {

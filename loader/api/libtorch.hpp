@@ -6,7 +6,7 @@
 namespace km::loader {
 
 // With nothing of TVM-FFI.
-Frameworks describe_libtorch();
+Machine describe_libtorch();
 // A program that calls nothing in libtorch_cuda.so is often linked without it, and a kernel has no
 // search path. Loads those of `needed` that lie beside libtorch_cpu.so.
 void load_from_libtorch(const Strings& needed);

@@ -47,7 +47,7 @@ AuditReport audit(Artifact artifact, const std::vector<Runtime>& runtimes,
   check_framework_labels(artifact, linkage, runtimes, findings);
   check_imports(artifact, linkage, runtimes, options.provided, findings);
   check_archs(artifact, findings);
-  check_gpus(artifact, {options.gpus, options.driver, options.driver_cuda}, findings);
+  check_gpus(artifact, options.machine, findings);
 
   AuditReport report{.facts = audit_facts(artifact), .options = options};
   report.artifact = std::move(artifact);

@@ -4,16 +4,15 @@
 #include "audit/artifact.hpp"
 #include "audit/runtime.hpp"
 #include "audit/usage.hpp"
+#include "compat/machine.hpp"
 
 namespace km {
 
 struct AuditOptions {
-  Archs gpus;
-  std::optional<int> driver;
-  Strings allow;  // codes
+  Machine machine;  // only its GPUs and driver
+  Strings allow;    // codes
   // By a binary's path: patterns of symbols that will be there when it is loaded.
   std::map<std::string, Strings> provided;
-  std::optional<Version> driver_cuda;  // the newest that this machine's driver says it serves
 };
 
 // What the binaries really need, whatever is claimed or allowed.

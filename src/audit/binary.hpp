@@ -1,8 +1,8 @@
 // All that the checks need to know of one library or program, so that its bytes can be let go.
 #pragma once
 
-#include "audit/device_code.hpp"
 #include "formats/version.hpp"
+#include "objects/device_code.hpp"
 #include "objects/elf.hpp"
 
 namespace km {

@@ -3,6 +3,7 @@
 
 #include "audit/linkage.hpp"
 #include "audit/runtime.hpp"
+#include "compat/fit.hpp"
 #include "pypack/manylinux.hpp"
 
 namespace km {
@@ -31,12 +32,8 @@ void check_imports(const Artifact& artifact, const Linkage& linkage,
 
 // Declared archs against real ones, and fatbins against each other.
 void check_archs(const Artifact& artifact, Findings& findings);
-struct GpuQuestion {
-  Archs gpus;  // with none, only the driver is judged
-  std::optional<int> driver;
-  std::optional<Version> driver_cuda;
-};
-void check_gpus(const Artifact& artifact, const GpuQuestion& question, Findings& findings);
+// With no GPU, only the driver is judged.
+void check_gpus(const Artifact& artifact, const Machine& machine, Findings& findings);
 
 // The first few of `items`, then how many more there are.
 Strings few(Strings items);

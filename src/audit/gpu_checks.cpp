@@ -17,24 +17,6 @@ Strings describe(const std::vector<std::pair<std::string, const FatbinGroup*>>& 
   return few(evidence);
 }
 
-bool has_machine_code(const FatbinShape& shape, const Arch& gpu) {
-  return std::ranges::any_of(shape.machine_code,
-                             [&](const Arch& code) { return machine_code_runs(code, gpu); });
-}
-
-// The oldest PTX that serves the GPU.
-std::optional<Version> ptx_for(const FatbinShape& shape, const Arch& gpu) {
-  std::optional<Version> oldest;
-  for (const PtxCode& code : shape.ptx) {
-    if (ptx_runs(code.arch, gpu) && (!oldest || code.version < oldest)) oldest = code.version;
-  }
-  return oldest;
-}
-
-bool serves(const FatbinShape& shape, const Arch& gpu) {
-  return has_machine_code(shape, gpu) || ptx_for(shape, gpu);
-}
-
 void check_declared(const Artifact& artifact, const Archs& declared, Findings& findings) {
   Archs real;
   for (const Binary& binary : artifact.binaries) append(real, binary.device.archs());
@@ -65,7 +47,7 @@ void check_even(const Binary& binary, Findings& findings) {
   for (const auto& [shape, group] : binary.device.groups) {
     Strings lacking;
     for (const Arch& arch : merge_archs(all)) {
-      if (!serves(shape, arch)) append_new(lacking, {Arch{arch.number}.str()});
+      if (!cuda_to_run(shape, arch)) append_new(lacking, {Arch{arch.number}.str()});
     }
     if (group.has_kernels() && !lacking.empty())
       narrower.emplace_back(fmt::format("{} and nothing for {}", shape.str(), join(lacking, " ")),
@@ -80,20 +62,16 @@ void check_even(const Binary& binary, Findings& findings) {
 // Holds what needs some CUDA version to the driver that was asked about, if any.
 class DriverCheck {
  public:
-  DriverCheck(const GpuQuestion& question, Findings& findings)
-      : question_(question), findings_(findings) {}
+  DriverCheck(const Machine& machine, Findings& findings)
+      : machine_(machine), findings_(findings) {}
 
-  // Past the end of the table, only the driver's own word can say yes.
   bool is_too_old(const Version& cuda) const {
-    if (!question_.driver) return false;
-    if (driver_is_known(cuda)) return *question_.driver < driver_for_cuda(cuda);
-    if (question_.driver_cuda) return *question_.driver_cuda < cuda;
-    if (*question_.driver < driver_for_cuda(cuda)) return true;
+    if (const auto serves = driver_serves(machine_, cuda)) return !*serves;
     if (std::ranges::count(findings_, "driver-unknown", &Finding::code) > 0) return false;
     findings_.push_back({"driver-unknown",
                          "",
                          fmt::format("needs a driver after {}, and whether {} will do is not known",
-                                     driver_for_cuda(cuda) - 1, *question_.driver),
+                                     driver_for_cuda(cuda) - 1, *machine_.driver),
                          {},
                          "run `kernmill doctor` on that machine, or upgrade kernmill"});
     return false;
@@ -104,11 +82,11 @@ class DriverCheck {
     const std::string needed = driver_is_known(cuda)
                                    ? fmt::format("driver {}", driver_for_cuda(cuda))
                                    : fmt::format("a driver after {}", driver_for_cuda(cuda) - 1);
-    return fmt::format("{}{}, not {}", needed, where, question_.driver.value_or(0));
+    return fmt::format("{}{}, not {}", needed, where, machine_.driver.value_or(0));
   }
 
  private:
-  const GpuQuestion& question_;
+  const Machine& machine_;
   Findings& findings_;
 };
 
@@ -122,18 +100,17 @@ void check_gpu(const Binary& binary, const Arch& gpu, const DriverCheck& driver,
   for (const auto& [shape, group] : binary.device.groups) {
     if (!group.has_kernels()) continue;
     total += group.count;
-    if (!serves(shape, gpu)) {
+    const auto needed = cuda_to_run(shape, gpu);
+    if (!needed) {
       lacking.emplace_back(shape.str(), &group);
       failing += group.count;
       continue;
     }
-    const bool compiled = has_machine_code(shape, gpu);
-    const Version needed = compiled ? (shape.zstd ? cuda_of_zstd_fatbins() : Version())
-                                    : cuda_of_ptx(*ptx_for(shape, gpu));
-    if (!driver.is_too_old(needed)) continue;
-    wanted = std::max(wanted, needed);
-    too_new.emplace_back(compiled ? "zstd compression"
-                                  : fmt::format("only PTX {} for it", ptx_for(shape, gpu)->str()),
+    if (!driver.is_too_old(*needed)) continue;
+    wanted = std::max(wanted, *needed);
+    too_new.emplace_back(shape.has_machine_code(gpu)
+                             ? "zstd compression"
+                             : fmt::format("only PTX {} for it", shape.ptx_for(gpu)->str()),
                          &group);
   }
   if (!lacking.empty()) {
@@ -177,19 +154,19 @@ void check_archs(const Artifact& artifact, Findings& findings) {
   for (const Binary& binary : artifact.binaries) check_even(binary, findings);
 }
 
-void check_gpus(const Artifact& artifact, const GpuQuestion& question, Findings& findings) {
-  const DriverCheck driver(question, findings);
+void check_gpus(const Artifact& artifact, const Machine& machine, Findings& findings) {
+  const DriverCheck driver(machine, findings);
   bool any_code = false;
   for (const Binary& binary : artifact.binaries) {
     any_code = any_code || !binary.device.groups.empty();
     check_driver(binary, driver, findings);
-    for (const Arch& gpu : question.gpus) check_gpu(binary, gpu, driver, findings);
+    for (const Arch& gpu : machine.gpus) check_gpu(binary, gpu, driver, findings);
   }
   if (!any_code) return;
-  for (const Arch& gpu : question.gpus) {
+  for (const Arch& gpu : machine.gpus) {
     const Version cuda = cuda_of_gpu(gpu);
     // A driver that shows a GPU serves it.
-    if ((question.driver_cuda && !driver_is_known(cuda)) || !driver.is_too_old(cuda)) continue;
+    if ((machine.driver_cuda && !driver_is_known(cuda)) || !driver.is_too_old(cuda)) continue;
     findings.push_back(
         {"driver-too-old",
          "",

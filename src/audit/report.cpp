@@ -84,13 +84,14 @@ bool needs_jit(const Artifact& artifact, const Arch& gpu) {
 std::string gpu_verdict(const AuditReport& report) {
   const AuditOptions& options = report.options;
   if (report.facts.bytes_by_arch.empty()) return "holds no device code";
-  std::string where = options.gpus.empty() ? "" : " on " + join(to_strings(options.gpus), ", ");
-  if (options.driver) where += fmt::format(" with driver {}", *options.driver);
+  std::string where =
+      options.machine.gpus.empty() ? "" : " on " + join(to_strings(options.machine.gpus), ", ");
+  if (options.machine.driver) where += fmt::format(" with driver {}", *options.machine.driver);
   if (std::ranges::count(report.findings, "driver-unknown", &Finding::code) > 0)
     return "is not known to run" + where;
   if (!report.runs_on_gpus()) return "will not run" + where;
-  const bool jit =
-      std::ranges::any_of(options.gpus, [&](auto& gpu) { return needs_jit(report.artifact, gpu); });
+  const bool jit = std::ranges::any_of(options.machine.gpus,
+                                       [&](auto& gpu) { return needs_jit(report.artifact, gpu); });
   return "will run" + where + (jit ? ", once the driver has compiled its PTX" : "");
 }
 
@@ -112,7 +113,8 @@ Strings fact_rows(const AuditReport& report) {
   if (!report.checked_against.empty())
     row("imports", "looked up in " + join(report.checked_against, ", "));
   if (!bytes_by_arch.empty()) row("archs", sizes_text(bytes_by_arch));
-  if (!report.options.gpus.empty() || report.options.driver) row("GPU", gpu_verdict(report));
+  if (!report.options.machine.gpus.empty() || report.options.machine.driver)
+    row("GPU", gpu_verdict(report));
 
   std::vector<const Binary*> largest;
   for (const Binary& binary : binaries) largest.push_back(&binary);
@@ -189,7 +191,7 @@ Value report_json(const AuditReport& report) {
   const Artifact& artifact = report.artifact;
   Value files = Value::list();
   for (const Binary& binary : artifact.binaries) files.push(binary_json(binary));
-  const bool asked = !report.options.gpus.empty() || report.options.driver;
+  const bool asked = !report.options.machine.gpus.empty() || report.options.machine.driver;
   return Value::table()
       .set("path", artifact.path.string())
       .set("kind", artifact.kind_name())

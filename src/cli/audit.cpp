@@ -70,12 +70,12 @@ Claims given_claims(const AuditFlags& flags) {
 AuditOptions given_options(const AuditFlags& flags) {
   AuditOptions options;
   for (const std::string& gpu : split_values(flags.gpus))
-    options.gpus.push_back({require(Arch::parse(gpu), "--gpu", gpu, "9.0").number});
+    options.machine.gpus.push_back({require(Arch::parse(gpu), "--gpu", gpu, "9.0").number});
   if (!flags.driver.empty()) {
     // Not a CUDA version, which people confuse with it.
     auto version = Version::parse(flags.driver);
     if (version && version->major() < 100) version.reset();
-    options.driver = require(version, "--driver", flags.driver, "570").major();
+    options.machine.driver = require(version, "--driver", flags.driver, "570").major();
   }
   for (const std::string& code : options.allow = split_values(flags.allow)) {
     if (!contains(finding_code_names(), code))

@@ -27,7 +27,7 @@ struct ShellCell {
 };
 
 Trial trial_for(const std::string& name, const Project& project, const Suite& suite) {
-  const std::string backend = variant_named(name, {}).backend;
+  const std::string backend = variant_named(name, {}).claims.backend;
   const Built built = variant_named(name, project.dependencies_of(backend).python);
   Trial trial = plan_trials({built}, {}, suite)[0];
   append_new(trial.requirements, {"kernels"});
@@ -77,7 +77,7 @@ struct ShellSetting {
     projects = plan_projects(cell.matrix, Product::hub);
     if (projects.front().matrix.cells.empty()) require_cells(projects);
     TestOutcome outcome{suite.name, trial_for(cell.name, project, suite)};
-    if (const auto obstacle = machine_obstacle(outcome.trial.built, host_cpu(), std::nullopt))
+    if (const auto obstacle = machine_obstacle(outcome.trial.built, std::nullopt))
       outcome.why = *obstacle;
     else
       Tester(EnvChoice::automatic, false, {}).find_python(suite, outcome);

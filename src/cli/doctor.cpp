@@ -29,7 +29,7 @@ std::string machine_text(const Installation& here) {
   };
   const Runtime& runtime = here.runtime;
   const CxxRuntime cxx = cxx_runtime(here);
-  row("System", fmt::format("{} Linux, glibc {}", here.cpu, here.glibc.str()));
+  row("System", fmt::format("{} Linux, glibc {}", here.machine.cpu, here.machine.glibc.str()));
   row("Python", here.python_version
                     ? fmt::format("{}{} ({})", here.python_version->str(),
                                   here.free_threaded ? ", free-threaded" : "", here.python.string())
@@ -42,10 +42,12 @@ std::string machine_text(const Installation& here) {
   if (runtime.tvm_ffi) row("TVM-FFI", runtime.tvm_ffi->str());
   row("libstdc++",
       cxx.path.empty() ? "none" : fmt::format("up to {} ({})", cxx.newest, cxx.path.string()));
-  row("Driver", !here.effective_driver()
-                    ? "none"
-                    : (here.driver ? here.driver->str() : "present") +
-                          (here.driver_cuda ? ", for CUDA up to " + here.driver_cuda->str() : ""));
+  row("Driver",
+      !here.machine.driver
+          ? "none"
+          : (here.driver ? here.driver->str() : "present") +
+                (here.machine.driver_cuda ? ", for CUDA up to " + here.machine.driver_cuda->str()
+                                          : ""));
   for (const Gpu& gpu : here.gpus) row("GPU", fmt::format("{}, {}", gpu.name, gpu.arch.str()));
   if (here.gpus.empty()) row("GPU", "none");
   return join(rows, "\n") + "\n";
@@ -57,8 +59,8 @@ Value machine_json(const Installation& here) {
     gpus.push(Value::table().set("name", gpu.name).set("arch", gpu.arch.str()));
   const CxxRuntime cxx = cxx_runtime(here);
   return Value::table()
-      .set("cpu", here.cpu)
-      .set("glibc", here.glibc.str())
+      .set("cpu", here.machine.cpu)
+      .set("glibc", here.machine.glibc.str())
       .set("python", version_json(here.python_version))
       .set("free_threaded", here.free_threaded)
       .set("python_path", text_or_null(here.python))
@@ -68,7 +70,7 @@ Value machine_json(const Installation& here) {
       .set("libstdcxx", text_or_null(cxx.path))
       .set("glibcxx", cxx.newest)
       .set("driver", version_json(here.driver))
-      .set("driver_cuda", version_json(here.driver_cuda))
+      .set("driver_cuda", version_json(here.machine.driver_cuda))
       .set("gpus", gpus);
 }
 

@@ -69,10 +69,13 @@ loader::Request kernel_request(const KernelFlags& flags) {
 loader::System target_system(const loader::Request& request) {
   const HostFacts host = request.torch.given ? HostFacts() : probe_host(false);
   // A program that uses libkernmill brings its own TVM-FFI.
-  return loader::describe_system(request, {.torch = host.torch,
-                                           .torch_cuda = host.torch_cuda,
-                                           .tvm_ffi = host.tvm_ffi.value_or(Version(0, 1)),
-                                           .python = host.python});
+  Machine machine = this_machine();
+  machine.tvm_ffi = host.tvm_ffi.value_or(Version(0, 1));
+  machine.python = host.python;
+  machine.torch = host.torch;
+  machine.cuda = host.torch_cuda;
+  if (host.torch && !host.torch_cuda) machine.backend = machine.compute = "cpu";
+  return loader::describe_system(request, machine);
 }
 
 Value resolution_json(const loader::Resolution& found) {

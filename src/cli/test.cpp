@@ -102,9 +102,11 @@ std::vector<Built> built_of(const Suite& suite, const Strings& named, bool sever
 }
 
 bool is_of_same_cell(const Built& a, const Built& b) {
-  const auto torch = [](const Built& built) { return built.torch ? built.torch->str() : ""; };
-  return a.tags == b.tags && a.compute == b.compute && torch(a) == torch(b) &&
-         a.path.parent_path() == b.path.parent_path();
+  const auto torch = [](const Built& built) {
+    return built.torch().value_or(SpecifierSet()).str();
+  };
+  return a.claims.tags == b.claims.tags && a.claims.compute == b.claims.compute &&
+         torch(a) == torch(b) && a.path.parent_path() == b.path.parent_path();
 }
 
 void mark_stale(PlannedSuite& planned, const TestOptions& options) {
@@ -126,7 +128,7 @@ void mark_stale(PlannedSuite& planned, const TestOptions& options) {
     const auto replaces = [&](const Trial& other) {
       return other.staleness.empty() && is_of_same_cell(other.built, trial.built);
     };
-    if (!trial.built.wheel || trial.staleness.empty() || std::ranges::none_of(all, replaces))
+    if (!trial.built.wheel() || trial.staleness.empty() || std::ranges::none_of(all, replaces))
       return false;
     console::print(fmt::format("passing over {}, which a newer wheel replaces", trial.name));
     return true;
@@ -187,7 +189,8 @@ void run_suite(PlannedSuite planned, Tester& tester, bool local,
                std::vector<TestOutcome>& outcomes) {
   if (local) {
     std::ranges::stable_sort(planned.trials, std::greater{}, [](const Trial& trial) {
-      return std::tuple(!trial.built.wheel, trial.built.backend != "cpu", trial.built.rank);
+      return std::tuple(!trial.built.wheel(), trial.built.claims.backend != "cpu",
+                        trial.built.rank());
     });
   }
   for (const Trial& trial : planned.trials) {

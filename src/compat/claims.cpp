@@ -248,7 +248,11 @@ std::optional<Variant> parse_variant(std::string_view name) {
 }
 
 Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata) {
-  Claims claims{.python = python_claim(name), .distribution = canonical_name(name.name)};
+  Claims claims{
+      .python = python_claim(name), .distribution = canonical_name(name.name), .tags = name.tags()};
+  // Installers ignore one that is not valid.
+  for (const std::string& text : metadata.get_all("Requires-Python"))
+    claims.python_range = SpecifierSet::parse(text).value_or(SpecifierSet());
   read_platforms(name.platform, claims);
   read_local_label(name.version.local, claims);
   read_requirements(metadata, claims);
@@ -261,12 +265,6 @@ void read_wheel_folder(const std::string& name, Claims& claims) {
     if (word.starts_with("cu")) claims.cuda = parse_cuda_version(word);
     if (claims.cuda || word == "cpu") claims.backend = claims.cuda ? "cuda" : word;
   }
-}
-
-bool compute_fits(std::string_view built, std::string_view active) {
-  // A later minor version of ROCm will do; that is the last digit.
-  if (!built.starts_with("rocm") || built.size() != active.size()) return built == active;
-  return active.starts_with(built.substr(0, built.size() - 1)) && built <= active;
 }
 
 Preference preference(const Claims& claims) {

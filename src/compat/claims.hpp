@@ -43,7 +43,10 @@ struct Claims {
   // Of a wheel, as canonical names; the requirements of extras too.
   std::string distribution;
   Strings requirements;
+  Strings tags;
+  SpecifierSet python_range;  // Requires-Python
 
+  bool is_wheel() const { return !distribution.empty(); }
   bool has_torch() const { return !torch.empty() || torch_range || stable_abi; }
   // Takes what `given` claims in place of its own.
   void override_with(const Claims& given);
@@ -57,9 +60,6 @@ std::optional<Variant> parse_variant(std::string_view name);
 Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata);
 // Wheels of equal name lie in folders like "torch211-cu130" or "cpu", which name the backend.
 void read_wheel_folder(const std::string& name, Claims& claims);
-
-// Whether a variant for `built`, like "rocm71", serves a Torch for `active`. Not for CUDA.
-bool compute_fits(std::string_view built, std::string_view active);
 
 // As the stock client ranks those that fit: higher is better.
 using Preference = std::array<int, 4>;  // by framework, its ABI, the backend, and Python

@@ -27,7 +27,7 @@ Strings named_but_untested(const std::vector<TestOutcome>& outcomes,
   }
   for (const std::string& name : selection.axes.backends) {
     expect("--backends " + name,
-           [&](const Trial& t) { return is_one_of(t.built.backend, {"", name}); });
+           [&](const Trial& t) { return is_one_of(t.built.claims.backend, {"", name}); });
   }
   for (const Version& torch : selection.axes.torch) {
     expect("--torch " + torch.str(),
@@ -67,8 +67,8 @@ Value outcome_json(const TestOutcome& outcome) {
   }
   return entry.set("env", python.managed ? "managed" : "active")
       .set("executable", python.executable.string())
-      .set("python", python.version.str())
-      .set("torch", python.torch ? Value(python.torch->str()) : Value())
+      .set("python", python.machine.python->str())
+      .set("torch", python.machine.torch ? Value(python.machine.torch->str()) : Value())
       .set("passed", journal.count("passed"))
       .set("failed", journal.count("failed"))
       .set("errors", journal.count("error"))
@@ -94,7 +94,8 @@ std::optional<Obstacle> test_failure(const std::vector<TestOutcome>& outcomes,
   for (const TestOutcome& outcome : outcomes) {
     const Built& built = outcome.trial.built;
     const auto excuses = [&](const std::string& word) {
-      return is_one_of(word, {built.backend, built.cpu, built.compute}) || is_named(built, word);
+      return is_one_of(word, {built.claims.backend, built.claims.cpu, built.claims.compute}) ||
+             is_named(built, word);
     };
     if (selection.strict && !ran(outcome) && std::ranges::none_of(selection.untested, excuses))
       append_new(missed, {outcome.trial.name});

@@ -12,29 +12,6 @@
 namespace km {
 namespace {
 
-void take_claims(const Claims& claims, Built& built) {
-  built.cpu = claims.cpu;
-  if (claims.os != "any") built.os = claims.os;
-  if (claims.backend != "universal") built.backend = claims.backend;
-  built.cuda = claims.cuda;
-  if (claims.cuda && claims.cuda->size() > 1) built.compute = "cu" + claims.cuda->compact();
-  if (claims.string_abi != StringAbi::unknown) {
-    built.abi = claims.string_abi == StringAbi::cxx11 ? "cxx11" : "cxx98";
-  }
-  if (claims.python && claims.python->abi == PythonClaim::Abi::exact) {
-    if (const auto version = claims.python->version)
-      built.python = {*version, claims.python->free_threaded()};
-  }
-  if (claims.tvm_ffi) built.requirements = {"apache-tvm-ffi" + exactly(*claims.tvm_ffi).str()};
-  if (!claims.has_torch()) return;
-  built.torch = claims.torch_range.value_or(SpecifierSet());
-  if (claims.stable_abi) built.torch->specifiers.push_back({">=", claims.stable_abi->str()});
-  // A wheel may require less than it was built for.
-  if (!claims.torch.empty() && !has(built.torch->str(), "==")) {
-    built.torch->specifiers.push_back(exactly(claims.torch[0].series()));
-  }
-}
-
 Value parse_metadata(std::string_view text, const std::string& name) {
   try {
     return parse_json(decode_text(text), name);
@@ -44,9 +21,10 @@ Value parse_metadata(std::string_view text, const std::string& name) {
 }
 
 void read_archs(const Value& metadata, Built& built) {
-  if (built.backend != "cuda") return;
+  if (built.claims.backend != "cuda") return;
+  Archs& archs = built.claims.archs.emplace();
   for (const std::string& text : metadata.find("backend").find("archs").strings()) {
-    if (const auto arch = Arch::parse(text)) built.archs.push_back(*arch);
+    if (const auto arch = Arch::parse(text)) archs.push_back(*arch);
   }
 }
 
@@ -89,8 +67,7 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
     throw InputError(display_path(path) + " is not named as a wheel is",
                      "keep the name that it was built with");
   }
-  Built built{.name = shown, .path = path, .wheel = true};
-  built.tags = name->tags();
+  Built built{.name = shown, .path = path};
   const ZipReader zip(path);
   const ZipMember* core = find_info(zip.members(), "METADATA");
   for (const ZipMember& member : zip.members()) {
@@ -101,17 +78,14 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
     throw InputError(display_path(path) + " has no METADATA", "build it again");
   }
   const auto headers = CoreMetadata::parse(zip.read_small(*core, kMaxMetadataSize));
-  Claims claims = wheel_claims(*name, headers);
+  Claims& claims = built.claims = wheel_claims(*name, headers);
   read_wheel_folder(path.parent_path().filename(), claims);
-  take_claims(claims, built);
+  if (claims.cuda && claims.cuda->size() > 1) claims.compute = "cu" + claims.cuda->compact();
   read_requirements(headers, built);
-  // Installers ignore one that is not valid.
-  for (const std::string& text : headers.get_all("Requires-Python"))
-    built.python_range = SpecifierSet::parse(text).value_or(SpecifierSet());
   if (const ZipMember* member = zip.find(built.module + "/metadata.json")) {
     const Value metadata = parse_metadata(zip.read_small(*member, kMaxMetadataSize),
                                           display_path(path / member->name));
-    built.backend = metadata.find("backend").find("type").string_or(built.backend);
+    claims.backend = metadata.find("backend").find("type").string_or(claims.backend);
     read_archs(metadata, built);
   }
   return built;
@@ -123,16 +97,27 @@ Specifier exactly(const Version& version) {
   return {"==", version.str() + (version.size() > 2 ? "" : ".*")};
 }
 
+std::optional<SpecifierSet> Built::torch() const {
+  if (!claims.has_torch()) return std::nullopt;
+  SpecifierSet range = claims.torch_range.value_or(SpecifierSet());
+  if (claims.stable_abi) range.specifiers.push_back({">=", claims.stable_abi->str()});
+  // A wheel may require less than it was built for.
+  if (!claims.torch.empty() && !has(range.str(), "=="))
+    range.specifiers.push_back(exactly(claims.torch[0].series()));
+  return range;
+}
+
+std::optional<PythonVersion> Built::python() const {
+  const auto& claim = claims.python;
+  if (!claim || claim->abi != PythonClaim::Abi::exact || !claim->version) return std::nullopt;
+  return {{*claim->version, claim->free_threaded()}};
+}
+
 Built variant_named(const std::string& name, const Strings& python_depends) {
-  Built built{.name = name};
-  const Claims claims = variant_claims(name).value();
-  take_claims(claims, built);
-  built.rank = preference(claims);
-  built.compute = claims.compute;
-  if (claims.python) {
-    built.python_range.specifiers = {{">=", claims.python->version->str()}};
-    built.needs_gil = !claims.python->free_threaded();
-  }
+  Built built{.name = name, .claims = variant_claims(name).value()};
+  if (built.claims.backend == "universal") built.claims.backend.clear();
+  if (const auto& version = built.claims.tvm_ffi)
+    built.requirements = {"apache-tvm-ffi" + exactly(*version).str()};
   const Value packages =
       parse_toml(embedded("build-toml.toml"), "build-toml.toml").find("package-names");
   for (const std::string& depend : python_depends)
@@ -157,7 +142,7 @@ std::vector<Built> find_built(const fs::path& path) {
     if (const auto variant = read_variant(dir)) found.push_back(*variant);
   };
   search(top);
-  if (!found.empty() && !found[0].wheel) return found;
+  if (!found.empty() && !found[0].wheel()) return found;
   for (const std::string& name : folder_entries(top)) {
     if (name != kVariantsFolder) search(top / name);
   }

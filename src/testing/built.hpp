@@ -3,36 +3,24 @@
 
 #include "base/files.hpp"
 #include "compat/claims.hpp"
-#include "formats/arch.hpp"
-#include "formats/version.hpp"
-#include "pypack/pep440.hpp"
 
 namespace km {
 
-// What is empty is no constraint.
 struct Built {
   std::string name;  // a variant's, or a wheel's path below the folder that was searched
   fs::path path;
-  bool wheel = false;
   std::string module;  // of a Hub kernel
+  // With the archs of its metadata. One that serves every backend names none.
+  Claims claims;
+  Strings requirements;  // but for Torch
 
-  std::string cpu;
-  std::string os;
-  std::string backend;
-  std::string compute;          // "cu130", "rocm71", "cpu"
-  std::optional<Version> cuda;  // a wheel may name the major alone
-  Archs archs;
-
-  std::optional<SpecifierSet> torch;    // absent if it runs without
-  std::string abi;                      // "cxx11" or "cxx98"
-  Strings requirements;                 // all others
-  Strings tags;                         // of a wheel
-  std::optional<PythonVersion> python;  // of a wheel that serves only one
-  SpecifierSet python_range;            // a wheel's Requires-Python, or the least of a variant
-  bool needs_gil = false;
-
-  // As the stock client ranks those that fit: higher is better.
-  Preference rank{};
+  bool wheel() const { return claims.is_wheel(); }
+  // The Torch to install for it; absent if it runs without.
+  std::optional<SpecifierSet> torch() const;
+  // Of a wheel that serves only one.
+  std::optional<PythonVersion> python() const;
+  // Among variants that fit, the stock client takes the highest.
+  Preference rank() const { return wheel() ? Preference() : preference(claims); }
 };
 
 // What a variant of this name needs, built or not. The name must be one that the loader parses.

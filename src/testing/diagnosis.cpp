@@ -4,7 +4,8 @@
 #include "audit/known_libraries.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "formats/gpu_support.hpp"
-#include "testing/trial.hpp"
+#include "testing/built.hpp"
+#include "testing/python.hpp"
 
 namespace km {
 namespace {
@@ -22,7 +23,7 @@ class Diagnoser {
     if (!result_.fits_label) return std::move(result_);
     // From here on, the machine stands in for the label.
     artifact.claims = {.os = "linux",
-                       .cpu = here_.cpu,
+                       .cpu = here_.machine.cpu,
                        .python = python_claim(),
                        .distribution = artifact.claims.distribution};
     const Linkage linkage(artifact);
@@ -52,24 +53,17 @@ class Diagnoser {
     }
     if (found.empty()) return;
     const Built& built = found[0];
-    result_.rank = built.rank;
-    std::string reason;
-    if (const auto obstacle = machine_obstacle(built, here_.cpu, std::nullopt)) {
-      reason = obstacle->reason;
-    } else if (const auto python = probe_python("python3", false, built.requirements, built.tags)) {
-      const Trial trial{built.name, built, {}, built.torch, built.python, built.requirements};
-      Python without_packages = *python;
-      std::erase(without_packages.unmet, "pytest");
-      const Strings unmet = std::exchange(without_packages.unmet, {});
-      if (const std::string text = misfit(trial, without_packages); !text.empty())
-        reason = "python3 " + text;
-      // An installer would fetch a wheel's.
-      if (reason.empty() && !unmet.empty() && !built.wheel)
-        refuse({"missing-here", "", "needs Python packages that python3 lacks", unmet,
-                "install them"});
-    } else {
+    result_.rank = built.rank();
+    const auto python = probe_python("python3", false, built.requirements);
+    const auto mismatches =
+        fit(built.claims, python ? python->machine : this_machine(), kInstalled);
+    std::string reason = mismatches.empty() ? "" : "it " + mismatches[0].reason;
+    if (!python && first_reason(mismatches, {Mismatch::Part::platform}).empty())
       reason = "there is no python3 that runs";
-    }
+    // An installer would fetch a wheel's.
+    if (reason.empty() && !python->unmet.empty() && !built.wheel())
+      refuse({"missing-here", "", "needs Python packages that python3 lacks", python->unmet,
+              "install them"});
     if (reason.empty())
       return result_.reasons.push_back("its name fits this Python, Torch and CPU");
     result_.fits_label = false;
@@ -187,7 +181,7 @@ class Diagnoser {
   }
 
   bool stops_loading(const Finding& finding) const {
-    if (finding.code == "executable-stack") return here_.glibc >= Version(2, 41);
+    if (finding.code == "executable-stack") return here_.machine.glibc >= Version(2, 41);
     // A larger artifact may hold the program that defines it.
     if (finding.code == "unresolved-symbol") return result_.artifact.kind == Kind::library;
     if (finding.code == "page-alignment") return here_.page_size > 4096;
@@ -202,10 +196,7 @@ class Diagnoser {
         runtime_.libraries.emplace(library_stem(path.filename().native()), path);
     }
     runtime_.cuda = runtime_.torch_cuda;
-    AuditReport report = audit(std::move(result_.artifact), {runtime_},
-                               {.gpus = here_.gpu_archs(),
-                                .driver = here_.effective_driver(),
-                                .driver_cuda = here_.driver_cuda});
+    AuditReport report = audit(std::move(result_.artifact), {runtime_}, {here_.machine});
     result_.artifact = std::move(report.artifact);
     Strings provisos;
     for (Finding& finding : report.findings) {
@@ -221,8 +212,8 @@ class Diagnoser {
       }
     }
     if (result_.obstacles.empty() && !result_.artifact.binaries.empty()) {
-      result_.reasons.push_back(
-          fmt::format("its libraries are found, and glibc {} is new enough", here_.glibc.str()));
+      result_.reasons.push_back(fmt::format("its libraries are found, and glibc {} is new enough",
+                                            here_.machine.glibc.str()));
       if (report.facts.torch.used)
         result_.reasons.push_back(runtime_.torch_title() + " exports all that it imports");
       append(result_.reasons, provisos);
@@ -234,12 +225,11 @@ class Diagnoser {
            "",
            "has CUDA kernels, but no GPU is visible here",
            {},
-           here_.effective_driver()
-               ? "check CUDA_VISIBLE_DEVICES and `nvidia-smi`"
-               : "install NVIDIA's driver; in a container, pass `--gpus all`"});
+           here_.machine.driver ? "check CUDA_VISIBLE_DEVICES and `nvidia-smi`"
+                                : "install NVIDIA's driver; in a container, pass `--gpus all`"});
     } else {
       result_.reasons.push_back("every fatbin has code for " +
-                                join(to_strings(here_.gpu_archs()), ", "));
+                                join(to_strings(here_.machine.gpus), ", "));
     }
   }
 
@@ -258,18 +248,16 @@ Diagnosis diagnose(Artifact artifact, const Installation& here) {
 Strings installation_faults(const Installation& here) {
   Strings faults = here.broken;
   const auto& cuda = here.runtime.torch_cuda;
-  const auto driver = here.effective_driver();
-  if (cuda && here.driver_cuda && !driver_is_known({cuda->major(), 0}) &&
-      here.driver_cuda->major() < cuda->major()) {
-    faults.push_back(fmt::format("{} needs a driver for CUDA {}, and this one serves up to {}",
-                                 here.runtime.torch_title(), cuda->major(),
-                                 here.driver_cuda->str()));
-  } else if (cuda && driver && *driver < driver_for_cuda({cuda->major(), 0})) {
-    faults.push_back(
-        fmt::format("{} needs driver {}, and this one is {}: update the driver, or install a Torch "
-                    "for an older CUDA",
-                    here.runtime.torch_title(), driver_for_cuda({cuda->major(), 0}), *driver));
-  }
+  const Machine& machine = here.machine;
+  const Version first(cuda.value_or(Version()).major(), 0);
+  if (driver_serves(machine, first).value_or(true)) return faults;
+  faults.push_back(fmt::format(
+      "{} needs {}: update the driver, or install a Torch for an older CUDA",
+      here.runtime.torch_title(),
+      driver_is_known(first) || !machine.driver_cuda
+          ? fmt::format("driver {}, and this one is {}", driver_for_cuda(first), *machine.driver)
+          : fmt::format("a driver for CUDA {}, and this one serves up to {}", first.major(),
+                        machine.driver_cuda->str())));
   return faults;
 }
 

@@ -1,6 +1,5 @@
 #include "testing/installation.hpp"
 
-#include <gnu/libc-version.h>
 #include <unistd.h>
 
 #include "audit/system_libraries.hpp"
@@ -47,7 +46,7 @@ void ask_python(Installation& here) {
   if (const Value dir = facts.find("tvm-ffi").find("dir"))
     here.runtime.add_tvm_ffi(dir.string(), facts.find("tvm-ffi").find("version").version());
   const Value driver = facts.find("driver");
-  here.driver_cuda = driver.find("cuda").optional_version();
+  here.machine.driver_cuda = driver.find("cuda").optional_version();
   for (const Value& gpu : driver.find("gpus").items()) {
     if (const auto arch = Arch::parse(gpu.find("arch").string()))
       here.gpus.push_back({gpu.find("name").string(), *arch});
@@ -64,7 +63,8 @@ void ask_nvidia_smi(Installation& here) {
     here.driver = Version::parse(trim(fields[0]));
     // It also lists those that CUDA_VISIBLE_DEVICES hides, so the driver's library goes first.
     const auto arch = Arch::parse(fields[1]);
-    if (arch && !here.driver_cuda) here.gpus.push_back({std::string(trim(fields[2])), *arch});
+    if (arch && !here.machine.driver_cuda)
+      here.gpus.push_back({std::string(trim(fields[2])), *arch});
   }
 }
 
@@ -74,7 +74,8 @@ void ask_ldconfig(Installation& here) {
       output_of({find_program("ldconfig", "/sbin:/usr/sbin:/usr/bin"), "-p"}).value_or("");
   for (const std::string_view row : lines(listing)) {
     const size_t arrow = row.find(" => ");
-    if (arrow != std::string_view::npos && has(row, here.cpu == "x86_64" ? "x86-64" : "AArch64"))
+    if (arrow != std::string_view::npos &&
+        has(row, here.machine.cpu == "x86_64" ? "x86-64" : "AArch64"))
       here.system_cache.emplace(trim(row.substr(0, row.find(" ("))), row.substr(arrow + 4));
   }
 }
@@ -95,24 +96,17 @@ fs::path Installation::locate(const std::string& name, const std::vector<fs::pat
   return system_cache.contains(name) ? system_cache.at(name) : find_system_library(name);
 }
 
-std::optional<int> Installation::effective_driver() const {
-  if (!driver && !driver_cuda) return std::nullopt;
-  return std::max(driver ? driver->major() : 0, driver_cuda ? driver_for_cuda(*driver_cuda) : 0);
-}
-
-Archs Installation::gpu_archs() const {
-  Archs archs;
-  for (const Gpu& gpu : gpus) append_new(archs, {gpu.arch});
-  return archs;
-}
-
 Installation probe_installation() {
-  Installation here{.cpu = host_cpu(),
-                    .glibc = Version::parse(gnu_get_libc_version()).value_or(Version()),
+  Installation here{.machine = this_machine(),
                     .page_size = static_cast<uint64_t>(sysconf(_SC_PAGESIZE))};
   ask_python(here);
   ask_nvidia_smi(here);
   ask_ldconfig(here);
+  Machine& machine = here.machine;
+  for (const Gpu& gpu : here.gpus) append_new(machine.gpus, {gpu.arch});
+  if (here.driver) machine.driver = here.driver->major();
+  if (machine.driver_cuda)
+    machine.driver = std::max(machine.driver.value_or(0), driver_for_cuda(*machine.driver_cuda));
   return here;
 }
 

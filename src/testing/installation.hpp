@@ -2,7 +2,7 @@
 #pragma once
 
 #include "audit/runtime.hpp"
-#include "formats/arch.hpp"
+#include "compat/machine.hpp"
 
 namespace km {
 
@@ -12,8 +12,8 @@ struct Gpu {
 };
 
 struct Installation {
-  std::string cpu;
-  Version glibc;
+  // Its CPU, glibc, GPUs and driver. A forward-compatible library counts as a newer driver.
+  Machine machine;
   uint64_t page_size = 0;
 
   fs::path python;  // empty if there is none that runs
@@ -27,15 +27,11 @@ struct Installation {
   std::vector<fs::path> loaded;  // once they are imported
 
   std::optional<Version> driver;
-  std::optional<Version> driver_cuda;  // the newest that the driver's library serves
   std::vector<Gpu> gpus;
 
   // The file that the loader would take for a needed name: one that is loaded, else one in
   // `folders`, on LD_LIBRARY_PATH or on the system's path. Empty if there is none.
   fs::path locate(const std::string& name, const std::vector<fs::path>& folders = {}) const;
-  // A forward-compatible library can make up for an old kernel module.
-  std::optional<int> effective_driver() const;
-  Archs gpu_archs() const;
 
   std::map<std::string, fs::path> system_cache;  // of ldconfig
 };

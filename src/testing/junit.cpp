@@ -59,8 +59,9 @@ std::string properties_xml(const TestOutcome& outcome) {
   };
   add("project", outcome.project);
   if (const auto& python = outcome.python) {
-    add("python", python->version.str());
-    if (python->torch) add("torch", python->torch->str() + "+" + python->compute);
+    add("python", python->machine.python->str());
+    if (python->machine.torch)
+      add("torch", python->machine.torch->str() + "+" + python->machine.compute);
   }
   return xml + "    </properties>\n";
 }

@@ -41,12 +41,12 @@ void check_that_variants_load(const fs::path& project, const fs::path& folder) {
   const std::vector<Built> all = find_built(folder);
   size_t loaded = 0;
   for (const Built& built : all) {
-    if (machine_obstacle(built, host_cpu(), std::nullopt) || !stands_alone(built)) continue;
-    TestOutcome outcome{suite.name, {built.name, built, {}, built.torch, {}, built.requirements}};
+    if (machine_obstacle(built, std::nullopt) || !stands_alone(built)) continue;
+    TestOutcome outcome{suite.name, {built.name, built, {}, built.torch(), {}, built.requirements}};
     // A kernel may import it without saying so.
     outcome.trial.requirements.emplace_back("kernels");
     // A noarch variant claims no version of it.
-    if (built.cpu.empty() && !built.torch) outcome.trial.torch.emplace();
+    if (built.claims.cpu.empty() && !built.torch()) outcome.trial.torch.emplace();
     tester.find_python(suite, outcome);
     if (!outcome.python) continue;
     if (import_variant(suite, built, *outcome.python)) ++loaded;

@@ -60,7 +60,7 @@ std::optional<Obstacle> wrong_build_of(const Journal& journal, const Built& buil
                          journal.loaded ? "as well" : "instead"),
              hint}};
   }
-  if (journal.loaded || built.wheel) return std::nullopt;
+  if (journal.loaded || built.wheel()) return std::nullopt;
   return {{"the tests never loaded it", hint}};
 }
 

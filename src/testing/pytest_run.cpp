@@ -20,7 +20,7 @@ constexpr std::string_view kSupport = "testing/site/";
 
 // The folder that the kernel is loaded from.
 fs::path place_build(const Built& built, const Python& python, const fs::path& work) {
-  if (built.wheel) {
+  if (built.wheel()) {
     const Exit exit =
         run({.argv = {python.executable, "-c", std::string(embedded("testing/unpack_wheel.py")),
                       built.path, work},
@@ -51,14 +51,14 @@ Environment environment_of(const Suite& suite, const Built& built, const Python&
   env["PYTHONUNBUFFERED"] = "1";
   // From the start, since a library may crash as a conftest.py loads it.
   env["PYTHONFAULTHANDLER"] = "1";
-  env["KERNMILL_TEST_BACKEND"] = built.backend;
+  env["KERNMILL_TEST_BACKEND"] = built.claims.backend;
   env["KERNEL_BUILD_DIR"] = folder;
-  if (built.wheel) {
+  if (built.wheel()) {
     prepend_path(env, "PATH", work / "bin");
     env.erase("KERNEL_BUILD_DIR");
   }
   // Tests commonly take the GPU if there is one.
-  if (built.backend == "cpu") env["CUDA_VISIBLE_DEVICES"] = "";
+  if (built.claims.backend == "cpu") env["CUDA_VISIBLE_DEVICES"] = "";
   if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
     env.emplace("COLUMNS", std::to_string(size.ws_col));
   }
@@ -96,9 +96,9 @@ Environment put_under_test(const Suite& suite, const Built& built, const Python&
   const fs::path folder = place_build(built, python, work);
   write_support(work / "support", Value::table()
                                       .set("folder", folder.string())
-                                      .set("wheel", built.wheel)
+                                      .set("wheel", built.wheel())
                                       .set("module", built.module)
-                                      .set("backend", built.backend)
+                                      .set("backend", built.claims.backend)
                                       .set("repo-id", suite.repo_id)
                                       .set("root", suite.root.string())
                                       .set("tests", suite.tests.string())

@@ -52,9 +52,9 @@ Environment Python::environment() const {
 }
 
 std::optional<Python> probe_python(const fs::path& program, bool managed,
-                                   const Strings& requirements, const Strings& wheel_tags) {
-  Python python{.executable = program, .managed = managed};
-  Strings argv{program, "-c", std::string(embedded("testing/probe.py")), join(wheel_tags, ",")};
+                                   const Strings& requirements) {
+  Python python{.executable = program, .managed = managed, .machine = this_machine()};
+  Strings argv{program, "-c", std::string(embedded("testing/probe.py"))};
   append(argv, requirements);
   const Exit exit =
       run({.argv = argv, .env = python.environment(), .on_stderr = [](std::string_view) {}});
@@ -64,16 +64,17 @@ std::optional<Python> probe_python(const fs::path& program, bool managed,
   const Value facts = parse_json(rows.back(), program.string() + "'s answer");
   python.executable = facts.find("executable").string();
   python.base = facts.find("base").string();
-  python.version = {facts.find("version").version(), facts.find("free-threaded").boolean_or(false)};
-  python.torch = facts.find("torch").optional_version();
-  python.backend = facts.find("backend").string_or("");
-  python.compute = facts.find("compute").string_or("");
-  python.abi = facts.find("abi").string_or("cxx11");
+  Machine& machine = python.machine;
+  machine.python = {facts.find("version").version(), facts.find("free-threaded").boolean_or(false)};
+  machine.torch = facts.find("torch").optional_version();
+  machine.backend = facts.find("backend").string_or("");
+  machine.compute = facts.find("compute").string_or("");
+  machine.cuda = parse_cuda_version(machine.compute);
+  if (facts.find("abi").string_or("") == "cxx98") machine.torch_abi = StringAbi::cxx98;
   const auto markers = MarkerEnvironment::cpython(facts.find("release").string(), host_cpu());
   for (const std::string& text : requirements) {
     if (!is_met(text, facts.find("installed"), markers)) python.unmet.push_back(text);
   }
-  python.takes_wheel = facts.find("takes-wheel").boolean_or(true);
   return python;
 }
 

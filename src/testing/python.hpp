@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/process.hpp"
-#include "formats/version.hpp"
+#include "compat/machine.hpp"
 
 namespace km {
 
@@ -10,15 +10,8 @@ struct Python {
   fs::path executable;
   bool managed = false;
   std::string base;  // the installation behind a virtual environment
-  PythonVersion version;
-  std::optional<Version> torch;
-  // Of its Torch, and spelt as in Built.
-  std::string backend;
-  std::string compute;
-  std::string abi;
-  // The answers to the questions of `probe_python`.
-  Strings unmet;
-  bool takes_wheel = true;
+  Machine machine;
+  Strings unmet;  // of the requirements that `probe_python` was given
 
   // For its processes, in whichever folder they start.
   Environment environment() const;
@@ -26,7 +19,7 @@ struct Python {
 
 // Nothing if the program does not run.
 std::optional<Python> probe_python(const fs::path& program, bool managed,
-                                   const Strings& requirements, const Strings& wheel_tags);
+                                   const Strings& requirements);
 
 // Puts `dir` first in a colon-separated variable.
 void prepend_path(Environment& env, const std::string& name, const fs::path& dir);

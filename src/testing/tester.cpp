@@ -11,7 +11,7 @@ namespace km {
 namespace {
 
 std::optional<Python> probe(const fs::path& program, bool managed, const Trial& trial) {
-  return probe_python(program, managed, trial.requirements, trial.built.tags);
+  return probe_python(program, managed, trial.requirements);
 }
 
 // Takes the Python if it fits, and else says why it does not.
@@ -45,7 +45,7 @@ void require_fresh(const Trial& trial) {
 }  // namespace
 
 std::optional<Archs> Tester::gpus_for(const Built& built) {
-  if (!check_gpus_ || built.backend != "cuda") return std::nullopt;
+  if (!check_gpus_ || built.claims.backend != "cuda") return std::nullopt;
   if (!gpus_) {
     const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
     gpus_ = visible != nullptr && is_one_of(visible, {"", "-1"}) ? Archs{} : local_gpu_archs();
@@ -83,7 +83,7 @@ void Tester::make_python(const Suite& suite, TestOutcome& outcome) {
   }
   std::string program = "python3";
   auto base = probe(program, false, trial);
-  if (trial.python && (!base || base->version != trial.python)) {
+  if (trial.python && (!base || base->machine.python != trial.python)) {
     program = "python" + trial.python->str();
     base = probe(program, false, trial);
   }
@@ -112,7 +112,7 @@ void Tester::make_python(const Suite& suite, TestOutcome& outcome) {
 
 TestOutcome Tester::test(const Suite& suite, const Trial& trial) {
   TestOutcome outcome{suite.name, trial};
-  if (const auto obstacle = machine_obstacle(trial.built, host_cpu(), gpus_for(trial.built))) {
+  if (const auto obstacle = machine_obstacle(trial.built, gpus_for(trial.built))) {
     outcome.why = *obstacle;
     return outcome;
   }
@@ -126,8 +126,9 @@ TestOutcome Tester::test(const Suite& suite, const Trial& trial) {
     const Python& python = *outcome.python;
     console::print(fmt::format(
         "testing {} with {}{}", trial.name, python.executable.string(),
-        python.torch ? fmt::format(" (Torch {} for {})", python.torch->str(), python.compute)
-                     : ""));
+        python.machine.torch
+            ? fmt::format(" (Torch {} for {})", python.machine.torch->str(), python.machine.compute)
+            : ""));
     run_pytest(suite, options_, outcome);
     warn_of_copies(outcome);
   } catch (const Error& error) {

@@ -2,21 +2,22 @@
 
 #include "base/embedded.hpp"
 #include "base/machine.hpp"
-#include "formats/gpu_support.hpp"
+#include "compat/fit.hpp"
 
 namespace km {
 namespace {
 
-bool runs_on_any(const Archs& archs, const Archs& gpus) {
-  return archs.empty() ||
-         std::ranges::any_of(gpus, [&](const Arch& gpu) { return any_runs(archs, gpu); });
+using Part = Mismatch::Part;
+
+// Why it does not fit the machine in one of `parts`, or empty.
+std::string reason_in(const Claims& claims, const Machine& machine,
+                      const std::vector<Part>& parts) {
+  return first_reason(fit(claims, machine, kInstalled), parts);
 }
 
-// The stock client also refuses a newer minor; pip knows no such rule for wheels.
-bool cuda_fits(const Built& built, const std::optional<Version>& torch_cuda) {
-  const auto& cuda = built.cuda;
-  return !cuda || (torch_cuda && cuda->major() == torch_cuda->major() &&
-                   (built.wheel || *cuda <= *torch_cuda));
+// `cuda` is absent for a Torch that has none.
+bool runs_beside(const Built& built, const std::optional<Version>& cuda) {
+  return cuda ? cuda_fits(built.claims, *cuda, kInstalled) : !built.claims.cuda;
 }
 
 bool is_selected(const Built& built, const TestSelection& selection) {
@@ -26,12 +27,13 @@ bool is_selected(const Built& built, const TestSelection& selection) {
   };
   const auto named = [&](const std::string& name) { return is_named(built, name); };
   const auto same_cuda = [&](const Version& cuda) {
-    return built.cuda == (built.cuda->size() > 1 ? cuda.series() : Version(cuda.major(), 0));
+    return built.claims.cuda ==
+           (built.claims.cuda->size() > 1 ? cuda.series() : Version(cuda.major(), 0));
   };
   return (selection.variants.empty() || std::ranges::any_of(selection.variants, named)) &&
-         within(axes.backends, built.backend) && within(axes.cpus, built.cpu) &&
-         (axes.cuda.empty() || !built.cuda || std::ranges::any_of(axes.cuda, same_cuda)) &&
-         (axes.archs.empty() || runs_on_any(built.archs, axes.archs));
+         within(axes.backends, built.claims.backend) && within(axes.cpus, built.claims.cpu) &&
+         (axes.cuda.empty() || !built.claims.cuda || std::ranges::any_of(axes.cuda, same_cuda)) &&
+         (reason_in(built.claims, {.gpus = axes.archs}, {Part::gpu}).empty());
 }
 
 // The named versions that pass; with none named, one choice that is left open.
@@ -45,28 +47,12 @@ std::vector<std::optional<V>> narrow(const std::vector<V>& named, const Test& pa
 }
 
 Trial base_trial(const Built& built, const Suite& suite) {
-  Trial trial{built.name, built, {}, built.torch, built.python, {"pytest"}};
+  Trial trial{built.name, built, {}, built.torch(), built.python(), {"pytest"}};
   append_new(trial.requirements, built.requirements);
   append_new(trial.requirements, suite.packages);
   if (contains(suite.imports, "kernels")) append_new(trial.requirements, {"kernels"});
   if (contains(suite.imports, "torch") && !trial.torch) trial.torch.emplace();
   return trial;
-}
-
-std::string torch_misfit(const Trial& trial, const Python& python) {
-  const Built& built = trial.built;
-  if (!python.torch) return trial.torch ? "has no Torch" : "";
-  if (trial.torch && !trial.torch->admits(*python.torch)) {
-    return fmt::format("has Torch {}, not torch{}", python.torch->str(), trial.torch->str());
-  }
-  if (!built.abi.empty() && built.abi != python.abi) return "has a Torch for " + python.abi;
-  // The stock client holds TVM-FFI variants to Torch's backend too, if there is a Torch.
-  if (is_one_of(built.backend, {"", "cpu"}) || (built.wheel && !built.torch)) return "";
-  const bool fits = built.cuda
-                        ? cuda_fits(built, parse_cuda_version(python.compute))
-                        : built.compute.empty() || compute_fits(built.compute, python.compute);
-  if (fits && built.backend == python.backend) return "";
-  return fmt::format("has Torch {} for {}", python.torch->str(), python.compute);
 }
 
 // From Torch series to the CUDA, if any, of its build on PyPI for this machine. One that is not
@@ -96,7 +82,7 @@ std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelectio
     const auto torches = narrow(base.torch ? selection.axes.torch : std::vector<Version>{},
                                 [&](const Version& v) { return base.torch->admits(v); });
     const auto pythons = narrow(selection.axes.python, [&](const PythonVersion& v) {
-      return !built.python || built.python == v;
+      return !built.python() || built.python() == v;
     });
     for (const auto& torch : torches) {
       for (const auto& python : pythons) {
@@ -114,39 +100,34 @@ std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelectio
   return trials;
 }
 
-std::optional<Obstacle> machine_obstacle(const Built& built, const std::string& cpu,
-                                         const std::optional<Archs>& gpus) {
+std::optional<Obstacle> machine_obstacle(const Built& built, const std::optional<Archs>& gpus) {
   const std::string elsewhere = "copy the build and the tests to a machine that fits";
-  if (!is_one_of(built.os, {"", "linux"})) return {{"it is built for " + built.os, elsewhere}};
-  if (!built.cpu.empty() && built.cpu != cpu) {
-    return {{fmt::format("it is built for {}, and this CPU is {}", built.cpu, cpu), elsewhere}};
-  }
-  if (built.backend != "cuda" || !gpus) return std::nullopt;
+  Machine machine = this_machine();
+  if (const std::string why = reason_in(built.claims, machine, {Part::platform}); !why.empty())
+    return {{"it " + why, elsewhere}};
+  if (built.claims.backend != "cuda" || !gpus) return std::nullopt;
   const std::string hint = elsewhere + ", or pass --no-gpu-check";
   if (gpus->empty()) return {{"this machine has no CUDA GPU", hint}};
-  if (runs_on_any(built.archs, *gpus)) return std::nullopt;
-  return {{fmt::format("it has code for {}, and the GPU is {}", join(to_strings(built.archs), " "),
-                       join(to_strings(*gpus), " ")),
-           hint}};
+  machine.gpus = *gpus;
+  const std::string why = reason_in(built.claims, machine, {Part::gpu});
+  return why.empty() ? std::nullopt : std::optional(Obstacle{"it " + why, hint});
 }
 
 std::string interpreter_misfit(const Trial& trial, const Python& python) {
-  if (trial.python && trial.python != python.version) {
-    return fmt::format("is Python {}, not {}", python.version.str(), trial.python->str());
-  }
-  if (!python.takes_wheel) return "takes none of the wheel's tags";
-  if (const SpecifierSet& range = trial.built.python_range; !range.admits(python.version.number)) {
-    return fmt::format("is Python {}, and the {} requires {}", python.version.str(),
-                       trial.built.wheel ? "wheel" : "variant", range.str());
-  }
-  return trial.built.needs_gil && python.version.free_threaded
-             ? "is free-threaded, and the variant needs the GIL"
-             : "";
+  if (const auto& version = python.machine.python; trial.python && trial.python != version)
+    return fmt::format("is Python {}, not {}", version->str(), trial.python->str());
+  const std::string why = reason_in(trial.built.claims, python.machine, {Part::python});
+  return why.empty() ? "" : "does not suit a build that " + why;
 }
 
 std::string misfit(const Trial& trial, const Python& python) {
-  for (const std::string& text : {interpreter_misfit(trial, python), torch_misfit(trial, python)}) {
-    if (!text.empty()) return text;
+  if (std::string why = interpreter_misfit(trial, python); !why.empty()) return why;
+  // The tests may want a Torch, or one version of it, where the build does not.
+  const Claims wanted{.torch_range = trial.torch};
+  for (const Claims* claims : {&trial.built.claims, &wanted}) {
+    const std::string why = reason_in(*claims, python.machine, {Part::framework});
+    if (!why.empty())
+      return fmt::format("does not suit a {} that {}", claims == &wanted ? "run" : "build", why);
   }
   return python.unmet.empty() ? "" : "lacks " + join(python.unmet, ", ");
 }
@@ -155,12 +136,12 @@ std::optional<Obstacle> index_obstacle(const Trial& trial, const std::string& to
   const Built& built = trial.built;
   if (!trial.torch || !torch_index.empty()) return std::nullopt;
   const char* hint = "activate an environment that fits, or name an index with --torch-index";
-  if (!is_one_of(built.backend, {"", "cpu", "cuda"})) {
-    return {{"PyPI has no Torch for " + built.backend, hint}};
+  if (!is_one_of(built.claims.backend, {"", "cpu", "cuda"})) {
+    return {{"PyPI has no Torch for " + built.claims.backend, hint}};
   }
-  if (!is_pinned(*trial.torch) || (built.wheel && !built.torch)) return std::nullopt;
+  if (!is_pinned(*trial.torch) || (built.wheel() && !built.torch())) return std::nullopt;
   for (const auto& [series, cuda] : default_builds()) {
-    if (!trial.torch->admits(series) || cuda_fits(built, cuda)) continue;
+    if (!trial.torch->admits(series) || runs_beside(built, cuda)) continue;
     const std::string compute = cuda ? "cu" + cuda->compact() : "the CPU";
     return {{fmt::format("PyPI's Torch {} is for {}", series.str(), compute), hint}};
   }
@@ -176,15 +157,15 @@ PackageList packages_for(const Trial& trial, const std::string& torch_index) {
   if (!trial.torch) return list;
   list.torch = "torch" + trial.torch->str();
   // A noarch variant names no CUDA version, and any will do.
-  const std::string compute = built.backend == "cpu" ? "cpu" : built.compute;
+  const std::string compute = built.claims.backend == "cpu" ? "cpu" : built.claims.compute;
   if (!compute.empty() || !has(torch_index, "{compute}")) {
     list.torch_index = replace_all(torch_index, "{compute}", compute);
   }
   if (is_pinned(*trial.torch) || !torch_index.empty()) return list;
-  if (trial.torch->empty() && !built.cuda) return list;
+  if (trial.torch->empty() && !built.claims.cuda) return list;
   // The oldest that is claimed is the likeliest to fail.
   for (const auto& [series, cuda] : default_builds()) {
-    if (!trial.torch->admits(series) || !cuda_fits(built, cuda)) continue;
+    if (!trial.torch->admits(series) || !runs_beside(built, cuda)) continue;
     const SpecifierSet oldest{{exactly(series)}};
     list.torch += (trial.torch->empty() ? "" : ",") + oldest.str();
     break;

@@ -38,8 +38,7 @@ std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelectio
                                const Suite& suite);
 
 // `gpus` is absent if GPUs are no concern.
-std::optional<Obstacle> machine_obstacle(const Built& built, const std::string& cpu,
-                                         const std::optional<Archs>& gpus);
+std::optional<Obstacle> machine_obstacle(const Built& built, const std::optional<Archs>& gpus);
 // These two complete "python3 ...", and are empty if it fits. The first leaves packages aside.
 std::string interpreter_misfit(const Trial& trial, const Python& python);
 std::string misfit(const Trial& trial, const Python& python);

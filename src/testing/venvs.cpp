@@ -27,7 +27,7 @@ Venv read_venv(const std::string& name) {
 
 // For example "py3.12-torch2.13-0123456789ab".
 std::string name_of(const Python& base, const PackageList& packages) {
-  std::string name = "py" + base.version.str();
+  std::string name = "py" + base.machine.python->str();
   if (!packages.torch.empty()) name += "-torch";
   if (const size_t at = packages.torch.rfind("=="); at != std::string::npos) {
     const std::string pin = packages.torch.substr(at + 2);

@@ -112,7 +112,7 @@ def test_it_says_why_each_variant_fits_or_not_and_which_is_taken(kernmill, shop)
     assert [name for name in names if by_name[name]["chosen"]] == [CUDA_VARIANT]
     assert "2.12" in by_name[names[3]]["findings"][0]["message"]
     done = kernmill.run("doctor", build / names[2], status=1)
-    assert "is for another machine" in done.stdout and "cu130" in done.stdout
+    assert "is for another machine" in done.stdout and "not run with 13.0" in done.stdout
 
 
 def test_a_torch_that_does_not_import(kernmill, shop):
@@ -142,10 +142,10 @@ def test_gpus_and_drivers(warm_kernmill, tmp_path):
 def test_a_wheel_for_a_later_python_fits_neither_doctor_nor_test(kernmill, shop):
     wheel = shop.wheel({"tiny.py": ""}, "py3-none-any", headers="Requires-Python: >=3.99\n")
     (artifact,) = doctor(kernmill, wheel)["artifacts"]
-    assert "the wheel requires >=3.99" in artifact["findings"][0]["message"]
+    assert "requires Python>=3.99" in artifact["findings"][0]["message"]
     write_files(shop.dir, {"tests/test_a.py": "def test_a():\n    import tiny\n"})
     report = kernmill.json("test", shop.dir, "--build", wheel, "--env", "active", status=1)
-    assert "the wheel requires >=3.99" in report["results"][0]["reason"]
+    assert "requires Python>=3.99" in report["results"][0]["reason"]
 
 
 def test_it_names_what_a_wheels_library_wants_of_its_host(kernmill, shop):

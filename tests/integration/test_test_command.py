@@ -250,21 +250,21 @@ def test_tests_must_load_the_build_in_some_process(run, tmp_path):
 
 def test_each_variant_runs_or_says_why_not(run, tmp_path):
     reasons = {
-        "torch211-cxx11-cpu-aarch64-linux": "this CPU is x86_64",
-        "torch211-metal-aarch64-darwin": "built for darwin",
+        "torch211-cxx11-cpu-aarch64-linux": "is for aarch64, not x86_64",
+        "torch211-metal-aarch64-darwin": "is for darwin",
         "torch211-cxx11-rocm71-x86_64-linux": "no Torch for rocm",
         "torch211-cxx11-cu128-x86_64-linux": "PyPI's Torch 2.11 is for cu130",
-        "torch211-cxx11-cu132-x86_64-linux": "has Torch 2.11.0 for cu130",
-        "torch211-cxx98-cpu-x86_64-linux": "a Torch for cxx11",
+        "torch211-cxx11-cu132-x86_64-linux": "CUDA 13.2, which does not run with 13.0",
+        "torch211-cxx98-cpu-x86_64-linux": "another C++ ABI",
         "torch212-cxx11-cpu-x86_64-linux": "--offline forbids installing torch==2.12.*",
-        "torch-stable-abi212-cpu-x86_64-linux": "not torch>=2.12",
+        "torch-stable-abi212-cpu-x86_64-linux": "needs Torch 2.12 or later, not 2.11",
         "torch-stable-abi29-cu126-x86_64-linux": "installing torch>=2.9,==2.9.*",
         "tvm-ffi09-cpu-x86_64-linux": "lacks apache-tvm-ffi==0.9.*",
     }
     root = bundle(tmp_path / "p", variants=[*reasons, "torch-stable-abi210-cpu-x86_64-linux"])
     variant(root, CUDA, archs=["8.0+PTX"])
     variant(root, "torch-cuda", archs=["8.0", "10.0a"])
-    reasons["torch-cuda"] = "code for 8.0 10.0a, and the GPU is 9.0"
+    reasons["torch-cuda"] = "8.0, 10.0a, and none runs on a GPU of capability 9.0"
     xml = tmp_path / "new/junit.xml"
     results = run(root, "--offline", "--junit-xml", xml, extra=gpu(tmp_path, "9.0"))
     passed = [CUDA, "torch-stable-abi210-cpu-x86_64-linux"]
@@ -432,12 +432,12 @@ def test_a_wheel_is_unpacked_aside(run, tmp_path):
     }
     good = wheel(root / "dist", "tiny", "1.0+cputorch2.11.0", files, ['absent; extra == "all"'])
     reasons = {
-        "not torch>=2.9,==2.12.*": ("dist", "1.0+cputorch2.12.0", ["torch>=2.9"]),
-        "not torch==2.10.0": ("dist", "5.0", ["torch==2.10.0+cpu"]),
+        "is for Torch 2.12, not 2.11": ("dist", "1.0+cputorch2.12.0", ["torch>=2.9"]),
+        "requires torch==2.10.0, not 2.11.0": ("dist", "5.0", ["torch==2.10.0+cpu"]),
         "no CUDA GPU": ("dist/cu130", "1.0", []),
         "lacks numpy<1": ("dist", "2.0", ["numpy<1"]),
         "not 3.99": ("dist", "3.0", [], "cp399-cp399-linux_x86_64"),
-        "none of the wheel's tags": ("dist", "4.0", [], "py3-none-manylinux_2_99_x86_64"),
+        "has no tag that Python": ("dist", "4.0", [], "py3-none-manylinux_2_99_x86_64"),
     }
     paths = {
         reason: wheel(root / folder, "tiny", version, files, *rest)
@@ -468,7 +468,7 @@ def test_an_environment_is_made_once_and_can_be_removed(kernmill, run, env, tmp_
     root = bundle(tmp_path / "p", IN_VENV, [])
     variant(root, OLDER, depends=["einops"])
     write_files(root, {"pyproject.toml": '[tool.kernmill.test]\npackages = ["extra"]\n'})
-    assert "not torch==2.12.*" in run(root, "--env", "active", status=1)[OLDER]["reason"]
+    assert "is for Torch 2.12, not 2.11" in run(root, "--env", "active", status=1)[OLDER]["reason"]
 
     both = [kernmill.start("test", root, env=env) for _ in range(2)]
     logs = [process.communicate()[1] for process in both]

@@ -143,7 +143,7 @@ TEST(GpuCoverage, PtxNeedsADriverAsNewAsItself) {
   binary.device.groups[{.machine_code = {{80}}, .ptx = {{{80}, {8, 8}}}}].count = 1;
   const auto verdict = [&](int gpu, int driver) {
     Findings findings;
-    check_gpus(artifact, {Archs{Arch{gpu}}, driver}, findings);
+    check_gpus(artifact, {.gpus = {Arch{gpu}}, .driver = driver}, findings);
     return findings.empty() ? "runs" : findings[0].message;
   };
   EXPECT_EQ(verdict(86, 525), "runs");
@@ -161,7 +161,7 @@ TEST(GpuCoverage, WhatIsNewerThanTheTableIsNeverSaidToRun) {
   auto& groups = artifact.binaries.emplace_back().device.groups;
   const auto verdict = [&](int gpu, int driver, std::optional<Version> serves = {}) {
     Findings findings;
-    check_gpus(artifact, {Archs{Arch{gpu}}, driver, serves}, findings);
+    check_gpus(artifact, {.gpus = {Arch{gpu}}, .driver = driver, .driver_cuda = serves}, findings);
     return findings.empty() ? "runs" : findings[0].code;
   };
   groups = {{{.ptx = {{{80}, {9, 3}}}}, {.count = 1}}};

@@ -1,4 +1,4 @@
-#include "audit/device_code.hpp"
+#include "objects/device_code.hpp"
 
 #include <utility>
 
@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kLargestSample = uint64_t{16} << 20;
 constexpr size_t kMostEmpties = 256;
 constexpr size_t kMostShapes = 256;
+
+}  // namespace
 
 FatbinShape shape_of(const Fatbin& fatbin) {
   FatbinShape shape;
@@ -26,7 +28,18 @@ FatbinShape shape_of(const Fatbin& fatbin) {
   return shape;
 }
 
-}  // namespace
+bool FatbinShape::has_machine_code(const Arch& gpu) const {
+  return std::ranges::any_of(machine_code,
+                             [&](const Arch& code) { return machine_code_runs(code, gpu); });
+}
+
+std::optional<Version> FatbinShape::ptx_for(const Arch& gpu) const {
+  std::optional<Version> oldest;
+  for (const PtxCode& code : ptx) {
+    if (ptx_runs(code.arch, gpu) && (!oldest || code.version < oldest)) oldest = code.version;
+  }
+  return oldest;
+}
 
 Archs FatbinShape::archs() const {
   Archs all = machine_code;

@@ -14,12 +14,17 @@ struct FatbinShape {
   std::vector<PtxCode> ptx;
   bool zstd = false;
 
+  bool has_machine_code(const Arch& gpu) const;
+  // The oldest PTX that serves the GPU.
+  std::optional<Version> ptx_for(const Arch& gpu) const;
   // Machine code and PTX as one list, in which PTX is `+PTX`.
   Archs archs() const;
   // "sm_80 sm_90a compute_90".
   std::string str() const;
   auto operator<=>(const FatbinShape&) const = default;
 };
+
+FatbinShape shape_of(const Fatbin& fatbin);
 
 struct FatbinGroup {
   size_t count = 0;
