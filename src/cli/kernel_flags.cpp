@@ -2,7 +2,7 @@
 
 #include "base/console.hpp"
 #include "runs/settings.hpp"
-#include "toolchain/host.hpp"
+#include "testing/python.hpp"
 
 namespace km::cli {
 namespace {
@@ -67,14 +67,11 @@ loader::Request kernel_request(const KernelFlags& flags) {
 }
 
 loader::System target_system(const loader::Request& request) {
-  const HostFacts host = request.torch.given ? HostFacts() : probe_host(false);
+  const auto python =
+      request.torch.given ? std::nullopt : probe_python("python3", false, {"apache-tvm-ffi"});
+  Machine machine = python ? python->machine : this_machine();
   // A program that uses libkernmill brings its own TVM-FFI.
-  Machine machine = this_machine();
-  machine.tvm_ffi = host.tvm_ffi.value_or(Version(0, 1));
-  machine.python = host.python;
-  machine.torch = host.torch;
-  machine.cuda = host.torch_cuda;
-  if (host.torch && !host.torch_cuda) machine.backend = machine.compute = "cpu";
+  machine.tvm_ffi = machine.tvm_ffi.value_or(Version(0, 1));
   return loader::describe_system(request, machine);
 }
 

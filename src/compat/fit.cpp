@@ -64,7 +64,6 @@ class Fitter {
 
   void check_python(const PythonVersion& python) {
     if (claims_.is_wheel()) {
-      if (!policy_.wheels_as_pip) return;
       if (std::ranges::none_of(claims_.tags, [&](auto& tag) { return takes_tag(machine_, tag); })) {
         add(Part::python, "has no tag that Python {} takes with glibc {}", python.str(),
             machine_.glibc.str());

@@ -71,6 +71,8 @@ std::optional<Python> probe_python(const fs::path& program, bool managed,
   machine.compute = facts.find("compute").string_or("");
   machine.cuda = parse_cuda_version(machine.compute);
   if (facts.find("abi").string_or("") == "cxx98") machine.torch_abi = StringAbi::cxx98;
+  machine.tvm_ffi =
+      Version::parse(facts.find("installed").find("apache-tvm-ffi").find("version").string_or(""));
   const auto markers = MarkerEnvironment::cpython(facts.find("release").string(), host_cpu());
   for (const std::string& text : requirements) {
     if (!is_met(text, facts.find("installed"), markers)) python.unmet.push_back(text);

@@ -35,8 +35,8 @@ VERDICTS = [
     (CU126, f"1.0+cu130torch2.11-py3-none-{X86}", False, False),
     (CU126, f"1.0+cu126torch2.12-py3-none-{X86}", False, False),
     (CU126, f"1.0-{OWN}-{OWN}-{X86}", True, True),
-    (CU126, f"1.0-{LATER}-{LATER}-{X86}", False, True),
-    (CU126, "1.0-py3-none-manylinux_2_99_x86_64", False, True),
+    (CU126, f"1.0-{LATER}-{LATER}-{X86}", False, False),
+    (CU126, "1.0-py3-none-manylinux_2_99_x86_64", False, False),
     (CU126, "1.0-py3-none-musllinux_1_2_x86_64", False, False),
     # wheels_as_pip
     (CU126, f"1.0+cu128torch2.11-py3-none-{X86}", True, False),
@@ -73,3 +73,18 @@ def test_doctor_and_resolve(kernmill, tmp_path, torch, name, doctor, resolve):
     ]
     assert all(finding["code"] != "label-mismatch" for finding in artifact["findings"]) == doctor
     kernmill.run("resolve", path, env=env, status=0 if resolve else 1)
+
+
+def test_resolve_takes_the_backend_of_a_rocm_torch(kernmill, tmp_path):
+    for compute in ("cpu", "cu126", "rocm70", "rocm71", "rocm72"):
+        write_variant(tmp_path / f"build/torch211-cxx11-{compute}-x86_64-linux", None)
+    found = kernmill.json("resolve", tmp_path, env=with_torch(tmp_path, ROCM))
+    assert found["variant"] == "torch211-cxx11-rocm71-x86_64-linux"
+
+
+def test_resolve_takes_the_wheel_of_the_active_python(kernmill, tmp_path):
+    for python in ("cp310", OWN, LATER):
+        wheel = Workshop(tmp_path).wheel({"tiny.py": ""}, f"{python}-{python}-{X86}")
+        wheel.rename(tmp_path / wheel.name)
+    found = kernmill.json("resolve", tmp_path, env=with_torch(tmp_path, CPU))
+    assert found["variant"] == f"tiny-1.0-{OWN}-{OWN}-{X86}.whl"
