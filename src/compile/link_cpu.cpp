@@ -1,5 +1,8 @@
 #include "compile/link_cpu.hpp"
 
+#include "base/machine.hpp"
+#include "project/flag_paths.hpp"
+
 namespace km {
 namespace {
 
@@ -7,7 +10,8 @@ bool adds_x86_instructions(const std::string& flag) {
   return starts_with_any(flag, {"-mavx", "-mamx", "-mfma", "-mbmi", "-msse4", "-mapx"})
              ? !flag.starts_with("-mavx256-")
              : is_one_of(flag, {"-msse3", "-mssse3", "-mf16c", "-mpopcnt", "-mlzcnt", "-mmovbe",
-                                "-maes", "-mvaes", "-mpclmul", "-mvpclmulqdq", "-msha", "-mgfni"});
+                                "-maes", "-mvaes", "-mpclmul", "-mvpclmulqdq", "-msha", "-mgfni",
+                                "-madx", "-mrdrnd", "-mrdseed", "-mcrc32", "-mabm", "-mxop"});
 }
 
 }  // namespace
@@ -36,19 +40,24 @@ std::string wide_cpu_flag(const Strings& flags, const std::string& cpu) {
   return features.empty() ? "" : features[0];
 }
 
-std::string wide_cpu_flag(const CellBinary& binary) {
+std::string wide_cpu_flag(const CellBinary& binary, const fs::path& root) {
+  const Strings before = split(get_env("NVCC_PREPEND_FLAGS"), " \t");
+  const Strings after = split(get_env("NVCC_APPEND_FLAGS"), " \t");
   std::string found;
   for (const Unit& unit : binary.units) {
-    std::string flag = wide_cpu_flag(unit.flags, binary.needs.cpu);
+    Strings flags = unit.flags;
+    if (unit.language == Language::cuda) {
+      flags.insert(flags.begin(), before.begin(), before.end());
+      append(flags, after);
+    }
+    std::string flag = wide_cpu_flag(with_response_files(flags, root), binary.needs.cpu);
     if (found.empty() || is_native_flag(flag)) found = std::move(flag);
   }
   return found;
 }
 
 bool is_for_this_cpu(const Target& target) {
-  return std::ranges::any_of(target.binary.units, [&](const Unit& unit) {
-    return is_native_flag(wide_cpu_flag(target.own_flags(unit), target.binary.needs.cpu));
-  });
+  return is_native_flag(wide_cpu_flag(target.binary, target.cell.project->root));
 }
 
 Strings this_cpu_marks([[maybe_unused]] const Target& target) {

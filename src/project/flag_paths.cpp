@@ -101,6 +101,25 @@ class FlagRooter {
 
 }  // namespace
 
+Strings with_response_files(const Strings& flags, const fs::path& root) {
+  constexpr size_t kMostFiles = 100;  // one may name itself
+  Strings all = flags;
+  for (size_t i = 0, files = 0; i < all.size() && files < kMostFiles; ++i) {
+    bool listed = i > 0 && is_one_of(all[i - 1], {"--options-file", "-optf"});
+    Strings words;
+    for (const std::string& part : split(all[i], "=,")) {
+      const std::string file = replace_all(part.substr(part[0] == '@' ? 1 : 0), "{root}", ".");
+      if ((listed || part[0] == '@') && is_file(root / file)) {
+        append(words, split(read_file(root / file), " \t\r\n\"'"));
+        ++files;
+      }
+      listed |= is_one_of(part, {"--options-file", "-optf"});
+    }
+    all.insert(all.begin() + static_cast<std::ptrdiff_t>(i) + 1, words.begin(), words.end());
+  }
+  return all;
+}
+
 void root_flag_paths(Project& project) {
   const auto root = [&](Strings& flags, bool links = false) {
     FlagRooter rooter(project.root, links);

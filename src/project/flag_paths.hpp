@@ -9,4 +9,7 @@ namespace km {
 // Any other stays, since `-include cstdint`, for one, is searched for.
 void root_flag_paths(Project& project);
 
+// With the words of each response file after the flag that names it.
+Strings with_response_files(const Strings& flags, const fs::path& root);
+
 }  // namespace km

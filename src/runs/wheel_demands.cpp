@@ -14,7 +14,7 @@ namespace {
 // wider instructions and choose at run time; a target's flags reach all its files.
 std::string narrow_cpu_reason(const Cell& cell) {
   for (const CellBinary& binary : cell.binaries) {
-    const std::string flag = wide_cpu_flag(binary);
+    const std::string flag = wide_cpu_flag(binary, cell.project->root);
     if (flag.empty() ||
         (!is_native_flag(flag) &&
          (binary.spec->in_variant || contains(allowed_codes(cell.project->root), "manylinux-isa"))))

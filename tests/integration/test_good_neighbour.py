@@ -85,6 +85,25 @@ def test_the_tag_is_true_of_the_flags(warm_kernmill, tmp_path, more, tag):
 
 
 @on_x86
+@pytest.mark.parametrize(
+    "source, more, env",
+    [
+        ("core.cpp", 'cxx-flags = ["@my.rsp"]', {}),
+        ("core.cu", 'nvcc-flags = ["-Xcompiler=-O2,@my.rsp"]', {}),
+        ("core.cu", 'nvcc-flags = ["--options-file", "my.rsp"]', {}),
+        ("core.cu", "", {"NVCC_APPEND_FLAGS": "-Xcompiler -mavx2"}),
+    ],
+)
+def test_the_tag_is_true_of_flags_from_elsewhere(kernmill, tmp_path, source, more, env):
+    manifest = demo(tmp_path, more) / "pyproject.toml"
+    manifest.write_text(manifest.read_text().replace("core.cpp", source))
+    (tmp_path / source).touch()
+    (tmp_path / "my.rsp").write_text("-O2\n-mavx2\n")
+    (wheel,) = kernmill.json("wheel", tmp_path, "--cuda", "13.0", "--dry-run", env=env)["wheels"]
+    assert wheel["file"].endswith("-linux_x86_64.whl")
+
+
+@on_x86
 def test_native_code_never_gets_a_portable_label(warm_kernmill, tmp_path):
     root = demo(tmp_path / "wheel", 'cxx-flags = ["-march=native"]')
     done = warm_kernmill.run("wheel", root, "--platform", "manylinux_2_28", status=2)
