@@ -50,6 +50,9 @@ Archs archs_of_flags(const Strings& flags, const Archs& known) {
   // By itself, -arch gives machine code and PTX.
   if (codes.empty()) {
     codes = arch.starts_with("all") ? known : codes_in(arch);
+    if (arch == "all-major")
+      std::erase_if(codes,
+                    [&](const Arch& one) { return one.number % 10 != 0 && one != known[0]; });
     if (!codes.empty()) codes.back().ptx = true;
   }
   append(generated, codes);

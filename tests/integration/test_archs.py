@@ -79,6 +79,7 @@ def test_a_gap_or_a_stand_in_is_named(kernmill, tmp_path):
         ('archs = ["8.0"]', "8.7", "fill has no code for 8.7"),
         ('nvcc-flags = ["-gencode", "arch=compute_80,code=sm_80"]', "9.0", "it is for 8.0"),
         ('nvcc-flags = ["-arch=compute_80", "-code=sm_86"]', "9.0", "it is for 8.6"),
+        ('nvcc-flags = ["-arch=all-major"]', "8.7", "it is for 7.5 8.0 9.0 10.0 11.0 12.0+PTX"),
         ('nvcc-flags = ["-arch=native"]', "9.0", "the GPU that builds it"),
         ('nvcc-flags = ["-gencode=arch=compute_70,code=[sm_70]"]', "all", "flag for the arch 7.0"),
         ('archs = ["8.0a"]', "all", "pyproject.toml:"),
