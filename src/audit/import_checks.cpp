@@ -251,6 +251,7 @@ std::string as_libraries(const Strings& files) {
   Strings names;
   for (const std::string& file : files) {
     if (const CudaLibrary* library = cuda_library(file)) names.push_back('"' + library->name + '"');
+    if (library_stem(file) == "gomp") names.emplace_back("\"gomp\"");
   }
   return names.empty() ? ""
                        : fmt::format("; in a target, add {} to `libraries`", join(names, ", "));

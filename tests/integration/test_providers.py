@@ -137,6 +137,21 @@ def test_an_unlinked_library_is_named_and_then_required(warm_kernmill, tmp_path)
     assert requirements(built(warm_kernmill, root)) == ['nvidia-cufft; extra == "gpu"']
 
 
+def test_openmp_names_its_library(warm_kernmill, tmp_path):
+    source = """
+        extern "C" int one() {
+          int threads = 0;
+        #pragma omp parallel num_threads(3) reduction(+ : threads)
+          ++threads;
+          return threads;
+        }
+    """
+    root = target(tmp_path, {"core.cpp": source}, 'cxx-flags = ["-fopenmp"]')
+    (name,) = re.findall(r'add "(\w+)" to `libraries`', hint(warm_kernmill, root))
+    add(root, f'libraries = ["{name}"]')
+    assert call(built(warm_kernmill, root)) == 3
+
+
 @pytest.mark.parametrize("soname", ["libcufft.so.2", "libcufft.so.11", "libcufft.so"])
 def test_a_soname_that_this_cuda_lacks_is_refused(warm_kernmill, tmp_path, soname):
     root = target(tmp_path, {"core.cpp": FFT}, f'libraries = ["{soname}"]')
