@@ -90,7 +90,7 @@ FAULTS = {
         "file name": (named("demo-kernel.whl"), "demo-kernel.whl", "pip", "uv"),
         "no METADATA": (lambda w: w.drop(f"{INFO}/METADATA"), "METADATA", "uv"),
         "no WHEEL": (lambda w: w.drop(f"{INFO}/WHEEL"), "WHEEL", "pip", "uv"),
-        "no RECORD": (lambda w: w.set(record=""), "RECORD", "uv"),
+        "no RECORD": (lambda w: w.set(record=""), "RECORD", "wheel"),
         "no dist-info": (lambda w: w.move(INFO, "info"), "none at the top", "uv"),
         "two dist-info": (member("a-1.dist-info/METADATA"), "a-1.dist-info", "pip"),
         "parent": (member("demo/../x.py"), "leaves its folder"),
