@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "loader/failure.hpp"
-#include "objects/cubin.hpp"
+#include "objects/device_code.hpp"
 
 namespace km::loader {
 namespace {

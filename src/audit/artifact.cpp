@@ -5,10 +5,8 @@
 #include <set>
 
 #include "audit/artifact_builder.hpp"
-#include "audit/hub_checks.hpp"
 #include "audit/known_libraries.hpp"
 #include "audit/linkage.hpp"
-#include "audit/open_wheel.hpp"
 #include "pypack/wheel_layout.hpp"
 
 namespace km {

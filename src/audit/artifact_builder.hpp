@@ -34,4 +34,12 @@ class ArtifactBuilder {
   uint64_t kept_ = 0;
 };
 
+// Inflates each member once, to hash it and to scan it. A large binary passes through a nameless
+// file in `scratch`, or in the temporary folder; no member's name is ever used as a path.
+Artifact open_wheel(const fs::path& path, const fs::path& scratch);
+
+// Takes a variant's claims from its name and metadata.json, and checks its layout, its digests and
+// its Python code. `files` are all of its files.
+void read_variant(Artifact& variant, const Strings& files, FileDigests* digests);
+
 }  // namespace km

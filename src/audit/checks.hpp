@@ -35,9 +35,4 @@ void check_archs(const Artifact& artifact, Findings& findings);
 // With no GPU, only the driver is judged.
 void check_gpus(const Artifact& artifact, const Machine& machine, Findings& findings);
 
-// The first few of `items`, then how many more there are.
-Strings few(Strings items);
-// `few`, spelled. Each may have a note after a tab.
-Strings few_symbols(const Strings& names);
-
 }  // namespace km

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace km {
@@ -27,5 +28,15 @@ struct Finding {
 };
 
 using Findings = std::vector<Finding>;
+
+// The first few of `items`, then how many more there are.
+Strings few(Strings items);
+// `few`, spelled. Each may have a note after a tab.
+Strings few_symbols(const Strings& names);
+
+// The codes of `[tool.kernmill.audit] allow` in the pyproject.toml of `root`, if it has one.
+Strings allowed_codes(const fs::path& root);
+// The project that an artifact lies in, or empty: the nearest folder above it with a manifest.
+fs::path project_around(const fs::path& artifact);
 
 }  // namespace km

@@ -1,5 +1,3 @@
-#include "audit/hub_checks.hpp"
-
 #include "audit/artifact_builder.hpp"
 #include "audit/checks.hpp"
 #include "audit/hub_metadata.hpp"

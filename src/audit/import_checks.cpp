@@ -3,7 +3,7 @@
 // file that fails to name them.
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
-#include "audit/system_libraries.hpp"
+#include "audit/runtime.hpp"
 #include "audit/usage.hpp"
 #include "base/glob.hpp"
 #include "formats/cuda_libraries.hpp"

@@ -1,5 +1,3 @@
-#include "audit/open_wheel.hpp"
-
 #include <fcntl.h>
 #include <unistd.h>
 

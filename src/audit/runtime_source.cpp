@@ -5,8 +5,7 @@
 #include "audit/usage.hpp"
 #include "base/machine.hpp"
 #include "toolchain/clients.hpp"
-#include "toolchain/cuda_exports.hpp"
-#include "toolchain/wheel_recipes.hpp"
+#include "toolchain/recipes.hpp"
 
 namespace km {
 namespace {

@@ -2,8 +2,9 @@
 
 #include <set>
 
-#include "audit/wheel_faults.hpp"
+#include "base/error.hpp"
 #include "base/utf8.hpp"
+#include "objects/elf.hpp"
 #include "pypack/entry_points.hpp"
 #include "pypack/pep508.hpp"
 #include "pypack/wheel_layout.hpp"
@@ -11,6 +12,141 @@
 
 namespace km {
 namespace {
+
+constexpr size_t kMaxEvidence = 20;
+
+constexpr WheelRule kUnsafe{"wheel-layout", "has members that cannot be installed safely",
+                            "give each a plain relative path, with `/` between its parts"};
+constexpr WheelRule kClash{"wheel-layout", "has several members for one path",
+                           "keep one of each; adding to a ZIP file does not replace"};
+constexpr WheelRule kLink{"wheel-layout", "has symbolic links, which install as small text files",
+                          "ship each file once, and a library under its SONAME"};
+constexpr WheelRule kGarbled{"wheel-layout",
+                             "has names that are not marked as UTF-8, which pip garbles",
+                             "pack it with `wheel pack`"};
+constexpr WheelRule kNoScheme{"wheel-layout", "has files in .data that have no destination",
+                              "move them into purelib, platlib, headers, scripts or data"};
+constexpr WheelRule kNativeInPurelib{"wheel-layout", "has native code in its purelib folder",
+                                     "move it to platlib, or to the top of the wheel"};
+constexpr WheelRule kNativeInPureRoot{"wheel-purelib",
+                                      "has native code, but says that it is pure Python",
+                                      "write `Root-Is-Purelib: false` in WHEEL"};
+
+// "name-1.0.data/scripts/x" is the scheme "scripts" and the path "x". Without a scheme if it is
+// directly in the folder, and nothing if it is not in such a folder.
+struct DataPath {
+  std::string_view scheme;
+  std::string_view path;
+};
+
+std::optional<DataPath> data_path(std::string_view name) {
+  const size_t top = name.find('/');
+  if (top == name.npos || !name.substr(0, top).ends_with(".data")) return std::nullopt;
+  name.remove_prefix(top + 1);
+  const size_t scheme = name.find('/');
+  if (scheme == name.npos) return DataPath{{}, name};
+  return DataPath{name.substr(0, scheme), name.substr(scheme + 1)};
+}
+
+// Code for a CPU: a GPU's code, which is ELF too, is data to an installer.
+bool is_native(const WheelFile& wheel, const ZipMember& member) {
+  if (member.size < kElfStart || wheel.digest_of(member).empty()) return false;
+  const std::string start = wheel.zip.read_start(member, kElfStart);
+  if (is_cpu_elf(start)) return true;
+  return start.starts_with("MZ") && (member.name.ends_with(".pyd") ||
+                                     member.name.ends_with(".dll") || member.name.ends_with(".so"));
+}
+
+void check_name(const ZipMember& member, WheelFaults& faults) {
+  std::string_view path = member.name;
+  if (member.is_folder()) path.remove_suffix(1);
+  const std::string_view problem = member_path_problem(path);
+  if (!problem.empty()) {
+    faults.add(kUnsafe, "", fmt::format("`{}` {}", member.name, problem));
+  } else if (!is_ascii(path) && (member.flags & zip::kUtf8Name) == 0) {
+    faults.add(kGarbled, "", member.name);
+  }
+}
+
+constexpr const char* kRepack = "after any change to a wheel's files, pack it with `wheel pack`";
+constexpr WheelRule kMalformed{"wheel-record", "is not CSV of path, hash and size", kRepack};
+constexpr WheelRule kAbsent{"wheel-record", "lists files that the wheel does not have", kRepack};
+constexpr WheelRule kUnlisted{"wheel-record", "leaves out files of the wheel", kRepack};
+constexpr WheelRule kChanged{"wheel-record", "has the wrong hash or size for some files", kRepack};
+constexpr WheelRule kBadHash{"wheel-record", "lacks a strong hash, or misspells it",
+                             "write `sha256=` and the digest in URL-safe base64, without padding"};
+constexpr WheelRule kOtherHash{
+    "not-checked", "has hashes other than SHA-256, which are not compared", "use SHA-256"};
+
+bool is_url_safe(std::string_view digest) {
+  return std::all_of(digest.begin(), digest.end(),
+                     [](char c) { return is_word_char(c) || c == '-'; });
+}
+
+void check_row(const RecordRow& row, const ZipMember& member, const std::string& digest,
+               const std::string& file, WheelFaults& faults) {
+  const std::string expected = record_hash(digest);
+  if (!row.size.empty() && parse_number(row.size) != member.size) {
+    faults.add(kChanged, file,
+               fmt::format("{} has {} bytes, not {}", row.path, member.size, row.size));
+  } else if (starts_with_any(row.hash, {"sha384=", "sha512=", "sha3_", "blake2"})) {
+    faults.add(kOtherHash, file, row.path);
+  } else if (!row.hash.starts_with("sha256=") || row.hash.size() != expected.size() ||
+             !is_url_safe(row.hash.substr(row.hash.find('=') + 1))) {
+    faults.add(kBadHash, file, fmt::format("{} has `{}`", row.path, row.hash));
+  } else if (row.hash != expected) {
+    faults.add(kChanged, file, fmt::format("{} has {}, not {}", row.path, expected, row.hash));
+  }
+}
+
+constexpr WheelRule kNotOnce{"wheel-metadata", "does not have each required field once",
+                             "give it one Metadata-Version, one Name and one Version"};
+
+struct FieldRule {
+  const char* key;
+  bool (*is_valid)(std::string_view);
+  WheelRule rule;
+};
+
+template <class T>
+bool parses(std::string_view text) {
+  return T::parse(text).has_value();
+}
+
+// Installers must refuse a major version that they do not know.
+bool is_readable_format(std::string_view text) {
+  return starts_with_any(text, {"1.", "2."}) && parse_number(text.substr(2));
+}
+
+// A long one may have been folded.
+bool is_requirement(std::string_view text) {
+  return parses<Requirement>(replace_all(text, "\n", " "));
+}
+
+constexpr FieldRule kFields[] = {
+    {"Metadata-Version",
+     is_readable_format,
+     {"wheel-metadata", "has a format that installers do not know", "write 2.4"}},
+    {"Name",
+     is_valid_name,
+     {"wheel-metadata", "has no valid project name",
+      "use ASCII letters and digits, with `-`, `_` or `.` between them"}},
+    {"Version",
+     parses<PyVersion>,
+     {"wheel-metadata", "has no valid version", "write it like 1.2.0, 1.2rc1 or 1.2.dev3+cu128"}},
+    {"Requires-Dist",
+     is_requirement,
+     {"wheel-metadata", "has requirements that installers cannot read",
+      "write each like `torch>=2.9,<3; sys_platform == \"linux\"`; only == and != take `.*` or "
+      "a `+label`"}},
+    {"Requires-Python",
+     parses<SpecifierSet>,
+     {"wheel-metadata", "has no valid range of Python versions", "write it like >=3.10"}},
+    {"Provides-Extra",
+     is_valid_name,
+     {"wheel-metadata", "has an extra without a valid name",
+      "use ASCII letters and digits, with `-` between them"}},
+};
 
 constexpr uint64_t kMaxWheelFile = 16 << 10;
 constexpr uint64_t kMaxEntryPoints = 1 << 20;
@@ -191,6 +327,88 @@ void check_dist_info(const WheelFile& wheel, WheelFaults& faults) {
 }
 
 }  // namespace
+
+void WheelFaults::add(const WheelRule& rule, std::string_view file, std::string_view evidence) {
+  const auto [entry, is_new] = tallies_.try_emplace({&rule, std::string(file)}, findings_.size());
+  if (is_new) findings_.push_back({rule.code, printable(file), rule.message, {}, rule.fix});
+  Tally& tally = entry->second;
+  if (++tally.count <= kMaxEvidence) findings_[tally.index].evidence.push_back(printable(evidence));
+}
+
+void WheelFaults::move_to(Findings& findings) {
+  for (const auto& [key, tally] : std::exchange(tallies_, {})) {
+    if (tally.count <= kMaxEvidence) continue;
+    findings_[tally.index].evidence.push_back(
+        fmt::format("and {} more", tally.count - kMaxEvidence));
+  }
+  append(findings, std::exchange(findings_, {}));
+}
+
+void check_members(const WheelFile& wheel, WheelFaults& faults) {
+  std::vector<std::string_view> installed;
+  for (const ZipMember& member : wheel.zip.members()) {
+    check_name(member, faults);
+    if (member.is_link()) faults.add(kLink, "", member.name);
+    if (member.is_folder()) continue;
+    const auto data = data_path(member.name);
+    // Both are site-packages, like the top of the wheel.
+    const bool is_library = data && is_one_of(data->scheme, {"purelib", "platlib"});
+    installed.push_back(is_library ? data->path : member.name);
+    if (data && !is_library && !is_one_of(data->scheme, {"headers", "scripts", "data"})) {
+      faults.add(kNoScheme, "", member.name);
+    }
+    if (data && data->scheme == "purelib" && is_native(wheel, member)) {
+      faults.add(kNativeInPurelib, "", member.name);
+    }
+  }
+  for (const std::string& path : clashing_paths(std::move(installed))) faults.add(kClash, "", path);
+}
+
+void check_pure_root(const WheelFile& wheel, WheelFaults& faults) {
+  for (const ZipMember& member : wheel.zip.members()) {
+    if (!data_path(member.name) && is_native(wheel, member)) {
+      faults.add(kNativeInPureRoot, "", member.name);
+    }
+  }
+}
+
+void check_record(const WheelFile& wheel, const ZipMember& record, WheelFaults& faults) {
+  const std::vector<ZipMember>& members = wheel.zip.members();
+  std::vector<bool> listed(members.size());
+  RecordParser parser([&](const RecordRow& row) {
+    const ZipMember* member = wheel.zip.find(row.path);
+    if (member == nullptr) return faults.add(kAbsent, record.name, row.path);
+    listed[member - members.data()] = true;
+    const std::string& digest = wheel.digest_of(*member);
+    if (member == &record || member->is_folder() || digest.empty()) return;
+    check_row(row, *member, digest, record.name, faults);
+  });
+  try {
+    wheel.zip.read(record, [&](std::string_view piece) { parser.feed(piece); });
+    parser.finish();
+  } catch (const Error& error) {
+    return faults.add(kMalformed, record.name, error.what());
+  }
+  for (const ZipMember& member : members) {
+    if (member.is_folder() || is_record_signature(member.name, wheel.dist_info)) continue;
+    if (!listed[wheel.zip.find(member.name) - members.data()]) {
+      faults.add(kUnlisted, record.name, member.name);
+    }
+  }
+}
+
+void check_metadata(const CoreMetadata& metadata, const std::string& file, WheelFaults& faults) {
+  for (const char* key : {"Metadata-Version", "Name", "Version"}) {
+    const size_t count = metadata.get_all(key).size();
+    if (count == 1) continue;
+    faults.add(kNotOnce, file, fmt::format("{} is there {}", key, count_of(count, "time")));
+  }
+  for (const FieldRule& field : kFields) {
+    for (const std::string& value : metadata.get_all(field.key)) {
+      if (!field.is_valid(value)) faults.add(field.rule, file, field.key + (": " + value));
+    }
+  }
+}
 
 void check_wheel(const fs::path& path, const ZipReader& zip, const Strings& sha256_by_member,
                  Findings& findings) {

@@ -1,8 +1,8 @@
 #include "audit/audit.hpp"
 
+#include "audit/finding.hpp"
 #include "audit/report.hpp"
 #include "audit/runtime_source.hpp"
-#include "audit/settings.hpp"
 #include "base/console.hpp"
 #include "cli/commands.hpp"
 #include "pypack/manylinux.hpp"

@@ -10,7 +10,7 @@
 #include "runs/settings.hpp"
 #include "runs/variant_build.hpp"
 #include "runs/workspace.hpp"
-#include "testing/load_check.hpp"
+#include "testing/tester.hpp"
 
 namespace km::cli {
 namespace {

@@ -26,13 +26,13 @@ struct ShellCell {
   std::string name;      // of a variant, which says what the Python must have
 };
 
-Trial trial_for(const std::string& name, const Project& project, const Suite& suite) {
+SuiteRun run_for(const std::string& name, const Project& project, const Suite& suite) {
   const std::string backend = variant_named(name, {}).claims.backend;
   const Built built = variant_named(name, project.dependencies_of(backend).python);
-  Trial trial = plan_trials({built}, {}, suite)[0];
-  append_new(trial.requirements, {"kernels"});
-  if (!trial.torch && project.framework != Framework::tvm_ffi) trial.torch.emplace();
-  return trial;
+  SuiteRun suite_run = plan_runs({built}, {}, suite)[0];
+  append_new(suite_run.requirements, {"kernels"});
+  if (!suite_run.torch && project.framework != Framework::tvm_ffi) suite_run.torch.emplace();
+  return suite_run;
 }
 
 // A name of `list-variants --arch` gives the versions for a noarch or stable-ABI kernel too.
@@ -63,7 +63,7 @@ ShellCell default_cell(const fs::path& dir, const Suite& suite) {
   const std::string backend = local_gpu_archs().empty() ? "cpu" : "cuda";
   const Cell best = std::ranges::max(projects.front().matrix.cells, {}, [&](const Cell& cell) {
     const bool installs =
-        !index_obstacle(trial_for(cell.name(), *cell.project, suite), suite.torch_index);
+        !index_obstacle(run_for(cell.name(), *cell.project, suite), suite.torch_index);
     return std::tuple(installs, cell.variant.backend == backend, cell.variant.version);
   });
   return {{.dirs = {dir}, .variants = {best.name()}}, best.name()};
@@ -76,8 +76,8 @@ struct ShellSetting {
     cell = variant.empty() ? default_cell(dir, suite) : named_cell(dir, variant, project);
     projects = plan_projects(cell.matrix, Product::hub);
     if (projects.front().matrix.cells.empty()) require_cells(projects);
-    TestOutcome outcome{suite.name, trial_for(cell.name, project, suite)};
-    if (const auto obstacle = machine_obstacle(outcome.trial.built, std::nullopt))
+    TestOutcome outcome{suite.name, run_for(cell.name, project, suite)};
+    if (const auto obstacle = machine_obstacle(outcome.suite_run.built, std::nullopt))
       outcome.why = *obstacle;
     else
       Tester(EnvChoice::automatic, false, {}).find_python(suite, outcome);

@@ -1,4 +1,4 @@
-#include "audit/settings.hpp"
+#include "audit/finding.hpp"
 #include "base/console.hpp"
 #include "base/user_files.hpp"
 #include "cli/builder_verbs.hpp"

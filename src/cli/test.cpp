@@ -30,7 +30,7 @@ struct TestOptions : CellOptions {
 struct PlannedSuite {
   Suite suite;
   std::vector<Built> built;
-  std::vector<Trial> trials;
+  std::vector<SuiteRun> suite_runs;
 };
 
 int list_envs(bool json) {
@@ -113,24 +113,25 @@ void mark_stale(PlannedSuite& planned, const TestOptions& options) {
   const auto freshness = Freshness::of(planned.suite.root);
   if (!freshness) return;
   const std::string inside = fs::canonical(planned.suite.root).string() + "/";
-  for (Trial& trial : planned.trials) {
-    trial.staleness = freshness->staleness(trial.built.path);
+  for (SuiteRun& suite_run : planned.suite_runs) {
+    suite_run.staleness = freshness->staleness(suite_run.built.path);
     // One that is named and kept elsewhere was chosen, and not left over.
-    if (trial.staleness.empty() || options.builds.empty() || options.matrix.strict ||
-        fs::canonical(trial.built.path).native().starts_with(inside)) {
+    if (suite_run.staleness.empty() || options.builds.empty() || options.matrix.strict ||
+        fs::canonical(suite_run.built.path).native().starts_with(inside)) {
       continue;
     }
-    console::warning(fmt::format("{} {}", trial.name, std::exchange(trial.staleness, {})));
+    console::warning(fmt::format("{} {}", suite_run.name, std::exchange(suite_run.staleness, {})));
   }
   // Wheels of earlier versions pile up in dist/.
-  const std::vector<Trial> all = planned.trials;
-  std::erase_if(planned.trials, [&](const Trial& trial) {
-    const auto replaces = [&](const Trial& other) {
-      return other.staleness.empty() && is_of_same_cell(other.built, trial.built);
+  const std::vector<SuiteRun> all = planned.suite_runs;
+  std::erase_if(planned.suite_runs, [&](const SuiteRun& suite_run) {
+    const auto replaces = [&](const SuiteRun& other) {
+      return other.staleness.empty() && is_of_same_cell(other.built, suite_run.built);
     };
-    if (!trial.built.wheel() || trial.staleness.empty() || std::ranges::none_of(all, replaces))
+    if (!suite_run.built.wheel() || suite_run.staleness.empty() ||
+        std::ranges::none_of(all, replaces))
       return false;
-    console::print(fmt::format("passing over {}, which a newer wheel replaces", trial.name));
+    console::print(fmt::format("passing over {}, which a newer wheel replaces", suite_run.name));
     return true;
   });
 }
@@ -155,18 +156,18 @@ std::vector<PlannedSuite> plan_suites(const TestOptions& options, const TestSele
     // Only a guess, and perhaps for tests that will not be run.
     if (env_choice(options) == EnvChoice::active) std::erase(planned.suite.imports, "kernels");
     planned.built = built_of(planned.suite, builds, dirs.size() > 1);
-    planned.trials = plan_trials(planned.built, selection, planned.suite);
+    planned.suite_runs = plan_runs(planned.built, selection, planned.suite);
     if (!options.allow_stale) mark_stale(planned, options);
   }
   return suites;
 }
 
-void require_trials(const std::vector<PlannedSuite>& suites, const TestSelection& selection) {
+void require_runs(const std::vector<PlannedSuite>& suites, const TestSelection& selection) {
   Strings names;
   Strings unknown = selection.variants;
-  size_t trials = 0;
+  size_t suite_runs = 0;
   for (const PlannedSuite& planned : suites) {
-    trials += planned.trials.size();
+    suite_runs += planned.suite_runs.size();
     for (const Built& built : planned.built) {
       append_new(names, {built.name});
       std::erase_if(unknown, [&](const std::string& name) { return is_named(built, name); });
@@ -178,7 +179,7 @@ void require_trials(const std::vector<PlannedSuite>& suites, const TestSelection
                      "run `kernmill build` first, or name the output with --build");
   }
   if (!unknown.empty()) throw InputError(unknown[0] + " is not built", suggest(unknown[0], names));
-  if (trials == 0) {
+  if (suite_runs == 0) {
     throw InputError("the flags select none of what is built: " + join(names, ", "),
                      "drop some, or run `kernmill build` with them first");
   }
@@ -188,13 +189,13 @@ void require_trials(const std::vector<PlannedSuite>& suites, const TestSelection
 void run_suite(PlannedSuite planned, Tester& tester, bool local,
                std::vector<TestOutcome>& outcomes) {
   if (local) {
-    std::ranges::stable_sort(planned.trials, std::greater{}, [](const Trial& trial) {
-      return std::tuple(!trial.built.wheel(), trial.built.claims.backend != "cpu",
-                        trial.built.rank());
+    std::ranges::stable_sort(planned.suite_runs, std::greater{}, [](const SuiteRun& suite_run) {
+      return std::tuple(!suite_run.built.wheel(), suite_run.built.claims.backend != "cpu",
+                        suite_run.built.rank());
     });
   }
-  for (const Trial& trial : planned.trials) {
-    outcomes.push_back(tester.test(planned.suite, trial));
+  for (const SuiteRun& suite_run : planned.suite_runs) {
+    outcomes.push_back(tester.test(planned.suite, suite_run));
     throw_if_interrupted();
     if (local && outcomes.back().verdict != Verdict::passed_over) return;
   }
@@ -214,7 +215,7 @@ int test(TestOptions options) {
     });
   }
   const std::vector<PlannedSuite> suites = plan_suites(options, selection);
-  require_trials(suites, selection);
+  require_runs(suites, selection);
   // Fails before the tests do their work, and leaves no earlier result to be taken for this one.
   if (!options.junit.empty() && !is_stream(options.junit)) save_file(options.junit, to_junit({}));
 

@@ -4,9 +4,37 @@
 
 #include <map>
 
-#include "objects/relinking.hpp"
+#include "objects/fatbin.hpp"
 
 namespace km {
+
+// What a fatbin's payload says of itself.
+struct DeviceCodeFacts {
+  Strings kernels;  // mangled; the first few
+  std::optional<Version> toolkit;
+};
+
+// Unpacks the entry. Throws an Error if it is damaged.
+DeviceCodeFacts describe_device_code(const FatbinEntry& entry);
+
+// A device link (`-rdc`) leaves only machine code in the fatbin that is loaded. For another GPU the
+// driver links anew, if every relocatable fatbin has PTX that runs there.
+struct PtxCode {
+  Arch arch;
+  Version version;
+  auto operator<=>(const PtxCode&) const = default;
+};
+
+class Relinking {
+ public:
+  void add(const Fatbin& relocatable);
+  // As good as PTX of the whole link. Empty before the first fatbin.
+  const std::vector<PtxCode>& ptx() const { return ptx_; }
+
+ private:
+  std::vector<PtxCode> ptx_;
+  bool started_ = false;
+};
 
 // What a fatbin offers the driver.
 struct FatbinShape {

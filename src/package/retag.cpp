@@ -6,8 +6,8 @@
 // Only tags that promise more than the old ones need a look at the binaries.
 #include "package/retag.hpp"
 
+#include "audit/artifact_builder.hpp"
 #include "audit/audit.hpp"
-#include "audit/open_wheel.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/utf8.hpp"

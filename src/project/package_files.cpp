@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "project/entry_points.hpp"
+#include "project/description.hpp"
 #include "project/source_tree.hpp"
 
 namespace km {

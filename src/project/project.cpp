@@ -4,7 +4,6 @@
 #include "project/build_toml.hpp"
 #include "project/distribution.hpp"
 #include "project/flag_paths.hpp"
-#include "project/no_project.hpp"
 #include "project/settings.hpp"
 #include "project/source_tree.hpp"
 

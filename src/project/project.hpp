@@ -3,9 +3,10 @@
 
 #include <map>
 
+#include "base/error.hpp"
 #include "formats/variant.hpp"
+#include "project/settings.hpp"
 #include "project/targets.hpp"
-#include "project/wheel_settings.hpp"
 
 namespace km {
 
@@ -100,5 +101,11 @@ bool is_header(const fs::path& path);
 // Both give a major and a minor version, or throw InputError.
 PythonVersion python_version(const Value& value);
 Version stable_abi_version(const Value& value);
+
+// A folder holds a Python project, but not one that kernmill can build in the way asked for.
+class NoProject : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 }  // namespace km

@@ -1,8 +1,8 @@
 #include "runs/auditing.hpp"
 
+#include "audit/finding.hpp"
 #include "audit/report.hpp"
 #include "audit/runtime_source.hpp"
-#include "audit/settings.hpp"
 #include "base/console.hpp"
 #include "compile/link_cpu.hpp"
 #include "runs/settings.hpp"

@@ -1,6 +1,6 @@
 #include "runs/publish_files.hpp"
 
-#include "audit/settings.hpp"
+#include "audit/finding.hpp"
 #include "base/process.hpp"
 #include "package/card.hpp"
 #include "package/own_outputs.hpp"

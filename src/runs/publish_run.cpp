@@ -1,9 +1,9 @@
 #include "runs/publish_run.hpp"
 
-#include "audit/settings.hpp"
+#include "audit/finding.hpp"
 #include "base/console.hpp"
 #include "base/process.hpp"
-#include "project/no_project.hpp"
+#include "project/project.hpp"
 #include "publish/hub.hpp"
 #include "publish/pypi.hpp"
 #include "publish/release_audit.hpp"

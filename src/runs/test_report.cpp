@@ -16,25 +16,25 @@ std::string hints_of(const std::vector<TestOutcome>& outcomes, bool of_runs) {
 Strings named_but_untested(const std::vector<TestOutcome>& outcomes,
                            const TestSelection& selection) {
   Strings missed;
-  const auto expect = [&](const std::string& what, const std::function<bool(const Trial&)>& is) {
+  const auto expect = [&](const std::string& what, const std::function<bool(const SuiteRun&)>& is) {
     const auto tested = [&](const TestOutcome& outcome) {
-      return ran(outcome) && is(outcome.trial);
+      return ran(outcome) && is(outcome.suite_run);
     };
     if (std::ranges::none_of(outcomes, tested)) missed.push_back(what);
   };
   for (const std::string& name : selection.variants) {
-    expect("--variant " + name, [&](const Trial& t) { return is_named(t.built, name); });
+    expect("--variant " + name, [&](const SuiteRun& t) { return is_named(t.built, name); });
   }
   for (const std::string& name : selection.axes.backends) {
     expect("--backends " + name,
-           [&](const Trial& t) { return is_one_of(t.built.claims.backend, {"", name}); });
+           [&](const SuiteRun& t) { return is_one_of(t.built.claims.backend, {"", name}); });
   }
   for (const Version& torch : selection.axes.torch) {
     expect("--torch " + torch.str(),
-           [&](const Trial& t) { return !t.torch || t.named_torch == torch; });
+           [&](const SuiteRun& t) { return !t.torch || t.named_torch == torch; });
   }
   for (const PythonVersion& python : selection.axes.python) {
-    expect("--python " + python.str(), [&](const Trial& t) { return t.python == python; });
+    expect("--python " + python.str(), [&](const SuiteRun& t) { return t.python == python; });
   }
   return missed;
 }
@@ -53,8 +53,8 @@ std::string counts_of(const Journal& journal) {
 Value outcome_json(const TestOutcome& outcome) {
   Value entry = Value::table()
                     .set("project", outcome.project)
-                    .set("name", outcome.trial.name)
-                    .set("path", outcome.trial.built.path.string())
+                    .set("name", outcome.suite_run.name)
+                    .set("path", outcome.suite_run.built.path.string())
                     .set("status", verdict_name(outcome.verdict));
   if (!outcome.why.reason.empty()) entry.set("reason", outcome.why.reason);
   if (!outcome.why.hint.empty()) entry.set("hint", outcome.why.hint);
@@ -87,18 +87,18 @@ std::optional<Obstacle> test_failure(const std::vector<TestOutcome>& outcomes,
   Strings failed;
   for (const TestOutcome& outcome : outcomes) {
     if (ran(outcome) && outcome.verdict != Verdict::passed)
-      append_new(failed, {outcome.trial.name});
+      append_new(failed, {outcome.suite_run.name});
   }
   if (!failed.empty()) return {{join(failed, ", ") + " did not pass", hints_of(outcomes, true)}};
   Strings missed = named_but_untested(outcomes, selection);
   for (const TestOutcome& outcome : outcomes) {
-    const Built& built = outcome.trial.built;
+    const Built& built = outcome.suite_run.built;
     const auto excuses = [&](const std::string& word) {
       return is_one_of(word, {built.claims.backend, built.claims.cpu, built.claims.compute}) ||
              is_named(built, word);
     };
     if (selection.strict && !ran(outcome) && std::ranges::none_of(selection.untested, excuses))
-      append_new(missed, {outcome.trial.name});
+      append_new(missed, {outcome.suite_run.name});
   }
   if (missed.empty()) return std::nullopt;
   const std::string hints = hints_of(outcomes, false);
@@ -113,7 +113,7 @@ std::string test_summary(const std::vector<TestOutcome>& outcomes) {
     const std::string counts = counts_of(outcome.journal);
     const std::string& reason = outcome.why.reason;
     text += fmt::format("{:<12} {}{}: {}{}{}\n", verdict_name(outcome.verdict),
-                        several ? outcome.project + " " : "", outcome.trial.name, counts,
+                        several ? outcome.project + " " : "", outcome.suite_run.name, counts,
                         counts.empty() || reason.empty() ? "" : "; ", reason);
   }
   return text;

@@ -1,6 +1,6 @@
 #include "runs/wheel_demands.hpp"
 
-#include "audit/settings.hpp"
+#include "audit/finding.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "compile/link_cpu.hpp"

@@ -1,10 +1,10 @@
 #include "runs/workspace.hpp"
 
-#include "audit/settings.hpp"
+#include "audit/finding.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "plan/local_selection.hpp"
-#include "project/no_project.hpp"
+#include "project/project.hpp"
 #include "runs/settings.hpp"
 #include "toolchain/newer_versions.hpp"
 

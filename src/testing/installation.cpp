@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "audit/system_libraries.hpp"
+#include "audit/runtime.hpp"
 #include "base/embedded.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"

@@ -75,7 +75,7 @@ std::string to_junit(const std::vector<TestOutcome>& outcomes) {
     xml += fmt::format(
         R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">)"
         "\n",
-        escaped(outcome.trial.name), journal.cases.size(), journal.count("failed"),
+        escaped(outcome.suite_run.name), journal.cases.size(), journal.count("failed"),
         journal.count("error"), journal.count("skipped"), outcome.seconds);
     xml += properties_xml(outcome);
     for (const TestCase& test : journal.cases) xml += case_xml(test);

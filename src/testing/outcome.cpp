@@ -100,7 +100,7 @@ void judge(int status, TestOutcome& outcome) {
     conclude(Verdict::error, {fmt::format("pytest exited with status {}", status)});
   } else if (journal.count("passed") == 0) {
     conclude(Verdict::no_tests, no_tests_of(journal));
-  } else if (const auto why = wrong_build_of(journal, outcome.trial.built)) {
+  } else if (const auto why = wrong_build_of(journal, outcome.suite_run.built)) {
     conclude(Verdict::error, *why);
   } else {
     conclude(Verdict::passed, {});

@@ -1,7 +1,7 @@
-// What became of a trial, from the journal that the pytest plugin keeps.
+// What became of a run, from the journal that the pytest plugin keeps.
 #pragma once
 
-#include "testing/trial.hpp"
+#include "testing/suite_run.hpp"
 
 namespace km {
 
@@ -37,7 +37,7 @@ std::string verdict_name(Verdict verdict);
 
 struct TestOutcome {
   std::string project;
-  Trial trial;
+  SuiteRun suite_run;
   Verdict verdict = Verdict::passed_over;
   Obstacle why;  // empty if it passed
   std::optional<Python> python;

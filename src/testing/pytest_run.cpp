@@ -113,7 +113,7 @@ void run_pytest(const Suite& suite, const PytestOptions& options, TestOutcome& o
   const ScratchDir scratch(fs::temp_directory_path());
   const fs::path& work = scratch.path();
   const Environment env =
-      put_under_test(suite, outcome.trial.built, *outcome.python, options, work);
+      put_under_test(suite, outcome.suite_run.built, *outcome.python, options, work);
 
   const auto start = std::chrono::steady_clock::now();
   std::optional<int> status;

@@ -2,22 +2,24 @@
 
 #include "base/console.hpp"
 #include "base/error.hpp"
+#include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/url.hpp"
+#include "formats/document.hpp"
 #include "testing/venvs.hpp"
 #include "toolchain/host.hpp"
 
 namespace km {
 namespace {
 
-std::optional<Python> probe(const fs::path& program, bool managed, const Trial& trial) {
-  return probe_python(program, managed, trial.requirements);
+std::optional<Python> probe(const fs::path& program, bool managed, const SuiteRun& suite_run) {
+  return probe_python(program, managed, suite_run.requirements);
 }
 
 // Takes the Python if it fits, and else says why it does not.
 std::string adopt(const fs::path& program, bool managed, TestOutcome& outcome) {
-  const auto python = probe(program, managed, outcome.trial);
-  std::string reason = python ? misfit(outcome.trial, *python) : "does not run";
+  const auto python = probe(program, managed, outcome.suite_run);
+  std::string reason = python ? misfit(outcome.suite_run, *python) : "does not run";
   if (reason.empty()) outcome.python = python;
   return reason;
 }
@@ -29,17 +31,40 @@ void add_obstacle(const Obstacle& next, Obstacle& why) {
 void warn_of_copies(const TestOutcome& outcome) {
   if (outcome.verdict != Verdict::passed) return;
   if (!outcome.journal.loaded) {
-    console::warning("no Python of the run imported " + outcome.trial.built.name);
+    console::warning("no Python of the run imported " + outcome.suite_run.built.name);
   }
   for (const std::string& copy : outcome.journal.invited_copies) {
     console::warning("the tests also loaded another copy of the kernel: " + copy);
   }
 }
 
-void require_fresh(const Trial& trial) {
-  if (trial.staleness.empty()) return;
-  throw Error("it is stale: it " + trial.staleness,
+void require_fresh(const SuiteRun& suite_run) {
+  if (suite_run.staleness.empty()) return;
+  throw Error("it is stale: it " + suite_run.staleness,
               "build it again, remove it, or pass --allow-stale");
+}
+
+// Other kernels would have to come from the Hub.
+bool stands_alone(const Built& built) {
+  const fs::path file = built.path / "metadata.json";
+  return read_json(file).find("kernel-depends").items().empty();
+}
+
+// False if it needs the driver, which a build machine may well lack.
+bool import_variant(const Suite& suite, const Built& built, const Python& python) {
+  const ScratchDir scratch(fs::temp_directory_path());
+  const Exit exit =
+      run({.argv = {python.executable, "-c", "import kernmill_build; kernmill_build.load()"},
+           .env = put_under_test(suite, built, python, {.offline = true}, scratch.path()),
+           .cwd = scratch.path()});
+  if (exit.ok()) return true;
+  if (has_any(exit.output, {"libcuda.so.1: cannot open", "libnvidia-ml.so.1: cannot open"}))
+    return false;
+  throw Error(
+      fmt::format("{} does not load in {} (status {})\n{}", built.name, python.executable.string(),
+                  exit.status, replace_all(trim(exit.output), built.path.native(), built.name)),
+      "correct it; if it needs a GPU or more packages to load, set `load-check = false` in "
+      "[tool.kernmill] of pyproject.toml");
 }
 
 }  // namespace
@@ -70,11 +95,11 @@ void Tester::find_python(const Suite& suite, TestOutcome& outcome) {
 }
 
 void Tester::make_python(const Suite& suite, TestOutcome& outcome) {
-  const Trial& trial = outcome.trial;
-  if (const auto obstacle = index_obstacle(trial, suite.torch_index)) {
+  const SuiteRun& suite_run = outcome.suite_run;
+  if (const auto obstacle = index_obstacle(suite_run, suite.torch_index)) {
     return add_obstacle(*obstacle, outcome.why);
   }
-  const PackageList packages = packages_for(trial, suite.torch_index);
+  const PackageList packages = packages_for(suite_run, suite.torch_index);
   const std::string wanted(trim(hide_secrets(packages.torch + " " + join(packages.others, " "))));
   if (options_.offline) {
     return add_obstacle({"--offline forbids installing " + wanted,
@@ -82,12 +107,12 @@ void Tester::make_python(const Suite& suite, TestOutcome& outcome) {
                         outcome.why);
   }
   std::string program = "python3";
-  auto base = probe(program, false, trial);
-  if (trial.python && (!base || base->machine.python != trial.python)) {
-    program = "python" + trial.python->str();
-    base = probe(program, false, trial);
+  auto base = probe(program, false, suite_run);
+  if (suite_run.python && (!base || base->machine.python != suite_run.python)) {
+    program = "python" + suite_run.python->str();
+    base = probe(program, false, suite_run);
   }
-  const std::string reason = base ? interpreter_misfit(trial, *base) : "is not on PATH";
+  const std::string reason = base ? interpreter_misfit(suite_run, *base) : "is not on PATH";
   if (!reason.empty()) {
     outcome.why = {program + " " + reason, "put a Python that fits on PATH"};
     return;
@@ -96,7 +121,7 @@ void Tester::make_python(const Suite& suite, TestOutcome& outcome) {
   if (const auto failed = failed_installs_.find(key); failed != failed_installs_.end()) {
     throw Error(failed->second.reason, failed->second.hint);
   }
-  if (!outcome.why.reason.empty()) console::print(trial.name + ": " + outcome.why.reason);
+  if (!outcome.why.reason.empty()) console::print(suite_run.name + ": " + outcome.why.reason);
   try {
     const Venv venv = ensure_venv(*base, packages);
     const std::string lack = adopt(venv.python(), true, outcome);
@@ -110,22 +135,22 @@ void Tester::make_python(const Suite& suite, TestOutcome& outcome) {
   }
 }
 
-TestOutcome Tester::test(const Suite& suite, const Trial& trial) {
-  TestOutcome outcome{suite.name, trial};
-  if (const auto obstacle = machine_obstacle(trial.built, gpus_for(trial.built))) {
+TestOutcome Tester::test(const Suite& suite, const SuiteRun& suite_run) {
+  TestOutcome outcome{suite.name, suite_run};
+  if (const auto obstacle = machine_obstacle(suite_run.built, gpus_for(suite_run.built))) {
     outcome.why = *obstacle;
     return outcome;
   }
   try {
     // No environment is installed for a stale build, but one that the active Python rules out
     // stands in nobody's way.
-    if (choice_ != EnvChoice::active) require_fresh(trial);
+    if (choice_ != EnvChoice::active) require_fresh(suite_run);
     find_python(suite, outcome);
     if (!outcome.python) return outcome;
-    require_fresh(trial);
+    require_fresh(suite_run);
     const Python& python = *outcome.python;
     console::print(fmt::format(
-        "testing {} with {}{}", trial.name, python.executable.string(),
+        "testing {} with {}{}", suite_run.name, python.executable.string(),
         python.machine.torch
             ? fmt::format(" (Torch {} for {})", python.machine.torch->str(), python.machine.compute)
             : ""));
@@ -136,6 +161,26 @@ TestOutcome Tester::test(const Suite& suite, const Trial& trial) {
     outcome.why = {error.what(), error.hint()};
   }
   return outcome;
+}
+
+void check_that_variants_load(const fs::path& project, const fs::path& folder) {
+  const Suite suite = read_suite(project, {});
+  Tester tester(EnvChoice::automatic, false, {.offline = true});
+  const std::vector<Built> all = find_built(folder);
+  size_t loaded = 0;
+  for (const Built& built : all) {
+    if (machine_obstacle(built, std::nullopt) || !stands_alone(built)) continue;
+    TestOutcome outcome{suite.name, {built.name, built, {}, built.torch(), {}, built.requirements}};
+    // A kernel may import it without saying so.
+    outcome.suite_run.requirements.emplace_back("kernels");
+    // A noarch variant claims no version of it.
+    if (built.claims.cpu.empty() && !built.torch()) outcome.suite_run.torch.emplace();
+    tester.find_python(suite, outcome);
+    if (!outcome.python) continue;
+    if (import_variant(suite, built, *outcome.python)) ++loaded;
+  }
+  console::print(fmt::format("loaded {} of {}{}", loaded, count_of(all.size(), "variant"),
+                             loaded == all.size() ? "" : "; the rest need what is not installed"));
 }
 
 }  // namespace km

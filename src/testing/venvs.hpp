@@ -2,7 +2,7 @@
 // in place, under a lock. A note is written last, and one that lacks it is never used.
 #pragma once
 
-#include "testing/trial.hpp"
+#include "testing/suite_run.hpp"
 
 namespace km {
 

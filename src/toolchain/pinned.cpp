@@ -3,12 +3,12 @@
 #include "base/console.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/user_files.hpp"
 #include "toolchain/clients.hpp"
-#include "toolchain/cuda_exports.hpp"
-#include "toolchain/mixed_toolkit.hpp"
-#include "toolchain/wheel_recipes.hpp"
+#include "toolchain/recipes.hpp"
 
 namespace km {
 namespace {
@@ -98,6 +98,29 @@ std::optional<Sdk> local_cutlass(const CutlassRelease& wanted) {
         "unset it, point it at that version, or name its version in `depends`");
   }
   return cutlass_sdk({"cutlass-" + found, fs::canonical(dir)}, found);
+}
+
+// Those that hold a replaced tool, and those that nvcc leaves again by `..` or by a link.
+bool must_be_own_folder(const fs::path& inner) {
+  return is_one_of(inner.native(), {"bin", "nvvm", "targets"}) || inner.parent_path() == "targets";
+}
+
+// The links are relative to where the folder will be, so that KERNMILL_HOME can be moved.
+void link_entries(const fs::path& inner, const Tree& base, const Tree& newer, const Tree& mixed,
+                  const fs::path& work) {
+  make_dirs(work / inner);
+  for (const auto& entry : fs::directory_iterator(base.dir / inner)) {
+    const fs::path name = inner / entry.path().filename();
+    if (entry.is_symlink()) {
+      fs::copy_symlink(entry.path(), work / name);
+    } else if (must_be_own_folder(name)) {
+      link_entries(name, base, newer, mixed, work);
+    } else {
+      const bool replaced = is_one_of(name.native(), {"bin/ptxas", "bin/nvlink", "nvvm/bin"});
+      const fs::path target = (replaced ? newer : base).dir / name;
+      fs::create_symlink(target.lexically_relative(mixed.dir / inner), work / name);
+    }
+  }
 }
 
 }  // namespace
@@ -302,6 +325,21 @@ bool PinnedToolchains::save(bool prune) const {
   const FolderLock guard(fs::weakly_canonical(lock_path_).parent_path());
   save_file(lock_path_, format_lock(merged(read_lock(lock_path_))));
   return true;
+}
+
+Tree mixed_toolkit(const Tree& base, const Tree& newer) {
+  const fs::path parent = fs::path(base.dir).parent_path() / ".mixed";
+  const std::string seal = sha256_parts({base.seal, newer.seal});
+  Tree mixed{fmt::format("{}+ptxas-of-{}", base.name, newer.name), parent / seal.substr(0, 12),
+             seal};
+  if (is_dir(mixed.dir)) return mixed;
+  const ScratchDir scratch(parent);
+  link_entries("", base, newer, mixed, scratch.path() / "new");
+  // Another process may have made the same meanwhile.
+  std::error_code ignored;
+  fs::rename(scratch.path() / "new", mixed.dir, ignored);
+  if (!is_dir(mixed.dir)) throw_errno("make", mixed.dir);
+  return mixed;
 }
 
 }  // namespace km

@@ -2,6 +2,7 @@
 
 #include "toolchain/store.hpp"
 #include "toolchain/table.hpp"
+#include "toolchain/toolchain.hpp"
 
 namespace km {
 
@@ -38,5 +39,9 @@ class PinnedToolchains {
   Lock used_;
   std::map<std::string, Tree> trees_;
 };
+
+// The toolkit `base` with the ptxas, nvlink and cicc of `newer`, both pinned. nvcc finds its tools
+// from its own path, so this is a folder of links beside the two, made once.
+Tree mixed_toolkit(const Tree& base, const Tree& newer);
 
 }  // namespace km

@@ -1,4 +1,4 @@
-#include "objects/cubin.hpp"
+#include "objects/device_code.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const std::string_view bytes(data, size);

@@ -5,7 +5,7 @@
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
 #include "formats/gpu_support.hpp"
-#include "objects/cubin.hpp"
+#include "objects/device_code.hpp"
 #include "objects/pe.hpp"
 #include "pypack/python_source.hpp"
 #include "support.hpp"

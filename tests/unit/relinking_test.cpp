@@ -1,5 +1,4 @@
-#include "objects/relinking.hpp"
-
+#include "objects/device_code.hpp"
 #include "support.hpp"
 
 namespace km {

@@ -1,4 +1,4 @@
-#include "testing/trial.hpp"
+#include "testing/suite_run.hpp"
 
 #include "base/embedded.hpp"
 #include "base/machine.hpp"
@@ -46,13 +46,13 @@ std::vector<std::optional<V>> narrow(const std::vector<V>& named, const Test& pa
   return choices;
 }
 
-Trial base_trial(const Built& built, const Suite& suite) {
-  Trial trial{built.name, built, {}, built.torch(), built.python(), {"pytest"}};
-  append_new(trial.requirements, built.requirements);
-  append_new(trial.requirements, suite.packages);
-  if (contains(suite.imports, "kernels")) append_new(trial.requirements, {"kernels"});
-  if (contains(suite.imports, "torch") && !trial.torch) trial.torch.emplace();
-  return trial;
+SuiteRun base_run(const Built& built, const Suite& suite) {
+  SuiteRun suite_run{built.name, built, {}, built.torch(), built.python(), {"pytest"}};
+  append_new(suite_run.requirements, built.requirements);
+  append_new(suite_run.requirements, suite.packages);
+  if (contains(suite.imports, "kernels")) append_new(suite_run.requirements, {"kernels"});
+  if (contains(suite.imports, "torch") && !suite_run.torch) suite_run.torch.emplace();
+  return suite_run;
 }
 
 // From Torch series to the CUDA, if any, of its build on PyPI for this machine. One that is not
@@ -73,12 +73,12 @@ bool is_named(const Built& built, const std::string& name) {
   return built.name == name || built.name.starts_with(name + "/") || built.path.filename() == name;
 }
 
-std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelection& selection,
-                               const Suite& suite) {
-  std::vector<Trial> trials;
+std::vector<SuiteRun> plan_runs(const std::vector<Built>& all, const TestSelection& selection,
+                                const Suite& suite) {
+  std::vector<SuiteRun> suite_runs;
   for (const Built& built : all) {
     if (!is_selected(built, selection)) continue;
-    const Trial base = base_trial(built, suite);
+    const SuiteRun base = base_run(built, suite);
     const auto torches = narrow(base.torch ? selection.axes.torch : std::vector<Version>{},
                                 [&](const Version& v) { return base.torch->admits(v); });
     const auto pythons = narrow(selection.axes.python, [&](const PythonVersion& v) {
@@ -86,18 +86,18 @@ std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelectio
     });
     for (const auto& torch : torches) {
       for (const auto& python : pythons) {
-        Trial& trial = trials.emplace_back(base);
-        trial.named_torch = torch;
-        if (torch && !has(trial.torch->str(), exactly(*torch).str())) {
-          trial.torch->specifiers.push_back(exactly(*torch));
+        SuiteRun& suite_run = suite_runs.emplace_back(base);
+        suite_run.named_torch = torch;
+        if (torch && !has(suite_run.torch->str(), exactly(*torch).str())) {
+          suite_run.torch->specifiers.push_back(exactly(*torch));
         }
-        if (python) trial.python = python;
-        if (torches.size() > 1) trial.name += " with Torch " + torch->str();
-        if (pythons.size() > 1) trial.name += " on Python " + python->str();
+        if (python) suite_run.python = python;
+        if (torches.size() > 1) suite_run.name += " with Torch " + torch->str();
+        if (pythons.size() > 1) suite_run.name += " on Python " + python->str();
       }
     }
   }
-  return trials;
+  return suite_runs;
 }
 
 std::optional<Obstacle> machine_obstacle(const Built& built, const std::optional<Archs>& gpus) {
@@ -113,18 +113,18 @@ std::optional<Obstacle> machine_obstacle(const Built& built, const std::optional
   return why.empty() ? std::nullopt : std::optional(Obstacle{"it " + why, hint});
 }
 
-std::string interpreter_misfit(const Trial& trial, const Python& python) {
-  if (const auto& version = python.machine.python; trial.python && trial.python != version)
-    return fmt::format("is Python {}, not {}", version->str(), trial.python->str());
-  const std::string why = reason_in(trial.built.claims, python.machine, {Part::python});
+std::string interpreter_misfit(const SuiteRun& suite_run, const Python& python) {
+  if (const auto& version = python.machine.python; suite_run.python && suite_run.python != version)
+    return fmt::format("is Python {}, not {}", version->str(), suite_run.python->str());
+  const std::string why = reason_in(suite_run.built.claims, python.machine, {Part::python});
   return why.empty() ? "" : "does not suit a build that " + why;
 }
 
-std::string misfit(const Trial& trial, const Python& python) {
-  if (std::string why = interpreter_misfit(trial, python); !why.empty()) return why;
+std::string misfit(const SuiteRun& suite_run, const Python& python) {
+  if (std::string why = interpreter_misfit(suite_run, python); !why.empty()) return why;
   // The tests may want a Torch, or one version of it, where the build does not.
-  const Claims wanted{.torch_range = trial.torch};
-  for (const Claims* claims : {&trial.built.claims, &wanted}) {
+  const Claims wanted{.torch_range = suite_run.torch};
+  for (const Claims* claims : {&suite_run.built.claims, &wanted}) {
     const std::string why = reason_in(*claims, python.machine, {Part::framework});
     if (!why.empty())
       return fmt::format("does not suit a {} that {}", claims == &wanted ? "run" : "build", why);
@@ -132,42 +132,42 @@ std::string misfit(const Trial& trial, const Python& python) {
   return python.unmet.empty() ? "" : "lacks " + join(python.unmet, ", ");
 }
 
-std::optional<Obstacle> index_obstacle(const Trial& trial, const std::string& torch_index) {
-  const Built& built = trial.built;
-  if (!trial.torch || !torch_index.empty()) return std::nullopt;
+std::optional<Obstacle> index_obstacle(const SuiteRun& suite_run, const std::string& torch_index) {
+  const Built& built = suite_run.built;
+  if (!suite_run.torch || !torch_index.empty()) return std::nullopt;
   const char* hint = "activate an environment that fits, or name an index with --torch-index";
   if (!is_one_of(built.claims.backend, {"", "cpu", "cuda"})) {
     return {{"PyPI has no Torch for " + built.claims.backend, hint}};
   }
-  if (!is_pinned(*trial.torch) || (built.wheel() && !built.torch())) return std::nullopt;
+  if (!is_pinned(*suite_run.torch) || (built.wheel() && !built.torch())) return std::nullopt;
   for (const auto& [series, cuda] : default_builds()) {
-    if (!trial.torch->admits(series) || runs_beside(built, cuda)) continue;
+    if (!suite_run.torch->admits(series) || runs_beside(built, cuda)) continue;
     const std::string compute = cuda ? "cu" + cuda->compact() : "the CPU";
     return {{fmt::format("PyPI's Torch {} is for {}", series.str(), compute), hint}};
   }
   return std::nullopt;
 }
 
-PackageList packages_for(const Trial& trial, const std::string& torch_index) {
-  const Built& built = trial.built;
-  PackageList list{.others = trial.requirements};
+PackageList packages_for(const SuiteRun& suite_run, const std::string& torch_index) {
+  const Built& built = suite_run.built;
+  PackageList list{.others = suite_run.requirements};
   // Torch warns without NumPy.
   append_new(list.others, {"kernels", "numpy"});
   std::ranges::sort(list.others);
-  if (!trial.torch) return list;
-  list.torch = "torch" + trial.torch->str();
+  if (!suite_run.torch) return list;
+  list.torch = "torch" + suite_run.torch->str();
   // A noarch variant names no CUDA version, and any will do.
   const std::string compute = built.claims.backend == "cpu" ? "cpu" : built.claims.compute;
   if (!compute.empty() || !has(torch_index, "{compute}")) {
     list.torch_index = replace_all(torch_index, "{compute}", compute);
   }
-  if (is_pinned(*trial.torch) || !torch_index.empty()) return list;
-  if (trial.torch->empty() && !built.claims.cuda) return list;
+  if (is_pinned(*suite_run.torch) || !torch_index.empty()) return list;
+  if (suite_run.torch->empty() && !built.claims.cuda) return list;
   // The oldest that is claimed is the likeliest to fail.
   for (const auto& [series, cuda] : default_builds()) {
-    if (!trial.torch->admits(series) || !runs_beside(built, cuda)) continue;
+    if (!suite_run.torch->admits(series) || !runs_beside(built, cuda)) continue;
     const SpecifierSet oldest{{exactly(series)}};
-    list.torch += (trial.torch->empty() ? "" : ",") + oldest.str();
+    list.torch += (suite_run.torch->empty() ? "" : ",") + oldest.str();
     break;
   }
   return list;

@@ -4,6 +4,11 @@
 
 namespace km {
 
+// Also keeps `version.py`, which names the CUDA version of that build. `cpu` may be a Windows
+// platform tag, such as "win_amd64".
+Recipe torch_recipe(const Version& version, const std::string& cpu);
+Recipe tvm_ffi_recipe(const Version& version, const std::string& cpu);
+
 // Of `packages` as the version table lists them. It lacks `wanted`.
 Recipe toolkit_recipe(const std::string& name, const Version& version, const Strings& packages);
 // The runtime and the link stubs of a CUDA toolkit's libraries, without its compiler: all that an

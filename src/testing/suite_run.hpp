@@ -17,7 +17,7 @@ struct TestSelection {
 
 // One run of a suite: a build that serves several Torch or Python versions has one for each
 // that is named.
-struct Trial {
+struct SuiteRun {
   std::string name;
   Built built;
   std::optional<Version> named_torch;
@@ -34,16 +34,16 @@ struct Obstacle {
 };
 
 bool is_named(const Built& built, const std::string& name);
-std::vector<Trial> plan_trials(const std::vector<Built>& all, const TestSelection& selection,
-                               const Suite& suite);
+std::vector<SuiteRun> plan_runs(const std::vector<Built>& all, const TestSelection& selection,
+                                const Suite& suite);
 
 // `gpus` is absent if GPUs are no concern.
 std::optional<Obstacle> machine_obstacle(const Built& built, const std::optional<Archs>& gpus);
 // These two complete "python3 ...", and are empty if it fits. The first leaves packages aside.
-std::string interpreter_misfit(const Trial& trial, const Python& python);
-std::string misfit(const Trial& trial, const Python& python);
+std::string interpreter_misfit(const SuiteRun& suite_run, const Python& python);
+std::string misfit(const SuiteRun& suite_run, const Python& python);
 
-// What to install for a trial.
+// What to install for a run.
 struct PackageList {
   std::string torch;  // a requirement, or empty
   std::string torch_index;
@@ -51,7 +51,7 @@ struct PackageList {
 };
 
 // Set if the Torch that pip would install is known not to fit.
-std::optional<Obstacle> index_obstacle(const Trial& trial, const std::string& torch_index);
-PackageList packages_for(const Trial& trial, const std::string& torch_index);
+std::optional<Obstacle> index_obstacle(const SuiteRun& suite_run, const std::string& torch_index);
+PackageList packages_for(const SuiteRun& suite_run, const std::string& torch_index);
 
 }  // namespace km
