@@ -171,7 +171,10 @@ class LibraryChecks {
            fmt::format("needs {} that users' machines may lack",
                        undeclared.size() == 1 ? "a library" : "libraries"),
            few(undeclared),
-           artifact_.kind == Kind::variant
+           undeclared == Strings{"libgomp.so.1"}
+               ? "only Torch brings OpenMP's runtime: drop `-fopenmp`, or, if your users' systems "
+                 "have it, list \"undeclared-library\" under `allow` in [tool.kernmill.audit]"
+           : artifact_.kind == Kind::variant
                ? "a variant can count only on the driver and on what Torch loads: "
                  "link statically, or ship it with an $ORIGIN search path"
                : "link statically, ship it with an $ORIGIN search path, or require a "

@@ -149,6 +149,8 @@ def test_openmp_names_its_library(warm_kernmill, tmp_path):
     root = target(tmp_path, {"core.cpp": source}, 'cxx-flags = ["-fopenmp"]')
     (name,) = re.findall(r'add "(\w+)" to `libraries`', hint(warm_kernmill, root))
     add(root, f'libraries = ["{name}"]')
+    (code,) = re.findall(r'list "(.*)" under `allow`', hint(warm_kernmill, root))
+    add(root, f'[tool.kernmill.audit]\nallow = ["{code}"]')
     assert call(built(warm_kernmill, root)) == 3
 
 
