@@ -7,7 +7,7 @@
 
 namespace km::loader {
 
-struct Verdict {
+struct Rejection {
   std::string variant;
   std::string reason;  // why it was passed over
 };
@@ -16,14 +16,14 @@ struct Verdict {
 class Failure : public Error {
  public:
   Failure(int code, const std::string& message, std::string hint = {},
-          std::vector<Verdict> rejections = {})
+          std::vector<Rejection> rejections = {})
       : Error(message, std::move(hint)), code_(code), rejections_(std::move(rejections)) {}
   int code() const { return code_; }
-  const std::vector<Verdict>& rejections() const { return rejections_; }
+  const std::vector<Rejection>& rejections() const { return rejections_; }
 
  private:
   int code_;
-  std::vector<Verdict> rejections_;
+  std::vector<Rejection> rejections_;
 };
 
 // Why one candidate cannot be used, after which the next is tried. It reads on from the name:

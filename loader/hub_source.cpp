@@ -1,4 +1,9 @@
 // A repository's variants at one commit, from the cache where it can answer, else from the Hub.
+//
+// A commit's listing names every file and its hash, and is kept beside the cache. With one, the
+// candidates are complete, and only the metadata of those that are considered is fetched. The
+// Python client fills the same cache and keeps no listing. Its variants are then tried first, and
+// the Hub is asked only if none of them is whole and fits.
 #include "base/hash.hpp"
 #include "hub/settings.hpp"
 #include "loader/downloads.hpp"

@@ -86,7 +86,7 @@ Resolution finish(const Request& request, const Source& source, Resolution found
 }
 
 [[noreturn]] void none_fits(const Source& source, const System& system,
-                            std::vector<Verdict> rejections) {
+                            std::vector<Rejection> rejections) {
   std::string message = fmt::format("no variant of {} fits {}:", source.title, system.str());
   if (rejections.empty()) message = source.title + " has no variant";
   for (const auto& [variant, reason] : rejections)
@@ -117,7 +117,7 @@ Resolution choose(const Request& request, const System& system, const ResolveOpt
   if (!request.variant.empty()) keep_only(request.variant, source);
   sort_candidates(source.candidates, system);
   std::optional<Resolution> chosen;
-  std::vector<Verdict> others;
+  std::vector<Rejection> others;
   for (const Candidate& candidate : source.candidates) {
     try {
       check_name(candidate, system);

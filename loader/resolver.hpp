@@ -12,7 +12,7 @@ struct Resolution {
   KernelMetadata metadata;
   std::optional<Contents> contents;  // absent if it was not downloaded
   std::vector<Library> libraries;    // those that are kernels
-  std::vector<Verdict> others;       // every other candidate
+  std::vector<Rejection> others;     // every other candidate
 };
 
 struct ResolveOptions {

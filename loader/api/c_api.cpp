@@ -1,3 +1,5 @@
+// The C API. Each struct that a caller gets is the base of a record that owns its strings. No
+// exception crosses it: each becomes a kernmill_error.
 #include <kernmill/kernmill.h>
 
 #include <cstdio>
@@ -12,7 +14,7 @@ namespace {
 
 struct ErrorRecord : kernmill_error {
   Strings texts;
-  std::vector<Verdict> verdicts;
+  std::vector<Rejection> verdicts;
   std::vector<kernmill_rejection> views;
 };
 
@@ -26,7 +28,7 @@ struct KernelRecord : kernmill_kernel {
 // For when not even an error can be allocated.
 kernmill_error g_no_memory{KERNMILL_FAILED, "out of memory", "", "", "", nullptr, 0};
 
-kernmill_error* make_error(int code, Strings texts, std::vector<Verdict> verdicts = {}) {
+kernmill_error* make_error(int code, Strings texts, std::vector<Rejection> verdicts = {}) {
   auto record = std::make_unique<ErrorRecord>();
   texts.resize(4);
   const Strings& kept = record->texts = std::move(texts);

@@ -1,3 +1,6 @@
+// The driver takes code from each fatbin on its own, when one of its kernels is first launched. So
+// a library can load, and still fail in one call. Fatbins are therefore judged apart, in groups of
+// equal archs, and one without kernels is passed over.
 #include "audit/checks.hpp"
 #include "audit/usage.hpp"
 #include "formats/gpu_support.hpp"

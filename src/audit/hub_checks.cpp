@@ -1,3 +1,5 @@
+// A variant as the `kernels` client finds it: its layout, its digests, and Python code that works
+// under the module name that the client makes up.
 #include "audit/artifact_builder.hpp"
 #include "audit/checks.hpp"
 #include "audit/hub_metadata.hpp"

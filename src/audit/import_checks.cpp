@@ -1,6 +1,11 @@
 // The loader looks for a symbol in the libraries that a file needs, and in those that they need.
 // Torch loads only libtorch_global_deps.so for all to see, so its other libraries do not help a
 // file that fails to name them.
+//
+// A Resolver repeats that search for one binary in one runtime, with lists of real exports. It
+// reports only what it can know: a needed library whose exports are not at hand is opaque, and may
+// define anything. A symbol that is not found is an error where Python does the loading. Elsewhere
+// the program that opens the file may define it, which gives the `maybe` faults.
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
 #include "audit/runtime.hpp"

@@ -1,3 +1,7 @@
+// Each library that a binary needs must have a provider on the user's machine: the artifact itself,
+// by a search path that reaches it; the system, as the manylinux policy lists it; the driver; or a
+// package. A wheel gets a package by requiring it. A variant cannot, so it has only what its
+// framework loads.
 #include "audit/checks.hpp"
 #include "audit/known_libraries.hpp"
 #include "audit/usage.hpp"

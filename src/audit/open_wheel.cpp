@@ -1,3 +1,6 @@
+// A wheel may hold gigabytes, so memory must not grow with it. Each member is inflated once, and
+// the stream is both hashed for RECORD and, if it is a binary, scanned. A small one is scanned in
+// memory. A large one passes through a nameless file, while another thread hashes it.
 #include <fcntl.h>
 #include <unistd.h>
 

@@ -1,3 +1,6 @@
+// Holds binaries to the platform in the artifact's label. For manylinux that is the policy's symbol
+// versions, libraries and instruction set. Some faults need no label, since they stop the load on
+// some systems or harm the process: an executable stack, small pages, fast-math start-up code.
 #include "audit/checks.hpp"
 
 namespace km {

@@ -1,3 +1,6 @@
+// Exports come from the cheapest place that has the right version: an installed toolchain, the
+// active Python, and last a download. An artifact is held to the oldest Torch of each series that
+// it claims and to the oldest CUDA that its users may have, since later ones only add symbols.
 #include "audit/runtime_source.hpp"
 
 #include "audit/checks.hpp"

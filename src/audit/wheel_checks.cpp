@@ -1,3 +1,6 @@
+// What installers need of a wheel as a file: safe paths, a true RECORD, and metadata that agrees
+// with its name. Each WheelRule gives at most one finding for each file, however often it is
+// broken.
 #include "audit/wheel_checks.hpp"
 
 #include <set>

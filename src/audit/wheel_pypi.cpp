@@ -1,3 +1,4 @@
+// What PyPI refuses at upload, though installers would take it.
 #include <set>
 
 #include "audit/wheel_checks.hpp"

@@ -7,9 +7,9 @@
 namespace km::cli {
 namespace {
 
-Value verdicts_json(const std::vector<loader::Verdict>& verdicts) {
+Value rejections_json(const std::vector<loader::Rejection>& rejections) {
   Value list = Value::list();
-  for (const auto& [variant, reason] : verdicts)
+  for (const auto& [variant, reason] : rejections)
     list.push(Value::table().set("variant", variant).set("reason", reason));
   return list;
 }
@@ -83,7 +83,7 @@ Value resolution_json(const loader::Resolution& found) {
       .set("commit", found.commit)
       .set("path", found.contents ? Value(found.contents->dir.string()) : Value())
       .set("verified", found.contents && found.contents->had_digests)
-      .set("rejected", verdicts_json(found.others));
+      .set("rejected", rejections_json(found.others));
 }
 
 int run_with_kernels(const KernelFlags& flags, const std::function<void()>& work) try {
@@ -98,7 +98,7 @@ int run_with_kernels(const KernelFlags& flags, const std::function<void()>& work
     print(to_json(Value::table()
                       .set("error", failure.what())
                       .set("hint", failure.hint())
-                      .set("rejected", verdicts_json(failure.rejections()))));
+                      .set("rejected", rejections_json(failure.rejections()))));
   }
   return 1;
 }

@@ -1,3 +1,10 @@
+// A variant's name has a grammar, which the `kernels` client defines in two spellings:
+// "torch211-cxx11-cu130-x86_64-linux", and a dotted one that also names a Python. A name that the
+// client would pass over claims nothing.
+//
+// A wheel has only its tags as a standard. Its CUDA and Torch are read from what publishers
+// commonly write: a local version like "+cu128torch2.11", a requirement on torch, or the name of
+// its folder.
 #include "compat/claims.hpp"
 
 #include <span>

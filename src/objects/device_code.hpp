@@ -17,14 +17,14 @@ struct DeviceCodeFacts {
 // Unpacks the entry. Throws an Error if it is damaged.
 DeviceCodeFacts describe_device_code(const FatbinEntry& entry);
 
-// A device link (`-rdc`) leaves only machine code in the fatbin that is loaded. For another GPU the
-// driver links anew, if every relocatable fatbin has PTX that runs there.
 struct PtxCode {
   Arch arch;
   Version version;
   auto operator<=>(const PtxCode&) const = default;
 };
 
+// A device link (`-rdc`) leaves only machine code in the fatbin that is loaded. For another GPU the
+// driver links anew, if every relocatable fatbin has PTX that runs there.
 class Relinking {
  public:
   void add(const Fatbin& relocatable);

@@ -1,3 +1,8 @@
+// Three lists meet here: the archs that the toolkit has, those that a table or target lists, and
+// those that the user wants. A project's own list says what its code is written for, so the user's
+// only narrows it. Each wanted arch then counts as served, if the code that is built runs on that
+// GPU, or as a gap. A gap in one cell is only a note; arch_coverage.hpp fails the plan if no cell
+// fills it.
 #include "plan/arch_choice.hpp"
 
 namespace km {

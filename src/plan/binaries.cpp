@@ -1,3 +1,6 @@
+// A kernel and a target get their units alike: each group of sources that suits the cell gives one
+// for each file. They differ where something does not suit. A kernel goes without that table, with
+// a note, since its binding chooses at compile time. A target is skipped whole.
 #include "plan/binaries.hpp"
 
 #include "base/error.hpp"

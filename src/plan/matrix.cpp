@@ -1,3 +1,11 @@
+// A matrix is planned one axis at a time: backend, CPU, Torch, CUDA, Python. Each axis comes from
+// the flags, else from the project, else from the version table; with `--toolchain host` it is the
+// one version that the machine has. `consider` then turns each point into a cell, or records why it
+// is left out. Nothing is dropped without a reason that `plan` can print.
+//
+// Several points may give one variant, as every Torch does for the stable ABI. The newest builds
+// it. A variant that is asked for by name fixes the axes itself, so it may lie outside the default
+// matrix.
 #include "plan/matrix.hpp"
 
 #include "base/error.hpp"

@@ -1,3 +1,6 @@
+// Reads every edition of build.toml that kernel-builder's projects use into one Project. A key is
+// listed with the editions that have it, so that one from another edition gets an error that says
+// so.
 #include "project/build_toml.hpp"
 
 #include "base/embedded.hpp"

@@ -1,3 +1,7 @@
+// Nothing is loaded, since a kernel may crash its process. First the label is held to the active
+// Python, with `fit`. Then the machine takes the label's place: each needed library is looked up as
+// the dynamic loader would, and the audit runs against those very files. Only its findings that
+// would stop a load, or a launch on these GPUs, are obstacles.
 #include "testing/diagnosis.hpp"
 
 #include "audit/checks.hpp"

@@ -1,3 +1,7 @@
+// Each part of a toolchain has a Recipe, whose name is its key in kernmill.lock. The lock decides
+// which packages it is made of; a part that the lock lacks is resolved, and pinned by `save`. A
+// local checkout may stand in for headers that cannot be fetched, but never for a download that
+// differs from its pin.
 #include "toolchain/pinned.hpp"
 
 #include "base/console.hpp"
@@ -77,6 +81,16 @@ fs::path find_runtime(const Tree& tree, const std::string& triple, const char* n
   }
   throw Error(fmt::format("{} has no {}", tree.dir, name),
               fmt::format("run `kernmill toolchain remove {}`, and build again", tree.name));
+}
+
+// Whether a checkout may take the place of what could not be fetched.
+bool is_failed_fetch(const Error& error) {
+  return dynamic_cast<const PinMismatch*>(&error) == nullptr &&
+         dynamic_cast<const InputError*>(&error) == nullptr;
+}
+
+Error with_other_way(const Error& error, const std::string& way) {
+  return Error(error.what(), error.hint().empty() ? way : error.hint() + "; or " + way);
 }
 
 // The checkout that CUTLASS_SRC_DIR names, which must be of the release `wanted`.
@@ -213,17 +227,10 @@ Sdk PinnedToolchains::cutlass(const std::string& name) {
   if (wheel || !local || lock_.contains(recipe.name)) {
     try {
       return cutlass_sdk(ensure(recipe), version);
-    } catch (const PinMismatch&) {
-      throw;
-    } catch (const InputError&) {
-      throw;
     } catch (const Error& error) {
-      if (frozen_) throw;
-      if (!local) {
-        throw Error(error.what(),
-                    fmt::format("{}set CUTLASS_SRC_DIR to a checkout of CUTLASS {}",
-                                error.hint().empty() ? "" : error.hint() + "; or ", version));
-      }
+      if (frozen_ || !is_failed_fetch(error)) throw;
+      if (!local)
+        throw with_other_way(error, "set CUTLASS_SRC_DIR to a checkout of CUTLASS " + version);
       console::warning(fmt::format("{}\nusing CUTLASS_SRC_DIR instead", error.what()));
     }
   }
@@ -254,14 +261,10 @@ Sdk PinnedToolchains::stable_abi_shim(bool local_first) {
   }
   try {
     return {ensure(recipe), kStableAbiShim, folders};
-  } catch (const PinMismatch&) {
-    throw;
-  } catch (const InputError&) {
-    throw;
   } catch (const Error& error) {
-    throw Error(error.what(),
-                fmt::format("{}set {} to a checkout of huggingface/kernels",
-                            error.hint().empty() ? "" : error.hint() + "; or ", variable));
+    if (!is_failed_fetch(error)) throw;
+    throw with_other_way(error,
+                         fmt::format("set {} to a checkout of huggingface/kernels", variable));
   }
 }
 

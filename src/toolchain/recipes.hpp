@@ -1,3 +1,4 @@
+// How the frameworks and the CUDA toolkit are installed.
 #pragma once
 
 #include "toolchain/store.hpp"
