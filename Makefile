@@ -19,7 +19,7 @@ PYTEST_JOBS ?= -n 2
 DEMO_TORCH := 2.11
 
 .PHONY: all venvs wheel dist dist-test reference demo test unit-test integration-test
-.PHONY: tables test-asan test-tsan lint format bench clean
+.PHONY: tables unit-asan test-asan test-tsan lint format bench clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -74,6 +74,10 @@ integration-test: all $(VENV)/.ready
 	$(VENV)/bin/python -m pytest tests/integration $(PYTEST_JOBS) $(PYTEST_FLAGS)
 
 # Not part of `test`: each compiles kernmill anew.
+unit-asan: build/build.ninja
+	scripts/install-packages.sh test
+	CMAKE_FLAGS='$(CMAKE_FLAGS)' scripts/sanitize.sh units
+
 test-asan: $(VENV)/.ready
 	scripts/install-packages.sh test
 	CMAKE_FLAGS='$(CMAKE_FLAGS)' scripts/sanitize.sh address $(PYTEST_FLAGS)

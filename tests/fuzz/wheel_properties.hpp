@@ -1,5 +1,5 @@
-// What must hold of the parsers of a wheel's files for any input. The fuzzers and a seeded unit
-// test share it. Each function returns false if its property is broken.
+// What must hold of the parsers of a wheel's files for any input. Each function returns false
+// if its property is broken.
 #pragma once
 
 #include <cstdlib>

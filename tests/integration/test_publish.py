@@ -157,7 +157,9 @@ def test_one_wheel_for_each_cpu_with_a_version_from_git(km, github, tmp_path):
 
     ((variant, block),) = pin_blocks(done.stdout).items()
     target = assert_installs(tmp_path, name, block, root / "site", variant, variant)
-    assert REAL or evaluate(target, "import demo; demo.main()") == "42"
+    compiles = "import jit_launcher as j; print(j.compile_cubin('x + 1', 'sm_90')[1:4].decode())"
+    code, answer = (compiles, "ELF") if REAL else ("import demo; demo.main()", "42")
+    assert evaluate(target, code) == answer
 
 
 def test_a_wide_matrix_with_a_release_for_each_variant(km, github, tmp_path):
@@ -186,9 +188,12 @@ def test_a_wide_matrix_with_a_release_for_each_variant(km, github, tmp_path):
         assert release.files()[f"{stem}.tar.gz"] == sdist and head in release.body
         assert contents(root / "dist" / variant).items() <= release.files().items()
         target = assert_installs(tmp_path / variant, name, block, root / "site", variant, variant)
-        assert REAL or evaluate(target, "import demo; demo.main()") == (
-            "42" if variant == "cpu" else "13"
-        )
+        if REAL:
+            needs = run("readelf", "-d", target / "ffi_matrix/objs/scale/scale.so")
+            assert f"libcudart.so.{variant[2:4]}" in needs
+        else:
+            answer = evaluate(target, "import demo; demo.main()")
+            assert answer == ("42" if variant == "cpu" else "13")
     assert any(
         request.path.endswith(".whl.metadata")
         for request in github.requests

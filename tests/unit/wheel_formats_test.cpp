@@ -1,5 +1,3 @@
-#include <random>
-
 #include "../fuzz/wheel_properties.hpp"
 #include "audit/wheel_checks.hpp"
 #include "base/hash.hpp"
@@ -131,32 +129,6 @@ TEST(WheelRecord, QuotesPaths) {
   EXPECT_EQ(properties::reread_record("\"a\",b,1\r\n\r\nRECORD,,", 2), "a,b,1\nRECORD,,\n");
   EXPECT_THAT(error_of([] { RecordParser([](auto&) {}).feed("a,,\nb,c\n"); }),
               HasSubstr("line 2 has fewer than three fields"));
-}
-
-TEST(WheelParsers, KeepTheirPropertiesOnChangedSamples) {
-  using namespace properties;
-  const std::vector<std::pair<bool (*)(std::string_view), std::string>> samples{
-      {of_versions, "1!2.0rc1.post2.dev3+cu128.1"},
-      {of_versions, ">=1.0a1, !=1.5.*, ~=1.2"},
-      {of_requirements, "a[b,c]>=1; (os_name=='a' or 'a' in extras) and python_version<'3.13'"},
-      {of_requirements, "a @ file:///b ; extra != \"c\""},
-      {of_wheel_names, "a_b-1.0+x-1-cp311.cp312-abi3-linux_x86_64-null.whl"},
-      {of_metadata, "Name: a\r\nTag: b\n c\nTag: d\n\nBody\n"},
-      {of_record, "a,sha256=b,1\r\n\"c,\"\"d\",,\n"},
-      {of_entry_points, "[console_scripts]\na = b.c:d [é]\n# e\n[f]\ng = h\n"}};
-  std::minstd_rand random(5);
-  for (const auto& [holds, sample] : samples) {
-    for (int round = 0; round < 2000; ++round) {
-      std::string text = sample;
-      for (int edit = 0; edit <= round % 3; ++edit) {
-        const size_t at = random() % (text.size() + 1);
-        const size_t cut = random() % 3;
-        const size_t from = random() % sample.size();
-        text.replace(at, cut, sample, from, random() % 3);
-      }
-      ASSERT_TRUE(holds(text)) << text;
-    }
-  }
 }
 
 class WheelWriter : public WithFolder {
