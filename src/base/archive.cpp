@@ -71,6 +71,8 @@ void unpack(const fs::path& archive, const fs::path& dir,
       file.write({buffer.data(), static_cast<size_t>(count)});
     }
     file.commit();
+    if ((archive_entry_perm(entry) & 0100) != 0)
+      fs::permissions(file.path(), fs::perms::owner_exec, fs::perm_options::add);
   }
 }
 

@@ -22,7 +22,8 @@ std::string without_final_blanks(std::string_view line) {
 IgnoreRules::IgnoreRules(std::string_view text, std::string folder, bool fold_case,
                          std::shared_ptr<const IgnoreRules> outer)
     : folder_(std::move(folder)), flags_(fold_case ? FNM_CASEFOLD : 0), outer_(std::move(outer)) {
-  for (const std::string& line : split(text, "\n")) {
+  // git takes a file with only CRs for one line, and would let out all that it lists.
+  for (const std::string& line : split(text, has(text, "\n") ? "\n" : "\r")) {
     if (line.starts_with('#')) continue;
     Rule rule{without_final_blanks(line)};
     std::string& pattern = rule.pattern;

@@ -98,7 +98,8 @@ def test_nvcc_flags_from_the_environment_count(km, tmp_path, index):
 
 
 def test_files_outside_the_project_are_held_to_it_and_to_each_other(km, tmp_path, index):
-    root, out = library(tmp_path), tmp_path / "out"
+    root, out = library(tmp_path, files={"demo/run.sh": "#!/bin/sh"}), tmp_path / "out"
+    (root / "demo/run.sh").chmod(0o755)
     km.run("sdist", root, "--out", out)
     write_files(root, {"csrc/answer.c": "int edited;"})
     assert "answer.c differs" in km.refusal(out, *index, cwd=root)

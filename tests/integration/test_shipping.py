@@ -130,6 +130,11 @@ def test_include_names_an_ignored_file_for_variants_too(kernmill, tmp_path):
     assert [name for name in contents(root / "build/torch-cpu") if "gen" in name] == ["a_gen.py"]
 
 
+def test_a_gitignore_with_carriage_returns_alone_counts(kernmill, tmp_path):
+    files = {".gitignore": "# keys\rkey.json\rdist\r", "demo/key.json": ""}
+    assert members(wheel_of(kernmill, project(tmp_path / "p", files=files))) == {"demo/__init__.py"}
+
+
 def test_an_ignored_package_is_not_left_out_in_silence(kernmill, tmp_path):
     root = project(tmp_path / "p", files={".gitignore": "_*\n"})
     assert "__init__.py would be left out" in kernmill.run("wheel", root, status=2).stderr
