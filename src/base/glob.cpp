@@ -2,8 +2,6 @@
 
 #include <fnmatch.h>
 
-#include <set>
-
 namespace km {
 namespace {
 
@@ -36,35 +34,6 @@ std::vector<char> matched_prefixes(const Strings& parts, std::string_view path,
   return matched;
 }
 
-struct Expansion {
-  const fs::path& root;
-  Strings parts;
-  const std::function<bool(const fs::path&)>& enter;
-  std::set<std::string> found;
-  std::set<std::pair<std::string, size_t>> visited;  // several `**` reach a folder in many ways
-
-  void visit(const fs::path& path, size_t at) {
-    if (!visited.emplace(path, at).second) return;
-    if (at == parts.size()) {
-      if (is_file(root / path)) found.insert(path);
-      return;
-    }
-    if (!is_glob(parts[at])) return visit(path / parts[at], at + 1);
-    const bool deep = parts[at] == "**";
-    if (deep) visit(path, at + 1);
-    std::error_code ignored;
-    for (const auto& entry : fs::directory_iterator(root / path, ignored)) {
-      const std::string name = entry.path().filename();
-      if (!name_matches(parts[at], name)) continue;
-      if (!entry.is_directory(ignored)) {
-        if (at + 1 == parts.size()) visit(path / name, at + 1);
-      } else if (!leads_back(entry.path()) && (!enter || enter(entry.path()))) {
-        visit(path / name, deep ? at : at + 1);
-      }
-    }
-  }
-};
-
 }  // namespace
 
 bool is_glob(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
@@ -88,13 +57,6 @@ bool glob_may_match_below(std::string_view pattern, std::string_view folder) {
     if (matched_prefixes(parts, folder).back()) return true;
   }
   return false;
-}
-
-Strings expand_glob(const fs::path& root, std::string_view pattern,
-                    const std::function<bool(const fs::path&)>& enter) {
-  Expansion expansion{root, names_of(pattern), enter};
-  expansion.visit({}, 0);
-  return {expansion.found.begin(), expansion.found.end()};
 }
 
 bool leads_back(const fs::path& dir) {

@@ -15,10 +15,6 @@ bool glob_matches(std::string_view pattern, std::string_view path, int flags);
 // True also if the pattern matches a folder that holds the path.
 bool glob_covers(std::string_view pattern, std::string_view path);
 bool glob_may_match_below(std::string_view pattern, std::string_view folder);
-// The files that match, sorted and relative to `root`. Wildcards do not lead into folders for
-// whose path `enter` is false.
-Strings expand_glob(const fs::path& root, std::string_view pattern,
-                    const std::function<bool(const fs::path&)>& enter = {});
 
 // A link to a folder above itself, which a walk would repeat without end.
 bool leads_back(const fs::path& dir);

@@ -1,5 +1,8 @@
 #include "package/build_record.hpp"
 
+#include "pypack/core_metadata.hpp"
+#include "pypack/wheel_layout.hpp"
+
 namespace km {
 
 Value Lineage::added_to(Value table) const {
@@ -42,8 +45,12 @@ std::string BuildRecord::json() const {
                                       .set("toolchains", pins)));
 }
 
-BuildRecord BuildRecord::parse(std::string_view text, const std::string& name) {
-  const Value document = parse_json(text, name);
+std::optional<BuildRecord> BuildRecord::of(const ZipReader& wheel) {
+  const ZipMember* member = find_info(wheel.members(), kBuildRecord);
+  if (member == nullptr) return std::nullopt;
+  const Value document =
+      parse_json(wheel.read_small(*member, kMaxMetadataSize),
+                 fmt::format("{} in {}", kBuildRecord, display_path(wheel.path())));
   require_format_1(document);
   BuildRecord record{.builder = document.find("kernmill").string(),
                      .release = document.find("release").string(),

@@ -2,6 +2,7 @@
 // wheel, so that whichever machine publishes it can tell a stale one and name its toolchains.
 #pragma once
 
+#include "base/zip_reader.hpp"
 #include "formats/document.hpp"
 #include "formats/lockfile.hpp"
 
@@ -39,8 +40,8 @@ struct BuildRecord {
   std::map<std::string, Value> toolchains;
 
   std::string json() const;
-  // Throws InputError about `name`.
-  static BuildRecord parse(std::string_view text, const std::string& name);
+  // Nothing for another builder's wheel. Throws InputError.
+  static std::optional<BuildRecord> of(const ZipReader& wheel);
 };
 
 Value pin_json(const Pin& pin);

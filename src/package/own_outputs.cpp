@@ -4,7 +4,6 @@
 
 #include "base/archive.hpp"
 #include "base/error.hpp"
-#include "base/glob.hpp"
 #include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "base/user_files.hpp"
@@ -71,16 +70,19 @@ void claim_sdist(const fs::path& path) { claim_place(path, is_own_sdist); }
 
 void claim_variant(const fs::path& dir, bool of_any_builder) {
   const Value metadata = metadata_in(dir);
+  const auto files = [&] {
+    return list_files(dir, [](auto& inner) { return !fs::is_symlink(inner); });
+  };
+  const auto is_python = [](const std::string& name) { return name.ends_with(".py"); };
   claim_place(dir, [&](const fs::path&) {
-    return of_any_builder ? metadata || !expand_glob(dir, "**/*.py").empty()
+    return of_any_builder ? metadata || std::ranges::any_of(files(), is_python)
                           : is_own_variant(metadata);
   });
   if (!metadata.find("digest")) return;
   std::set<std::string> listed;
   for (const Value& file : metadata.find("digest").find("files").entries())
     listed.insert(file.key());
-  for (const std::string& name :
-       list_files(dir, [](auto& inner) { return !fs::is_symlink(inner); })) {
+  for (const std::string& name : files()) {
     if (!needs_digest(name) || listed.contains(name) || name.ends_with(".DS_Store") ||
         fs::is_empty(dir / name))
       continue;

@@ -1,6 +1,5 @@
 #include "project/project.hpp"
 
-#include "base/glob.hpp"
 #include "project/build_toml.hpp"
 #include "project/distribution.hpp"
 #include "project/flag_paths.hpp"
@@ -54,9 +53,9 @@ bool uses_kernmill(const Value& pyproject) {
 // Its wheel would lack whatever its own build compiles.
 [[noreturn]] void refuse_other_project(const fs::path& dir, const fs::path& root) {
   std::string hint = "describe its extensions in [tool.kernmill.targets]: see docs/setup-py.md";
-  for (const std::string& file : expand_glob(root, "*/pyproject.toml")) {
-    if (!has(try_read_file(root / file).value_or(""), "[tool.kernmill")) continue;
-    hint = fmt::format("did you mean {}?", display_path((root / file).parent_path()));
+  for (const std::string& name : folder_entries(root)) {
+    if (!has(read_text_if_any(root / name / "pyproject.toml"), "[tool.kernmill")) continue;
+    hint = fmt::format("did you mean {}?", display_path(root / name));
   }
   throw NoProject(fmt::format("there is no build.toml in {}, and no [tool.kernmill] in its "
                               "pyproject.toml",

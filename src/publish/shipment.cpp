@@ -78,10 +78,7 @@ void DistFile::read(const fs::path& folder) {
   const ZipReader zip(path);
   if (const ZipMember* member = find_info(zip.members(), "METADATA"))
     metadata = zip.read_small(*member, kMaxMetadataSize);
-  if (const ZipMember* member = find_info(zip.members(), kBuildRecord)) {
-    record = BuildRecord::parse(zip.read_small(*member, kMaxMetadataSize),
-                                fmt::format("{} in {}", kBuildRecord, display_path(path)));
-  }
+  record = BuildRecord::of(zip);
   editable = std::ranges::any_of(zip.members(), is_editable_member, &ZipMember::name);
   const std::string parent = path.parent_path().filename();
   variant = record ? record->variant

@@ -8,9 +8,7 @@
 #include "project/checkout.hpp"
 #include "project/package_files.hpp"
 #include "project/release.hpp"
-#include "pypack/core_metadata.hpp"
 #include "pypack/pep508.hpp"
-#include "pypack/wheel_layout.hpp"
 #include "pypack/wheel_name.hpp"
 #include "runs/settings.hpp"
 #include "toolchain/store.hpp"
@@ -88,12 +86,10 @@ Freshness::Account Freshness::variant_account(const fs::path& dir) const {
 
 Freshness::Account Freshness::wheel_account(const fs::path& wheel) {
   const ZipReader zip(wheel);
-  const ZipMember* member = find_info(zip.members(), kBuildRecord);
+  const auto found = BuildRecord::of(zip);
   const auto name = WheelName::parse(wheel.filename().native());
-  if (member == nullptr || !name) return {};
-  const BuildRecord record =
-      BuildRecord::parse(zip.read_small(*member, kMaxMetadataSize),
-                         fmt::format("{} in {}", kBuildRecord, display_path(wheel)));
+  if (!found || !name) return {};
+  const BuildRecord& record = *found;
   Account account{.path = wheel,
                   .wheel = true,
                   .of_project = canonical_name(name->name) == canonical_name(distribution().name),

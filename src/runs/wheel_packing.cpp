@@ -112,8 +112,9 @@ void remove_earlier_libraries(const BuiltCell& built) {
   const fs::path dir = project.root / project.python_dir();
   const std::string pattern = built.identity->extension_id(project, built.cell().variant.backend);
   const std::string stem = pattern.substr(0, pattern.size() - built.identity->unique.size());
-  for (const std::string& name : expand_glob(dir, stem + "*.so")) {
-    if (name != built.target->library_name()) fs::remove(dir / name);
+  for (const std::string& name : folder_entries(dir)) {
+    if (name.starts_with(stem) && name.ends_with(".so") && name != built.target->library_name())
+      fs::remove(dir / name);
   }
 }
 

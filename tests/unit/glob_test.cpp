@@ -17,24 +17,14 @@ TEST(Globs, StayWithinANameUnlessDoubled) {
   EXPECT_FALSE(glob_covers("csrc", "csrc2/a.cu"));
 }
 
-using GlobExpansion = WithFolder;
+class Links : public WithFolder {};
 
-TEST_F(GlobExpansion, ListsFilesOnceAndInOrder) {
-  for (const char* name : {"p/b.cu", "p/a/a.cu", "p/a/a.h", "p/build/c.cu", "q/d.cu"}) {
-    write_file(dir / name, "");
-  }
-  const auto enter = [](const fs::path& folder) { return folder.filename() != "build"; };
-  EXPECT_THAT(expand_glob(dir / "p", "**/**/*.cu", enter), ElementsAre("a/a.cu", "b.cu"));
-  EXPECT_THAT(expand_glob(dir / "p", "build/*", enter), ElementsAre("build/c.cu"));
-  EXPECT_THAT(expand_glob(dir / "p", "a/**"), ElementsAre("a/a.cu", "a/a.h"));
-  EXPECT_THAT(expand_glob(dir / "p", "../q/*.cu"), ElementsAre("../q/d.cu"));
-  EXPECT_THAT(expand_glob(dir / "p", "a"), IsEmpty());
-}
-
-TEST_F(GlobExpansion, EndsAtALinkThatLeadsBack) {
+TEST_F(Links, LeadBackOnlyToAFolderAboveThem) {
   write_file(dir / "a/x.cu", "");
   fs::create_directory_symlink("..", dir / "a/up");
-  EXPECT_THAT(expand_glob(dir, "**/*.cu"), ElementsAre("a/x.cu"));
+  fs::create_directory_symlink("a", dir / "beside");
+  EXPECT_TRUE(leads_back(dir / "a/up"));
+  EXPECT_FALSE(leads_back(dir / "beside"));
 }
 
 }  // namespace
