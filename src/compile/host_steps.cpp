@@ -37,8 +37,8 @@ Output add_witness(Graph& graph, const Target& target, const Unit& unit,
   track_reads(step);
   step.inspect = [find_reads = step.inspect, flags = sha256_parts(command.preprocessor),
                   is_c = unit.language == Language::c](const Step& self, const fs::path& dir,
-                                                       Exit& exit) {
-    Reads reads = find_reads(self, dir, exit);
+                                                       Exit& exit, const Trace& trace) {
+    Reads reads = find_reads(self, dir, exit, trace);
     // Where the compile may take other branches than this run did, every flag counts.
     std::string witness = flags;
     if (exit.ok()) {

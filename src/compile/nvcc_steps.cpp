@@ -35,7 +35,7 @@ std::string resolve_program(const Step& step, const std::string& name) {
 }
 
 // With line information, cicc notes each file as `.file 1 "<its folder>/name", <time>, <size>`.
-Reads drop_file_stamps(const Step& step, const fs::path& dir, Exit& exit) {
+Reads drop_file_stamps(const Step& step, const fs::path& dir, Exit& exit, const Trace& /*trace*/) {
   if (!exit.ok()) return {};
   const fs::path path = dir / step.outputs[0];
   const MappedFile ptx(path);
@@ -111,7 +111,7 @@ Step nvcc_plan_step(const Target& target, const Unit& unit) {
   static const std::string kStandIn = "_stand_in_for";
   const std::string source = kStandIn + source_path(unit);
   step.inputs = {{source}};
-  step.inspect = [](const Step&, const fs::path& dir, Exit& exit) {
+  step.inspect = [](const Step&, const fs::path& dir, Exit& exit, const Trace&) {
     exit.output = replace_all(replace_all(exit.output, dir.native(), "."), kStandIn, "");
     return Reads{};
   };

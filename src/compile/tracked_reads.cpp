@@ -1,6 +1,5 @@
 #include "compile/tracked_reads.hpp"
 
-#include "engine/preload.hpp"
 #include "formats/tool_output.hpp"
 
 namespace km {
@@ -29,11 +28,10 @@ bool is_of_the_system(std::string_view path) {
   return starts_with_any(path, {"/proc/", "/sys/", "/dev/"}) && !path.starts_with("/dev/shm/");
 }
 
-Reads traced_reads(const Step& step, const fs::path& dir, Exit& exit) {
+Reads traced_reads(const Step& step, const fs::path& dir, Exit& exit, const Trace& trace) {
   const auto searched = take_search_list(exit.output);
   if (!exit.ok()) return {.untracked = "it failed"};
   if (!searched) return {.untracked = "the compiler did not list its include folders"};
-  const Trace trace = read_trace(dir);
   Reads reads{.dirs = *searched, .untracked = gap_in(trace, step, dir)};
   Strings prefixes;
   for (const std::string& folder : reads.dirs) {

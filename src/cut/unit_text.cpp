@@ -50,6 +50,12 @@ void UnitText::find_libraries() {
   constexpr uint32_t kSourceFile = 1;
   bool past_first = false;
   bool in_source = false;
+  // The compiler looks up names in the toolkit's forced headers by itself.
+  const auto& files = tokens_.files();
+  const auto runtime = std::ranges::find_if(
+      files, [](std::string_view file) { return file.ends_with("/cuda_runtime.h"); });
+  const std::string_view toolkit =
+      runtime == files.end() ? "" : runtime->substr(0, runtime->rfind('/') + 1);
   for (const Stretch& stretch : stretches) {
     if (stretch.move == Stretch::Move::enters) open_files.push_back(!stretch.system.empty());
     if (stretch.move == Stretch::Move::returns && open_files.size() > 1) open_files.pop_back();
@@ -59,7 +65,7 @@ void UnitText::find_libraries() {
     past_first = past_first || stretch.file > kSourceFile;
     if (!in_source) prelude_end_ = span.end;
     std::fill(in_system_file.begin() + span.begin, in_system_file.begin() + span.end,
-              in_source && open_files.back());
+              open_files.back() && (in_source || !files[stretch.file].starts_with(toolkit)));
   }
   for (const Declaration& d : declarations_) {
     const auto end = in_system_file.begin() + d.span.end;
@@ -89,7 +95,7 @@ Space UnitText::space(uint32_t declaration) const {
 }
 
 bool UnitText::in_prelude(uint32_t declaration) const {
-  return declarations_[declaration].span.end <= prelude_end_;
+  return declarations_[declaration].span.end <= prelude_end_ && !in_library(declaration);
 }
 
 bool UnitText::in_unnamed_namespace(uint32_t declaration) const {

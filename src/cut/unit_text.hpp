@@ -34,9 +34,9 @@ class UnitText {
   // With the names of inline ones.
   const std::vector<std::pair<Word, Space>>& namespace_names() const { return namespace_names_; }
 
-  // Whether it lies wholly in the headers that the command line forces in, nvcc's among them.
+  // Whether it lies wholly in the headers that the command line forces in, and is no library text.
   bool in_prelude(uint32_t declaration) const;
-  // Whether it lies wholly in system headers that the source includes.
+  // Whether it lies wholly in system headers, other than those of the toolkit that nvcc forces in.
   bool in_library(uint32_t declaration) const { return in_library_[declaration]; }
   bool in_unnamed_namespace(uint32_t declaration) const;
   // Equal in two passes if it has the same text and lies in the same class and namespace.

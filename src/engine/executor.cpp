@@ -11,7 +11,6 @@
 #include "base/error.hpp"
 #include "base/locks.hpp"
 #include "base/machine.hpp"
-#include "engine/preload.hpp"
 
 namespace km {
 namespace {
@@ -133,6 +132,7 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
 
   const size_t fillings = g_disk_fillings;
   Exit exit;
+  Trace trace;
   if (step.action) {
     exit = act(step, job.dir);
   } else {
@@ -143,8 +143,10 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     command.argv.insert(command.argv.begin() + 1, step.witnessed_args.begin(),
                         step.witnessed_args.end());
     if (step.huge_pages) use_huge_pages(*command.env);
-    if (step.traced) start_trace(*command.env, job.dir);
+    std::optional<Tracer> tracer;
+    if (step.traced) tracer.emplace(*command.env);
     exit = run(command);
+    if (tracer) trace = tracer->read();
     look_for_full_disk(job.dir);
     if (!exit.ok() && blames_disk(exit.output)) ++g_disk_fillings;
     if (g_disk_fillings != fillings && !control.stop) {
@@ -154,7 +156,7 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   }
   const Cost cost{exit.seconds, std::max(exit.peak_memory, control.memory.load())};
   if (!exit.ok() && control.stop) return {End::stopped, {}, cost};
-  const Reads reads = step.inspect ? step.inspect(step, job.dir, exit) : Reads{};
+  const Reads reads = step.inspect ? step.inspect(step, job.dir, exit, trace) : Reads{};
   StepResult result{.log = exit.output};
   std::optional<Footprint> footprint;
   const auto store = [&] {

@@ -11,7 +11,10 @@
 namespace km {
 namespace {
 
-constexpr const char* kNotesFile = ".trace";
+// Other processes can open it for as long as `fd` is open here.
+std::string path_of(int fd) {
+  return fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").native(), fd);
+}
 
 // In memory, since the cache may forbid running programs, or have a path that LD_PRELOAD cannot
 // hold.
@@ -21,7 +24,7 @@ const std::string& library_path() {
     const int fd = memfd_create("kernmill-preload", MFD_CLOEXEC);
     if (fd < 0 || write(fd, library.data(), library.size()) != std::ssize(library))
       throw_errno("load", "the library that traces compilers");
-    return fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").native(), fd);
+    return path_of(fd);
   }();
   return path;
 }
@@ -33,17 +36,21 @@ void use_huge_pages(Environment& env) {
   env["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
 }
 
-void start_trace(Environment& env, const fs::path& dir) {
-  write_file(dir / kNotesFile, "");
+Tracer::Tracer(Environment& env) : notes_(memfd_create("kernmill-trace", MFD_CLOEXEC)) {
+  if (!notes_ || ftruncate(notes_.get(), sizeof(TraceNotes)) != 0)
+    throw_errno("make room for", "the trace of a compiler");
   env["LD_PRELOAD"] = library_path();
-  env[kTraceVariable] = fs::absolute(dir / kNotesFile);
+  env[kTraceVariable] = path_of(notes_.get());
 }
 
-Trace read_trace(const fs::path& dir) {
-  const std::string notes = try_read_file(dir / kNotesFile).value_or("");
+Trace Tracer::read() const {
+  const MappedFile file(path_of(notes_.get()));
+  const auto& shared = *reinterpret_cast<const TraceNotes*>(file.bytes().data());
+  if (shared.used > sizeof(shared.bytes)) return {};
+  const std::string_view notes(shared.bytes, shared.used);
   std::map<TraceNote, std::set<std::string_view>> paths;
   for (size_t at = 0, end = 0; (end = notes.find('\0', at)) != std::string::npos; at = end + 1) {
-    std::string_view path = std::string_view(notes).substr(at + 1, end - at - 1);
+    std::string_view path = notes.substr(at + 1, end - at - 1);
     while (path.starts_with("./")) path.remove_prefix(2);
     paths[static_cast<TraceNote>(notes[at])].insert(path);
   }

@@ -18,9 +18,16 @@ struct Trace {
 // Compilers chase pointers through large heaps, so this saves them time. It changes no output.
 void use_huge_pages(Environment& env);
 
-// Has the programs that run in `dir` with `env` leave a trace there.
-void start_trace(Environment& env, const fs::path& dir);
-// Empty for programs that are linked statically, so callers must look for a file that they expect.
-Trace read_trace(const fs::path& dir);
+// Collects the trace of the programs that run with `env`.
+class Tracer {
+ public:
+  explicit Tracer(Environment& env);
+  // Empty for programs that are linked statically, so callers must look for a file that they
+  // expect.
+  Trace read() const;
+
+ private:
+  Fd notes_;
+};
 
 }  // namespace km

@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "base/process.hpp"
+#include "engine/preload.hpp"
 
 namespace km {
 
@@ -72,8 +72,8 @@ struct Step {
   // It returns warnings and fails by throwing an Error.
   std::function<std::string(const fs::path& dir)> action;
   // Called in the step's folder after the program has ended. May edit the log.
-  std::function<Reads(const Step&, const fs::path& dir, Exit& exit)> inspect;
-  // Its programs list the files that they open, for `inspect` to read with `read_trace`.
+  std::function<Reads(const Step&, const fs::path& dir, Exit& exit, const Trace&)> inspect;
+  // Whether `inspect` is told which files its programs opened.
   bool traced = false;
   bool huge_pages = false;
   // If set, why it is never cached or shared.

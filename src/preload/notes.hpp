@@ -1,11 +1,21 @@
-// The file that the tracer writes: for each event, one byte of its kind, a path and a NUL.
+// The memory that a step's programs share with kernmill. A compiler looks for tens of thousands of
+// headers, so noting one must cost no system call.
 #pragma once
+
+#include <atomic>
+#include <cstddef>
 
 namespace km {
 
-// Names the file, which must exist.
+// Names a file that holds a TraceNotes.
 inline constexpr const char* kTraceVariable = "KERNMILL_TRACE_FILE";
 
 enum class TraceNote : char { read = 'r', missing = 'm', written = 'w', file_time = 't' };
+
+struct TraceNotes {
+  std::atomic<size_t> used;  // past the end of `bytes` if notes were lost
+  // For each event, one byte of its kind, a path and a NUL. Untouched pages take no memory.
+  char bytes[size_t{64} << 20];
+};
 
 }  // namespace km

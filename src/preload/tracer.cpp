@@ -4,8 +4,8 @@
 // The functions get the C library's names by `asm` labels, as its headers may define those inline.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -21,18 +21,33 @@ namespace {
 
 using km::TraceNote;
 
-// The file is opened each time, since a program may close descriptors that it does not know.
-void note(TraceNote kind, const char* path) {
+km::TraceNotes* map_notes() {
   const int saved = errno;
-  const char* notes = getenv(km::kTraceVariable);
-  const int fd = notes == nullptr ? -1 : openat(AT_FDCWD, notes, O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (fd >= 0) {
-    const iovec parts[] = {{&kind, 1}, {const_cast<char*>(path), strlen(path) + 1}};
-    // Without the file, the step counts as not traced.
-    if (writev(fd, parts, 2) != static_cast<ssize_t>(parts[1].iov_len + 1)) unlink(notes);
-    close(fd);
-  }
+  const char* path = getenv(km::kTraceVariable);
+  const int fd = path == nullptr ? -1 : openat(AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+  void* notes = nullptr;
+  // For a server that outlives its step, the path may by now lead to another file.
+  if (fd >= 0 && lseek(fd, 0, SEEK_END) == sizeof(km::TraceNotes))
+    notes = mmap(nullptr, sizeof(km::TraceNotes), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  // What this program reads would be missed, and its step's result then reused wrongly.
+  if (notes == MAP_FAILED) abort();
+  if (fd >= 0) close(fd);
   errno = saved;
+  return static_cast<km::TraceNotes*>(notes);
+}
+
+void note(TraceNote kind, const char* path) {
+  static std::atomic<bool> mapped;
+  static std::atomic<km::TraceNotes*> shared;
+  if (!mapped) shared = map_notes();
+  mapped = true;
+  km::TraceNotes* notes = shared;
+  if (notes == nullptr) return;
+  const size_t size = strlen(path) + 1;
+  const size_t at = notes->used.fetch_add(size + 1);
+  if (at + size >= sizeof(notes->bytes)) return;
+  notes->bytes[at] = static_cast<char>(kind);
+  memcpy(&notes->bytes[at + 1], path, size);
 }
 
 void note_open(const char* path, bool writes, bool found) {

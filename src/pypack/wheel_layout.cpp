@@ -2,7 +2,6 @@
 
 #include <set>
 
-
 namespace km {
 
 Strings clashing_paths(std::vector<std::string_view> paths) {

@@ -41,6 +41,17 @@ TEST(Narrowing, DropsWhatNoNameLeadsTo) {
   EXPECT_THAT(cut_pass(pass("", "")), HasSubstr("prelude"));
 }
 
+TEST(Narrowing, LeavesWholeOnlyTheToolkitsForcedHeaders) {
+  const std::string cut = cut_pass(
+      "# 0 \"k.cu\"\n# 0 \"<command-line>\"\n# 1 \"/cuda/cuda_runtime.h\" 1 3\n"
+      "# 1 \"/std/cmath\" 1 3\nstruct Used {};\nstruct Unused {};\n"
+      "# 2 \"/cuda/cuda_runtime.h\" 2 3\nUsed builtin();\n"
+      "# 0 \"<command-line>\" 2\n# 1 \"k.cu\"\nint own();\n");
+  EXPECT_THAT(cut, HasSubstr("builtin"));
+  EXPECT_THAT(cut, HasSubstr("struct Used"));
+  EXPECT_FALSE(has(cut, "Unused"));
+}
+
 TEST(Narrowing, KeepsWhatLookupCouldFind) {
   const std::vector<std::pair<const char*, const char*>> cases{
       {"int f(long); int f(int marked);", "int x = f(1L);"},

@@ -57,7 +57,7 @@ class Engine : public WithFolder, public Observer {
                             "for d in _src/a _sdk _src/b; do cat $d/h > out 2>/dev/null && echo "
                             "$d/h > found && break; done");
     graph[id].mounts.push_back({"_sdk", dir / "sdk1", "one"});
-    graph[id].inspect = [](const Step&, const fs::path& work, Exit&) {
+    graph[id].inspect = [](const Step&, const fs::path& work, Exit&, const Trace&) {
       return Reads{split(read_file(work / "found"), "\n"), {"_src/a", "_sdk", "_src/b"}, {"h"}};
     };
     return id;
