@@ -1,5 +1,6 @@
 #include "compile/cut_steps.hpp"
 
+#include "cut/borrowing.hpp"
 #include "cut/guards.hpp"
 
 namespace km {
@@ -19,17 +20,63 @@ CutSteps::CutSteps(Graph& graph, const UnitBuild& build, Output host_text)
     return std::string();
   };
   host_digest_ = {add_step(graph_, std::move(step))};
+  if (build.cuts.narrowing && build.unit.archs.size() > 1) add_operator_lists();
+}
+
+void CutSteps::add_operator_lists() {
+  const Target& target = build_.target;
+  // The stable ABI has no such headers.
+  if (!target.binary.needs.torch || target.cell.variant.framework == Framework::torch_stable)
+    return;
+  const std::string folder = target.framework_path("include") + "/";
+  Step step = new_trial("narrow", "operators");
+  for (const std::string list : kOperatorLists) {
+    if (!is_file(step.real_path(folder + list))) continue;
+    operator_lists_.push_back({folder + list, Output{graph_.size(), step.outputs.size()}});
+    step.outputs.push_back(list);
+  }
+  if (step.outputs.empty()) return;
+  append(step.argv, step.outputs);
+  step.action = [folder, lists = step.outputs](const fs::path& dir) {
+    Strings read;
+    for (const std::string& list : lists) {
+      write_file(dir / list, rewrite_operator_list(list, [&](const std::string& header) {
+                   return try_read_file(dir / read.emplace_back(folder + header));
+                 }));
+    }
+    write_file(dir / "read", join(read, "\n"));
+    return std::string();
+  };
+  step.inspect = [](const Step&, const fs::path& dir, Exit& exit, const Trace&) {
+    return exit.ok() ? Reads{.files = split(read_file(dir / "read"), "\n")}
+                     : Reads{.untracked = "it failed"};
+  };
+  add_step(graph_, std::move(step));
+}
+
+StepId CutSteps::add_device_pass(Step preprocess) {
+  if (operator_lists_.empty()) return add_step(graph_, std::move(preprocess));
+  preprocess.trial = true;
+  append(preprocess.inputs, operator_lists_);
+  if (lender_) preprocess.argv.emplace_back(kBorrowFlag);
+  const StepId id = add_step(graph_, std::move(preprocess));
+  if (!lender_) lender_ = {id};
+  return id;
 }
 
 Output CutSteps::add_cut(Output device_text, const std::string& arch) {
   const Cuts cuts = build_.cuts;
   Step step = new_trial(cuts.slicing ? "slice" : "narrow", arch);
   if (cuts.narrowing) step.argv.emplace_back("declarations");
-  step.inputs = {{"whole.ii", device_text}, {"digest", host_digest_}};
+  step.inputs = {{"pass.ii", device_text}, {"digest", host_digest_}};
+  if (lender_) step.inputs.push_back({"lender.ii", lender_});
   step.outputs = {"cut.ii"};
-  step.action = [cuts](const fs::path& dir) {
-    write_file(dir / "cut.ii", cut_device_pass(MappedFile(dir / "whole.ii").bytes(),
-                                               read_file(dir / "digest"), cuts));
+  step.action = [cuts, borrows = lender_.has_value()](const fs::path& dir) {
+    const MappedFile own(dir / "pass.ii");
+    const std::string filled =
+        borrows ? with_borrowed_text(own.bytes(), MappedFile(dir / "lender.ii").bytes()) : "";
+    write_file(dir / "cut.ii",
+               cut_device_pass(borrows ? filled : own.bytes(), read_file(dir / "digest"), cuts));
     return std::string();
   };
   return {add_step(graph_, std::move(step))};

@@ -1,9 +1,10 @@
 // The steps that cut a unit's device passes, and check the result:
 //
-//   host pass:    preprocess -+-> cudafe++ ------------------> slice-check -> host compile
-//                             +-> narrow (its digest)             ^
-//                                   v                             |
-//   device pass:  preprocess ---> slice -> cicc ------------------+
+//   host pass:              preprocess -+-> cudafe++ ---------> slice-check -> host compile
+//                                       +-> narrow (its digest)    ^
+//                                             v                    |
+//   device pass:  narrow -> preprocess ---> slice -> cicc ---------+
+//                 (operator lists)
 //
 // All are trials. If one fails, or a compiler that they feed, the unit is compiled whole.
 #pragma once
@@ -16,6 +17,8 @@ class CutSteps {
  public:
   CutSteps(Graph& graph, const UnitBuild& build, Output host_text);
 
+  // Adds the step that preprocesses for an arch.
+  StepId add_device_pass(Step preprocess);
   // Returns what cicc is to read in place of an arch's preprocessed text.
   Output add_cut(Output device_text, const std::string& arch);
   // For each arch. The lead is the one whose stub the host compile includes.
@@ -24,11 +27,14 @@ class CutSteps {
   Output add_check(Output translated);
 
  private:
+  void add_operator_lists();
   Step new_trial(const std::string& kind, const std::string& detail) const;
 
   Graph& graph_;
   const UnitBuild& build_;
   Output host_digest_;
+  std::vector<Input> operator_lists_;  // none if no pass borrows
+  std::optional<Output> lender_;
   std::vector<Input> ptx_;
 };
 

@@ -126,26 +126,27 @@ Output add_split_nvcc(Graph& graph, const UnitBuild& build,
   const NvccSplit& split = nvcc->split;
   std::map<std::string, Output> made;  // by the names in the plan
   std::vector<StepId> checks;
+  std::optional<CutSteps> cut;
   const auto add = [&](const SubStep& sub) {
     Step step = make_step(build, nvcc->plan, sub);
     for (const auto& [name, local] : sub.inputs) step.inputs.push_back({local, made.at(name)});
     if (sub.kind == "host") step.after = checks;
-    const StepId id = add_step(graph, std::move(step));
+    const StepId id = cut && sub.kind == "preprocess" ? cut->add_device_pass(std::move(step))
+                                                      : add_step(graph, std::move(step));
     for (size_t i = 0; i < sub.outputs.size(); ++i) made[sub.outputs[i].first] = {id, i};
     // For a PTX-only target, ptxas runs just to find errors.
     if (sub.outputs.empty()) checks.push_back(id);
   };
   const auto input_of = [&](const SubStep& sub) -> Output& { return made.at(sub.inputs[0].first); };
   const SubStep& host = split.steps.back();
+  const SubStep& cudafe = split.maker(host.inputs[0].first);
+  const SubStep& host_pass = split.maker(cudafe.inputs[0].first);
 
-  for (const SubStep& sub : split.steps) {
-    if (sub.kind == "preprocess") add(sub);
-  }
-  std::optional<CutSteps> cut;
-  if (build.cuts.any()) cut.emplace(graph, build, input_of(split.maker(host.inputs[0].first)));
+  add(host_pass);
+  if (build.cuts.any()) cut.emplace(graph, build, input_of(cudafe));
   for (const SubStep& sub : split.steps) {
     if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub.detail);
-    if (sub.kind != "preprocess" && &sub != &host) add(sub);
+    if (&sub != &host_pass && &sub != &host) add(sub);
     if (cut && sub.kind == "cicc")
       cut->note_ptx(made.at(sub.outputs[0].first), &sub == &split.maker(split.stub));
   }

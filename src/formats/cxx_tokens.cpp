@@ -9,8 +9,6 @@ namespace {
 
 constexpr size_t kLargestText = size_t{1} << 31;
 
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 constexpr auto kInWord = [] {
   std::array<bool, 256> table{};
   for (size_t c = 0; c < table.size(); ++c) {

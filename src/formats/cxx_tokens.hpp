@@ -7,6 +7,8 @@
 
 namespace km {
 
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 // A token's spelling as a number. Those below are fixed; identifiers follow in order of first use.
 using Word = uint32_t;
 
