@@ -198,11 +198,9 @@ void Hub::ask_permission() {
     console::warning(settings_.repo_id + " is created, and stays empty if the build fails");
 }
 
+// Other destinations send first, and only if the release has wheels.
 void Hub::stage() {
-  if (branches_) return;
-  repo_->create(settings_.is_private);
-  // Somebody else may have been quicker.
-  require_privacy();
+  if (!shipment_.files.empty()) ask_permission();
 }
 
 void Hub::require_privacy() {
@@ -309,6 +307,8 @@ void Hub::send() {
   const std::string& branch = settings_.branch;
   // Other destinations may have taken long.
   renew_token();
+  if (!branches_) repo_->create(settings_.is_private);
+  // Somebody else may have been quicker, or changed it since.
   require_privacy();
   // Once a branch exists, nothing tells the variants that it inherited from its own. So it is made
   // under another name, and gets the real one when they are gone.

@@ -126,11 +126,10 @@ def test_nothing_is_public_if_pypi_refuses(km, hub, github, kernel, tmp_path):
         wrong = pypi | {"UV_PUBLISH_TOKEN": "pypi-NotTheToken"}
         assert "could not upload" in km.refusal(*flags, "--build", "--pypi-variant=cpu", env=wrong)
         (release,) = github.releases().values()
-        repo = hub.repos["kernel", "acme/tiny"]
         assert release.draft and release.assets
-        assert (list(repo.refs), len(repo.trees), site.exists()) == (["main"], 1, False)
+        assert hub.repos == {} and not site.exists()
         km.publish(*flags, "--pypi-variant=cpu", env=pypi)
-    assert not release.draft and "v1" in repo.refs and site.exists()
+    assert not release.draft and "v1" in hub.repos["kernel", "acme/tiny"].refs and site.exists()
     assert list((tmp_path / "pypi").glob("*.whl"))
 
 
