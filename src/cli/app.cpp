@@ -3,7 +3,7 @@
 #include "base/process.hpp"
 #include "cli/builder.hpp"
 #include "cli/commands.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 
 namespace km::cli {
 

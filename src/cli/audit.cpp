@@ -5,8 +5,8 @@
 #include "audit/runtime_source.hpp"
 #include "base/console.hpp"
 #include "cli/commands.hpp"
+#include "pipeline/settings.hpp"
 #include "pypack/manylinux.hpp"
-#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {

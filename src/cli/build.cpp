@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "runs/variant_build.hpp"
+#include "pipeline/variant_build.hpp"
 
 namespace km::cli {
 void add_build(Subcommand root) {

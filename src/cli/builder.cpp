@@ -3,8 +3,8 @@
 #include "base/embedded.hpp"
 #include "base/process.hpp"
 #include "cli/builder_verbs.hpp"
+#include "pipeline/settings.hpp"
 #include "project/build_toml.hpp"
-#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {

@@ -4,12 +4,12 @@
 #include "base/machine.hpp"
 #include "cli/builder_verbs.hpp"
 #include "package/own_outputs.hpp"
+#include "pipeline/result_link.hpp"
+#include "pipeline/settings.hpp"
+#include "pipeline/variant_build.hpp"
+#include "pipeline/workspace.hpp"
 #include "project/source_tree.hpp"
-#include "runs/publish_files.hpp"
-#include "runs/result_link.hpp"
-#include "runs/settings.hpp"
-#include "runs/variant_build.hpp"
-#include "runs/workspace.hpp"
+#include "release/publish_files.hpp"
 #include "testing/tester.hpp"
 
 namespace km::cli {

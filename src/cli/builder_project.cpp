@@ -3,12 +3,12 @@
 #include "base/user_files.hpp"
 #include "cli/builder_verbs.hpp"
 #include "package/card.hpp"
+#include "pipeline/settings.hpp"
 #include "project/build_toml.hpp"
 #include "project/checkout.hpp"
 #include "project/migration.hpp"
 #include "project/scaffold.hpp"
 #include "publish/hub.hpp"
-#include "runs/settings.hpp"
 #include "testing/suite.hpp"
 
 namespace km::cli {

@@ -10,7 +10,7 @@
 #include "engine/step_cache.hpp"
 #include "package/cmake_export.hpp"
 #include "package/cmake_lists.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 #include "testing/built.hpp"
 
 namespace km::cli {

@@ -10,7 +10,7 @@
 #include "cli/builder.hpp"
 #include "cli/builder_verbs.hpp"
 #include "compat/claims.hpp"
-#include "runs/workspace.hpp"
+#include "pipeline/workspace.hpp"
 #include "testing/tester.hpp"
 
 namespace km::cli {

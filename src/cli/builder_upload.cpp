@@ -2,11 +2,11 @@
 #include "base/console.hpp"
 #include "base/user_files.hpp"
 #include "cli/builder_verbs.hpp"
+#include "pipeline/settings.hpp"
 #include "publish/hub.hpp"
 #include "publish/release_audit.hpp"
 #include "publish/secrets.hpp"
-#include "runs/publish_files.hpp"
-#include "runs/settings.hpp"
+#include "release/publish_files.hpp"
 
 namespace km::cli {
 namespace {

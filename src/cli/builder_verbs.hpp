@@ -3,9 +3,9 @@
 
 #include "base/error.hpp"
 #include "cli/grammar.hpp"
+#include "pipeline/options.hpp"
 #include "project/project.hpp"
 #include "publish/shipment.hpp"
-#include "runs/options.hpp"
 
 namespace km::cli {
 

@@ -1,8 +1,8 @@
 #include "base/locks.hpp"
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "runs/machines.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/machines.hpp"
+#include "pipeline/settings.hpp"
 
 namespace km::cli {
 namespace {

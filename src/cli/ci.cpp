@@ -3,13 +3,13 @@
 #include "base/user_files.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
+#include "pipeline/settings.hpp"
+#include "pipeline/workspace.hpp"
 #include "project/checkout.hpp"
 #include "publish/secrets.hpp"
 #include "publish/workflow.hpp"
 #include "pypack/pep508.hpp"
-#include "runs/ci_platforms.hpp"
-#include "runs/settings.hpp"
-#include "runs/workspace.hpp"
+#include "release/ci_platforms.hpp"
 
 namespace km::cli {
 namespace {

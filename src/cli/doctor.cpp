@@ -1,7 +1,7 @@
 #include "audit/report.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 #include "testing/diagnosis.hpp"
 
 namespace km::cli {

@@ -4,7 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/kernel_flags.hpp"
 #include "loader/kernels_lock.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 
 namespace km::cli {
 namespace {

@@ -4,9 +4,9 @@
 #include "cli/commands.hpp"
 #include "engine/step_cache.hpp"
 #include "package/cmake_export.hpp"
+#include "pipeline/settings.hpp"
 #include "plan/binaries.hpp"
 #include "project/source_tree.hpp"
-#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {

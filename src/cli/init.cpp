@@ -1,8 +1,8 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "pipeline/settings.hpp"
 #include "project/scaffold.hpp"
-#include "runs/settings.hpp"
 
 namespace km::cli {
 namespace {

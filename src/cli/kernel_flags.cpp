@@ -1,7 +1,7 @@
 #include "cli/kernel_flags.hpp"
 
 #include "base/console.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 #include "testing/python.hpp"
 
 namespace km::cli {

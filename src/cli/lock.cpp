@@ -2,8 +2,8 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "runs/settings.hpp"
-#include "runs/workspace.hpp"
+#include "pipeline/settings.hpp"
+#include "pipeline/workspace.hpp"
 
 namespace km::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "compile/sharing.hpp"
-#include "runs/settings.hpp"
-#include "runs/workspace.hpp"
+#include "pipeline/settings.hpp"
+#include "pipeline/workspace.hpp"
+#include "plan/sharing.hpp"
 
 namespace km::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "runs/publish_run.hpp"
+#include "release/publish_run.hpp"
 
 namespace km::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 
 namespace km::cli {
 namespace {

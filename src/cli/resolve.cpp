@@ -2,7 +2,7 @@
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/kernel_flags.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 
 namespace km::cli {
 namespace {

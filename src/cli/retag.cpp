@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "package/own_outputs.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 
 namespace km::cli {
 namespace {

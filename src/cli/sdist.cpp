@@ -5,7 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
 #include "package/dist_info.hpp"
-#include "runs/settings.hpp"
+#include "pipeline/settings.hpp"
 
 namespace km::cli {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/grammar.hpp"
+#include "pipeline/options.hpp"
 #include "project/release.hpp"
-#include "runs/options.hpp"
 
 namespace km::cli {
 

@@ -2,8 +2,8 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
 #include "package/build_record.hpp"
-#include "runs/settings.hpp"
-#include "runs/workspace.hpp"
+#include "pipeline/settings.hpp"
+#include "pipeline/workspace.hpp"
 
 namespace km::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "runs/wheel_build.hpp"
+#include "pipeline/wheel_build.hpp"
 
 namespace km::cli {
 namespace {

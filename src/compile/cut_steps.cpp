@@ -10,8 +10,8 @@ constexpr const char* kLeadPtx = "lead.ptx";
 
 }  // namespace
 
-CutSteps::CutSteps(Graph& graph, const UnitBuild& build, Output host_text)
-    : graph_(graph), build_(build) {
+CutSteps::CutSteps(Graph& graph, const Compile& compile, Output host_text, size_t device_passes)
+    : graph_(graph), compile_(compile) {
   Step step = new_trial("narrow", "host");
   step.inputs = {{"host.ii", host_text}};
   step.outputs = {"digest"};
@@ -20,18 +20,15 @@ CutSteps::CutSteps(Graph& graph, const UnitBuild& build, Output host_text)
     return std::string();
   };
   host_digest_ = {add_step(graph_, std::move(step))};
-  if (build.cuts.narrowing && build.unit.archs.size() > 1) add_operator_lists();
+  if (compile.cuts.narrowing && device_passes > 1 && !compile.torch_headers.empty())
+    add_operator_lists();
 }
 
 void CutSteps::add_operator_lists() {
-  const Target& target = build_.target;
-  // The stable ABI has no such headers.
-  if (!target.binary.needs.torch || target.cell.variant.framework == Framework::torch_stable)
-    return;
-  const std::string folder = target.framework_path("include") + "/";
+  const std::string folder = compile_.torch_headers + "/";
   Step step = new_trial("narrow", "operators");
   for (const std::string list : kOperatorLists) {
-    if (!is_file(step.real_path(folder + list))) continue;
+    if (!is_file(step.paths.to_real(folder + list))) continue;
     operator_lists_.push_back({folder + list, Output{graph_.size(), step.outputs.size()}});
     step.outputs.push_back(list);
   }
@@ -65,7 +62,7 @@ StepId CutSteps::add_device_pass(Step preprocess) {
 }
 
 Output CutSteps::add_cut(Output device_text, const std::string& arch) {
-  const Cuts cuts = build_.cuts;
+  const Cuts cuts = compile_.cuts;
   Step step = new_trial(cuts.slicing ? "slice" : "narrow", arch);
   if (cuts.narrowing) step.argv.emplace_back("declarations");
   step.inputs = {{"pass.ii", device_text}, {"digest", host_digest_}};
@@ -106,9 +103,8 @@ Output CutSteps::add_check(Output translated) {
 
 // It runs in kernmill itself, and so is keyed by this very program.
 Step CutSteps::new_trial(const std::string& kind, const std::string& detail) const {
-  Step step = new_step(build_.target, kind, build_.unit.path);
-  step.detail = detail;
-  step.tool = build_.target.program;
+  Step step = compile_.new_step(kind, detail);
+  step.tool = compile_.program;
   step.env.clear();
   step.argv = {kind};
   step.trial = true;

@@ -9,13 +9,13 @@
 // All are trials. If one fails, or a compiler that they feed, the unit is compiled whole.
 #pragma once
 
-#include "compile/shortcuts.hpp"
+#include "compile/compile.hpp"
 
 namespace km {
 
 class CutSteps {
  public:
-  CutSteps(Graph& graph, const UnitBuild& build, Output host_text);
+  CutSteps(Graph& graph, const Compile& compile, Output host_text, size_t device_passes);
 
   // Adds the step that preprocesses for an arch.
   StepId add_device_pass(Step preprocess);
@@ -31,7 +31,7 @@ class CutSteps {
   Step new_trial(const std::string& kind, const std::string& detail) const;
 
   Graph& graph_;
-  const UnitBuild& build_;
+  const Compile& compile_;
   Output host_digest_;
   std::vector<Input> operator_lists_;  // none if no pass borrows
   std::optional<Output> lender_;

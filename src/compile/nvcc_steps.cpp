@@ -1,35 +1,22 @@
 #include "compile/nvcc_steps.hpp"
 
 #include "base/error.hpp"
+#include "base/utf8.hpp"
 #include "compile/cut_steps.hpp"
-#include "compile/tracked_reads.hpp"
+#include "compile/gcc_steps.hpp"
+#include "compilers/nvcc_split.hpp"
 
 namespace km {
 namespace {
 
 constexpr uint64_t kGiB = uint64_t{1} << 30;
 
-// The scheduler runs the archs in parallel itself, and --threads adds redirections to the plan.
-Strings without_threads(const Strings& argv) {
-  Strings kept;
-  for (size_t i = 0; i < argv.size(); ++i) {
-    const std::string& arg = argv[i];
-    if (is_one_of(arg, {"-t", "--threads"})) {
-      ++i;
-    } else if (!starts_with_any(arg, {"-t=", "--threads="}) &&
-               !(arg.starts_with("-t") && parse_number(arg.substr(2)))) {
-      kept.push_back(arg);
-    }
-  }
-  return kept;
-}
-
 // The plan's PATH is relative to the step's folder, which does not exist yet.
 std::string resolve_program(const Step& step, const std::string& name) {
   if (has(name, "/")) return name;
   for (const std::string& dir : split(step.env.at("PATH"), ":")) {
     std::string path = fmt::format("{}/{}", dir, name);
-    if (is_file(step.real_path(path))) return path;
+    if (is_file(step.paths.to_real(path))) return path;
   }
   return name;
 }
@@ -53,30 +40,34 @@ Reads drop_file_stamps(const Step& step, const fs::path& dir, Exit& exit, const 
   return {};
 }
 
-Step make_step(const UnitBuild& build, const NvccPlan& plan, const SubStep& sub) {
-  const Target& target = build.target;
-  const Unit& unit = build.unit;
-  Step step = new_step(target, sub.kind, unit.path);
-  step.detail = sub.detail;
+// Shared with the graph's fallback, which builds the unit again.
+struct SplitCompile {
+  Compile compile;
+  NvccPlan plan;
+  NvccSplit split;
+};
+
+Step make_step(const SplitCompile& unit, const SubStep& sub, Cuts cuts) {
+  const Compile& compile = unit.compile;
+  Step step = compile.new_step(sub.kind, sub.detail);
   // The others never see cut text, so their errors are the source's.
-  step.trial = build.cuts.any() && sub.kind != "preprocess" && sub.kind != "cudafe++";
+  step.trial = cuts.any() && sub.kind != "preprocess" && sub.kind != "cudafe++";
   for (const auto& [name, local] : sub.outputs) step.outputs.push_back(local);
+  Strings argv = sub.argv;
+  if (sub.kind == "host") append(argv, quicker_gcc_flags(compile.command.flags));
   if (sub.kind == "preprocess" || sub.kind == "host") {
-    set_command(step, sub.argv);
-    if (sub.kind == "host") append(step.argv, quicker_gcc_flags(target, unit));
-    step.inputs = generated_headers(target);
-    track_reads(step);
+    run_gcc_tracked(step, compile, std::move(argv));
   } else {
     // NVIDIA's tools read nothing but their inputs, and so get to see nothing else.
-    for (Mount& mount : step.mounts) mount.hidden = mount.name != target.cuda_path(".");
-    step.tool = target.toolchain.cuda->id;
-    for (const auto& [name, value] : plan.variables) step.env[name] = value;
-    step.argv = sub.argv;
-    step.argv[0] = resolve_program(step, step.argv[0]);
+    const Mount* toolkit = step.paths.mount_of(compile.command.driver[0]);
+    for (Mount& mount : step.paths.mounts) mount.hidden = &mount != toolkit;
+    step.tool = compile.toolkit;
+    for (const auto& [name, value] : unit.plan.variables) step.env[name] = value;
+    argv[0] = resolve_program(step, argv[0]);
+    step.argv = std::move(argv);
   }
-  if (contains(sub.argv, kModuleIdFile)) {
-    step.inputs.push_back({.name = kModuleIdFile, .text = module_id(unit.path)});
-  }
+  if (contains(sub.argv, kModuleIdFile))
+    step.inputs.push_back({.name = kModuleIdFile, .text = module_id(step.unit)});
   if (sub.kind == "cicc") step.inspect = drop_file_stamps;
   if (sub.kind != "preprocess" && sub.kind != "fatbinary") {
     step.seconds = sub.kind == "ptxas" ? 5 : 15;
@@ -85,56 +76,46 @@ Step make_step(const UnitBuild& build, const NvccPlan& plan, const SubStep& sub)
   return step;
 }
 
-// nvcc pastes the source's real path into shell commands, between double quotes. Where that would
-// go wrong it gets a copy, from whose folders `..` cannot lead out of the project.
-void copy_source_if_misread(Step& step, const Target& target, const Unit& unit) {
-  const fs::path real = fs::canonical(target.cell.project->root / unit.path);
-  const size_t at = real.native().find_first_of("$`\"\\\n");
-  if (at == std::string::npos) return;
-  for (const std::string& folder : unit.include) {
-    if (!folder.starts_with("../") && folder != "..") continue;
-    throw InputError(
-        fmt::format("nvcc cannot compile {} whole with the include folder {}: its path holds {}",
-                    real.string(), folder, real.native()[at]),
-        "move the project to a path without that character");
+std::string first_error(std::string_view log) {
+  constexpr size_t kLongest = 300;
+  const auto all = lines(trim(log));
+  const auto found = std::ranges::find_if(all, [](auto line) { return has(line, "error"); });
+  return std::string(cut_utf8(found != all.end() ? *found : trim(log), kLongest));
+}
+
+void note_uncut(const Compile& compile, const std::string& reason, const std::string& arch = {}) {
+  for (const auto& [shortcut, tried] :
+       {std::pair{"narrowing", compile.cuts.narrowing}, {"slicing", compile.cuts.slicing}}) {
+    const Fallback fallback{
+        .unit = compile.blank.unit, .shortcut = shortcut, .arch = arch, .logged = reason};
+    if (tried) append_new(compile.notes->fallbacks, {placed_in(compile.blank, fallback)});
   }
-  step.inputs.push_back({.name = source_path(unit), .text = read_file(real)});
 }
 
-}  // namespace
-
-Step nvcc_plan_step(const Target& target, const Unit& unit) {
-  Step step = new_step(target, "nvcc-plan", unit.path);
-  step.tool += target.toolchain.cuda->id;
-  // The plan names the source by its real path, which must not reach other checkouts. So an empty
-  // file stands in: beside the mount, since one within costs a link for each of its neighbours.
-  static const std::string kStandIn = "_stand_in_for";
-  const std::string source = kStandIn + source_path(unit);
-  step.inputs = {{source}};
-  step.inspect = [](const Step&, const fs::path& dir, Exit& exit, const Trace&) {
-    exit.output = replace_all(replace_all(exit.output, dir.native(), "."), kStandIn, "");
-    return Reads{};
-  };
-  // --keep gives the intermediate files fixed names.
-  step.argv = without_threads(
-      nvcc_command(target, unit).with({"--dryrun", "--keep", "-c", source, "-o", "unit.o"}));
-  return step;
+std::string reason_not_to_cut(const Flags& flags) {
+  // The argument for the cuts is about the language that the front end reads by default.
+  for (const auto& [flag, effect] :
+       {std::pair{relocatable_flag(flags), "lets other units use any of its device code"},
+        {spelling_of(flags, kKeepsUnused), "puts unused declarations into the device code"},
+        {spelling_of(flags, kSteersCicc), "may change what the device passes see"}}) {
+    if (!flag.empty()) return fmt::format("`{}` {}", flag, effect);
+  }
+  return {};
 }
 
-Output add_split_nvcc(Graph& graph, const UnitBuild& build,
-                      const std::shared_ptr<const SplitPlan>& nvcc) {
-  const NvccSplit& split = nvcc->split;
+StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, Cuts cuts) {
+  const NvccSplit& split = unit->split;
   std::map<std::string, Output> made;  // by the names in the plan
   std::vector<StepId> checks;
   std::optional<CutSteps> cut;
   const auto add = [&](const SubStep& sub) {
-    Step step = make_step(build, nvcc->plan, sub);
+    Step step = make_step(*unit, sub, cuts);
     for (const auto& [name, local] : sub.inputs) step.inputs.push_back({local, made.at(name)});
     if (sub.kind == "host") step.after = checks;
     const StepId id = cut && sub.kind == "preprocess" ? cut->add_device_pass(std::move(step))
                                                       : add_step(graph, std::move(step));
     for (size_t i = 0; i < sub.outputs.size(); ++i) made[sub.outputs[i].first] = {id, i};
-    // For a PTX-only target, ptxas runs just to find errors.
+    // For a PTX-only arch, ptxas runs just to find errors.
     if (sub.outputs.empty()) checks.push_back(id);
   };
   const auto input_of = [&](const SubStep& sub) -> Output& { return made.at(sub.inputs[0].first); };
@@ -143,7 +124,10 @@ Output add_split_nvcc(Graph& graph, const UnitBuild& build,
   const SubStep& host_pass = split.maker(cudafe.inputs[0].first);
 
   add(host_pass);
-  if (build.cuts.any()) cut.emplace(graph, build, input_of(cudafe));
+  if (cuts.any()) {
+    cut.emplace(graph, unit->compile, input_of(cudafe),
+                std::ranges::count(split.steps, "cicc", &SubStep::kind));
+  }
   for (const SubStep& sub : split.steps) {
     if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub.detail);
     if (&sub != &host_pass && &sub != &host) add(sub);
@@ -154,28 +138,87 @@ Output add_split_nvcc(Graph& graph, const UnitBuild& build,
   add(host);
   if (cut) {
     // The steps that saw no cut text are found in the cache.
-    graph.back().fallback = [build, nvcc](Graph& steps, const Step& cause, const std::string& log) {
-      return add_split_nvcc(steps, build.without_cuts(cause, log), nvcc).step;
+    graph.back().fallback = [unit](Graph& steps, const Step& cause, const std::string& log) {
+      note_uncut(unit->compile,
+                 cause.action ? log : "the cut text does not compile: " + first_error(log),
+                 cause.detail.starts_with("compute_") ? cause.detail : "");
+      return add_split(steps, unit, {});
     };
   }
-  return {graph.size() - 1};
+  return graph.size() - 1;
 }
 
-Output add_whole_nvcc(Graph& graph, const Target& target, const Unit& unit,
-                      const std::string& why) {
-  Step step = new_step(target, "nvcc", unit.path);
-  const std::string source = source_path(unit);
+// nvcc pastes the source's real path into shell commands, between double quotes. Where that would
+// go wrong it gets a copy, from whose folders `..` cannot lead out of the project.
+void copy_source_if_misread(Step& step, const Invocation& command) {
+  const fs::path real = fs::canonical(step.paths.to_real(command.source));
+  const size_t at = real.native().find_first_of("$`\"\\\n");
+  if (at == std::string::npos) return;
+  for (const Flag& flag : with_effect(command.flags, kSearches)) {
+    const std::string folder = flag.value.substr(flag.value.find('/') + 1);
+    if (!folder.starts_with("../") && folder != "..") continue;
+    throw InputError(
+        fmt::format("nvcc cannot compile {} whole with the include folder {}: its path holds {}",
+                    real.string(), folder, real.native()[at]),
+        "move the project to a path without that character");
+  }
+  step.inputs.push_back({.name = command.source, .text = read_file(real)});
+}
+
+// Never cached: what is not understood cannot be keyed.
+StepId add_whole(Graph& graph, const Compile& compile, const std::string& why) {
+  const Invocation& command = compile.command;
+  Step step = compile.new_step("nvcc");
   // Fixed names in place of the process id and the absolute path, which reach symbol names.
-  const std::string path = "--orig_src_path_name=_src/" + module_id(unit.path);
-  step.argv = nvcc_command(target, unit)
-                  .with({"--keep", "-Xcudafe", path, "-Xcicc", path, "-c", source, "-o", "unit.o"});
-  step.inputs = generated_headers(target);
-  copy_source_if_misread(step, target, unit);
+  const std::string path = "--orig_src_path_name=_src/" + module_id(step.unit);
+  step.argv = command.with(
+      {"--keep", "-Xcudafe", path, "-Xcicc", path, "-c", command.source, "-o", "unit.o"});
+  step.inputs = compile.generated;
+  copy_source_if_misread(step, command);
   step.outputs = {"unit.o"};
   step.uncached = why;
-  step.seconds = 30 + 20 * static_cast<double>(unit.archs.size());
+  step.seconds = 30 + 20 * static_cast<double>(with_effect(command.flags, kNamesArchs).size());
   step.memory = 3 * kGiB;
-  return {add_step(graph, std::move(step))};
+  return add_step(graph, std::move(step));
+}
+
+}  // namespace
+
+Step nvcc_plan_step(const Compile& compile) {
+  Step step = compile.new_step("nvcc-plan");
+  step.tool += compile.toolkit;
+  // The plan names the source by its real path, which must not reach other checkouts. So an empty
+  // file stands in: beside the mount, since one within costs a link for each of its neighbours.
+  static const std::string kStandIn = "_stand_in_for";
+  const std::string source = kStandIn + compile.command.source;
+  step.inputs = {{source}};
+  step.inspect = [](const Step&, const fs::path& dir, Exit& exit, const Trace&) {
+    exit.output = replace_all(replace_all(exit.output, dir.native(), "."), kStandIn, "");
+    return Reads{};
+  };
+  // The scheduler runs the archs in parallel itself, and --threads adds redirections to the plan.
+  Invocation command = compile.command;
+  std::erase_if(command.flags, [](const Flag& flag) { return flag.has(kThreads); });
+  // --keep gives the intermediate files fixed names.
+  step.argv = command.with({"--dryrun", "--keep", "-c", source, "-o", "unit.o"});
+  return step;
+}
+
+Output add_nvcc_steps(Graph& graph, const Compile& compile, const Outcome& plan) {
+  const Invocation& command = compile.command;
+  if (const std::string why = reason_to_run_whole(compile.blank, command.flags);
+      !why.empty() || !plan.ok())
+    return {add_whole(graph, compile, why.empty() ? "nvcc gave no plan" : why)};
+  const auto unit =
+      std::make_shared<SplitCompile>(SplitCompile{compile, parse_nvcc_plan(plan.result.log)});
+  const auto ccbin = std::ranges::find(command.driver, "-ccbin");
+  unit->split =
+      split_nvcc_plan(unit->plan, ccbin == command.driver.end() ? "gcc" : ccbin[1], command.source);
+  if (!unit->split.obstacle.empty()) return {add_whole(graph, compile, unit->split.obstacle)};
+  append_new(compile.notes->messages, unit->plan.messages);
+  const std::string uncut = reason_not_to_cut(command.flags);
+  if (!uncut.empty()) note_uncut(compile, uncut);
+  return {add_split(graph, unit, uncut.empty() ? compile.cuts : Cuts())};
 }
 
 }  // namespace km

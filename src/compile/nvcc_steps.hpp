@@ -1,24 +1,16 @@
+// Steps for a CUDA command: one for each tool that nvcc would run, so that archs compile in
+// parallel and each tool's result is cached by itself. If nvcc's plan is not understood, nvcc runs
+// whole.
 #pragma once
 
-#include <memory>
-
-#include "compile/nvcc_split.hpp"
-#include "compile/shortcuts.hpp"
+#include "compile/compile.hpp"
 
 namespace km {
 
-// A step whose log is nvcc's plan for the unit.
-Step nvcc_plan_step(const Target& target, const Unit& unit);
+// A step whose log is nvcc's plan for the command.
+Step nvcc_plan_step(const Compile& compile);
 
-struct SplitPlan {
-  NvccPlan plan;
-  NvccSplit split;
-};
-
-// Both return the unit's object.
-Output add_split_nvcc(Graph& graph, const UnitBuild& build,
-                      const std::shared_ptr<const SplitPlan>& nvcc);
-// Never cached: what is not understood cannot be keyed.
-Output add_whole_nvcc(Graph& graph, const Target& target, const Unit& unit, const std::string& why);
+// `plan` is what that step gave, if it was asked. Returns the object.
+Output add_nvcc_steps(Graph& graph, const Compile& compile, const Outcome& plan);
 
 }  // namespace km

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
-#include "formats/cxx_tokens.hpp"
+#include "cut/cxx_tokens.hpp"
 
 namespace km {
 namespace {

@@ -8,8 +8,8 @@
 // program. So cut text may not use such a name.
 #pragma once
 
+#include "cut/cxx_excerpt.hpp"
 #include "cut/unit_text.hpp"
-#include "formats/cxx_excerpt.hpp"
 
 namespace km {
 

@@ -1,7 +1,7 @@
 // One preprocessed pass over a unit: its declarations, their namespaces, and whose text each is.
 #pragma once
 
-#include "formats/cxx_outline.hpp"
+#include "cut/cxx_outline.hpp"
 
 namespace km {
 

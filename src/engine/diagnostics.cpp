@@ -2,21 +2,6 @@
 
 namespace km {
 
-std::string with_real_paths(const Step& step, std::string_view text) {
-  std::string result(text);
-  for (const Mount& mount : step.mounts) {
-    const std::string from = mount.name + "/";
-    const std::string shown = display_path(mount.dir);
-    const std::string to = shown == "." ? "" : shown + "/";
-    for (size_t at = 0; (at = result.find(from, at)) != std::string::npos;) {
-      const bool starts_path = at == 0 || !(is_word_char(result[at - 1]) || result[at - 1] == '/');
-      if (starts_path) result.replace(at, from.size(), to);
-      at += starts_path ? to.size() : from.size();
-    }
-  }
-  return result;
-}
-
 std::vector<std::string_view> log_messages(std::string_view log) {
   std::vector<std::string_view> all;
   while (!log.empty()) {

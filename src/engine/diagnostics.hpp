@@ -2,12 +2,9 @@
 
 #include <set>
 
-#include "engine/step.hpp"
+#include "base/text.hpp"
 
 namespace km {
-
-// Replaces the names of a step's mounts by paths that the user can open.
-std::string with_real_paths(const Step& step, std::string_view text);
 
 // Compilers separate their messages by empty lines.
 std::vector<std::string_view> log_messages(std::string_view log);

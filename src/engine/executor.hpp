@@ -1,18 +1,11 @@
-// Runs one step on this machine and stores its result.
+// Runs one step, unless another process has just done so, and stores its result.
 #pragma once
 
-#include <atomic>
-
 #include "engine/history.hpp"
+#include "engine/runner.hpp"
 #include "engine/step_cache.hpp"
 
 namespace km {
-
-// Shared between a running step and the scheduler.
-struct Control {
-  std::atomic<uint64_t> memory{0};
-  std::atomic<bool> stop{false};
-};
 
 struct Attempt {
   enum class End {
@@ -35,6 +28,7 @@ struct Job {
   StepKey key;
   Strings inputs;
   fs::path dir;  // made here, and removed again
+  Runner& runner;
 };
 
 Attempt execute(const Job& job, StepCache& cache, Control& control);

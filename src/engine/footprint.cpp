@@ -16,7 +16,7 @@ bool changed_since(const std::string& path, const timespec& time) {
 }
 
 std::string seal_of(const Step& step, const std::string& path) {
-  const Mount* mount = step.mount_of(path);
+  const Mount* mount = step.paths.mount_of(path);
   return mount != nullptr ? mount->seal : "";
 }
 
@@ -62,7 +62,7 @@ std::unordered_set<std::string> list_folder(const std::string& dir) {
 }
 
 void note_unused_seals(const Step& step, Footprint& footprint) {
-  for (const Mount& mount : step.mounts) {
+  for (const Mount& mount : step.paths.mounts) {
     if (!mount.seal.empty() && !footprint.used_seals.contains(mount.name)) {
       footprint.unused_seals[mount.name] = mount.seal;
     }
@@ -119,8 +119,8 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
   Footprint footprint;
   const auto note = [&](const std::string& path) {
     if (const std::string seal = seal_of(step, path); !seal.empty()) {
-      footprint.used_seals[step.mount_of(path)->name] = seal;
-    } else if (const std::string real = step.real_path(path); !real.empty()) {
+      footprint.used_seals[step.paths.mount_of(path)->name] = seal;
+    } else if (const std::string real = step.paths.to_real(path); !real.empty()) {
       footprint.files[path] = digest_of(real);
     }
   };
@@ -131,8 +131,8 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
     const Strings names(sorted.begin(), sorted.end());
     footprint.names = put_names(names, dir);
     for (const std::string& searched : reads.dirs) {
-      const Mount* mount = step.mount_of(searched);
-      const std::string real = step.real_path(searched);
+      const Mount* mount = step.paths.mount_of(searched);
+      const std::string real = step.paths.to_real(searched);
       if (real.empty() || (mount != nullptr && footprint.used_seals.contains(mount->name)))
         continue;
       footprint.dirs.push_back(searched);
@@ -142,7 +142,7 @@ std::optional<Footprint> FootprintChecker::capture(const Step& step, const Reads
   note_unused_seals(step, footprint);
   // Checked after hashing, so that the digests are of what the tool saw.
   for (const std::string& path : paths_to_watch(step, footprint)) {
-    if (changed_since(step.real_path(path), started)) return std::nullopt;
+    if (changed_since(step.paths.to_real(path), started)) return std::nullopt;
   }
   return footprint;
 }
@@ -152,12 +152,12 @@ std::string FootprintChecker::difference(const Step& step, const Footprint& foot
     if (seal_of(step, name) != seal) return fmt::format("{} {}/", kOtherMount, name);
   }
   for (const auto& [path, digest] : footprint.files) {
-    const std::string& now = digest_of(step.real_path(path));
+    const std::string& now = digest_of(step.paths.to_real(path));
     if (now == digest) continue;
     return path + (digest.empty() ? " is new" : now.empty() ? " is gone" : " changed");
   }
   for (const std::string& dir : footprint.dirs) {
-    if (const Mount* mount = step.mount_of(dir); mount != nullptr && !mount->seal.empty()) {
+    if (const Mount* mount = step.paths.mount_of(dir); mount != nullptr && !mount->seal.empty()) {
       const auto unused = footprint.unused_seals.find(mount->name);
       if (footprint.used_seals.contains(mount->name) ||
           (unused != footprint.unused_seals.end() && unused->second == mount->seal)) {
@@ -166,7 +166,7 @@ std::string FootprintChecker::difference(const Step& step, const Footprint& foot
     }
     const Strings* names = load_names(footprint.names);
     if (names == nullptr) return "its record was evicted or damaged";
-    for (const std::string& name : present(step.real_path(dir), footprint.names, *names)) {
+    for (const std::string& name : present(step.paths.to_real(dir), footprint.names, *names)) {
       if (!footprint.files.contains(in_dir(dir, name))) return in_dir(dir, name) + " is new";
     }
   }
@@ -187,7 +187,7 @@ std::optional<Footprint> FootprintUnion::finish(const fs::path& scratch) {
   Footprint all{.used_seals = used_seals_};
   note_unused_seals(like_, all);
   const auto note = [&](const std::string& path) {
-    all.files[path] = checker_.digest_of(like_.real_path(path));
+    all.files[path] = checker_.digest_of(like_.paths.to_real(path));
   };
   for (const std::string* path : files_) note(*path);
   if (dirs_.empty()) return all;
@@ -204,7 +204,7 @@ std::optional<Footprint> FootprintUnion::finish(const fs::path& scratch) {
   all.dirs = {dirs_.begin(), dirs_.end()};
   for (const std::string& dir : dirs_) {
     if (!seal_of(like_, dir).empty()) continue;
-    for (const auto& name : checker_.present(like_.real_path(dir), all.names, names))
+    for (const auto& name : checker_.present(like_.paths.to_real(dir), all.names, names))
       note(in_dir(dir, name));
   }
   return all;

@@ -16,9 +16,9 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
   if (outcome.state == Outcome::State::failed) {
     ++tally.failed;
     if (const std::string text = errors_[step.origin].fresh(log); !text.empty()) {
-      console::error(
-          fmt::format("{} failed for {}\n{}", step.label(), step.cell, with_real_paths(step, text)),
-          adviser_(step, log));
+      console::error(fmt::format("{} failed for {}\n{}", step.label(), step.cell,
+                                 step.paths.with_real_paths(text)),
+                     adviser_(step, log));
     }
     return;
   }
@@ -32,7 +32,7 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
       // Several steps may end between two calls of progress().
       console::print(fmt::format("[{}/{}] {} ({}, {:.1f} s){}", ++done_, steps_, step.label(),
                                  step.cell, outcome.cost.seconds,
-                                 explain_ ? ": " + with_real_paths(step, outcome.why) : ""));
+                                 explain_ ? ": " + step.paths.with_real_paths(outcome.why) : ""));
     }
   }
   warn(step, log);
@@ -46,7 +46,7 @@ void Progress::summarized(const Step& like, const Summary& summary) {
 void Progress::warn(const Step& step, std::string_view log) {
   if (const std::string text = warnings_[step.origin].fresh(log); !text.empty()) {
     const std::string hint = adviser_(step, text);
-    console::print(with_real_paths(step, text) + (hint.empty() ? "" : "\nhint: " + hint));
+    console::print(step.paths.with_real_paths(text) + (hint.empty() ? "" : "\nhint: " + hint));
   }
 }
 

@@ -93,7 +93,7 @@ Turn& Recorder::end(const Step& step, Fate fate, std::string_view note, double t
   Turn turn = running ? std::move(running.mapped()) : Turn{.step = &step, .start = time};
   turn.fate = fate;
   turn.end = time;
-  if (!note.empty()) turn.note = with_real_paths(step, shortened(note));
+  if (!note.empty()) turn.note = step.paths.with_real_paths(shortened(note));
   if (turn.lane) free_since_[*turn.lane] = time;
   return timeline_.turns.emplace_back(std::move(turn));
 }

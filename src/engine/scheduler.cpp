@@ -191,7 +191,7 @@ class Scheduler::Impl {
   // Equal for steps that would fail alike.
   std::string failure_key(StepId id) const {
     std::string key = nodes_[id].key;
-    for (const Mount& mount : graph_[id].mounts) key += mount.hidden ? "" : mount.dir;
+    for (const Mount& mount : graph_[id].paths.mounts) key += mount.hidden ? "" : mount.dir;
     return key;
   }
 
@@ -368,7 +368,7 @@ class Scheduler::Impl {
     const Strings inputs = input_digests(graph_[id]);
     nodes_[id].running = true;
     workers_.start(id, {graph_[id], make_key(graph_[id], inputs), inputs,
-                        scratch_->path() / std::to_string(id)});
+                        scratch_->path() / std::to_string(id), *options_.runner});
   }
 
   void wait() {

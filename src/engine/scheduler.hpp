@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "engine/history.hpp"
+#include "engine/runner.hpp"
 #include "engine/share.hpp"
 #include "engine/step_cache.hpp"
 
@@ -65,6 +66,7 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> stop_at;
   // If set, only these steps are brought up to date, and what they need.
   Share share;
+  Runner* runner = &local_runner();
 };
 
 class Scheduler {

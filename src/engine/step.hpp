@@ -5,6 +5,7 @@
 
 #include <deque>
 
+#include "base/path_map.hpp"
 #include "engine/preload.hpp"
 
 namespace km {
@@ -19,22 +20,11 @@ struct Output {
   size_t index = 0;
 };
 
-// One whose name lies in a mount stands in for the file there.
+// An input inside a mount replaces the file at that path.
 struct Input {
   std::string name;
   std::optional<Output> from;
   std::string text;  // the content, if no step makes it
-};
-
-// A folder that the step sees under `name`. Mounts are not part of the key: what counts is what
-// the step read from them.
-struct Mount {
-  std::string name;
-  std::string dir;
-  // Identifies the content of a folder that never changes. Empty for one that may.
-  std::string seal;
-  // Not there for the step, though its messages may name files in it.
-  bool hidden = false;
 };
 
 // What a finished step looked at besides its inputs, by the paths that it used.
@@ -47,6 +37,9 @@ struct Reads {
   // If set, why the result depends on more than this and cannot be reused.
   std::string untracked;
 };
+
+// A cause of failure that is not in the step's input, and may be over by the next try.
+enum class Trouble { none, out_of_memory, terminated };
 
 struct Step {
   // Where it belongs, for people and for its history. None of these is in the key.
@@ -64,7 +57,7 @@ struct Step {
   Environment env;
   std::vector<Input> inputs;
   Strings outputs;
-  std::vector<Mount> mounts;
+  PathMap paths;  // not part of the key: what counts is what the step read from the mounts
   // Must succeed first, though no output of theirs is read.
   std::vector<StepId> after;
 
@@ -76,6 +69,8 @@ struct Step {
   // Whether `inspect` is told which files its programs opened.
   bool traced = false;
   bool huge_pages = false;
+  // Reads the log of a failure. A driver outlives its killed child, and says so in its own words.
+  Trouble (*trouble)(std::string_view log) = nullptr;
   // If set, why it is never cached or shared.
   std::string uncached;
 
@@ -96,10 +91,6 @@ struct Step {
   std::string unit_id() const;
   // Those of `after`, then the makers of its inputs.
   std::vector<StepId> needs() const;
-  // The mount that `path` lies in, or null.
-  const Mount* mount_of(std::string_view path) const;
-  // Where a path of the step is on disk. Empty for one in the step's own folder.
-  std::string real_path(std::string_view path) const;
 };
 
 inline StepId add_step(Graph& graph, Step step) {

@@ -4,14 +4,14 @@
 namespace km {
 namespace {
 
-Fields summary_key(const std::string& recipe) { return {{"summary", recipe}}; }
+Fields summary_key(const std::string& signature) { return {{"summary", signature}}; }
 
-std::string summary_digest(const std::string& recipe) {
-  return sha256(encode_fields(summary_key(recipe)));
+std::string summary_digest(const std::string& signature) {
+  return sha256(encode_fields(summary_key(signature)));
 }
 
-Record summary_record(const StepCache& cache, const std::string& recipe) {
-  const std::string digest = summary_digest(recipe);
+Record summary_record(const StepCache& cache, const std::string& signature) {
+  const std::string digest = summary_digest(signature);
   return decode_record(try_read_file(sharded(cache.summary_dir(), digest)).value_or(""), digest);
 }
 
@@ -62,9 +62,9 @@ std::optional<Summary> SummaryDraft::finish(Strings outputs, const Fields& notes
   return Summary{std::move(outputs), sum_.steps, sum_.logs, notes, std::move(*footprint)};
 }
 
-std::optional<Summary> find_summary(const StepCache& cache, const std::string& recipe,
+std::optional<Summary> find_summary(const StepCache& cache, const std::string& signature,
                                     const Step& like, FootprintChecker& checker) {
-  for (const Fields& fields : summary_record(cache, recipe).entries) {
+  for (const Fields& fields : summary_record(cache, signature).entries) {
     RecordEntry entry = decode_entry(fields);
     if (checker.difference(like, entry.footprint).empty() &&
         cache.blobs().contains_all(entry.result.outputs)) {
@@ -74,12 +74,12 @@ std::optional<Summary> find_summary(const StepCache& cache, const std::string& r
   return std::nullopt;
 }
 
-void store_summary(const StepCache& cache, const std::string& recipe, const Summary& summary,
+void store_summary(const StepCache& cache, const std::string& signature, const Summary& summary,
                    bool alone) {
-  Record record = alone ? Record{} : summary_record(cache, recipe);
-  record.key = summary_key(recipe);
+  Record record = alone ? Record{} : summary_record(cache, signature);
+  record.key = summary_key(signature);
   record.add(encode_entry({{summary.outputs, encode_summary(summary)}, summary.footprint}));
-  write_file(sharded(cache.summary_dir(), summary_digest(recipe)), record.encode());
+  write_file(sharded(cache.summary_dir(), summary_digest(signature)), record.encode());
 }
 
 }  // namespace km

@@ -1,8 +1,8 @@
 // What a group of steps came to, so that a later build need neither make nor look up any of them.
 //
-// Its owner names the group by a recipe, which must hold all that decides the steps' keys. The rest
-// is the union of their footprints, so a summary holds only where each of its steps would be a hit.
-// Summaries stay on this machine, and may be dropped at any time.
+// Its owner names the group by a signature, which must hold all that decides the steps' keys. The
+// rest is the union of their footprints, so a summary holds only where each of its steps would be a
+// hit. Summaries stay on this machine, and may be dropped at any time.
 #pragma once
 
 #include "engine/scheduler.hpp"
@@ -38,10 +38,10 @@ class SummaryDraft {
 };
 
 // The newest that holds for steps with the mounts of `like`, and whose outputs are in the cache.
-std::optional<Summary> find_summary(const StepCache& cache, const std::string& recipe,
+std::optional<Summary> find_summary(const StepCache& cache, const std::string& signature,
                                     const Step& like, FootprintChecker& checker);
-// With `alone`, it replaces the recipe's earlier ones.
-void store_summary(const StepCache& cache, const std::string& recipe, const Summary& summary,
+// With `alone`, it replaces the signature's earlier ones.
+void store_summary(const StepCache& cache, const std::string& signature, const Summary& summary,
                    bool alone);
 
 }  // namespace km

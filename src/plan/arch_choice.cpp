@@ -24,26 +24,14 @@ Archs codes_in(std::string_view list) {
 
 }  // namespace
 
-Strings arch_flags(const Strings& flags) {
-  Strings found;
-  for (size_t i = 0; i < flags.size(); ++i) {
-    const std::string& flag = flags[i];
-    const std::string name = flag.substr(0, flag.find('='));
-    if (!is_one_of(name, {"-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code",
-                          "--gpu-code"}))
-      continue;
-    found.push_back(name == flag && i + 1 < flags.size() ? name + "=" + flags[++i] : flag);
-  }
-  return found;
-}
-
 Archs archs_of_flags(const Strings& flags, const Archs& known) {
   Archs generated;
   Archs codes;
   std::string arch;
-  for (const std::string& flag : arch_flags(flags)) {
-    const std::string name = flag.substr(0, flag.find('='));
-    const std::string value = flag.substr(std::min(name.size() + 1, flag.size()));
+  for (const Flag& flag : with_effect(parse_flags(flags), kNamesArchs)) {
+    if (flag.forwarded) continue;
+    const std::string_view name = flag.name;
+    const std::string& value = flag.value;
     if (is_one_of(name, {"-arch", "--gpu-architecture"})) {
       arch = value;
     } else if (is_one_of(name, {"-code", "--gpu-code"})) {
@@ -126,7 +114,8 @@ std::optional<Archs> ArchChooser::choose(const BinarySpec& spec, const SourceGro
                 "add one, set `cuda-minver` on this table, or bound the toolkit in [general.cuda]");
     }
     built = narrows_ ? narrow_archs(listed, wanted_) : listed;
-  } else if (spec.in_variant || arch_flags(group.nvcc_flags).empty()) {
+  } else if (spec.in_variant ||
+             words_of(with_effect(parse_flags(group.nvcc_flags), kNamesArchs)).empty()) {
     // As with Torch's builder, such flags replace a target's default list.
     built = narrows_ ? wanted_ : toolkit_.archs;
   }

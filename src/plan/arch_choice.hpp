@@ -27,8 +27,6 @@ class ArchChooser {
   Archs wanted_;  // that the toolkit has
 };
 
-// The flags that name archs for nvcc, each joined to its value by `=`.
-Strings arch_flags(const Strings& flags);
 // What nvcc's -gencode, -arch and -code flags compile for. `all` stands for `known`.
 Archs archs_of_flags(const Strings& flags, const Archs& known);
 

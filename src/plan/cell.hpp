@@ -1,11 +1,10 @@
 #pragma once
 
+#include "compilers/invocation.hpp"
 #include "project/project.hpp"
 #include "toolchain/toolchain.hpp"
 
 namespace km {
-
-enum class Language { c, cxx, cuda };
 
 // One source file, with the settings of every table that lists it.
 struct Unit {

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
-#include "formats/includes.hpp"
+#include "compilers/includes.hpp"
 #include "project/distribution.hpp"
 
 namespace km {

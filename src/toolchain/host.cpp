@@ -3,8 +3,8 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "compilers/nvcc_plan.hpp"
 #include "formats/document.hpp"
-#include "formats/nvcc_plan.hpp"
 
 namespace km {
 namespace {

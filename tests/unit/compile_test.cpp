@@ -1,10 +1,7 @@
 #include <elf.h>
 
-#include "compile/commands.hpp"
-#include "compile/link_check.hpp"
-#include "compile/link_cpu.hpp"
-#include "compile/nvcc_split.hpp"
-#include "compile/stubs.hpp"
+#include "compilers/nvcc_split.hpp"
+#include "pipeline/link_runtime.hpp"
 #include "support.hpp"
 
 namespace km {
@@ -19,15 +16,6 @@ std::string recorded(const std::string& version) {
 
 NvccSplit split_text(const std::string& text) {
   return split_nvcc_plan(parse_nvcc_plan(text), kCxx, "_src/k.cu");
-}
-
-TEST(WideCpuFlags, AreThoseThatSomeCpusOfThePlatformCannotRun) {
-  EXPECT_EQ(wide_cpu_flag({"-Xcompiler=-O2,-march=native"}, "x86_64"), "-march=native");
-  EXPECT_EQ(wide_cpu_flag({"-Xcompiler", "-Wall -mavx2"}, "x86_64"), "-mavx2");
-  EXPECT_EQ(wide_cpu_flag({"-msse2", "-mtune=native", "-arch=native"}, "x86_64"), "");
-  EXPECT_EQ(wide_cpu_flag({"-mcpu=neoverse-v2"}, "aarch64"), "-mcpu=neoverse-v2");
-  EXPECT_EQ(wide_cpu_flag({"-march=armv8.2-a+bf16"}, "aarch64"), "-march=armv8.2-a+bf16");
-  EXPECT_EQ(wide_cpu_flag({"-march=armv8-a", "-mcpu=native"}, "aarch64"), "");
 }
 
 TEST(NvccPlan, EveryToolkitSplitsIntoTheSameSteps) {
@@ -76,14 +64,6 @@ TEST(NvccPlan, ModuleIdsDifferBetweenUnitsOfOneName) {
   EXPECT_THAT(module_id("é x.cu"), testing::MatchesRegex("_[0-9a-f]{8}_7____x_cu_[0-9a-f]{8}"));
 }
 
-TEST(Flags, ThoseThatNameFilesAreUntrackable) {
-  for (const char* flag : {"@more", "-Xcompiler=-O2,@more", "--options-file=x", "-fprofile-use",
-                           "-MD", "-arch=native"}) {
-    EXPECT_EQ(untrackable_flag({"-O3", flag}), flag);
-  }
-  EXPECT_EQ(untrackable_flag({"-DAT=@", "-Xptxas=-v", "-march=native", "--use_fast_math"}), "");
-}
-
 TEST(Stubs, OfferTheNewestVersionUnderTheCeiling) {
   const StubSource stub = stub_source({{"wait", "GLIBCXX_3.4.30"},
                                        {"wait", "GLIBCXX_3.4.11", false, true},
@@ -100,12 +80,6 @@ TEST(LinkCheck, RefusesArchiveMembersWithState) {
   };
   EXPECT_EQ(fault("lt4-string-inst.o"), "no error");
   EXPECT_THAT(fault("lt2-cow-string-inst.o"), HasSubstr("`std::f()` is newer"));
-}
-
-TEST(Flags, AreSeenInsideOthers) {
-  EXPECT_THAT(flag_parts("-Xcompiler=-g -O2,-Wall"),
-              ElementsAre("-Xcompiler", "-g", "-O2", "-Wall"));
-  EXPECT_THAT(flag_parts("-DOPTIONS=-g"), IsEmpty());
 }
 
 }  // namespace

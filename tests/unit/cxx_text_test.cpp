@@ -1,5 +1,5 @@
-#include "formats/cxx_excerpt.hpp"
-#include "formats/cxx_outline.hpp"
+#include "cut/cxx_excerpt.hpp"
+#include "cut/cxx_outline.hpp"
 #include "support.hpp"
 
 namespace km {

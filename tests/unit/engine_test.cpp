@@ -31,8 +31,8 @@ TEST(Diagnostics, ShowEachMessageOnce) {
             "a.cu(1): error: x\n  code\n\n1 error");
   EXPECT_EQ(filter.fresh("a.cu(1): error: x\n  other note\n\na.cu(2): error: y\n"),
             "a.cu(2): error: y");
-  const Step step{.mounts = {{"_src", "/a b"}}};
-  EXPECT_EQ(with_real_paths(step, "_src/x.cu: my_src/y \"_src/z\""),
+  const Step step{.paths = {{{"_src", "/a b"}}}};
+  EXPECT_EQ(step.paths.with_real_paths("_src/x.cu: my_src/y \"_src/z\""),
             "/a b/x.cu: my_src/y \"/a b/z\"");
 }
 
@@ -45,7 +45,7 @@ class Engine : public WithFolder, public Observer {
               .argv = {"sh", "-c", script},
               .env = {{"PATH", get_env("PATH")}},
               .outputs = {"out"},
-              .mounts = {{"_src", dir / "src"}}};
+              .paths = {{{"_src", dir / "src"}}}};
     for (const StepId from : inputs)
       step.inputs.push_back({fmt::format("in{}", step.inputs.size()), Output{from}});
     return add_step(graph, std::move(step));
@@ -56,7 +56,7 @@ class Engine : public WithFolder, public Observer {
     const StepId id = shell("search",
                             "for d in _src/a _sdk _src/b; do cat $d/h > out 2>/dev/null && echo "
                             "$d/h > found && break; done");
-    graph[id].mounts.push_back({"_sdk", dir / "sdk1", "one"});
+    graph[id].paths.mounts.push_back({"_sdk", dir / "sdk1", "one"});
     graph[id].inspect = [](const Step&, const fs::path& work, Exit&, const Trace&) {
       return Reads{split(read_file(work / "found"), "\n"), {"_src/a", "_sdk", "_src/b"}, {"h"}};
     };
@@ -96,6 +96,26 @@ class Engine : public WithFolder, public Observer {
   Strings ran;
   Strings retries;
 };
+
+// Answers with what it was asked, and starts nothing.
+struct EchoRunner : Runner {
+  std::optional<ActionResult> run(const Action& action, const BlobStore& blobs, const fs::path& dir,
+                                  Control& /*control*/) override {
+    std::string text = action.argv.back();
+    for (const Action::File& input : action.inputs) text += " " + blobs.read(input.digest).value();
+    write_file(dir / action.outputs.at(0), text);
+    return ActionResult{};
+  }
+};
+
+TEST_F(Engine, AnotherRunnerGetsPlainActionsAndItsResultsAreCached) {
+  const StepId last = shell("b", "second", {shell("a", "first")});
+  EchoRunner runner;
+  ASSERT_TRUE(build({.runner = &runner}));
+  EXPECT_EQ(output(last), "second first");
+  ASSERT_TRUE(build());
+  EXPECT_THAT(ran, IsEmpty());
+}
 
 TEST_F(Engine, EqualStepsRunOnceAndEqualOutputStopsARebuild) {
   const StepId first = shell("first", "echo x > out");
@@ -230,10 +250,10 @@ TEST_F(Engine, AnUnusedSdkMayBeSwappedUnlessItShadows) {
   put("sdk3/h", "sdk");
   const StepId id = search();
   ASSERT_TRUE(build());
-  graph[id].mounts[1] = {"_sdk", dir / "sdk2", "two"};
+  graph[id].paths.mounts[1] = {"_sdk", dir / "sdk2", "two"};
   ASSERT_TRUE(build());
   EXPECT_THAT(ran, IsEmpty());
-  graph[id].mounts[1] = {"_sdk", dir / "sdk3", "three"};
+  graph[id].paths.mounts[1] = {"_sdk", dir / "sdk3", "three"};
   ASSERT_TRUE(build());
   EXPECT_EQ(output(id), "sdk");
 }

@@ -1,10 +1,10 @@
 #include <random>
 
 #include "compat/claims.hpp"
+#include "compilers/includes.hpp"
+#include "compilers/tool_output.hpp"
 #include "formats/cuda_libraries.hpp"
-#include "formats/includes.hpp"
 #include "formats/lockfile.hpp"
-#include "formats/tool_output.hpp"
 #include "formats/variant.hpp"
 #include "objects/elf.hpp"
 #include "package/card.hpp"

@@ -2,7 +2,7 @@
 
 #include "engine/partition.hpp"
 #include "engine/remote_place.hpp"
-#include "runs/deadline.hpp"
+#include "pipeline/deadline.hpp"
 #include "support.hpp"
 
 namespace km {

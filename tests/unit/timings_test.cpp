@@ -1,6 +1,6 @@
 #include "engine/recorder.hpp"
-#include "runs/timings_page.hpp"
-#include "runs/timings_trace.hpp"
+#include "pipeline/timings_page.hpp"
+#include "pipeline/timings_trace.hpp"
 #include "support.hpp"
 
 namespace km {

@@ -1,0 +1,38 @@
+#include "base/path_map.hpp"
+
+#include "base/files.hpp"
+
+namespace km {
+
+const Mount* PathMap::mount_of(std::string_view path) const {
+  while (path.starts_with("./")) path.remove_prefix(2);
+  const std::string_view first = path.substr(0, path.find('/'));
+  for (const Mount& mount : mounts) {
+    if (mount.name == first) return &mount;
+  }
+  return nullptr;
+}
+
+std::string PathMap::to_real(std::string_view path) const {
+  if (path.starts_with('/')) return std::string(path);
+  const Mount* mount = mount_of(path);
+  if (mount == nullptr) return {};
+  return mount->dir + std::string(path.substr(path.find(mount->name) + mount->name.size()));
+}
+
+std::string PathMap::with_real_paths(std::string_view text) const {
+  std::string result(text);
+  for (const Mount& mount : mounts) {
+    const std::string from = mount.name + "/";
+    const std::string shown = display_path(mount.dir);
+    const std::string to = shown == "." ? "" : shown + "/";
+    for (size_t at = 0; (at = result.find(from, at)) != std::string::npos;) {
+      const bool starts_path = at == 0 || !(is_word_char(result[at - 1]) || result[at - 1] == '/');
+      if (starts_path) result.replace(at, from.size(), to);
+      at += starts_path ? to.size() : from.size();
+    }
+  }
+  return result;
+}
+
+}  // namespace km

@@ -1,0 +1,49 @@
+#include "pipeline/goal_steps.hpp"
+
+#include "base/embedded.hpp"
+
+namespace km {
+
+Step new_step(const Goal& goal, std::string kind, std::string unit) {
+  return {.kind = std::move(kind),
+          .scope = goal.cell.project->name,
+          .origin = goal.cell.project->root,
+          .cell = goal.cell.name(),
+          .unit = std::move(unit),
+          .tool = goal.toolchain.gcc.id,
+          .env = goal.toolchain.env,
+          .paths = goal.paths(),
+          .huge_pages = !goal.shortcuts.plain,
+          .trouble = compiler_trouble,
+          .uncached = goal.shortcuts.plain ? "--plain shares nothing" : ""};
+}
+
+std::vector<Input> generated_headers(const Goal& goal) {
+  if (!goal.binary.spec->defaults.registration_header) return {};
+  return {{.name = "_generated/torch-ext/registration.h",
+           .text = std::string(embedded("templates/registration.h"))}};
+}
+
+Compile compile_of(const Goal& goal, const Unit& unit, bool includes_framework,
+                   CompileNotes& notes) {
+  const Shortcuts& shortcuts = goal.shortcuts;
+  Compile compile{.command = goal.command(unit),
+                  .blank = new_step(goal, "", unit.path),
+                  .generated = generated_headers(goal),
+                  .toolkit = goal.toolchain.cuda ? goal.toolchain.cuda->id : "",
+                  .program = goal.program,
+                  .framework_seal = goal.toolchain.framework.tree.seal,
+                  .notes = &notes};
+  if (includes_framework || shortcuts.always)
+    compile.cuts = {shortcuts.narrowing, shortcuts.slicing};
+  if (goal.binary.needs.torch && goal.cell.variant.framework != Framework::torch_stable)
+    compile.torch_headers = goal.framework_path("include");
+  // The extension's id differs between cells and commits.
+  if (!goal.id.empty() && unit.language != Language::cuda) {
+    const auto source = try_read_file(goal.cell.project->root / unit.path);
+    compile.shares_object = !source || !has(*source, "_EXTENSION_NAME");
+  }
+  return compile;
+}
+
+}  // namespace km

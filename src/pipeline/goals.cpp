@@ -1,0 +1,80 @@
+#include "pipeline/goals.hpp"
+
+#include "base/console.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+
+namespace km {
+namespace {
+
+Toolchain toolchain_for(const Needs& needs, const PlannedProject& planned, PinnedToolchains& pinned,
+                        FileDigests& digests) {
+  if (!planned.selection.host) return pinned.provide(needs);
+  Toolchain toolchain = host_toolchain(*planned.selection.host, needs, digests);
+  for (const std::string& name : needs.depends)
+    toolchain.depends.push_back(pinned.dependency(name, true));
+  for (const auto& [requirement, folders] : needs.headers) {
+    const auto installed = installed_headers(*planned.selection.host, requirement, folders);
+    toolchain.headers.push_back(installed ? *installed
+                                          : pinned.headers(requirement, folders, needs.cpu));
+  }
+  return toolchain;
+}
+
+}  // namespace
+
+Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptions& options,
+                    const BuildOptions& build, FileDigests& digests) {
+  const Strings before = split(get_env("NVCC_PREPEND_FLAGS"), " \t");
+  const Strings after = split(get_env("NVCC_APPEND_FLAGS"), " \t");
+  Strings overrides = before;
+  append(overrides, after);
+
+  const Shortcuts shortcuts{.plain = build.plain,
+                            .narrowing = !contains(build.no_shortcuts, "narrowing"),
+                            .slicing = !contains(build.no_shortcuts, "slicing"),
+                            .always = get_env("KERNMILL_ALWAYS_SLICE") == "1"};
+  const std::string program = digests.of(own_program());
+  const std::string site_packages = build.editable ? probe_host(false).site_packages : "";
+
+  Store store(toolchain_home(), {.offline = options.offline});
+  Goals goals;
+  for (const PlannedProject& planned : projects) {
+    const Project& project = planned.project;
+    PinnedToolchains pinned(store, planned.table, project.root, options.locked);
+    const Identity& identity = goals.identities[&project] =
+        project.hub ? identify(project, overrides, digests) : Identity{};
+    // A host toolchain takes a moment to identify.
+    std::vector<std::pair<Needs, Toolchain>> known;
+    for (const Cell& cell : planned.matrix.cells) {
+      Goal goal{.cell = cell,
+                .id = project.hub ? identity.extension_id(project, cell.variant.backend) : "",
+                .nvcc_before = before,
+                .nvcc_after = after,
+                .shortcuts = shortcuts,
+                .program = program,
+                .site_packages = site_packages};
+      if (!cell.compiled()) goals.all.push_back(goal);
+      for (const CellBinary& binary : cell.binaries) {
+        auto found = std::ranges::find(known, binary.needs, &std::pair<Needs, Toolchain>::first);
+        if (found == known.end()) {
+          found = known.emplace(found, binary.needs,
+                                toolchain_for(binary.needs, planned, pinned, digests));
+        }
+        goal.binary = binary;
+        goal.toolchain = found->second;
+        goals.all.push_back(goal);
+      }
+    }
+    try {
+      if (pinned.save())
+        console::print("pinned in " + display_path(project.root / "kernmill.lock"));
+    } catch (const Error& error) {
+      // A read-only checkout can still be built.
+      console::warning(fmt::format("the pins are not recorded: {}", error.what()));
+    }
+  }
+  return goals;
+}
+
+}  // namespace km

@@ -1,0 +1,40 @@
+#include "pipeline/link_cpu.hpp"
+
+#include "base/machine.hpp"
+#include "project/flag_paths.hpp"
+
+namespace km {
+
+std::string wide_cpu_flag(const CellBinary& binary, const fs::path& root) {
+  const Strings before = split(get_env("NVCC_PREPEND_FLAGS"), " \t");
+  const Strings after = split(get_env("NVCC_APPEND_FLAGS"), " \t");
+  std::string found;
+  for (const Unit& unit : binary.units) {
+    Strings flags = unit.flags;
+    if (unit.language == Language::cuda) {
+      flags.insert(flags.begin(), before.begin(), before.end());
+      append(flags, after);
+    }
+    std::string flag =
+        wide_cpu_flag(parse_flags(with_response_files(flags, root)), binary.needs.cpu);
+    if (found.empty() || is_native_flag(flag)) found = std::move(flag);
+  }
+  return found;
+}
+
+bool is_for_this_cpu(const Goal& goal) {
+  return is_native_flag(wide_cpu_flag(goal.binary, goal.cell.project->root));
+}
+
+Strings this_cpu_marks([[maybe_unused]] const Goal& goal) {
+#ifdef __x86_64__
+  if (is_for_this_cpu(goal) && __builtin_cpu_supports("sse4.2")) {
+    return {__builtin_cpu_supports("avx512vl") ? "-Wl,-z,x86-64-v4"
+            : __builtin_cpu_supports("avx2")   ? "-Wl,-z,x86-64-v3"
+                                               : "-Wl,-z,x86-64-v2"};
+  }
+#endif
+  return {};
+}
+
+}  // namespace km

@@ -1,0 +1,48 @@
+#include "pipeline/wheel_record.hpp"
+
+#include "base/embedded.hpp"
+
+namespace km {
+
+BuildRecord cell_record(const Cell& cell) {
+  BuildRecord record{.builder = std::string(program_version()),
+                     .variant = cell.compiled() ? cell.flavor() : "",
+                     .archs = to_strings(cell.archs())};
+  for (const CellBinary& binary : cell.binaries) {
+    if (!binary.spec->in_variant) record.targets.push_back(binary.spec->name);
+  }
+  return record;
+}
+
+WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& wheel,
+                                const BuiltCell& built, const Strings& made, FileDigests& digests) {
+  BuildRecord record = cell_record(built.cell());
+  record.release = project.release.version;
+  record.commit = project.release.commit;
+  const auto [dirty, is_new] = dirty_.try_emplace(project.distribution.root);
+  if (is_new && !record.commit.empty()) {
+    dirty->second = has_changes(project.distribution) || project.sources.edited_outside() ||
+                    !std::ranges::includes(made, untracked_among(project.sources.files()));
+  }
+  record.lineage = {.sources = project.sources.settled_digest(digests, made),
+                    .machine = project.sources.machine_digest(),
+                    .nvcc_variables = built.cell().needs.cuda ? nvcc_variables_digest() : "",
+                    .description = project.description,
+                    .made = made,
+                    .lacks = wheel.lacks};
+  record.dirty = dirty->second || built.identity->dirty;
+  if (!installed_) installed_ = Store(toolchain_home(), {}).list();
+  for (const BuiltBinary& binary : built.binaries) {
+    for (const Tree& tree : binary.goal->toolchain.trees()) {
+      if (tree.name.empty()) continue;
+      const auto pinned = std::ranges::find_if(
+          *installed_, [&](const Installed& some) { return some.tree.seal == tree.seal; });
+      record.toolchains[tree.seal.empty() ? tree.name : tree.name + "@" + tree.seal] =
+          pinned == installed_->end() ? Value::table() : pin_json(pinned->pin);
+    }
+  }
+  return {.name = fmt::format("{}/{}", wheel.name.dist_info(), kBuildRecord),
+          .text = record.json()};
+}
+
+}  // namespace km
