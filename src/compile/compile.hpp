@@ -35,8 +35,8 @@ struct CompileNotes {
 
 struct Compile {
   Invocation command;
-  // What all its steps start from: their labels, paths, environment and host compiler. If this is
-  // uncached, the command runs as it is.
+  // What all its steps start from: their labels, paths, environment and host compiler. Its first
+  // mount holds the sources. If it is uncached, the command runs as it is.
   Step blank;
   std::vector<Input> generated;  // headers that lie in no mount
   std::string toolkit;           // identifies nvcc's tools, by content

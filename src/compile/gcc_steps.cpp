@@ -22,7 +22,29 @@ std::string gap_in(const Trace& trace, const Step& step, const fs::path& dir) {
     if ((mount == nullptr || mount->seal.empty()) && !real.empty() && !is_file(real))
       return file + " was read, but is no plain file now";
   }
+  if (trace.listed_folder) return "it tries a whole folder of precompiled headers";
   return trace.used_file_time ? "it uses __TIMESTAMP__, so it runs every time" : "";
+}
+
+// For `#pragma once`, GCC takes two files with the same text and time for one. Keys hold no times.
+std::string twins_in(const Trace& trace, const Step& step) {
+  std::multimap<uintmax_t, std::string> by_size;
+  for (const std::string& file : trace.read) {
+    if (step.paths.mount_of(file) != step.paths.mounts.data()) continue;
+    const std::string real = step.paths.to_real(file);
+    std::error_code unreadable;
+    const uintmax_t size = fs::file_size(real, unreadable);
+    if (unreadable) continue;
+    for (auto [other, end] = by_size.equal_range(size); other != end; ++other) {
+      const std::string first = step.paths.to_real(other->second);
+      const auto text = try_read_file(real);
+      if (text && has(*text, "once") && text == try_read_file(first) &&
+          !fs::equivalent(first, real, unreadable))
+        return fmt::format("{} has the text of {}, so their times matter", file, other->second);
+    }
+    by_size.emplace(size, file);
+  }
+  return {};
 }
 
 // GCC asks these about the machine, which the key covers where it matters.
@@ -35,6 +57,7 @@ Reads traced_reads(const Step& step, const fs::path& dir, Exit& exit, const Trac
   if (!exit.ok()) return {.untracked = "it failed"};
   if (!searched) return {.untracked = "the compiler did not list its include folders"};
   Reads reads{.dirs = *searched, .untracked = gap_in(trace, step, dir)};
+  if (reads.untracked.empty()) reads.untracked = twins_in(trace, step);
   Strings prefixes;
   for (const std::string& folder : reads.dirs) {
     const std::string_view plain =

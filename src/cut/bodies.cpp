@@ -48,8 +48,8 @@ bool holds_generic_lambda_or_class(const Tokens& tokens, Span span) {
 }
 
 // A library's template may be all that uses a function of the unit. If that function is a template,
-// the use instantiates it, with its kernels and its messages. If it is private to the unit, the
-// compiler would call it unused.
+// the use instantiates it, with its kernels and its messages. If it, or a static member, is private
+// to the unit, the compiler would call it unused.
 bool templates_may_call_back(const UnitText& text, const std::vector<bool>& emptied,
                              const std::vector<bool>& launchers) {
   const Tokens& tokens = text.tokens();
@@ -65,6 +65,9 @@ bool templates_may_call_back(const UnitText& text, const std::vector<bool>& empt
     if (d.kind == Declaration::Kind::unknown) return true;
     if (d.kind == Declaration::Kind::variable && holds_generic_lambda_or_class(tokens, d.span))
       return true;
+    if (d.kind == Declaration::Kind::type && text.in_unnamed_namespace(i) &&
+        tokens.holds(d.body, "static"_w))
+      return true;
     if (d.kind != Declaration::Kind::function) continue;
     const bool is_private =
         text.in_unnamed_namespace(i) || (d.is_static && !d.is_inline && !d.is_member());
@@ -79,7 +82,7 @@ bool templates_may_call_back(const UnitText& text, const std::vector<bool>& empt
 
 std::vector<bool> bodies_to_empty(const UnitText& text, const Sight& sight,
                                   const std::vector<bool>& fixed,
-                                  const std::vector<bool>& launchers) {
+                                  const std::vector<bool>& launchers, bool same_as_host) {
   const Tokens& tokens = text.tokens();
   const DeviceFunctions device(text, sight);
   std::vector<bool> emptied(text.size());
@@ -98,7 +101,7 @@ std::vector<bool> bodies_to_empty(const UnitText& text, const Sight& sight,
     emptied[i] = !d.is_constructor || d.is_member() ||
                  !(d.is_specialisation || tokens.holds({d.heads.end, d.body.begin}, "="_w));
   }
-  if (templates_may_call_back(text, emptied, launchers)) {
+  if (!same_as_host || templates_may_call_back(text, emptied, launchers)) {
     for (uint32_t i = 0; i < text.size(); ++i) emptied[i] = emptied[i] && !text[i].is_template;
   }
   return emptied;

@@ -12,8 +12,9 @@ namespace km {
 inline constexpr std::string_view kEmptiedBody = "{throw;}";
 
 // Each vector has an entry for every declaration. The `fixed` ones and `launchers` keep theirs.
+// So do templates, unless the unit asks the same of them as in the host pass.
 std::vector<bool> bodies_to_empty(const UnitText& text, const Sight& sight,
                                   const std::vector<bool>& fixed,
-                                  const std::vector<bool>& launchers);
+                                  const std::vector<bool>& launchers, bool same_as_host);
 
 }  // namespace km

@@ -345,7 +345,12 @@ class Outliner {
     if (!opens_group(t_[at]) && t_[at] != "="_w && t_[at] != ","_w && t_[at] != ";"_w &&
         t_[at] != ":"_w)
       throw Lost{};
-    if (t_[at] == "("_w && plain) {
+    // No parameter begins with these.
+    const Word inner = t_[at + 1];
+    const bool initialises = ends_declarator(t_[t_.after(at)]) &&
+                             (inner == "<literal>"_w || inner == "<operator>"_w || inner == "&"_w ||
+                              inner == "{"_w || inner == "sizeof"_w);
+    if (t_[at] == "("_w && plain && !initialises) {
       d.kind = Kind::function;
       d.is_template = d.is_template || t_.holds({at, t_.after(at)}, "auto"_w);
       if (t_[first.last] == "operator"_w)

@@ -27,7 +27,8 @@ inline constexpr auto kFixedWords = std::to_array<std::string_view>({
     // Other keywords.
     "const", "volatile", "__restrict", "__restrict__", "__extension__", "catch", "class", "concept",
     "consteval", "constexpr", "constinit", "enum", "extern", "friend", "inline", "__inline",
-    "__inline__", "mutable", "namespace", "operator", "private", "protected", "public", "requires",
+    "__inline__", "__noinline__", "__inline_hint__",
+    "mutable", "namespace", "operator", "private", "protected", "public", "requires",
     "static", "static_assert", "_Static_assert", "struct", "template", "thread_local", "__thread",
     "try", "typedef", "typename", "union", "using", "virtual", "return", "new", "delete", "else",
     "do", "case", "sizeof", "co_return", "co_yield", "co_await", "goto", "and", "or", "not", "xor",

@@ -25,8 +25,7 @@ void UnitText::find_namespaces() {
     for (const uint32_t name : declarations_[i].names) {
       // Only its first opening must say that it is inline.
       const bool is_inline =
-          tokens_[name - 1] == "inline"_w ||
-          (tokens_[name - 1] == "namespace"_w && tokens_[name - 2] == "inline"_w);
+          tokens_[name - 1] == "inline"_w || tokens_[declarations_[i].span.begin] == "inline"_w;
       const auto [child, fresh] =
           children.try_emplace({inner, tokens_[name]}, is_inline ? inner : namespaces_.size());
       if (fresh && !is_inline) {

@@ -38,6 +38,9 @@ class UnitText {
   bool in_prelude(uint32_t declaration) const;
   // Whether it lies wholly in system headers, other than those of the toolkit that nvcc forces in.
   bool in_library(uint32_t declaration) const { return in_library_[declaration]; }
+  bool is_own(uint32_t declaration) const {
+    return !in_library(declaration) && !in_prelude(declaration);
+  }
   bool in_unnamed_namespace(uint32_t declaration) const;
   // Equal in two passes if it has the same text and lies in the same class and namespace.
   uint64_t fingerprint(uint32_t declaration) const;

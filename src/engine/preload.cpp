@@ -62,7 +62,7 @@ Trace Tracer::read() const {
     return list;
   };
   return {unwritten(TraceNote::read), unwritten(TraceNote::missing),
-          paths.contains(TraceNote::file_time)};
+          paths.contains(TraceNote::file_time), paths.contains(TraceNote::listed)};
 }
 
 }  // namespace km

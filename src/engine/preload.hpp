@@ -13,6 +13,7 @@ struct Trace {
   Strings read;
   Strings missing;
   bool used_file_time = false;
+  bool listed_folder = false;
 };
 
 // Compilers chase pointers through large heaps, so this saves them time. It changes no output.

@@ -10,7 +10,13 @@ namespace km {
 // Names a file that holds a TraceNotes.
 inline constexpr const char* kTraceVariable = "KERNMILL_TRACE_FILE";
 
-enum class TraceNote : char { read = 'r', missing = 'm', written = 'w', file_time = 't' };
+enum class TraceNote : char {
+  read = 'r',
+  missing = 'm',
+  written = 'w',
+  listed = 'l',
+  file_time = 't'
+};
 
 struct TraceNotes {
   std::atomic<size_t> used;  // past the end of `bytes` if notes were lost

@@ -71,8 +71,10 @@ FILE* fopen_noted(const char* path, const char* mode) {
 // GCC opens a precompiled header only once it has seen that there is one.
 int stat_noted(const char* path, struct stat* info) {
   const int result = fstatat(AT_FDCWD, path, info, 0);
-  const char* suffix = result == 0 ? nullptr : strrchr(path, '.');
-  if (suffix != nullptr && strcmp(suffix, ".gch") == 0) note(TraceNote::missing, path);
+  const char* suffix = strrchr(path, '.');
+  if (suffix == nullptr || strcmp(suffix, ".gch") != 0) return result;
+  if (result != 0) note(TraceNote::missing, path);
+  if (result == 0 && S_ISDIR(info->st_mode)) note(TraceNote::listed, path);
   return result;
 }
 

@@ -86,6 +86,8 @@ Strings windows_cuda_packages(const Table& table) {
   Strings packages = table.cuda_packages;
   // There, the driver's import library comes with the runtime's.
   std::erase(packages, "cuda-driver-dev");
+  // The job pins `cuda-version`, which decides the others.
+  for (std::string& package : packages) package.resize(std::min(package.find('='), package.size()));
   return packages;
 }
 

@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "cut/borrowing.hpp"
 #include "cut/cut.hpp"
 #include "cut/guards.hpp"
 
@@ -12,6 +13,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   std::string cut;
   try {
     cut = km::cut_device_pass(text, km::digest_host_pass(text), {true, true});
+    km::with_borrowed_text(header, text);
+    km::rewrite_operator_list("ATen/Functions.h", [&](const std::string& name) {
+      return km::has(name, "/ops/") ? header : "#include <ATen/ops/a.h>\n";
+    });
     km::require_no_type_names(header);
     km::require_kernels_of(header, text);
   } catch (const km::Error&) {

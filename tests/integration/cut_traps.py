@@ -89,6 +89,45 @@ EVERYDAY = {
 
 
 CUT = parse(r"""
+== inline_namespace_with_an_attribute
+namespace fw {
+template <class T> __device__ int width(T) { return 1; }
+inline namespace [[gnu::abi_tag("v2")]] v2 { inline __device__ int width(float) { return 4; } }
+}
+--
+__global__ void k(int* x) { *x = fw::width(1.f); }
+
+== constant_tables_that_only_the_host_reads
+template <class T> __device__ constexpr T table[2] = {1, 2};
+inline int load(double* to) { return cudaMemcpyFromSymbol(to, table<double>, 8); }
+--
+int run(double* to) { return load(to); }
+__global__ void k(int* x) { *x = 1; }
+
+== launcher_that_is_defined_after_its_use
+#if OLD
+constexpr int kTiles = 2;
+#else
+constexpr int kTiles = 1;
+#endif
+template <int N> void kick(int*);
+inline void kick_early(int* x) { kick<kTiles>(x); }
+template <int N> __global__ void tiled(int* x) { *x = N; }
+template <int N> void kick(int* x) { tiled<N><<<1, 1>>>(x); }
+--
+void run(int* x) { kick<1>(x); kick_early(x); }
+
+== unnamed_types_keep_their_numbers
+enum { first_unused };
+typedef struct { int x; } SecondUnused;
+static struct { int x; } third_unused;
+inline auto fourth_unused = [] { return 1; };
+namespace elsewhere { enum { fifth_unused }; struct Outer { enum { sixth_unused }; }; }
+--
+enum { mine = 3 };
+template <class T> __device__ __noinline__ int pass(T v) { return v * threadIdx.x; }
+__global__ void k(int* x) { *x = pass(mine); }
+
 == framework_overloads_by_arch
 namespace fw {
 struct Half { float v; };
@@ -333,12 +372,39 @@ SIZED = "template <int N> __global__ void sized(int* x) { *x = N; }\n"
 # Each is named for words of the reason why it is compiled whole.
 WHOLE = parse(r"""
 == instantiates_a_kernel
-template <int N> void start(int*);
-inline void early(int* x) { start<1>(x); }
+template <class T> void early_with(T tag, int* x) { start(tag, x); }
+struct Tag {};
+inline void early(int* x) { early_with(Tag{}, x); }
 template <int N> __global__ void sized(int* x) { *x = N; }
-template <int N> void start(int* x) { sized<N><<<1, 1>>>(x); }
+template <class T> void start(T, int* x) { sized<sizeof(T)><<<1, 1>>>(x); }
 --
 void launch(int* x) { early(x); }
+
+== may_ask_about
+namespace fw {
+struct Half {};
+template <class T, class = void> struct Fast { enum { value = 2 }; };
+template <class T> struct Fast<T, decltype(fast(T{}))> { enum { value = 1 }; };
+inline int describe() { return Fast<Half>::value; }
+}
+--
+namespace fw { inline __device__ void fast(Half) {} }
+__global__ void k(int* x) { *x = fw::Fast<fw::Half>::value; }
+
+== before_it_is_declared
+struct Late;
+template <class T, int = 1> struct Whole { enum { value = 0 }; };
+template <class T> struct Whole<T, sizeof(T)> { enum { value = 1 }; };
+static_assert(Whole<Late>::value == 0);
+--
+struct Late {};
+__global__ void k(int* x) { *x = Whole<Late>::value; }
+
+== of_device_variables
+template <class T> __constant__ T scale(1);
+inline void get(void* p) { cudaMemcpyFromSymbol(p, scale<double>, 8); }
+--
+__global__ void k(int* x) { *x = 1; }
 
 == may_spell_a_type
 template <class T> struct Box { using type = T; };
@@ -375,6 +441,36 @@ __global__ void modern(int* x) { *x = 9; }
 
 
 MESSAGES = parse(r"""
+== error_in_a_library_template_for_a_member_that_only_the_host_has
+template <class T> bool less(T a, T b) { return a < b; }
+--
+struct P {
+#ifndef __CUDA_ARCH__
+  bool operator<(const P&) const { return true; }
+#endif
+};
+bool order(P a, P b) { return less(a, b); }
+__global__ void k(int* x) { *x = 1; }
+
+== error_in_a_library_template_for_a_constant_of_one_arch
+#if OLD
+constexpr int kBase = 32;
+#else
+constexpr int kBase = 16;
+#endif
+constexpr int kShared = 2 * kBase;
+template <int N> void reserve() { static_assert(N <= 48, "too much"); }
+--
+void prepare() { reserve<kShared>(); }
+__global__ void k(int* x) { *x = 1; }
+
+== warnings_but_none_for_a_member_that_only_a_library_uses
+template <class C> int blocks(int n) { return n / C::kBlock; }
+--
+namespace { struct Config { static constexpr int kBlock = 32; }; }
+int grid(int n) { return blocks<Config>(n); }
+__global__ void k(int* x) { int unused; *x = 1; }
+
 == error_in_a_kernel
 __global__ void k(int* x) {
 #if OLD

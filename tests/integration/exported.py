@@ -138,6 +138,7 @@ def fake_python(folder):
         #else
         #define PyMODINIT_FUNC extern "C" void*
         #endif
+        typedef void PyObject;
         struct PyModuleDef { long head; const char *name, *doc; long size; void *a,*b,*c,*d,*e; };
         extern "C" void* PyModule_Create2(PyModuleDef*, int);
         #define PyModule_Create(definition) PyModule_Create2(definition, 3)

@@ -110,16 +110,20 @@ def kernel_instance(rng):
                 "void go() { fw::gpu::used(); }",
             ),
             (
-                f"template <int N> void start(); inline void early() {{ start<4>(); }} {kernel} {start}",
+                f"template <int N> void start(); inline void early() {{ start<4>(); }}"
+                f" {kernel} {start}",
                 "void go() { fw::gpu::early(); }",
             ),
             (
                 f"{kernel} template <class F> void each(F f) {{ f(Tag<5>{{}}); f(Tag<6>{{}}); }}",
-                "void go() { fw::gpu::each([](auto t) { fw::gpu::fill<decltype(t)::value><<<1, 1>>>(nullptr); }); }",
+                "void go() { fw::gpu::each([](auto t) {"
+                " fw::gpu::fill<decltype(t)::value><<<1, 1>>>(nullptr); }); }",
             ),
             (
-                f"{kernel} template <int N> struct Guard {{ ~Guard() {{ fill<N><<<1, 1>>>(nullptr); }} }};"
-                " struct Holder { Guard<7> guard; }; inline void scope() { Holder holder; (void)0; }",
+                f"{kernel} template <int N> struct Guard {{"
+                f" ~Guard() {{ fill<N><<<1, 1>>>(nullptr); }} }};"
+                " struct Holder { Guard<7> guard; };"
+                " inline void scope() { Holder holder; (void)0; }",
                 "",
             ),
             (
@@ -145,7 +149,8 @@ def device_body(rng):
                 "T().x[0] + 1",
             ),
             (
-                "struct B { BOTH virtual int v() const { return 0; } BOTH int call() const { return v(); } };"
+                "struct B { BOTH virtual int v() const { return 0; }"
+                " BOTH int call() const { return v(); } };"
                 " struct D : B { BOTH int v() const { return @; } };",
                 "D().call()",
             ),
@@ -170,7 +175,8 @@ def structured_binding(rng):
         namespace fw::pairs {{ struct P {{ int a = 1, b = 2; }};
         template <int I> BOTH int get(P p) {{ return p.a + I + {rng.randint(3, 99)}; }} }}
         template <> struct std::tuple_size<fw::pairs::P> {{ static constexpr int value = 2; }};
-        template <std::size_t I> struct std::tuple_element<I, fw::pairs::P> {{ using type = int; }};"""
+        template <std::size_t I>
+        struct std::tuple_element<I, fw::pairs::P> {{ using type = int; }};"""
     source = "inline BOTH int second() { auto [x, y] = fw::pairs::P(); return x * 0 + y; }"
     return Scene(header, source, host="second()", device="second()")
 

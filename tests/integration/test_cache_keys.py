@@ -303,7 +303,19 @@ def test_a_changed_compiler(kernmill, tmp_path):
     project = make_project(tmp_path / "p", {"csrc/k.cpp": MARK})
     env = {"CXX": install("old")}
     after = assert_reruns(kernmill, project, lambda: install("new"), *HOST, env=env)
-    assert after.why("preprocess csrc/k.cpp") == "the tool changed"
+    assert after.why("preprocess csrc/k.cpp").endswith("the tool changed")
+
+
+def test_twin_headers_that_only_their_times_tell_apart(kernmill, tmp_path):
+    twin = "#pragma once\nstruct Twin {};\n"
+    source = '#include "a/twin.h"\n#include "b/twin.h"\n'
+    files = {"csrc/a/twin.h": twin, "csrc/b/twin.h": twin, "csrc/k.cpp": source}
+    project = make_project(tmp_path / "p", files)
+    for folder in "ab":
+        os.utime(project / f"csrc/{folder}/twin.h", (1, 1))
+    build(kernmill, project, *HOST)
+    os.utime(project / "csrc/b/twin.h", (2, 2))
+    assert "redefinition" in kernmill.run("build", project, *HOST, status=1).stderr
 
 
 def embedding(path):

@@ -52,7 +52,9 @@ def test_build_passes_over_the_projects_that_are_only_for_wheels(warm_kernmill, 
 def test_one_plan_holds_all_examples_for_both_cpus(kernmill):
     # As a shell expands examples/*, with the README and the demo.
     paths = sorted(path for path in ROOT.glob("examples/*") if path.name != "__pycache__")
-    plan = kernmill.json("plan", *paths, *MATRIX, "--cpu", "x86_64,aarch64")
+    plan = kernmill.json(
+        "plan", *paths, "--torch", "2.11", "--cuda", "13.0", "--cpu", "x86_64,aarch64"
+    )
     assert plan["left_out"] == []
     cells = {(cell["project"], cell["cpu"]) for cell in plan["cells"] if cell["backend"] == "cuda"}
     compiled = [name for name in EXAMPLES if name != "silu-and-mul"]

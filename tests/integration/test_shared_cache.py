@@ -85,8 +85,8 @@ def test_another_machine_runs_nothing_and_fetches_only_what_it_needs(machines, f
     built = machine.run(env={"KERNMILL_SHARED_CACHE": filled})
     assert (built.ran, built.output) == ({}, wheel)
     assert (built.shared["hits"], built.shared["uploaded"]) == (7, 0)
-    # The library, and the list of names that the preprocessors looked for.
-    assert len(contents(machine.kernmill.cache / "v1/blobs")) == 2
+    # The library, and the two lists of names that the compilers looked for.
+    assert len(contents(machine.kernmill.cache / "v1/blobs")) == 3
     again = machine.run("--shared-cache", filled, "--shared-cache-read-only")
     assert (again.ran, again.shared["downloaded"]) == ({}, 0)
 

@@ -45,7 +45,7 @@ VARIED = """
 def planting(tmp_path):
     """The environment for compilers that define REFERENCE in the reference's steps only."""
     gcc = f"""
-        case "$*" in *"-c _src/"*) set -- -DREFERENCE "$@" ;; esac
+        case "$*" in *headers.d*) ;; *"-c _src/"*) set -- -DREFERENCE "$@" ;; esac
         exec {quote(shutil.which("g++"))} "$@"
     """
     env = {"CXX": write_script(tmp_path / "wrapper/g++", gcc)}

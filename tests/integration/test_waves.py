@@ -47,19 +47,20 @@ def counts(built):
 def drop_compile_records(kernmill):
     """After this, only a summary can spare a compile."""
     for path in stored(kernmill, "records"):
-        if b"\n-c\n" in path.read_bytes():
+        if b"\n-c\n" in path.read_bytes() and b"glue.cpp" not in path.read_bytes():
             path.unlink()
 
 
 def test_waves_give_the_bytes_counts_and_notes_of_one_graph(kernmill, tmp_path):
     warns = "int unused() { int spare; return 1; }"
     files = {"csrc/k.cu": KERNEL + warns, "csrc/w.cpp": "#warning mind this\n"}
-    project = make_project(tmp_path / "p", files, flags=["-O0"])
-    args = (project, *TWO_CELLS, "--cuda", "13.0", "--archs", "8.0,9.0")
-    first = build(kernmill, *args, env=WAVES)
-    whole = build(kernmill, *args)
+    project = make_project(tmp_path / "p", files, flags=["-Xcicc=-O3"])
+    args = (project, *TWO_CELLS, "--cuda", "13.0", "--archs", "8.0,9.0", "--no-shortcuts=slicing")
+    cuts = {"KERNMILL_ALWAYS_SLICE": "1"}
+    first = build(kernmill, *args, env=WAVES | cuts)
+    whole = build(kernmill, *args, env=cuts)
     drop_compile_records(kernmill)
-    again = build(kernmill, *args, env=WAVES)
+    again = build(kernmill, *args, env=WAVES | cuts)
     assert whole.ran == again.ran == {}
     assert first.libraries == whole.libraries == again.libraries
     assert counts(first) == counts(whole) == counts(again)

@@ -141,6 +141,16 @@ TEST(Cutting, LeavesToTheDevicePassWhatTheHostHasNotSeen) {
               HasSubstr("only device code specialises `H`"));
 }
 
+TEST(Cutting, KeepsWhatUsesANameThatOnlyTheHostHas) {
+  const std::string library = "inline int f(int x) { return on_host(x); }";
+  const std::string host = digest_host_pass(pass(library, "", "int on_host(int);"));
+  const auto cut = [&](const char* before) {
+    return cut_device_pass(pass(library, "", before), host, kBoth);
+  };
+  EXPECT_THAT(cut(""), HasSubstr("on_host(x)"));
+  EXPECT_THAT(cut("int on_host(int);"), Not(HasSubstr("on_host(x)")));
+}
+
 TEST(Cutting, KeepsPragmasAboutMessages) {
   EXPECT_THAT(
       cut_pass(pass("inline void f() {\n#pragma nv_diag_suppress 177\n#pragma unroll\n}", "")),
