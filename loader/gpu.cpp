@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "formats/gpu_support.hpp"
 #include "loader/symbols.hpp"
 
 namespace km::loader {

@@ -18,7 +18,4 @@ inline void* loaded_library(const std::string& name) {
   return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
 }
 
-// CUDA's libraries give 12.8 as 12080.
-inline Version cuda_version_of(int number) { return {number / 1000, number % 1000 / 10}; }
-
 }  // namespace km::loader

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "formats/gpu_support.hpp"
 #include "loader/failure.hpp"
 #include "loader/symbols.hpp"
 

@@ -119,7 +119,7 @@ def main() -> None:
     prefix = libraries.build(WORK, tools, args.jobs, args.newest)
     tree = compile_kernmill(tools, prefix, args.jobs)
     (tree / NOTICE).write_text(notice(prefix))
-    for name in ("LICENSE", "README.md"):
+    for name in ("CHANGELOG.md", "LICENSE", "README.md"):
         shutil.copy(ROOT / name, tree)
     shutil.copytree(ROOT / "docs", tree / "docs")
     program = tree / "bin/kernmill"

@@ -104,6 +104,12 @@ void print_ci_advice(const WorkflowProject& project, const WorkflowOptions& opti
         "the CUDA jobs for Windows fail until the repository's variable "
         "KERNMILL_TORCH_INDEX names an index of Torch's CUDA builds");
   }
+  for (const auto& [system, cells] : project.platforms) {
+    if (!project.has_tests || contains(options.untested, system)) continue;
+    console::print(fmt::format(
+        "no job tests the builds for {0}, so releases fail; `--untested {0}` releases them",
+        system));
+  }
   const auto has_cuda = [](const auto& cpu) { return contains(cpu.second, "cuda"); };
   if (!project.has_tests) {
     console::warning("the project has no tests folder, so nothing is tested");
@@ -192,7 +198,7 @@ void add_ci(Subcommand root) {
       .value_name("LABEL");
   command.option("--gpu-runner", own.gpu_runner, "For the CUDA tests").value_name("LABEL");
   command.list("--untested", own.untested,
-               "Backends, CPUs, CUDA versions or variants that a release need not test");
+               "Backends, CPUs, systems, CUDA versions or variants that a release need not test");
   command.list("--branches", own.branches, "Whose pushes are built (default: main,master)");
   command.count("--timeout", own.timeout, "Minutes for a job that compiles (default: 360)");
   command.count("--retention", own.retention, "Days to keep artifacts (default: 14)");

@@ -91,7 +91,8 @@ void parse_into(Flags& flags, const Strings& words, bool forwarded) {
     if (flag.has(kNamesArchs) && flag.value == "native") flag.effects |= kUntracked;
     flags.push_back(flag);
     if (flag.has(kForwards))
-      parse_into(flags, split(flag.value, has(flag.name, "Xlinker") ? "," : ", "), true);
+      parse_into(flags, split(flag.value, is_one_of(flag.name, {"-Xlinker", "-Wl,"}) ? "," : ", "),
+                 true);
   }
 }
 

@@ -44,7 +44,7 @@ Includes scan_includes(std::string_view source) {
       if (rest.starts_with('(')) take_name(skip_space(rest.substr(1)), found);
     });
   }
-  for (const std::string_view word : {"include", "import"}) {
+  for (const std::string_view word : {"include", "import", "embed"}) {
     after_each(text, word, [&](std::string_view before, std::string_view rest) {
       const std::string_view lead = before.substr(0, before.find_last_not_of(" \t\r\n\\") + 1);
       const bool directive = lead.ends_with('#') || lead.ends_with("%:") || lead.ends_with("*/");
@@ -52,7 +52,27 @@ Includes scan_includes(std::string_view source) {
       if (directive && !take_name(rest, found) && word == "include") found.computed = true;
     });
   }
+  after_each(text, ".incbin", [&](std::string_view, std::string_view rest) {
+    // In a C string its quotes are escaped, and in a raw one they are not.
+    const size_t start = rest.starts_with("\\\"") ? 2 : rest.starts_with('"') ? 1 : 0;
+    const std::string_view name = rest.substr(start, rest.find_first_of("\\\"\n", start) - start);
+    if (start == 0 || name.empty() || name[0] == ' ') {
+      found.computed_data = true;
+    } else {
+      found.angled.emplace_back(name);
+    }
+  });
   return found;
+}
+
+Strings quoted_names(std::string_view text) {
+  Strings names;
+  for (size_t at = 0; (at = text.find('"', at)) != std::string_view::npos;) {
+    const size_t end = text.find_first_of("\\\"\n", ++at);
+    if (end != std::string_view::npos && end > at && text[end] != '\n')
+      names.emplace_back(text.substr(at, end - at));
+  }
+  return names;
 }
 
 }  // namespace km

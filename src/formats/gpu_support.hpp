@@ -18,4 +18,7 @@ Version cuda_of_ptx(const Version& ptx);
 Version cuda_of_gpu(const Arch& gpu);
 Version cuda_of_zstd_fatbins();
 
+// CUDA's libraries give 12.8 as 12080.
+inline Version cuda_version_of(int number) { return {number / 1000, number % 1000 / 10}; }
+
 }  // namespace km

@@ -61,18 +61,90 @@ std::map<std::string, std::string> stage_tree(const Distribution& distribution,
   return copies;
 }
 
-// What tells that a file was written, by path from the root. A hook that only touches a tracked
-// file has not made it.
-std::map<std::string, std::string> package_stamps(const Distribution& distribution) {
-  std::map<std::string, std::string> stamps;
-  for (const PackageFile& file :
-       package_files(distribution, {.before_hook = true, .ignored_too = true})) {
-    stamps[file.origin] =
-        file.state.standing == Standing::tracked
-            ? sha256_file(file.source)
-            : std::to_string(fs::last_write_time(file.source).time_since_epoch().count());
+// Finds the files of the packages that a hook makes. To write to a file is not to make it, as a
+// formatter shows, so one that git does not track must be new, or else as a hook last left it. The
+// project keeps a list of those.
+class HookWatch {
+ public:
+  explicit HookWatch(const Distribution& distribution)
+      : distribution_(distribution), list_(distribution.root / ".kernmill-hook/made") {
+    const Strings marks = split(read_text_if_any(list_), "\n");
+    listed_ = {marks.begin(), marks.end()};
+    for (const PackageFile& file : files(false)) shipping_.insert(file.origin);
+    for (const PackageFile& file : files(true)) {
+      before_[file.origin] = stamp_of(file);
+      if (is_private(file) && (listed_.empty() || !listed_.contains(mark_of(file))))
+        users_.insert(file.origin);
+    }
   }
-  return stamps;
+
+  // Adds to `made`. Returns the ignored files of the user's that the hook has written to.
+  Strings finish(std::set<std::string>& made) const {
+    std::set<std::string> marks;
+    Strings doubtful;
+    for (const PackageFile& file : files(true)) {
+      const std::string& path = file.origin;
+      const bool written = !before_.contains(path) || before_.at(path) != stamp_of(file);
+      if (is_private(file) && !users_.contains(path)) marks.insert(mark_of(file));
+      if (!written) continue;
+      if (!users_.contains(path) ||
+          (file.state.standing == Standing::ignored && shipping_.contains(path))) {
+        made.insert(path);
+      } else if (!shipping_.contains(path)) {
+        doubtful.push_back(path);
+      }
+    }
+    if (marks != listed_) {
+      write_file(list_.parent_path() / ".gitignore", "*\n");
+      write_file(list_, join({marks.begin(), marks.end()}, "\n"));
+    }
+    return doubtful;
+  }
+
+ private:
+  std::vector<PackageFile> files(bool ignored_too) const {
+    return package_files(distribution_, {.before_hook = true, .ignored_too = ignored_too});
+  }
+
+  static bool is_private(const PackageFile& file) {
+    return file.state.standing >= Standing::untracked;
+  }
+
+  static std::string mark_of(const PackageFile& file) {
+    return sha256_parts({file.origin, sha256_file(file.source)});
+  }
+
+  // A hook that only touches a tracked file has not made it.
+  static std::string stamp_of(const PackageFile& file) {
+    return file.state.standing == Standing::tracked
+               ? sha256_file(file.source)
+               : std::to_string(fs::last_write_time(file.source).time_since_epoch().count());
+  }
+
+  const Distribution& distribution_;
+  const fs::path list_;
+  std::set<std::string> listed_;
+  std::set<std::string> shipping_;  // even with no hook
+  std::set<std::string> users_;     // that git does not track, and no hook has made
+  std::map<std::string, std::string> before_;
+};
+
+void run_watched(const Hook& hook, const Distribution& distribution, const fs::path& stage,
+                 std::set<std::string>& made) {
+  const HookWatch watch(distribution);
+  try {
+    run_hook(hook, distribution.root, stage);
+  } catch (const Error&) {
+    // What it has made so far is not the user's in the next run.
+    watch.finish(made);
+    throw;
+  }
+  // To ship one may leak it, and to leave it out may break the wheel.
+  if (const Strings doubtful = watch.finish(made); !doubtful.empty()) {
+    throw Error("the hook wrote to ignored files that were there before it: " + some_of(doubtful),
+                "delete those that it generates, or list each under `include` or `exclude` in "
+                "[tool.kernmill.package]");
+  }
 }
 
 }  // namespace
@@ -98,11 +170,7 @@ WheelContents gather_contents(const Distribution& distribution, const fs::path& 
   std::map<std::string, std::string> copies;
   if (!hook.argv.empty()) {
     copies = stage_tree(distribution, stage);
-    auto before = package_stamps(distribution);
-    run_hook(hook, distribution.root, stage);
-    for (const auto& [path, stamp] : package_stamps(distribution)) {
-      if (before[path] != stamp) made.insert(path);
-    }
+    run_watched(hook, distribution, stage, made);
   }
   WheelContents contents;
   // A hook that imports the staged package leaves bytecode.

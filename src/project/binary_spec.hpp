@@ -81,6 +81,7 @@ struct BinarySpec {
   // "name==version" of a Python package, and include folders in it.
   std::vector<std::pair<std::string, Strings>> headers;
   LinkSpec link;
+  Strings response_files;  // whose words its flags now hold, from the root
   Defaults defaults;
 
   // A kernel's binding, or all of a target.

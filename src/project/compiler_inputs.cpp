@@ -5,30 +5,51 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "compilers/flags.hpp"
 #include "compilers/includes.hpp"
 #include "project/distribution.hpp"
+#include "project/flag_paths.hpp"
 
 namespace km {
 namespace {
 
-Strings all_flags(const Project& project) {
-  Strings flags;
+// With those in nvcc's option files, and without those that only hand others on.
+Flags all_flags(const Project& project) {
+  Flags flags;
+  const auto add = [&](const Strings& words) {
+    append(flags, parse_flags(with_response_files(words, project.root)));
+  };
   for (const BinarySpec* binary : project.binaries()) {
     for (const SourceGroup& group : binary->groups) {
-      for (const Strings* some : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags})
-        append(flags, *some);
+      for (const Strings* some : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags}) add(*some);
     }
-    append(flags, binary->link.flags);
+    add(binary->link.flags);
+    for (const std::string& path : binary->response_files)
+      append(flags, parse_flags({(path.starts_with('/') ? "@" : "@{root}/") + path}));
   }
+  std::erase_if(flags, [](const Flag& flag) { return flag.has(kForwards); });
+  // A value that is handed on in a flag of its own.
+  for (size_t i = 0; i + 1 < flags.size(); ++i) {
+    if (flags[i].value.empty() && flags[i].has(kReadsPath | kWritesPath | kLibrary))
+      flags[i].value = std::exchange(flags[i + 1], {}).value;
+  }
+  std::erase_if(flags, [](const Flag& flag) { return flag.has(kWritesPath); });
   return flags;
 }
 
+// nvcc takes lists, but a name may have a comma too.
+Strings readings_of(const Flag& flag) {
+  Strings values = split(flag.value, ",");
+  append_new(values, {flag.value});
+  return values;
+}
+
 // Such as "lib/libold.a" of "{root}/lib/libold.a", or "lib" of "-L{root}/lib".
-Strings paths_in_flags(const Project& project) {
+Strings paths_in_flags(const Flags& flags) {
   constexpr std::string_view kRoot = "{root}";
   Strings paths;
-  for (const std::string& flag : all_flags(project)) {
-    for (const std::string& word : flag.starts_with(kRoot) ? Strings{flag} : split(flag, ",")) {
+  for (const Flag& flag : flags) {
+    for (const std::string& word : readings_of(flag)) {
       if (const size_t at = word.find(kRoot); at != std::string::npos)
         paths.push_back(read_path("./" + word.substr(at + kRoot.size())));
     }
@@ -37,21 +58,38 @@ Strings paths_in_flags(const Project& project) {
   return paths;
 }
 
-// Of the files that flags name, only headers and libraries are sure to be no output of the build.
-Strings absolute_paths(const Project& project) {
+// If the table does not say that a flag reads its file, only a header or library is sure to be no
+// output of the build.
+Strings absolute_paths(const Project& project, const Flags& flags) {
   Strings paths = project_inputs(project);
   std::erase_if(paths, [](const std::string& path) { return !path.starts_with('/'); });
-  for (const std::string& flag : all_flags(project)) {
-    for (const std::string& word : split(flag, ",=")) {
-      const size_t at = word.find('/');
-      const bool joined = word.starts_with('-') && !has_any(word.substr(0, at), {"{root}", "."});
-      if (at == std::string::npos || (at != 0 && !joined) || flag.starts_with("-D")) continue;
-      const std::string path = word.substr(at);
-      if (is_dir(path) || (is_file(path) && (is_header(path) || is_binary(path))))
+  for (const Flag& flag : flags) {
+    for (const std::string& path : readings_of(flag)) {
+      if (!path.starts_with('/') || flag.has(kDefines)) continue;
+      if (is_dir(path) ||
+          (is_file(path) && (flag.has(kReadsPath) || is_header(path) || is_binary(path))))
         paths.push_back(path);
     }
   }
-  drop_repeats(paths);
+  return paths;
+}
+
+// Only those that are linked, since the folder may be /usr/lib.
+Strings searched_libraries(const Project& project, const Flags& flags) {
+  Strings names;
+  for (const Flag& flag : with_effect(flags, kLibrary)) append(names, readings_of(flag));
+  for (const BinarySpec* binary : project.binaries()) append(names, binary->link.libraries);
+  Strings paths;
+  for (const Flag& flag : with_effect(flags, kLibraryFolder)) {
+    for (const fs::path folder : readings_of(flag)) {
+      if (folder.is_relative()) continue;
+      for (const std::string& name : names) {
+        for (const char* ending : {".so", ".a"})
+          paths.push_back(folder /
+                          (name.starts_with(':') ? name.substr(1) : "lib" + name + ending));
+      }
+    }
+  }
   return paths;
 }
 
@@ -69,7 +107,8 @@ class InputSearch {
       spelled.insert(target.patterns.begin(), target.patterns.end());
     for (const std::string& path : project_inputs(project_))
       add_named(path, spelled.contains(path));
-    for (const std::string& path : paths_in_flags(project_)) {
+    const Flags flags = all_flags(project_);
+    for (const std::string& path : paths_in_flags(flags)) {
       add_named(path, true);
       if (path == ".") continue;
       for (const std::string& name : folder_entries(project_.root / path)) {
@@ -85,6 +124,7 @@ class InputSearch {
 
     follow_includes();
     if (computed_ && absolute_.empty()) add_every_header();
+    if (computed_data_ && absolute_.empty()) add_every_named_file(flags);
     return std::move(inputs_);
   }
 
@@ -109,7 +149,11 @@ class InputSearch {
 
   void try_header(const fs::path& folder, const std::string& name) {
     const fs::path way = folder / name;
-    if ((way.is_absolute() && folder.is_relative()) || !tried_.insert(way).second) return;
+    if (!tried_.insert(way).second) return;
+    if (way.is_absolute() && absolute_.empty()) {
+      if (is_file(way)) inputs_.absolute.push_back(way);
+      return;
+    }
     const fs::path file = project_.root / way;
     if (access(file.c_str(), F_OK) != 0) {
       if (errno != EACCES || way.is_absolute()) return;
@@ -135,10 +179,12 @@ class InputSearch {
       if (!is_native_source(path) && is_binary(file)) continue;
       const Includes found = scan_includes(read_file(file));
       computed_ = computed_ || found.computed;
+      computed_data_ = computed_data_ || found.computed_data;
       for (const std::string& name : found.quoted) try_header(path.parent_path(), name);
       for (const Strings* names : {&found.quoted, &found.angled}) {
         for (const std::string& name : *names) {
           if (!names_.insert(name).second) continue;
+          if (name.starts_with('/')) try_header({}, name);
           for (const std::string& folder : searched_) try_header(folder, name);
         }
       }
@@ -154,6 +200,24 @@ class InputSearch {
     inputs_.possible.merge(tree_.choose(".", {.kind = is_native_source}));
   }
 
+  void add_every_named_file(const Flags& flags) {
+    Strings names;
+    for (const std::string& file : scanned_) {
+      if (is_native_source(file)) append(names, quoted_names(read_file(file)));
+    }
+    for (const Flag& flag : with_effect(flags, kDefines)) append(names, quoted_names(flag.value));
+    for (const BinarySpec* binary : project_.binaries())
+      append(names, quoted_names(join(binary->defines, "\n")));
+    drop_repeats(names);
+    for (const std::string& folder : searched_) {
+      for (const std::string& name : names) {
+        const fs::path path = (fs::path(folder) / name).lexically_normal();
+        if (path.is_relative() && is_file(project_.root / path))
+          inputs_.possible.emplace(path, tree_.file(path, false));
+      }
+    }
+  }
+
   const Project& project_;
   SourceTree& tree_;
   const Strings absolute_;
@@ -164,6 +228,7 @@ class InputSearch {
   std::unordered_set<std::string> names_;  // that were looked for in `searched_`
   std::unordered_set<std::string> scanned_;
   bool computed_ = false;
+  bool computed_data_ = false;
 };
 
 }  // namespace
@@ -172,12 +237,18 @@ CompilerInputs compiler_inputs(const Project& project, SourceTree& tree) {
   return InputSearch(project, tree).run();
 }
 
-MachineInputs machine_inputs(const Project& project, SourceTree& tree) {
-  MachineInputs inputs{.named = absolute_paths(project)};
+MachineInputs machine_inputs(const Project& project, SourceTree& tree, const Strings& included) {
+  const Flags flags = all_flags(project);
+  MachineInputs inputs{.named = absolute_paths(project, flags)};
+  append(inputs.named, included);
+  drop_repeats(inputs.named);
   if (inputs.named.empty()) return inputs;
   const CompilerInputs all = InputSearch(project, tree, inputs.named).run();
   for (const auto& [path, file] : all.files) {
     if (path.starts_with('/')) inputs.files.push_back(path);
+  }
+  for (const std::string& path : searched_libraries(project, flags)) {
+    if (is_file(path)) append_new(inputs.files, {path});
   }
   return inputs;
 }

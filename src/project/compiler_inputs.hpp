@@ -15,18 +15,21 @@ struct CompilerInputs {
   SourceFiles files;
   Strings included;  // those of them that only an `#include` names
   Strings folders;   // to search, by `include` or by a flag
-  // Empty, unless there is an `#include MACRO`, which may mean any C, C++ or CUDA file.
+  // An `#include MACRO` may mean any C, C++ or CUDA file, and a macro's `.incbin` any file that a
+  // string names.
   SourceFiles possible;
+  Strings absolute;  // the files of this machine that sources include by such a path
 };
 
 CompilerInputs compiler_inputs(const Project& project, SourceTree& tree);
 
 // What the compilers may read by an absolute path, so that it may differ between machines.
 struct MachineInputs {
-  Strings named;  // the folders and files in the manifest that this machine has
+  Strings named;  // the folders and files in the manifest and sources that this machine has
   Strings files;
 };
 
-MachineInputs machine_inputs(const Project& project, SourceTree& tree);
+// `included` is `CompilerInputs::absolute`.
+MachineInputs machine_inputs(const Project& project, SourceTree& tree, const Strings& included);
 
 }  // namespace km

@@ -5,6 +5,67 @@
 namespace km {
 namespace {
 
+// As gcc splits it.
+Strings response_words(std::string_view text) {
+  Strings words;
+  bool within = false;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (quote == 0 && has(" \t\r\n\f\v", {&c, 1})) {
+      within = false;
+      continue;
+    }
+    if (!std::exchange(within, true)) words.emplace_back();
+    if (c == '\\') {
+      words.back() += text.substr(++i, 1);
+    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
+// One that is missing or names itself stays, for the compiler to report.
+class ResponseReader {
+ public:
+  ResponseReader(const fs::path& root, Strings& files) : root_(root), files_(files) {}
+
+  Strings expand(const Strings& flags) {
+    Strings all;
+    for (const std::string& flag : flags)
+      append(all, flag.starts_with("-Wl,") && has(flag, ",@") ? for_linker(flag) : words(flag));
+    return all;
+  }
+
+ private:
+  Strings for_linker(const std::string& flag) {
+    Strings all;
+    for (const std::string& word : expand(split(flag.substr(4), ",")))
+      append(all, has(word, ",") ? Strings{"-Xlinker", word} : Strings{"-Wl," + word});
+    return all;
+  }
+
+  Strings words(const std::string& flag) {
+    if (!flag.starts_with('@')) return {flag};
+    const std::string path =
+        fs::path(replace_all(flag.substr(1), "{root}", ".")).lexically_normal();
+    if (!is_file(root_ / path) || contains(open_, path)) return {flag};
+    append_new(files_, {path});
+    open_.push_back(path);
+    Strings all = expand(response_words(read_text(root_ / path)));
+    open_.pop_back();
+    return all;
+  }
+
+  const fs::path& root_;
+  Strings& files_;
+  Strings open_;
+};
+
 class FlagRooter {
  public:
   // With `links`, a word that is no option is a file to link.
@@ -65,7 +126,7 @@ Strings with_response_files(const Strings& flags, const fs::path& root, int dept
     if (!flag.forwarded) append(all, flag.words);
     if (!flag.has(kListsFlags) || depth == kDeepest) continue;
     for (const std::string& file : split(replace_all(flag.value, "{root}", "."), ",")) {
-      const Strings words = split(try_read_file(root / file).value_or(""), " \t\r\n\"'");
+      const Strings words = response_words(try_read_file(root / file).value_or(""));
       append(all, with_response_files(words, root, depth + 1));
     }
   }
@@ -78,7 +139,10 @@ void root_flag_paths(Project& project) {
     for (std::string& flag : flags) flag = rooter.flag(flag);
   };
   const auto root_all = [&](BinarySpec& binary) {
+    ResponseReader reader(project.root, binary.response_files);
+    binary.link.flags = reader.expand(binary.link.flags);
     for (SourceGroup& group : binary.groups) {
+      for (Strings* flags : {&group.c_flags, &group.cxx_flags}) *flags = reader.expand(*flags);
       for (Strings* flags : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags}) root(*flags);
     }
     root(binary.link.flags, true);

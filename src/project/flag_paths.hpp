@@ -6,7 +6,8 @@
 namespace km {
 
 // Puts `{root}/` before each relative path in the project's flags that leads somewhere from there.
-// Any other stays, since `-include cstdint`, for one, is searched for.
+// Any other stays, since `-include cstdint`, for one, is searched for. The response files of gcc
+// and the linker are first replaced by their words, which may be such paths.
 void root_flag_paths(Project& project);
 
 // With the words of each response file after the flag that names it.

@@ -167,7 +167,7 @@ class Selection {
     choice.made = moment_.made;
     choice.seen = &seen_;
     if (moment_.ignored_too) choice.worst = Standing::ignored;
-    choice.links_may_break = hook_follows_;
+    choice.before_hook = hook_follows_;
     const SourceFiles chosen = tree_.choose(base, choice);
     if (!hook_follows_) refuse_if_ignored(tree_, base, choice, chosen);
     for (const auto& [file, state] : chosen) {

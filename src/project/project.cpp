@@ -113,6 +113,7 @@ Project load_project(const fs::path& dir) {
   project.pyproject = pyproject;
   apply_settings(pyproject, project);
   root_flag_paths(project);
+  fill_target_defaults(project.targets);
   if (hub) check_files(project, manifest);
   return project;
 }

@@ -102,6 +102,14 @@ bool Patterns::cover(std::string_view path) const {
                              [&](const auto& pattern) { return glob_covers(pattern.first, path); });
 }
 
+std::vector<Strings> Patterns::covering(std::string_view path) const {
+  std::vector<Strings> found;
+  for (const auto& [pattern, origin] : patterns_) {
+    if (glob_covers(pattern, path)) found.push_back(split(pattern, "/"));
+  }
+  return found;
+}
+
 bool Patterns::may_cover_below(std::string_view folder) const {
   return std::ranges::any_of(
       patterns_, [&](const auto& pattern) { return glob_may_match_below(pattern.first, folder); });
@@ -116,8 +124,9 @@ bool Patterns::spell(std::string_view path) const {
 void Patterns::require_use(const Strings& paths, const std::string& hint) const {
   for (const auto& pattern : patterns_) {
     if (std::ranges::none_of(paths, [&](auto& path) { return glob_covers(pattern.first, path); })) {
-      pattern.second.fail(fmt::format("has \"{}\", which matches no file", pattern.second.string()),
-                          hint);
+      pattern.second.fail(
+          fmt::format("has \"{}\", which matches no file that may ship", pattern.second.string()),
+          hint);
     }
   }
 }
@@ -188,6 +197,42 @@ bool SourceTree::is_left_over(const Node& node) const {
   return node.kind == Kind::folder ? is_tool_folder(node.real) : is_junk_file(last_name(node.path));
 }
 
+// A pattern must name the very thing that git ignores: the folder, the file, or all files of its
+// kind. So `*.cubin` takes generated cubins, but neither `data` nor `*.json` takes data/key.json
+// if git ignores just that file. Git is asked about a kind by way of a name that nobody has.
+bool SourceTree::names_ignored(const Strings& pattern, const Node& top, const Node& node) {
+  constexpr const char* kAnyName = "any-name";
+  const Strings names = split(node.path.substr(top.path.size()), "/");
+  for (const std::string& name : names) {
+    const auto spells = [&](auto& part) { return part[0] == '.' && glob_matches(part, name); };
+    if (name[0] == '.' && std::ranges::none_of(pattern, spells)) return false;
+  }
+  const Node* around = &top;
+  for (const std::string& name : names) {
+    const Node& step = &name == &names.back() ? node : at(fs::path(around->path) / name);
+    if (step.standing != Standing::ignored) {
+      around = &step;
+      continue;
+    }
+    const auto ignores_all = [&](const std::string& part) {
+      const fs::path any = root_ / around->path / replace_all(part, "*", kAnyName);
+      return git().ignores(any.lexically_normal(), step.kind == Kind::folder);
+    };
+    if (contains(pattern, name)) return true;
+    if (around->standing == Standing::ignored || ignores_all("*"))
+      return around == &top || contains(pattern, std::string(last_name(around->path)));
+    return std::ranges::any_of(
+        pattern, [&](auto& part) { return glob_matches(part, name) && ignores_all(part); });
+  }
+  return true;
+}
+
+bool SourceTree::includes(const Patterns& include, const Node& top, const Node& node) {
+  return std::ranges::any_of(include.covering(node.path), [&](const Strings& pattern) {
+    return node.standing != Standing::ignored || names_ignored(pattern, top, node);
+  });
+}
+
 // Completes "PATH ...". Empty if there is none.
 std::string SourceTree::fault_of(const Node& node) {
   if (node.kind == Kind::broken_link) {
@@ -236,8 +281,7 @@ SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
   const Node& top = at(base);
   ways_.clear();
   const auto refuse = [&](const Node& node, const std::string& fault) {
-    if (choice.table == nullptr || (choice.links_may_break && node.kind == Kind::broken_link))
-      return;
+    if (choice.table == nullptr || (choice.before_hook && node.kind == Kind::broken_link)) return;
     throw InputError(
         fmt::format("{} {}", display_path(root_ / node.path), fault),
         fmt::format("{}, or remove it{}{}", way_out_of(fault),
@@ -268,6 +312,7 @@ SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
     refuse(top, fault);
     return files;
   }
+  Strings withheld;
   walk(top, [&](const Node& node) {
     const std::string& path = node.path;
     const bool folder = node.kind == Kind::folder;
@@ -280,8 +325,14 @@ SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
     const bool is_made =
         made != choice.made.end() && (folder ? made->starts_with(path + "/") : *made == path);
     const bool eligible = is_eligible(path, folder);
-    const bool ships =
-        choice.include.cover(path) || (eligible && (is_made || node.standing <= choice.worst));
+    const bool wanted = eligible || (is_eligible(path, true) && choice.include.cover(path));
+    const bool ships = (wanted && (is_made || node.standing <= choice.worst)) ||
+                       includes(choice.include, top, node);
+    const bool enters = folder && choice.include.may_cover_below(path);
+    if (!ships && !enters && choice.include.cover(path)) {
+      withheld.push_back(path);
+      if (!folder && choice.seen != nullptr) choice.seen->pop_back();
+    }
     if (eligible && node.is_link && node.links == Standing::tracked && choice.table != nullptr) {
       const std::string shown = display_path(root_ / path);
       if (!ships) {
@@ -292,7 +343,7 @@ SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
                               node.real));
       }
     }
-    if (!ships && !(folder && choice.include.may_cover_below(path))) return false;
+    if (!ships && !enters) return false;
     if (const std::string fault = fault_of(node); !fault.empty()) {
       if (ships) refuse(node, fault);
       return false;
@@ -300,6 +351,11 @@ SourceFiles SourceTree::choose(const std::string& base, const Choice& choice) {
     if (!folder) take(path, node, choice.include.spell(path));
     return folder;
   });
+  if (!withheld.empty() && !choice.before_hook) {
+    warn_once(fmt::format(
+        "these ignored files are left out, unless `include` in {} gives their paths: {}",
+        choice.table, some_of(withheld)));
+  }
   return files;
 }
 

@@ -1,7 +1,8 @@
 // The one walk over a project's folder, and the one rule for which of its files ship:
 //
 // - what `exclude` covers, and what tools leave behind, never does;
-// - what the manifest names does;
+// - what the manifest names does, but a folder or a wildcard does not name an ignored file that
+//   merely lies there;
 // - any other file does unless it is hidden or git ignores it, under its own name or that of a link
 //   on the way to it.
 #pragma once
@@ -32,6 +33,8 @@ class Patterns {
   Patterns() = default;
   explicit Patterns(const Value& list);
   bool cover(std::string_view path) const;
+  // The names of each pattern that covers it.
+  std::vector<Strings> covering(std::string_view path) const;
   bool may_cover_below(std::string_view folder) const;
   // With no wildcard, and not by way of its folder.
   bool spell(std::string_view path) const;
@@ -62,7 +65,7 @@ struct Choice {
   // Where `exclude` is set, or "". If this is null, whatever cannot be read is passed over.
   const char* table = nullptr;
   bool refuses_pointers = false;  // of Git LFS, which stand for a file that is not fetched
-  bool links_may_break = false;   // since a hook has yet to make what they lead to
+  bool before_hook = false;       // which may yet make files, such as those that links lead to
   Strings* seen = nullptr;        // receives every file that is met
 };
 
@@ -103,6 +106,8 @@ class SourceTree {
   Node child(const Node& folder, const std::string& name);
   SourceFile file_of(const Node& node, bool spelled) const;
   bool is_left_over(const Node& node) const;
+  bool names_ignored(const Strings& pattern, const Node& top, const Node& node);
+  bool includes(const Patterns& include, const Node& top, const Node& node);
   std::string fault_of(const Node& node);
   Strings left_out_below(const Node& folder);
   // `visit` says whether to enter a folder.

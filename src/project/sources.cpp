@@ -35,10 +35,10 @@ SourceFiles spelled_files(SourceTree& tree, const Strings& paths) {
   return files;
 }
 
-SourceFiles all_inputs(const Project& project, SourceTree& tree) {
+std::pair<SourceFiles, MachineInputs> all_inputs(const Project& project, SourceTree& tree) {
   CompilerInputs inputs = compiler_inputs(project, tree);
   inputs.files.merge(inputs.possible);
-  return std::move(inputs.files);
+  return {std::move(inputs.files), machine_inputs(project, tree, inputs.absolute)};
 }
 
 std::string content_of(const fs::path& file, FileDigests& digests) {
@@ -124,14 +124,13 @@ Sources variant_sources(const Project& project, FileDigests& digests, Strings* p
   SourceTree tree(project.root);
   Project kernel = project;
   kernel.targets.clear();
-  SourceFiles files = all_inputs(kernel, tree);
+  auto [files, machine] = all_inputs(kernel, tree);
   files.merge(spelled_files(tree, {"build.toml"}));
   for (const auto& [path, file] : variant_package(project, tree)) {
     files.emplace(path, file);
     if (package != nullptr) package->push_back(path.substr(project.python_dir().size() + 1));
   }
-  return {project.root, std::move(files), build_settings(project), digests,
-          machine_inputs(kernel, tree)};
+  return {project.root, std::move(files), build_settings(project), digests, machine};
 }
 
 Sources wheel_sources(const Project& project, const Distribution& distribution,
@@ -141,11 +140,12 @@ Sources wheel_sources(const Project& project, const Distribution& distribution,
   append(named, hook_scripts(distribution));
   named.emplace_back("build.toml");
   SourceFiles files = spelled_files(tree, named);
-  files.merge(all_inputs(project, tree));
+  auto [inputs, machine] = all_inputs(project, tree);
+  files.merge(inputs);
   for (const PackageFile& file : package_files(distribution, {.before_hook = true}))
     files.emplace(file.origin, file.state);
   return {project.root, std::move(files), to_json(distribution.project()) + build_settings(project),
-          digests, machine_inputs(project, tree)};
+          digests, machine};
 }
 
 std::string nvcc_variables_digest() {

@@ -329,7 +329,6 @@ std::vector<BinarySpec> parse_targets(const Value& settings) {
     }
     targets.push_back(std::move(target));
   }
-  fill_target_defaults(targets);
   return targets;
 }
 

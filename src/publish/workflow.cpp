@@ -195,6 +195,10 @@ class Workflows {
       jobs.push_back(test_job(place, values));
       if (lacks_runner(place)) jobs[0] += render_workflow("need_runner", test_values(place));
     }
+    for (const auto& [system, cells] : project_.platforms) {
+      if (project_.has_tests && !contains(options_.untested, system))
+        jobs[0] += render_workflow("need_excuse", {{"SYSTEM", system}});
+    }
     append(jobs, platform_jobs(values));
     jobs.push_back(publish_job(values));
     return join(jobs, "\n");

@@ -1,11 +1,15 @@
 #include "testing/tester.hpp"
 
+#include <dlfcn.h>
+
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/url.hpp"
+#include "compat/fit.hpp"
 #include "formats/document.hpp"
+#include "formats/gpu_support.hpp"
 #include "testing/venvs.hpp"
 #include "toolchain/host.hpp"
 
@@ -65,6 +69,18 @@ bool import_variant(const Suite& suite, const Built& built, const Python& python
                   exit.status, replace_all(trim(exit.output), built.path.native(), built.name)),
       "correct it; if it needs a GPU or more packages to load, set `load-check = false` in "
       "[tool.kernmill] of pyproject.toml");
+}
+
+// Under a driver that is too old, Torch sees no GPU, so tests that then skip or take the CPU would
+// pass. The driver's library is asked, since a compatibility package makes it newer than the rest.
+std::string driver_misfit(const Built& built) {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  const auto ask = reinterpret_cast<int (*)(int*)>(
+      driver == nullptr ? nullptr : dlsym(driver, "cuDriverGetVersion"));
+  int number = 0;
+  if (ask == nullptr || ask(&number) != 0) return {};
+  return first_reason(fit(built.claims, {.driver_cuda = cuda_version_of(number)}, kInstalled),
+                      {Mismatch::Part::driver});
 }
 
 }  // namespace
@@ -139,6 +155,11 @@ TestOutcome Tester::test(const Suite& suite, const SuiteRun& suite_run) {
   TestOutcome outcome{suite.name, suite_run};
   if (const auto obstacle = machine_obstacle(suite_run.built, gpus_for(suite_run.built))) {
     outcome.why = *obstacle;
+    return outcome;
+  }
+  if (const std::string why = gpus_for(suite_run.built) ? driver_misfit(suite_run.built) : "";
+      !why.empty()) {
+    outcome.why = {"it " + why, "update the driver, or pass --no-gpu-check"};
     return outcome;
   }
   try {

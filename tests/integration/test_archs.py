@@ -108,6 +108,28 @@ def test_one_toolkit_of_the_matrix_is_enough(kernmill, tmp_path):
     assert "CUDA 12.9 has it" in refusal(kernmill, root)
 
 
+def test_an_own_arch_that_no_toolkit_of_the_matrix_serves_fails_the_plan(kernmill, tmp_path):
+    assert "archs` has the arch 11.8a" in refusal(
+        kernmill, library(tmp_path, 'archs = ["8.0", "11.8a"]')
+    )
+    keys = 'archs = ["7.0", "9.0", "12.0"]'
+    kernmill.run("plan", library(tmp_path, keys, 'cuda = ["12.6", "13.0"]'), "--cuda", "13.0")
+    root = library(tmp_path, keys, 'cuda = ["12.6"]')
+    for flags in ([], ["--cuda", "12.6"]):
+        assert "CUDA 12.8 has it" in refusal(kernmill, root, *flags)
+    assert planned(kernmill, root, "--archs", "9.0", cuda="12.6")[0] == "9.0"
+
+
+def test_a_table_is_held_only_to_toolkits_that_the_project_names(kernmill, tmp_path):
+    root = kernel(tmp_path, k="8.0 10.1 11.8")
+    assert {cell["archs"][0] for cell in kernmill.json("plan", root)["cells"]} == {"8.0"}
+    matrix = '[tool.kernmill.matrix]\ntorch = ["2.11"]\ncuda = ["13.0"]\n'
+    write_files(root, {"pyproject.toml": matrix})
+    assert "cuda-capabilities` has the arch 10.1" in refusal(kernmill, root)
+    write_files(root, {"pyproject.toml": matrix + 'archs = ["8.0"]'})
+    kernmill.run("plan", root)
+
+
 def test_a_cpu_variant_does_not_hide_the_lost_arch(kernmill, tmp_path):
     root = torch_project(tmp_path, backends=["cpu", "cuda"])
     assert "the arch 10.7" in refusal(kernmill, root, "--archs", "10.7")

@@ -350,6 +350,20 @@ def test_a_hub_kernel_is_released_once_each_build_is_tested_or_excused(kernmill,
         assert "build/torch-cuda/__init__.py" in hub.repos["kernel", "acme/silu"].files("v1")
 
 
+def test_builds_that_no_job_tests_are_released_only_if_excused(kernmill, actions):
+    project = c_project(actions.origin)
+    write_files(project, {"tests/test_it.py": TEST})
+    commit(project)
+    _, release = generate(kernmill, project, "--to=github", "--platforms=windows")
+    with MockGitHub() as github:
+        actions.env |= github.env()
+        actions.token = actions.env.pop("GITHUB_TOKEN")
+        (resolve,) = actions.run(release)
+    assert resolve.failed and "--untested windows" in resolve.log
+    generate(kernmill, project, "--to=github", "--platforms=windows", "--untested=windows")
+    assert "exit 1" not in str(load_workflow(release)["jobs"]["resolve"])
+
+
 def test_release_stops_if_pypis_variant_is_not_the_one_to_build(kernmill, actions):
     project = example("ffi-matrix", actions.origin)
     commit(project)

@@ -9,7 +9,7 @@ from conftest import write_files
 from hub_project import DEVICE_CODE, contents, noarch_project, torch_project
 from mock_hub import MockHub
 from publishing import Publisher
-from python_project import C_FILES, C_TARGET, TORCH_FILES, TORCH_TARGET, commit, git, project
+from python_project import C_FILES, C_TARGET, TORCH_FILES, TORCH_TARGET, commit, git, project, run
 
 NAMED = '[general.hub]\nrepo-id = "acme/tiny"\n'
 INIT = "torch-ext/tiny/__init__.py"
@@ -84,6 +84,47 @@ def test_headers_at_an_absolute_path_count_where_that_exists(km, tmp_path, index
     assert "absolute paths" in km.refusal(root, *index)
     shutil.rmtree(folder)
     km.publish(root, *index)
+
+
+INCBIN = '#define DATA(file) asm(".incbin \\"" file "\\"");\n'
+
+
+@pytest.mark.parametrize(
+    "setting, source, changed",
+    [
+        ('c-flags = ["@flags"]', "", "flags"),
+        ('c-flags = ["@flags"]', "", "data/a.h"),
+        ('link-flags = ["-Wl,@link"]', "", "data/exports"),
+        ('link-flags = ["-Wl,--version-script=DIR/exports"]', "", "../sdk/exports"),
+        ('link-flags = ["-LDIR", "-lops"]', "", "../sdk/libops.a"),
+        ('link-flags = ["-L", "DIR"]\nlibraries = ["ops"]', "", "../sdk/libops.a"),
+        ("", '#include "DIR/a.h"', "../sdk/b.h"),
+        ("", 'asm(".incbin \\"DIR/b.h\\"");', "../sdk/b.h"),
+        ('include = ["data"]', 'asm(".incbin \\"t.bin\\"");', "data/t.bin"),
+        ('include = ["data"]', INCBIN + 'DATA("t.bin")', "data/t.bin"),
+    ],
+)
+def test_a_file_that_is_read_indirectly_counts(km, tmp_path, index, setting, source, changed):
+    script = "{ global: *; };"
+    sdk = write_files(tmp_path / "sdk", {"a.h": '#include "b.h"', "b.h": "", "exports": script})
+    run("ar", "rcs", sdk / "libops.a")
+    files = {"flags": "-include data/a.h", "link": "--version-script data/exports"}
+    files |= {"data/a.h": "", "data/exports": script, "data/t.bin": "1"}
+    files["csrc/answer.c"] = source.replace("DIR", str(sdk)) + "\nint answer;\n"
+    root = library(tmp_path, setting.replace("DIR", str(sdk)), files)
+    km.run("wheel", root)
+    write_files(sdk, {"libunused.a": ""})
+    km.publish(root, *index, "--dry-run")
+    with open(root / changed, "a") as file:
+        file.write("\n")
+    assert "is stale" in km.refusal(root, *index)
+
+
+def test_a_link_map_is_no_source(km, tmp_path, index):
+    root = library(tmp_path, 'link-flags = ["-Xlinker", "-Map", "-Xlinker", "answer.map"]')
+    km.run("wheel", root)
+    assert (root / "answer.map").is_file()
+    km.publish(root, *index, "--dry-run")
 
 
 def test_nvcc_flags_from_the_environment_count(km, tmp_path, index):

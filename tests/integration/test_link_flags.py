@@ -66,10 +66,14 @@ def call(path, name):
         ("lib/libops.a -Wl,--version-script=exports", "{ global: one; local: *; };"),
         ("lib/libops.a -Wl,--version-script,exports", "{ local: two; };"),
         ("lib/libops.a -Xlinker --version-script -Xlinker exports", "A { one; }; B { u*; } A;"),
+        ("@outer", "{ local: two; };"),
+        ("-Wl,-O1,@inner", "{ local: two; };"),
     ],
 )
 def test_it_exports_what_gcc_would(warm_kernmill, tmp_path, flags, script):
     root = target(tmp_path, flags.split(), {"core.c": CORE, "exports": script})
+    inner = "'lib/lib'ops.a\n--version-script=my\\ exports"
+    write_files(root, {"outer": '-Llib "-Wl,@inner"', "inner": inner, "my exports": script})
     write_files(tmp_path, {f"{n}.c": f"int {n}(void) {{ return 7; }}" for n in NAMES[2:]})
     run("gcc", "-fPIC", "-c", "used.c", "unused.c", cwd=tmp_path)
     (root / "lib").mkdir()

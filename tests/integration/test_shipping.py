@@ -233,6 +233,62 @@ def test_of_ignored_files_only_what_the_hook_writes_is_packed(kernmill, tmp_path
         assert json.loads(read(wheel, "kernmill.json"))["made"] == ["demo/made.json"]
 
 
+@pytest.mark.parametrize("action", ["touch", "echo >>"])
+def test_a_hook_does_not_make_a_file_by_writing_to_it(kernmill, tmp_path, action):
+    toml = 'version = "1"\n[tool.kernmill.wheel]\nbefore-pack = ["sh", "hook.sh"]\n'
+    hook = f"echo 1 > demo/made.json; {action} demo/key.json; {action} demo/notes.txt"
+    files = {"hook.sh": hook, "demo/key.json": "secret", ".gitignore": "*.json\n"}
+    root = project(tmp_path / "p", toml, files)
+    commit(root)
+    write_files(root, {"demo/notes.txt": ""})
+    for _ in range(2):
+        assert "before it: demo/key.json\n" in kernmill.run("wheel", root, status=1).stderr
+    assert not list(root.glob("dist/*.whl"))
+    with open(root / "pyproject.toml", "a") as manifest:
+        manifest.write('[tool.kernmill.package]\nexclude = ["key.json"]')
+    wheel = wheel_of(kernmill, root)
+    assert members(wheel) == {"demo/__init__.py", "demo/made.json", "demo/notes.txt"}
+    # So `publish` does not excuse the untracked file.
+    assert json.loads(read(wheel, "kernmill.json"))["made"] == ["demo/made.json"]
+    write_files(root, {"demo/made.json": "now the user's"})
+    assert "before it: demo/made.json\n" in kernmill.run("wheel", root, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "pattern, taken",
+    [
+        ("demo", ""),
+        ("demo/data", ""),
+        ("demo/data/**", ""),
+        ("demo/*/*", ""),
+        ("*.json", ""),
+        ("*.cubin", "data/k.cubin"),
+        ("demo/data/key.json", "data/key.json"),
+        ("demo/data/.env", "data/.env"),
+        ("demo/gen", "gen/a.json gen/sub/b.cubin"),
+        ("demo/gen/*.json", "gen/a.json"),
+        ("demo/out", "out/c.json"),
+    ],
+)
+def test_include_takes_only_the_ignored_files_that_it_names(kernmill, tmp_path, pattern, taken):
+    names = "data/t.json data/key.json data/.env data/k.cubin data/private/x.json out/c.json"
+    names += " gen/a.json gen/sub/b.cubin gen/.env"
+    files = {f"demo/{name}": "" for name in names.split()}
+    files[".gitignore"] = ".env\nkey.json\n*.cubin\nprivate/\ngen/\ndemo/out/*\n"
+    tables = [f'[tool.kernmill.{name}]\ninclude = ["{pattern}"]\n' for name in ("package", "sdist")]
+    root = project(tmp_path / "p", 'version = "1"\n' + "".join(tables), files)
+    commit(root)
+    due = {f"demo/{name}" for name in ["__init__.py", "data/t.json", *taken.split()]}
+    assert members(wheel_of(kernmill, root)) == sdist_of(kernmill, root) == due
+
+
+def test_an_include_that_ships_nothing_is_an_error(kernmill, tmp_path):
+    toml = 'version = "1"\n[tool.kernmill.package]\ninclude = ["demo/data"]'
+    root = project(tmp_path / "p", toml, {"demo/data/k.cubin": "", ".gitignore": "*.cubin"})
+    said = kernmill.run("wheel", root, status=2).stderr
+    assert "demo/data/k.cubin" in said and "no file that may ship" in said
+
+
 def test_an_edit_behind_a_link_makes_the_build_dirty(kernmill, tmp_path):
     root = noarch_project(write_files(tmp_path / "repo", {"shared/ops.py": ""}) / "tiny")
     (root / PACKAGE / "shared").symlink_to("../../../shared")

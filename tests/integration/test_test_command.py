@@ -287,6 +287,17 @@ def test_cuda_variants_need_a_gpu_and_what_is_named_must_run(run, tmp_path):
     assert statuses(run(root / "build" / CUDA, "--no-gpu-check", cwd=root)) == {CUDA: "passed"}
 
 
+@pytest.mark.parametrize("serves, status", [(12080, "passed-over"), (13000, "passed")])
+def test_a_cuda_variant_needs_a_driver_for_it(run, tmp_path, serves, status):
+    source = f"int cuDriverGetVersion(int* version) {{ *version = {serves}; return 0; }}"
+    folder = write_files(tmp_path / "driver", {"cuda.c": source})
+    subprocess.run(["gcc", "-shared", "cuda.c", "-o", "libcuda.so.1"], cwd=folder, check=True)
+    extra = gpu(tmp_path, "9.0") | {"LD_LIBRARY_PATH": str(folder)}
+    result = run(bundle(tmp_path / "p", variants=[CPU, CUDA]), extra=extra)[CUDA]
+    assert result["status"] == status
+    assert ("needs driver 580" in result.get("reason", "")) == (status != "passed")
+
+
 def test_local_is_the_variant_that_the_client_would_pick(run, tmp_path):
     stable = "torch-stable-abi210-cu130-x86_64-linux"
     root = bundle(tmp_path / "p", variants=[CPU, CUDA, stable, "torch-cuda"])
