@@ -310,6 +310,9 @@ extern "C" const char* answer() {{
     else:
         unit = {f"csrc/{name}.cu": common + kernel + launch + answer}
     flags = ["-Xfatbin=-compress=false", *rng.choice([[], [], [], ["-lineinfo"], ["-std=c++20"]])]
+    # Otherwise nvcc forces in <functional>, which doubles the time.
+    if rng.random() < 0.9:
+        flags.append("-U__CUDACC_EXTENDED_LAMBDA__")
     return Program(name, "#pragma once\n" + "\n".join(header), unit, flags)
 
 
