@@ -94,54 +94,60 @@ class Reader {
  public:
   enum class Part { own, probe, run, end };
 
-  explicit Reader(const Tokens& tokens) : tokens_(tokens) {}
+  explicit Reader(std::string_view text) : rest_(text) { next(); }
 
   Part part() const { return part_; }
-  std::string_view file() const { return tokens_.files()[stretch().file]; }
-  bool enters() const { return stretch().move == Stretch::Move::enters; }
+  std::string_view file() const { return file_; }
+  bool enters() const { return enters_; }
   // By the folder of the list that was last seen, since the project's own may have such a name.
-  bool in_operator() const { return !folder_.empty() && file().starts_with(folder_); }
-  bool enters_operator() const { return enters() && has(file(), kOperatorFolder); }
-  std::string_view marker() const { return up_to(stretch().begin); }
-  std::string_view marker_and_text() const { return up_to(stretch().end); }
+  bool in_operator() const { return !folder_.empty() && file_.starts_with(folder_); }
+  bool enters_operator() const { return enters_ && has(file_, kOperatorFolder); }
+  std::string_view marker() const { return marker_; }
+  std::string_view text() const { return text_; }
+  void add_words(Strings& to) const { append(to, split(text_, " \t\n")); }
 
-  void add_tokens(Strings& to) const {
-    const Span span = tokens_.tokens_of(stretch());
-    for (uint32_t at = span.begin; at < span.end; ++at) to.emplace_back(tokens_.spelling(at));
-  }
-
+  // A marker is `# 12 "file" flags`.
   void next() {
-    if (++at_ == tokens_.stretches().size()) return void(part_ = Part::end);
+    if (rest_.empty()) return void(part_ = Part::end);
+    marker_ = rest_.substr(0, rest_.find('\n'));
+    const size_t end = std::min(rest_.find("\n# ", marker_.size()), rest_.size() - 1) + 1;
+    text_ = rest_.substr(marker_.size(), end - marker_.size());
+    rest_.remove_prefix(end);
+    const size_t open = marker_.find('"');
+    const size_t close = marker_.rfind('"');
+    // A raw string may have such a line.
+    if (open == close || open < 4) return void(enters_ = false);
+    file_ = marker_.substr(open + 1, close - open - 1);
+    enters_ = marker_.substr(close + 1).starts_with(" 1");
     for (const std::string_view list : kOperatorLists) {
-      if (!file().ends_with(list)) continue;
-      const uint32_t line = stretch().line;
+      if (!file_.ends_with(list)) continue;
+      const auto line = parse_number(marker_.substr(2, open - 3)).value_or(0);
       part_ = line >= kRunLine ? Part::run : line >= kProbeLine ? Part::probe : Part::own;
-      folder_ = fmt::format("{}{}", file().substr(0, file().size() - list.size()), kOperatorFolder);
+      folder_ = fmt::format("{}{}", file_.substr(0, file_.size() - list.size()), kOperatorFolder);
     }
   }
 
-  // The answers of the next probe.
+  // The answers of the next probe, after its label.
   Strings take_probe() {
     while (part_ == Part::own || part_ == Part::run) next();
     Strings answers;
     for (; part_ == Part::probe; next()) {
-      if (enters()) throw Error(fmt::format("Torch's operator headers add the text of {}", file()));
-      add_tokens(answers);
+      if (enters_) throw Error(fmt::format("Torch's operator headers add the text of {}", file_));
+      add_words(answers);
     }
-    if (std::ranges::any_of(answers, [](const std::string& word) { return is_digit(word[0]); }))
-      throw Error("a macro changes Torch's operator headers");
+    for (size_t i = 1; i < answers.size(); ++i) {
+      if (std::ranges::any_of(answers[i], is_digit))
+        throw Error("a macro changes Torch's operator headers");
+    }
     return answers;
   }
 
  private:
-  const Stretch& stretch() const { return tokens_.stretches()[at_]; }
-  std::string_view up_to(uint32_t end) const {
-    const uint32_t begin = at_ == 0 ? 0 : tokens_.stretches()[at_ - 1].end;
-    return tokens_.text().substr(begin, end - begin);
-  }
-
-  const Tokens& tokens_;
-  size_t at_ = 0;
+  std::string_view rest_;
+  std::string_view marker_;
+  std::string_view text_;
+  std::string_view file_;
+  bool enters_ = false;
   Part part_ = Part::own;
   std::string folder_;
 };
@@ -192,11 +198,10 @@ std::string with_borrowed_text(std::string_view pass, std::string_view lender) {
   const auto require = [](bool holds) {
     if (!holds) throw Error("its archs read Torch's operator headers in different ways");
   };
-  const Tokens lender_tokens(lender);
-  std::optional<Tokens> own_tokens;
-  Reader own(pass == lender ? lender_tokens : own_tokens.emplace(pass));
-  Reader lent(lender_tokens);
+  Reader own(pass);
+  Reader lent(lender);
   std::string whole;
+  whole.reserve(lender.size());
   std::vector<std::string_view> entered;
   std::unordered_set<std::string_view> borrowed;
   // A pass that skipped a header reads it when it is included again, which the lender does not.
@@ -206,7 +211,7 @@ std::string with_borrowed_text(std::string_view pass, std::string_view lender) {
       require(own.take_probe() == lent.take_probe());
       while (own.part() == Part::run) own.next();
       for (; lent.part() == Part::run; lent.next()) {
-        whole += lent.marker_and_text();
+        whole.append(lent.marker()).append(lent.text());
         if (!lent.enters()) continue;
         require(lent.in_operator());
         entered.push_back(*borrowed.insert(lent.file()).first);
@@ -214,10 +219,10 @@ std::string with_borrowed_text(std::string_view pass, std::string_view lender) {
       continue;
     }
     if (borrowed.contains(own.file())) {
-      whole += own.marker();
-      own.add_tokens(repeated[own.file()]);
+      whole.append(own.marker()).append("\n");
+      own.add_words(repeated[own.file()]);
     } else {
-      whole += own.marker_and_text();
+      whole.append(own.marker()).append(own.text());
       if (own.enters_operator()) entered.push_back(own.file());
     }
     own.next();
@@ -226,9 +231,9 @@ std::string with_borrowed_text(std::string_view pass, std::string_view lender) {
   // `#pragma once` has then acted alike in both.
   std::vector<std::string_view> wanted;
   std::map<std::string_view, Strings> first_read;
-  for (Reader again(lender_tokens); again.part() != Part::end; again.next()) {
+  for (Reader again(lender); again.part() != Part::end; again.next()) {
     if (again.enters_operator()) wanted.push_back(again.file());
-    if (repeated.contains(again.file())) again.add_tokens(first_read[again.file()]);
+    if (repeated.contains(again.file())) again.add_words(first_read[again.file()]);
   }
   require(entered == wanted && repeated == first_read);
   return whole;

@@ -29,7 +29,7 @@ void note_probes(const Tokens& tokens, Span span, std::vector<bool>& probed) {
   };
   for (uint32_t at = span.begin, end = 0; at < span.end; ++at) {
     const Word word = tokens[at];
-    if (is_typeof(word) || word == "sizeof"_w || word == "noexcept"_w)
+    if (tokens[at + 1] == "("_w && (is_typeof(word) || word == "sizeof"_w || word == "noexcept"_w))
       end = std::max(end, tokens.after(at + 1));
     if (word == "requires"_w) end = span.end;
     const Word before = tokens[at - 1];

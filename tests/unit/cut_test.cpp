@@ -151,6 +151,18 @@ TEST(Cutting, KeepsWhatUsesANameThatOnlyTheHostHas) {
   EXPECT_THAT(cut("int on_host(int);"), Not(HasSubstr("on_host(x)")));
 }
 
+TEST(Cutting, RefusesOnlyAFunctionThatALibraryMayHaveAskedAbout) {
+  const auto cut = [](const char* library) {
+    return error_of([&] { cut_pass(pass(library, "int find(int);")); });
+  };
+  EXPECT_THAT(cut("template <class T> using R = decltype(find(T()));"), HasSubstr("`find`"));
+  for (const char* library : {"template <class T> int f(T t) noexcept { return find(t); }",
+                              "template <class T> using R = decltype(std::find(T()));",
+                              "template <class F> auto f(F find) -> decltype(find(1));"}) {
+    EXPECT_EQ(cut(library), "no error") << library;
+  }
+}
+
 TEST(Cutting, KeepsPragmasAboutMessages) {
   EXPECT_THAT(
       cut_pass(pass("inline void f() {\n#pragma nv_diag_suppress 177\n#pragma unroll\n}", "")),
