@@ -1,5 +1,5 @@
-// What the flags of GCC, nvcc and the linker mean to kernmill. The table in flags.cpp is the only
-// place that knows their names; all other code asks for an effect.
+// What the flags of GCC, nvcc and the linker mean to kernmill. The table in flags.cpp says how each
+// takes its value and what effects it has, so that other code can ask for an effect.
 //
 // One table serves the three tools, since each hands flags on to the next. A flag that it lacks has
 // no effect, and is passed on unchanged.
