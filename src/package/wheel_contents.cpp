@@ -85,8 +85,10 @@ class HookWatch {
     for (const PackageFile& file : files(true)) {
       const std::string& path = file.origin;
       const bool written = !before_.contains(path) || before_.at(path) != stamp_of(file);
-      if (is_private(file) && !users_.contains(path)) marks.insert(mark_of(file));
-      if (!written) continue;
+      const bool hooks_own = is_private(file) && !users_.contains(path);
+      if (hooks_own) marks.insert(mark_of(file));
+      // A hook such as `make` leaves alone what it made before.
+      if (!written && !hooks_own) continue;
       if (!users_.contains(path) ||
           (file.state.standing == Standing::ignored && shipping_.contains(path))) {
         made.insert(path);

@@ -222,9 +222,11 @@ def test_an_export_takes_only_libraries_from_a_folder_that_a_flag_names(kernmill
     assert list(contents(tmp_path / "out/source/lib")) == ["libold.a"]
 
 
-def test_of_ignored_files_only_what_the_hook_writes_is_packed(kernmill, tmp_path):
+@pytest.mark.parametrize("unless", ["", "test -f demo/made.json ||"])
+def test_of_ignored_files_only_what_the_hook_writes_is_packed(kernmill, tmp_path, unless):
     toml = 'version = "1"\n[tool.kernmill.wheel]\nbefore-pack = ["sh", "hook.sh"]'
-    files = {"hook.sh": "date +%N > demo/made.json; chmod -R u+r demo", "demo/key.json": ""}
+    hook = f"{unless} date +%N > demo/made.json; chmod -R u+r demo"
+    files = {"hook.sh": hook, "demo/key.json": ""}
     root = project(tmp_path / "p", toml, files | {".gitignore": "*.json\n"})
     commit(root)
     for _ in range(2):
