@@ -45,7 +45,7 @@ class Toolchains:
         self.lock = "version = 1\n"
         home.mkdir()
         tool = home / "tool"
-        run(["gcc", "-O2", "-static", str(ROOT / "bench/stand_in_compiler.c"), "-o", "tool"], home)
+        run(["gcc", "-O2", str(ROOT / "bench/stand_in_compiler.c"), "-o", "tool"], home)
         write(home / "model.c", "int kernel;\n")
         run(["gcc", "-shared", "-nostdlib", "model.c", "-o", "model.so"], home)
 

@@ -34,12 +34,11 @@ class Markers {
 
   void flush(std::string& out) {
     for (const auto& [stretch, line, move] : pending_) {
-      fmt::format_to(std::back_inserter(out), "# {} \"{}\"{}{}\n", line,
-                     tokens_.files()[stretch->file],
-                     move == Move::enters    ? " 1"
-                     : move == Move::returns ? " 2"
-                                             : "",
-                     stretch->system);
+      out += fmt::format("# {} \"{}\"{}{}\n", line, tokens_.files()[stretch->file],
+                         move == Move::enters    ? " 1"
+                         : move == Move::returns ? " 2"
+                                                 : "",
+                         stretch->system);
     }
     pending_.clear();
   }
