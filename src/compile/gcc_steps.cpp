@@ -35,11 +35,11 @@ std::string twins_in(const Trace& trace, const Step& step) {
     std::error_code unreadable;
     const uintmax_t size = fs::file_size(real, unreadable);
     if (unreadable) continue;
-    for (auto [other, end] = by_size.equal_range(size); other != end; ++other) {
+    auto [other, end] = by_size.equal_range(size);
+    const std::string text = other == end ? "" : try_read_file(real).value_or("");
+    for (; other != end && has(text, "once"); ++other) {
       const std::string first = step.paths.to_real(other->second);
-      const auto text = try_read_file(real);
-      if (text && has(*text, "once") && text == try_read_file(first) &&
-          !fs::equivalent(first, real, unreadable))
+      if (text == try_read_file(first) && !fs::equivalent(first, real, unreadable))
         return fmt::format("{} has the text of {}, so their times matter", file, other->second);
     }
     by_size.emplace(size, file);

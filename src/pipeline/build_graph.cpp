@@ -68,10 +68,8 @@ void make_build_graph(BuildGraph& build, const std::vector<Goal>& goals, StepCac
   std::vector<size_t> owners;
   for (size_t t = 0; t < goals.size(); ++t) {
     if (!compiles_units(goals, t)) continue;
-    for (const Unit& unit : goals[t].binary.units) {
-      const bool framework = includes_framework(goals[t].cell.project->root, unit);
-      units.push_back(compile_of(goals[t], unit, framework, build.notes));
-    }
+    for (const Unit& unit : goals[t].binary.units)
+      units.push_back(compile_of(goals[t], unit, includes_framework, build.notes));
     owners.resize(units.size(), t);
   }
   const std::vector<Output> objects = add_compiles(build.steps, units, cache, options);

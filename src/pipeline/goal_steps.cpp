@@ -24,7 +24,7 @@ std::vector<Input> generated_headers(const Goal& goal) {
            .text = std::string(embedded("templates/registration.h"))}};
 }
 
-Compile compile_of(const Goal& goal, const Unit& unit, bool includes_framework,
+Compile compile_of(const Goal& goal, const Unit& unit, const FrameworkForecast& includes_framework,
                    CompileNotes& notes) {
   const Shortcuts& shortcuts = goal.shortcuts;
   Compile compile{.command = goal.command(unit),
@@ -34,7 +34,8 @@ Compile compile_of(const Goal& goal, const Unit& unit, bool includes_framework,
                   .program = goal.program,
                   .framework_seal = goal.toolchain.framework.tree.seal,
                   .notes = &notes};
-  if (includes_framework || shortcuts.always)
+  if (unit.language == Language::cuda &&
+      (shortcuts.always || includes_framework(goal.cell.project->root, unit)))
     compile.cuts = {shortcuts.narrowing, shortcuts.slicing};
   if (goal.binary.needs.torch && goal.cell.variant.framework != Framework::torch_stable)
     compile.torch_headers = goal.framework_path("include");

@@ -34,7 +34,7 @@ Output add_reference(Graph& graph, const Goal& goal, Unit unit, const std::optio
     unit.flags.push_back(fmt::format("-Xcompiler=-imacros,{}", kArchList));
   }
   CompileNotes none;
-  Compile plain = compile_of(goal, unit, false, none);
+  Compile plain = compile_of(goal, unit, [](const fs::path&, const Unit&) { return false; }, none);
   plain.blank.uncached = kWhy;
   plain.blank.huge_pages = false;
   if (alone) plain.generated.push_back({.name = kArchList, .text = arch_list_header(archs)});

@@ -189,11 +189,10 @@ class Waves::Impl : public Observer {
     if (wave_.empty()) return;
     const auto includes_framework = framework_forecast();
     std::vector<Compile> compiles;
-    for (WaveUnit& unit : wave_) {
-      const Goal& goal = unit.binary->goal;
-      const bool framework = includes_framework(goal.cell.project->root, unit.unit());
-      compiles.push_back(compile_of(goal, unit.unit(), framework, unit.notes));
-    }
+    compiles.reserve(wave_.size());
+    for (WaveUnit& unit : wave_)
+      compiles.push_back(
+          compile_of(unit.binary->goal, unit.unit(), includes_framework, unit.notes));
     Graph graph;
     made_ = add_compiles(graph, std::exchange(compiles, {}), cache_, limits_);
     units_left_ -= wave_.size();

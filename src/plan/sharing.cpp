@@ -112,7 +112,7 @@ Sharing share(Objects& objects, const Traits& traits, const std::string& cell) {
 
 }  // namespace
 
-std::function<bool(const fs::path&, const Unit&)> framework_forecast() {
+FrameworkForecast framework_forecast() {
   const auto walk =
       std::make_shared<HeaderWalk>(Strings{"torch/", "ATen/", "c10/", "THC/", "pybind11/", "tvm/"});
   return [walk](const fs::path& root, const Unit& unit) { return walk->reaches(root, unit); };

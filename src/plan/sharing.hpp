@@ -9,7 +9,8 @@ namespace km {
 
 // Whether a unit of the project in that folder includes headers of the framework, by the look of
 // its includes. Each file is read once.
-std::function<bool(const fs::path&, const Unit&)> framework_forecast();
+using FrameworkForecast = std::function<bool(const fs::path&, const Unit&)>;
+FrameworkForecast framework_forecast();
 
 struct Sharing {
   bool framework_headers = false;  // by the look of its includes
