@@ -10,7 +10,7 @@ using Form = FlagRule::Form;
 struct Row {
   std::string_view names;
   Form form;
-  uint32_t effects;
+  uint64_t effects;
 };
 
 // Of two rules with the same name, the earlier is tried first.
@@ -35,6 +35,7 @@ constexpr Row kTable[] = {
     {"@ --options-file -optf", Form::joined, kListsFlags | kReadsPath | kUntracked},
     {"-specs --specs -fplugin --apply-controls", Form::separate, kReadsPath | kUntracked},
     {"-fprofile-use= -fauto-profile=", Form::joined, kReadsPath | kUntracked},
+    {"-M --print-map", Form::bare, kUntracked | kWritesMap},
     {"-fprofile -fauto-profile -fbranch-probabilities -fplugin -fmodule -fpch -B -M", Form::family,
      kUntracked},
     {"-wrapper -ccbin --compiler-bindir -ldir --libdevice-directory", Form::separate, kUntracked},
@@ -61,11 +62,18 @@ constexpr Row kTable[] = {
 
     {"-l --library", Form::joined, kLibrary},
     {"-L --library-path", Form::joined, kLibraryFolder | kReadsPath},
-    {"-T --script --version-script -version-script --dynamic-list -dynamic-list "
-     "--export-dynamic-symbol-list --retain-symbols-file -retain-symbols-file -rpath-link "
-     "--rpath-link",
+    {"-T --script --version-script -version-script --export-dynamic-symbol-list "
+     "--retain-symbols-file -retain-symbols-file -rpath-link --rpath-link",
      Form::joined, kReadsPath},
-    {"-Map --Map --dependency-file", Form::joined, kWritesPath},
+    {"--dynamic-list -dynamic-list", Form::joined, kReadsPath | kBindsSymbols},
+    {"-Bsymbolic --Bsymbolic -Bno-symbolic --Bno-symbolic", Form::family, kBindsSymbols},
+    {"-Map --Map", Form::joined, kWritesPath | kWritesMap},
+    {"--dependency-file", Form::joined, kWritesPath},
+    {"-static --static -static-pie -static-libstdc++ -static-libgcc", Form::bare, kLinksStatically},
+    {"-Bstatic --Bstatic", Form::bare, kTakesArchives},
+    {"--no-undefined -no-undefined -zdefs", Form::bare, kForbidsUndefined},
+    {"-ffast-math --fast-math -funsafe-math-optimizations -mdaz-ftz -mpc32 -mpc64 -mpc80",
+     Form::bare, kChangesFloats},
     // Their values are names, even where the project has such a file.
     {"-soname --soname -h -u -e -z -F -f --exclude-libs", Form::separate, 0},
 };
@@ -89,6 +97,8 @@ void parse_into(Flags& flags, const Strings& words, bool forwarded) {
     }
     // The GPU of the machine that builds decides it.
     if (flag.has(kNamesArchs) && flag.value == "native") flag.effects |= kUntracked;
+    // Its `-z` may be forwarded in the flag before.
+    if (flag.value == "defs" && is_one_of(flag.name, {"-z", ""})) flag.effects |= kForbidsUndefined;
     flags.push_back(flag);
     if (flag.has(kForwards))
       parse_into(flags, split(flag.value, is_one_of(flag.name, {"-Xlinker", "-Wl,"}) ? "," : ", "),
@@ -135,12 +145,16 @@ Flags parse_flags(const Strings& words) {
   return flags;
 }
 
-Flags with_effect(const Flags& flags, uint32_t effects) {
+Flags with_effect(const Flags& flags, uint64_t effects) {
   Flags found;
   for (const Flag& flag : flags) {
     if (flag.has(effects)) found.push_back(flag);
   }
   return found;
+}
+
+bool has_effect(const Strings& words, uint64_t effects) {
+  return !with_effect(parse_flags(words), effects).empty();
 }
 
 Strings words_of(const Flags& flags) {
@@ -151,7 +165,7 @@ Strings words_of(const Flags& flags) {
   return words;
 }
 
-std::string spelling_of(const Flags& flags, uint32_t effects) {
+std::string spelling_of(const Flags& flags, uint64_t effects) {
   const Flag* written = nullptr;
   for (const Flag& flag : flags) {
     if (written == nullptr || !flag.forwarded) written = &flag;

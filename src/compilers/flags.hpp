@@ -9,7 +9,7 @@
 
 namespace km {
 
-enum Effect : uint32_t {
+enum Effect : uint64_t {
   kForwards = 1 << 0,        // its value is a list of flags for another tool
   kDefines = 1 << 1,         // or undefines a macro
   kSearches = 1 << 2,        // names an include folder, which the assembler searches too
@@ -34,6 +34,12 @@ enum Effect : uint32_t {
   kForNvlink = 1 << 21,
   kLibrary = 1 << 22,
   kLibraryFolder = 1 << 23,
+  kLinksStatically = 1 << 24,  // all, or the runtime that it names
+  kTakesArchives = 1 << 25,    // for the libraries that follow it
+  kForbidsUndefined = 1 << 26,
+  kWritesMap = 1 << 27,
+  kBindsSymbols = 1 << 28,   // decides whether others may replace a library's own
+  kChangesFloats = 1 << 29,  // in a link, it adds start-up code that does so for the whole process
 };
 
 struct FlagRule {
@@ -46,7 +52,7 @@ struct FlagRule {
   };
   std::string_view name;
   Form form = Form::bare;
-  uint32_t effects = 0;
+  uint64_t effects = 0;
 
   bool takes_value() const { return form >= Form::separate; }
 };
@@ -58,21 +64,23 @@ struct Flag {
   Strings words;          // one or two, as they were written
   std::string_view name;  // as in the table; empty if that lacks it
   std::string value;
-  uint32_t effects = 0;
+  uint64_t effects = 0;
   bool forwarded = false;  // it stands within the flag before it, whose words hold it too
 
-  bool has(uint32_t any) const { return (effects & any) != 0; }
+  bool has(uint64_t any) const { return (effects & any) != 0; }
 };
 using Flags = std::vector<Flag>;
 
 // In their order, each followed by those that it forwards.
 Flags parse_flags(const Strings& words);
 // Those that have any of the effects.
-Flags with_effect(const Flags& flags, uint32_t effects);
+Flags with_effect(const Flags& flags, uint64_t effects);
+// Whether any of the words, or of the flags that they forward, has any of the effects.
+bool has_effect(const Strings& words, uint64_t effects);
 // The words of those that are not forwarded.
 Strings words_of(const Flags& flags);
 // The first that has any of the effects, as the user wrote it, or empty.
-std::string spelling_of(const Flags& flags, uint32_t effects);
+std::string spelling_of(const Flags& flags, uint64_t effects);
 
 // The flag that makes device code relocatable, or empty.
 std::string relocatable_flag(const Flags& flags);

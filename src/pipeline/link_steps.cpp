@@ -19,17 +19,11 @@ constexpr const char* kHideRuntimes =
     "-Wl,--exclude-libs,libstdc++.a:libstdc++_nonshared.a:libgcc.a:libgcc_eh.a:"
     "libcudart_static.a:libcudadevrt.a";
 
-// Whether `link-flags` has one of these options, for the driver or for the linker.
-bool asks_for(const Goal& goal, std::initializer_list<std::string_view> options) {
-  return std::ranges::any_of(goal.binary.spec->link.flags, [&](const std::string& flag) {
-    return std::ranges::any_of(split(flag, "=,"),
-                               [&](const std::string& part) { return is_one_of(part, options); });
-  });
-}
-
-bool links_statically(const Goal& goal, std::string_view runtime = "-static") {
-  return std::ranges::any_of(goal.binary.spec->link.flags, [&](const std::string& flag) {
-    return is_one_of(flag, {"-static", "--static", "-static-pie", runtime});
+// All, or at least that runtime. The linker's own `-static` says neither.
+bool links_statically(const Goal& goal, std::string_view runtime = {}) {
+  return std::ranges::any_of(parse_flags(goal.binary.spec->link.flags), [&](const Flag& flag) {
+    return flag.has(kLinksStatically) && !flag.forwarded &&
+           (!has(flag.name, "-lib") || flag.name == runtime);
   });
 }
 
@@ -82,7 +76,7 @@ bool wants_debug_information(const Goal& goal) {
   append(flags, goal.nvcc_after);
   for (const Unit& unit : goal.binary.units) append(flags, unit.flags);
   append(flags, goal.binary.spec->link.flags);
-  return !spelling_of(parse_flags(flags), kDebugs).empty();
+  return has_effect(flags, kDebugs);
 }
 
 // -Xlinker, since a path may hold a comma.
@@ -102,12 +96,11 @@ void add_own_flags(Step& link, const Goal& goal, const LinkLibraries& libraries)
   const BinarySpec* spec = goal.binary.spec;
   Strings flags = with_root(spec->link.flags);
   // It would find the pinned compiler's, which is too new. Ours follows.
-  if (goal.toolchain.pinned() && !asks_for(goal, {"-Bstatic"})) std::erase(flags, "-lstdc++");
+  if (goal.toolchain.pinned() && !has_effect(flags, kTakesArchives)) std::erase(flags, "-lstdc++");
   append(link.argv, flags);
   // An empty stub defines nothing. The audit holds undefined symbols to the real library.
   const auto is_empty = [](const StubbedLibrary& library) { return library.model.empty(); };
-  if (asks_for(goal, {"--no-undefined", "-no-undefined", "defs", "-zdefs"}) &&
-      std::ranges::any_of(libraries.stubbed, is_empty))
+  if (has_effect(flags, kForbidsUndefined) && std::ranges::any_of(libraries.stubbed, is_empty))
     link.argv.emplace_back("-Wl,-z,undefs");
   for (const std::string& name : libraries.searched) link.argv.push_back("-l" + name);
   // A pinned compiler searches only its own folders.
@@ -155,7 +148,7 @@ Linked add_checked_link(Graph& graph, const Goal& goal, Step link) {
   mapped.argv.emplace_back("-Wl,-Map=link.map,--cref,--no-demangle");
   mapped.outputs.emplace_back("link.map");
   // A link writes one map, so a target that asks for its own is linked twice.
-  const bool twice = asks_for(goal, {"-Map", "--Map", "-M", "--print-map"});
+  const bool twice = has_effect(goal.binary.spec->link.flags, kWritesMap);
   if (twice) mapped.detail = "map";
   const StepId checked = add_step(graph, std::move(mapped));
   return {{twice ? add_step(graph, std::move(link)) : checked, 0},

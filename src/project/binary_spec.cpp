@@ -3,6 +3,7 @@
 
 #include <cctype>
 
+#include "compilers/flags.hpp"
 #include "project/project.hpp"
 
 namespace km {
@@ -51,22 +52,16 @@ Strings target_defines(const BinarySpec& target, const std::string& backend) {
   return flags;
 }
 
-// These add start-up code to a library, which changes how the whole process computes with floats.
+// A library must not change how the whole process computes with floats.
 void drop_harmful_flags(Strings& link_flags) {
-  std::erase_if(link_flags, [](const std::string& flag) {
-    return is_one_of(flag, {"-ffast-math", "--fast-math", "-funsafe-math-optimizations",
-                            "-mdaz-ftz", "-mpc32", "-mpc64", "-mpc80"});
-  });
+  std::erase_if(link_flags, [](auto& flag) { return rule_for(flag).effects & kChangesFloats; });
   std::ranges::replace(link_flags, std::string("-Ofast"), std::string("-O3"));
 }
 
 // Another version of the same code may be loaded for all to see. Its templates and kernels have the
 // same names, and the loader would call those in place of ours.
 std::string binding_flag(const BinarySpec& target, const std::vector<BinarySpec>& all) {
-  const auto decides = [](const std::string& flag) {
-    return has_any(flag, {"-Bsymbolic", "-Bno-symbolic", "-dynamic-list"});
-  };
-  if (std::ranges::any_of(target.link.flags, decides)) return {};
+  if (has_effect(target.link.flags, kBindsSymbols)) return {};
   // A variable that a header defines must stay one for the library and its users.
   const bool linked = std::ranges::any_of(
       all, [&](const BinarySpec& other) { return contains(other.link.targets, target.name); });

@@ -1,3 +1,6 @@
+// Two passes over each list of flags. ResponseReader puts the words of response files in their
+// place. FlagRooter then asks the flag table which values are paths, also within lists such as
+// `-Wl,a,b`, and roots those that the project has or that a tool will write.
 #include "project/flag_paths.hpp"
 
 #include "compilers/flags.hpp"
@@ -29,41 +32,47 @@ Strings response_words(std::string_view text) {
   return words;
 }
 
-// One that is missing or names itself stays, for the compiler to report.
-class ResponseReader {
- public:
-  ResponseReader(const fs::path& root, Strings& files) : root_(root), files_(files) {}
+// Reads response files, and those that they name. One that is missing or names itself is left for
+// the compiler to report.
+struct ResponseReader {
+  fs::path root;
+  Strings files;  // all that were read
+  Strings open;
 
-  Strings expand(const Strings& flags) {
+  // Each `@file` of gcc or the linker gives way to its words.
+  Strings replace(const Strings& flags) {
     Strings all;
-    for (const std::string& flag : flags)
-      append(all, flag.starts_with("-Wl,") && has(flag, ",@") ? for_linker(flag) : words(flag));
+    for (const std::string& flag : flags) {
+      if (flag.starts_with("-Wl,") && has(flag, ",@")) {
+        for (const std::string& word : replace(split(flag.substr(4), ",")))
+          append(all, has(word, ",") ? Strings{"-Xlinker", word} : Strings{"-Wl," + word});
+      } else if (!flag.starts_with('@') || !read(flag.substr(1), &ResponseReader::replace, all)) {
+        all.push_back(flag);
+      }
+    }
     return all;
   }
 
- private:
-  Strings for_linker(const std::string& flag) {
+  // Any flag that names such files stays, and their words follow it.
+  Strings follow(const Strings& flags) {
     Strings all;
-    for (const std::string& word : expand(split(flag.substr(4), ",")))
-      append(all, has(word, ",") ? Strings{"-Xlinker", word} : Strings{"-Wl," + word});
+    for (const Flag& flag : parse_flags(flags)) {
+      if (!flag.forwarded) append(all, flag.words);
+      if (!flag.has(kListsFlags)) continue;
+      for (const auto& name : split(flag.value, ",")) read(name, &ResponseReader::follow, all);
+    }
     return all;
   }
 
-  Strings words(const std::string& flag) {
-    if (!flag.starts_with('@')) return {flag};
-    const std::string path =
-        fs::path(replace_all(flag.substr(1), "{root}", ".")).lexically_normal();
-    if (!is_file(root_ / path) || contains(open_, path)) return {flag};
-    append_new(files_, {path});
-    open_.push_back(path);
-    Strings all = expand(response_words(read_text(root_ / path)));
-    open_.pop_back();
-    return all;
+  bool read(const std::string& name, decltype(&ResponseReader::follow) expand, Strings& all) {
+    const std::string path = fs::path(replace_all(name, "{root}", ".")).lexically_normal();
+    if (!is_file(root / path) || contains(open, path)) return false;
+    append_new(files, {path});
+    open.push_back(path);
+    append(all, (this->*expand)(response_words(read_text(root / path))));
+    open.pop_back();
+    return true;
   }
-
-  const fs::path& root_;
-  Strings& files_;
-  Strings open_;
 };
 
 class FlagRooter {
@@ -102,7 +111,7 @@ class FlagRooter {
     return text.substr(0, at) + path(rule.effects, text.substr(at));
   }
 
-  std::string path(uint32_t effects, const std::string& text) const {
+  std::string path(uint64_t effects, const std::string& text) const {
     if (text.empty() || starts_with_any(text, {"/", "-", "{root}"})) return text;
     std::error_code ignored;
     const bool found =
@@ -119,18 +128,8 @@ class FlagRooter {
 
 }  // namespace
 
-Strings with_response_files(const Strings& flags, const fs::path& root, int depth) {
-  constexpr int kDeepest = 4;  // one may name itself
-  Strings all;
-  for (const Flag& flag : parse_flags(flags)) {
-    if (!flag.forwarded) append(all, flag.words);
-    if (!flag.has(kListsFlags) || depth == kDeepest) continue;
-    for (const std::string& file : split(replace_all(flag.value, "{root}", "."), ",")) {
-      const Strings words = response_words(try_read_file(root / file).value_or(""));
-      append(all, with_response_files(words, root, depth + 1));
-    }
-  }
-  return all;
+Strings with_response_files(const Strings& flags, const fs::path& root) {
+  return ResponseReader{root}.follow(flags);
 }
 
 void root_flag_paths(Project& project) {
@@ -139,13 +138,14 @@ void root_flag_paths(Project& project) {
     for (std::string& flag : flags) flag = rooter.flag(flag);
   };
   const auto root_all = [&](BinarySpec& binary) {
-    ResponseReader reader(project.root, binary.response_files);
-    binary.link.flags = reader.expand(binary.link.flags);
+    ResponseReader reader{project.root};
+    binary.link.flags = reader.replace(binary.link.flags);
     for (SourceGroup& group : binary.groups) {
-      for (Strings* flags : {&group.c_flags, &group.cxx_flags}) *flags = reader.expand(*flags);
+      for (Strings* flags : {&group.c_flags, &group.cxx_flags}) *flags = reader.replace(*flags);
       for (Strings* flags : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags}) root(*flags);
     }
     root(binary.link.flags, true);
+    binary.response_files = reader.files;
   };
   root_all(project.kernel);
   std::ranges::for_each(project.targets, root_all);

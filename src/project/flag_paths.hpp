@@ -11,6 +11,6 @@ namespace km {
 void root_flag_paths(Project& project);
 
 // With the words of each response file after the flag that names it.
-Strings with_response_files(const Strings& flags, const fs::path& root, int depth = 0);
+Strings with_response_files(const Strings& flags, const fs::path& root);
 
 }  // namespace km

@@ -3,6 +3,7 @@
 #include "base/archive.hpp"
 #include "base/error.hpp"
 #include "base/glob.hpp"
+#include "compilers/flags.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "project/project.hpp"
 #include "project/source_tree.hpp"
@@ -216,9 +217,7 @@ class TargetReader {
   // as `libraries`, unless other flags say where or how to search.
   void read_link_flags() {
     const Strings flags = texts("link-flags");
-    const bool steered = std::ranges::any_of(flags, [](const std::string& flag) {
-      return starts_with_any(flag, {"-L", "-Wl,-L", "-static"}) || has(flag, "-Bstatic");
-    });
+    const bool steered = has_effect(flags, kLibraryFolder | kLinksStatically | kTakesArchives);
     for (const std::string& flag : flags) {
       const std::string name = flag.starts_with("-l") && !steered ? flag.substr(2) : "";
       if (is_implied(name) || comes_with_toolkit(name) || name == "stdc++") {

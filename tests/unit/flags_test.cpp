@@ -5,7 +5,7 @@
 namespace km {
 namespace {
 
-std::string first_with(uint32_t effects, const Strings& words) {
+std::string first_with(uint64_t effects, const Strings& words) {
   return spelling_of(parse_flags(words), effects);
 }
 
@@ -34,6 +34,17 @@ TEST(Flags, ThoseThatNameFilesAreUntracked) {
   }
   EXPECT_EQ(first_with(kUntracked, {"-DAT=@", "-Xptxas=-v", "-march=native", "--use_fast_math"}),
             "");
+}
+
+TEST(Flags, TheLinkersAreFoundHoweverTheyAreHandedOn) {
+  for (const char* line : {"-Wl,-z,defs", "-z defs", "-Wl,-zdefs", "-Xlinker -z -Xlinker defs",
+                           "-Wl,-O1,--no-undefined"}) {
+    EXPECT_TRUE(has_effect(split(line, " "), kForbidsUndefined)) << line;
+  }
+  EXPECT_FALSE(has_effect({"-Wl,-z,undefs", "-Wl,-u,defs", "-ldefs"}, kForbidsUndefined));
+  EXPECT_EQ(first_with(kWritesMap, {"-MD", "-Wl,-M"}), "-Wl,-M");
+  EXPECT_EQ(first_with(kBindsSymbols, {"-Wl,-Bstatic", "-Wl,--dynamic-list-data"}),
+            "-Wl,--dynamic-list-data");
 }
 
 TEST(Flags, TheLastOnRelocatableCodeCounts) {
