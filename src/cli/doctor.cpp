@@ -29,10 +29,11 @@ std::string machine_text(const Installation& here) {
   };
   const Runtime& runtime = here.runtime;
   const CxxRuntime cxx = cxx_runtime(here);
-  row("System", fmt::format("{} Linux, glibc {}", here.machine.cpu, here.machine.glibc.str()));
-  row("Python", here.python_version
-                    ? fmt::format("{}{} ({})", here.python_version->str(),
-                                  here.free_threaded ? ", free-threaded" : "", here.python.string())
+  row("System", fmt::format("{} Linux, glibc {}", here.cpu, here.glibc.str()));
+  row("Python", here.python_release
+                    ? fmt::format("{}{} ({})", here.python_release->str(),
+                                  is_free_threaded(here.python) ? ", free-threaded" : "",
+                                  here.executable.string())
                     : "no python3 that runs");
   row("Torch", runtime.torch ? fmt::format("{} ({})", runtime.torch_title().substr(6),
                                            here.torch_dir.string())
@@ -42,35 +43,33 @@ std::string machine_text(const Installation& here) {
   if (runtime.tvm_ffi) row("TVM-FFI", runtime.tvm_ffi->str());
   row("libstdc++",
       cxx.path.empty() ? "none" : fmt::format("up to {} ({})", cxx.newest, cxx.path.string()));
-  row("Driver",
-      !here.machine.driver
-          ? "none"
-          : (here.driver ? here.driver->str() : "present") +
-                (here.machine.driver_cuda ? ", for CUDA up to " + here.machine.driver_cuda->str()
-                                          : ""));
-  for (const Gpu& gpu : here.gpus) row("GPU", fmt::format("{}, {}", gpu.name, gpu.arch.str()));
-  if (here.gpus.empty()) row("GPU", "none");
+  row("Driver", !here.driver
+                    ? "none"
+                    : (here.driver_release ? here.driver_release->str() : "present") +
+                          (here.driver_cuda ? ", for CUDA up to " + here.driver_cuda->str() : ""));
+  for (const Gpu& gpu : here.devices) row("GPU", fmt::format("{}, {}", gpu.name, gpu.arch.str()));
+  if (here.devices.empty()) row("GPU", "none");
   return join(rows, "\n") + "\n";
 }
 
 Value machine_json(const Installation& here) {
   Value gpus = Value::list();
-  for (const Gpu& gpu : here.gpus)
+  for (const Gpu& gpu : here.devices)
     gpus.push(Value::table().set("name", gpu.name).set("arch", gpu.arch.str()));
   const CxxRuntime cxx = cxx_runtime(here);
   return Value::table()
-      .set("cpu", here.machine.cpu)
-      .set("glibc", here.machine.glibc.str())
-      .set("python", version_json(here.python_version))
-      .set("free_threaded", here.free_threaded)
-      .set("python_path", text_or_null(here.python))
+      .set("cpu", here.cpu)
+      .set("glibc", here.glibc.str())
+      .set("python", version_json(here.python_release))
+      .set("free_threaded", is_free_threaded(here.python))
+      .set("python_path", text_or_null(here.executable))
       .set("torch", version_json(here.runtime.torch))
       .set("cuda", version_json(here.runtime.torch_cuda))
       .set("tvm_ffi", version_json(here.runtime.tvm_ffi))
       .set("libstdcxx", text_or_null(cxx.path))
       .set("glibcxx", cxx.newest)
-      .set("driver", version_json(here.driver))
-      .set("driver_cuda", version_json(here.machine.driver_cuda))
+      .set("driver", version_json(here.driver_release))
+      .set("driver_cuda", version_json(here.driver_cuda))
       .set("gpus", gpus);
 }
 
@@ -120,7 +119,7 @@ int doctor(const DoctorOptions& options) {
   const Diagnosis* chosen = loaders_choice(all, here);
   // Without a GPU, loading is all that can be asked.
   const auto good = [&](const Diagnosis& one) {
-    return here.gpus.empty() ? one.obstacles.empty() : one.works();
+    return here.devices.empty() ? one.obstacles.empty() : one.works();
   };
   const bool ok = all.empty()         ? faults.empty()
                   : chosen != nullptr ? good(*chosen)

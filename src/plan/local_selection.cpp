@@ -48,17 +48,17 @@ Selection select_local(const Project& project, const Table& table, Selection sel
   axes.cpus = {host_cpu()};
   if (axes.python.empty() && active.python) axes.python = {*active.python};
   // Without a GPU, only the CPU variant can be tried.
-  const bool can_run = !gpus.empty() && (active.torch_cuda || !active.torch);
+  const bool can_run = !gpus.empty() && (active.cuda || !active.torch);
   if (axes.backends.empty()) {
     const Strings& backends = project.hub ? project.backends : project.matrix.backends;
     const bool cuda = contains(backends, "cuda") && (can_run || !contains(backends, "cpu"));
     axes.backends = {cuda ? "cuda" : "cpu"};
-    if (is_one_of(active.torch_backend, {"rocm", "xpu"}) &&
+    if (is_one_of(active.backend, {"rocm", "xpu"}) &&
         (project.hub || project.framework == Framework::torch))
-      axes.backends = {backend_for_other_gpu(project, backends, active.torch_backend)};
+      axes.backends = {backend_for_other_gpu(project, backends, active.backend)};
   }
   if (axes.cuda.empty() && !selection.host && contains(axes.backends, "cuda")) {
-    axes.cuda = {active.torch_cuda.value_or(
+    axes.cuda = {active.cuda.value_or(
         (project.matrix.cuda.empty() ? table.tvm_ffi_cuda : project.matrix.cuda)[0])};
   }
   return selection;

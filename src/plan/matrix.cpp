@@ -320,7 +320,7 @@ class Planner {
     if (!cell.needs.cuda) return {};
     const int major = cell.needs.cuda->major();
     if (host_) {
-      if (host_->torch_cuda && host_->torch_cuda->major() == major) return {};
+      if (host_->cuda && host_->cuda->major() == major) return {};
       return fmt::format("the active Torch is not a build for CUDA {}, as nvcc is", major);
     }
     const TorchSeries& series = table_.torch_series(torch);

@@ -27,7 +27,7 @@ class Diagnoser {
     if (!result_.fits_label) return std::move(result_);
     // From here on, the machine stands in for the label.
     artifact.claims = {.os = "linux",
-                       .cpu = here_.machine.cpu,
+                       .cpu = here_.cpu,
                        .python = python_claim(),
                        .distribution = artifact.claims.distribution};
     const Linkage linkage(artifact);
@@ -42,9 +42,9 @@ class Diagnoser {
   void refuse(Finding finding) { result_.obstacles.push_back(std::move(finding)); }
 
   std::optional<PythonClaim> python_claim() const {
-    if (!here_.python_version) return std::nullopt;
-    return PythonClaim{PythonClaim::Abi::exact, here_.python_version->series(),
-                       "cp" + here_.python_version->compact() + (here_.free_threaded ? "t" : "")};
+    const auto& python = here_.python;
+    if (!python) return std::nullopt;
+    return PythonClaim{PythonClaim::Abi::exact, python->number, "cp" + python->compact()};
   }
 
   void check_label() {
@@ -185,7 +185,7 @@ class Diagnoser {
   }
 
   bool stops_loading(const Finding& finding) const {
-    if (finding.code == "executable-stack") return here_.machine.glibc >= Version(2, 41);
+    if (finding.code == "executable-stack") return here_.glibc >= Version(2, 41);
     // A larger artifact may hold the program that defines it.
     if (finding.code == "unresolved-symbol") return result_.artifact.kind == Kind::library;
     if (finding.code == "page-alignment") return here_.page_size > 4096;
@@ -200,7 +200,7 @@ class Diagnoser {
         runtime_.libraries.emplace(library_stem(path.filename().native()), path);
     }
     runtime_.cuda = runtime_.torch_cuda;
-    AuditReport report = audit(std::move(result_.artifact), {runtime_}, {here_.machine});
+    AuditReport report = audit(std::move(result_.artifact), {runtime_}, {here_});
     result_.artifact = std::move(report.artifact);
     Strings provisos;
     for (Finding& finding : report.findings) {
@@ -216,24 +216,23 @@ class Diagnoser {
       }
     }
     if (result_.obstacles.empty() && !result_.artifact.binaries.empty()) {
-      result_.reasons.push_back(fmt::format("its libraries are found, and glibc {} is new enough",
-                                            here_.machine.glibc.str()));
+      result_.reasons.push_back(
+          fmt::format("its libraries are found, and glibc {} is new enough", here_.glibc.str()));
       if (report.facts.torch.used)
         result_.reasons.push_back(runtime_.torch_title() + " exports all that it imports");
       append(result_.reasons, provisos);
     }
     if (report.facts.bytes_by_arch.empty() || !result_.gpu_obstacles.empty()) return;
-    if (here_.gpus.empty()) {
+    if (here_.devices.empty()) {
       result_.gpu_obstacles.push_back(
           {"no-gpu-here",
            "",
            "has CUDA kernels, but no GPU is visible here",
            {},
-           here_.machine.driver ? "check CUDA_VISIBLE_DEVICES and `nvidia-smi`"
-                                : "install NVIDIA's driver; in a container, pass `--gpus all`"});
+           here_.driver ? "check CUDA_VISIBLE_DEVICES and `nvidia-smi`"
+                        : "install NVIDIA's driver; in a container, pass `--gpus all`"});
     } else {
-      result_.reasons.push_back("every fatbin has code for " +
-                                join(to_strings(here_.machine.gpus), ", "));
+      result_.reasons.push_back("every fatbin has code for " + join(to_strings(here_.gpus), ", "));
     }
   }
 
@@ -252,16 +251,15 @@ Diagnosis diagnose(Artifact artifact, const Installation& here) {
 Strings installation_faults(const Installation& here) {
   Strings faults = here.broken;
   const auto& cuda = here.runtime.torch_cuda;
-  const Machine& machine = here.machine;
   const Version first(cuda.value_or(Version()).major(), 0);
-  if (driver_serves(machine, first).value_or(true)) return faults;
+  if (driver_serves(here, first).value_or(true)) return faults;
   faults.push_back(fmt::format(
       "{} needs {}: update the driver, or install a Torch for an older CUDA",
       here.runtime.torch_title(),
-      driver_is_known(first) || !machine.driver_cuda
-          ? fmt::format("driver {}, and this one is {}", driver_for_cuda(first), *machine.driver)
+      driver_is_known(first) || !here.driver_cuda
+          ? fmt::format("driver {}, and this one is {}", driver_for_cuda(first), *here.driver)
           : fmt::format("a driver for CUDA {}, and this one serves up to {}", first.major(),
-                        machine.driver_cuda->str())));
+                        here.driver_cuda->str())));
   return faults;
 }
 

@@ -30,9 +30,10 @@ void ask_python(Installation& here) {
     return;
   }
   const Value facts = parse_json(*answer, "python3's answer");
-  here.python = facts.find("executable").string();
-  here.python_version = Version::parse(split(facts.find("version").string(), "abr+").at(0));
-  here.free_threaded = facts.find("free-threaded").boolean_or(false);
+  here.executable = facts.find("executable").string();
+  here.python_release = Version::parse(split(facts.find("version").string(), "abr+").at(0));
+  if (const auto& release = here.python_release)
+    here.python = {release->series(), facts.find("free-threaded").boolean_or(false)};
   here.other_gpu = facts.find("torch").find("other-gpu").string_or("");
   here.site_packages = facts.find("site").string();
   for (const std::string& path : facts.find("libraries").strings()) here.loaded.emplace_back(path);
@@ -46,10 +47,10 @@ void ask_python(Installation& here) {
   if (const Value dir = facts.find("tvm-ffi").find("dir"))
     here.runtime.add_tvm_ffi(dir.string(), facts.find("tvm-ffi").find("version").version());
   const Value driver = facts.find("driver");
-  here.machine.driver_cuda = driver.find("cuda").optional_version();
+  here.driver_cuda = driver.find("cuda").optional_version();
   for (const Value& gpu : driver.find("gpus").items()) {
     if (const auto arch = Arch::parse(gpu.find("arch").string()))
-      here.gpus.push_back({gpu.find("name").string(), *arch});
+      here.devices.push_back({gpu.find("name").string(), *arch});
   }
 }
 
@@ -60,11 +61,10 @@ void ask_nvidia_smi(Installation& here) {
   for (const std::string_view row : lines(table)) {
     const Strings fields = split(row, ",");
     if (fields.size() < 3) continue;
-    here.driver = Version::parse(trim(fields[0]));
+    here.driver_release = Version::parse(trim(fields[0]));
     // It also lists those that CUDA_VISIBLE_DEVICES hides, so the driver's library goes first.
     const auto arch = Arch::parse(fields[1]);
-    if (arch && !here.machine.driver_cuda)
-      here.gpus.push_back({std::string(trim(fields[2])), *arch});
+    if (arch && !here.driver_cuda) here.devices.push_back({std::string(trim(fields[2])), *arch});
   }
 }
 
@@ -74,8 +74,7 @@ void ask_ldconfig(Installation& here) {
       output_of({find_program("ldconfig", "/sbin:/usr/sbin:/usr/bin"), "-p"}).value_or("");
   for (const std::string_view row : lines(listing)) {
     const size_t arrow = row.find(" => ");
-    if (arrow != std::string_view::npos &&
-        has(row, here.machine.cpu == "x86_64" ? "x86-64" : "AArch64"))
+    if (arrow != std::string_view::npos && has(row, here.cpu == "x86_64" ? "x86-64" : "AArch64"))
       here.system_cache.emplace(trim(row.substr(0, row.find(" ("))), row.substr(arrow + 4));
   }
 }
@@ -97,16 +96,14 @@ fs::path Installation::locate(const std::string& name, const std::vector<fs::pat
 }
 
 Installation probe_installation() {
-  Installation here{.machine = this_machine(),
-                    .page_size = static_cast<uint64_t>(sysconf(_SC_PAGESIZE))};
+  Installation here{this_machine(), static_cast<uint64_t>(sysconf(_SC_PAGESIZE))};
   ask_python(here);
   ask_nvidia_smi(here);
   ask_ldconfig(here);
-  Machine& machine = here.machine;
-  for (const Gpu& gpu : here.gpus) append_new(machine.gpus, {gpu.arch});
-  if (here.driver) machine.driver = here.driver->major();
-  if (machine.driver_cuda)
-    machine.driver = std::max(machine.driver.value_or(0), driver_for_cuda(*machine.driver_cuda));
+  for (const Gpu& gpu : here.devices) append_new(here.gpus, {gpu.arch});
+  if (here.driver_release) here.driver = here.driver_release->major();
+  if (here.driver_cuda)
+    here.driver = std::max(here.driver.value_or(0), driver_for_cuda(*here.driver_cuda));
   return here;
 }
 

@@ -11,14 +11,12 @@ struct Gpu {
   Arch arch;
 };
 
-struct Installation {
-  // Its CPU, glibc, GPUs and driver. A forward-compatible library counts as a newer driver.
-  Machine machine;
+// A forward-compatible library counts as a newer `driver`. Its frameworks are in `runtime`.
+struct Installation : Machine {
   uint64_t page_size = 0;
 
-  fs::path python;  // empty if there is none that runs
-  std::optional<Version> python_version;
-  bool free_threaded = false;
+  fs::path executable;                    // of Python; empty if there is none that runs
+  std::optional<Version> python_release;  // with its patch
   fs::path site_packages;
   fs::path torch_dir;
   std::string other_gpu;         // that its Torch is built for, if not CUDA: "ROCm 7.1"
@@ -26,8 +24,8 @@ struct Installation {
   Strings broken;                // why one that is installed does not import
   std::vector<fs::path> loaded;  // once they are imported
 
-  std::optional<Version> driver;
-  std::vector<Gpu> gpus;
+  std::optional<Version> driver_release;
+  std::vector<Gpu> devices;
 
   // The file that the loader would take for a needed name: one that is loaded, else one in
   // `folders`, on LD_LIBRARY_PATH or on the system's path. Empty if there is none.

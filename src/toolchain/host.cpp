@@ -127,21 +127,21 @@ Archs archs_in(const std::optional<std::string>& output) {
 }  // namespace
 
 HostFacts probe_host(bool with_nvcc) {
-  HostFacts host;
+  HostFacts host{this_machine()};
   if (const auto text = output_of({"python3", "-c", std::string(embedded("probe_python.py"))})) {
     // Start-up hooks may print first.
     const Value facts = parse_json(text->substr(text->rfind('\n') + 1), "python3's answer");
-    host = {.torch = facts.find("torch").optional_version(),
-            .torch_cuda = facts.find("torch-cuda").optional_version(),
-            .tvm_ffi = facts.find("tvm-ffi").optional_version(),
-            .torch_dir = facts.find("torch-dir").string_or(""),
-            .tvm_ffi_dir = facts.find("tvm-ffi-dir").string_or(""),
-            .python_include = facts.find("include").string(),
-            .python = PythonVersion::parse(facts.find("python").string()),
-            .site_packages = facts.find("site-packages").string(),
-            .python_path = facts.find("path").strings(),
-            .torch_backend = facts.find("torch-backend").string_or(""),
-            .torch_snapshot = facts.find("torch-snapshot").string_or("")};
+    host.torch = facts.find("torch").optional_version();
+    host.cuda = facts.find("torch-cuda").optional_version();
+    host.tvm_ffi = facts.find("tvm-ffi").optional_version();
+    host.torch_dir = facts.find("torch-dir").string_or("");
+    host.tvm_ffi_dir = facts.find("tvm-ffi-dir").string_or("");
+    host.python_include = facts.find("include").string();
+    host.python = PythonVersion::parse(facts.find("python").string());
+    host.site_packages = facts.find("site-packages").string();
+    host.python_path = facts.find("path").strings();
+    host.backend = facts.find("torch-backend").string_or("");
+    host.torch_snapshot = facts.find("torch-snapshot").string_or("");
   }
   if (with_nvcc) host.nvcc = nvcc_version();
   if (host.nvcc) host.nvcc_gpus = nvcc_gpus(compiler_name("CUDACXX", "nvcc"));

@@ -2,23 +2,19 @@
 #pragma once
 
 #include "base/hash.hpp"
-#include "formats/arch.hpp"
+#include "compat/machine.hpp"
 #include "toolchain/toolchain.hpp"
 
 namespace km {
 
-struct HostFacts {
-  std::optional<Version> torch;
-  std::optional<Version> torch_cuda;  // that it was built for
-  std::optional<Version> tvm_ffi;
+// With where its parts are. Neither a GPU nor the driver is asked.
+struct HostFacts : Machine {
   std::optional<Version> nvcc;
   fs::path torch_dir;
   fs::path tvm_ffi_dir;
   fs::path python_include;
-  std::optional<PythonVersion> python;
   fs::path site_packages;
   Strings python_path;
-  std::string torch_backend;   // "cpu", "cuda", "rocm" or "xpu"
   std::string torch_snapshot;  // its whole version, if it is no release: "2.11.0a0+abcdef0.nv26.1"
   Archs nvcc_gpus;
 };

@@ -117,7 +117,7 @@ TEST_F(Planning, AVariantsNameMayLieOutsideTheDefaultMatrix) {
 }
 
 TEST_F(Planning, TheHostDecidesTheVersions) {
-  HostFacts host{.torch = Version(2, 99), .torch_cuda = Version(13, 0), .nvcc = Version(13, 9)};
+  HostFacts host{{.torch = Version(2, 99), .cuda = Version(13, 0)}, Version(13, 9)};
   EXPECT_THAT(plan(table("k"), {.host = host}), ElementsAre("torch299-cxx11-cu139"));
   EXPECT_THAT(error_of([&] { plan(table("k"), {.axes = {.torch = {{2, 12}}}, .host = host}); }),
               HasSubstr("Torch 2.12 was asked for, but this machine has 2.99"));
@@ -128,7 +128,7 @@ TEST_F(Planning, TheHostDecidesTheVersions) {
 
 TEST_F(Planning, LocalIsOneCellForTheActiveTorchAndGpu) {
   project = parse(kHead + table("k"));
-  const HostFacts active{.torch = Version(2, 13), .torch_cuda = Version(13, 2)};
+  const HostFacts active{{.torch = Version(2, 13), .cuda = Version(13, 2)}};
   EXPECT_THAT(plan(table("k"), select_local(project, versions, {}, active, {{89}})),
               ElementsAre("torch213-cxx11-cu132"));
   EXPECT_THAT(to_strings(matrix.cells[0].archs()), ElementsAre("8.9"));
