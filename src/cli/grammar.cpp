@@ -174,8 +174,7 @@ Grammar::Grammar()
       "<!-- Written by `make reference`, from the declarations in src/cli. -->\n"
       "# Command reference\n\n"
       "Every command takes `--help`, and all but [`kernel-builder`](kernel-builder.md) take\n"
-      "`--json`. [Using the commands](commands.md) has the exit statuses, the report and the\n"
-      "environment variables.");
+      "`--json`. [Building](commands.md) has the exit statuses and the environment variables.");
 }
 
 Grammar::Grammar(const char* name, const char* description, const std::string& version)

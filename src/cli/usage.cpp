@@ -44,7 +44,7 @@ std::string as_markdown(const std::string& text) {
   bool code = false;
   for (const char c : text) {
     code = code != (c == '`');
-    if (c == '|' || (!code && has("<*[\\", {&c, 1}))) out += '\\';
+    if (!code && has("<*[\\", {&c, 1})) out += '\\';
     out += c;
   }
   return out;
@@ -56,13 +56,10 @@ std::string link_to_command(const std::string& name) {
 
 class ReferenceWriter {
  public:
-  std::string index;
   std::string sections;
 
   void add(const Usage& usage) {
-    index += fmt::format("| {} | {} |\n", link_to_command(usage.name), as_markdown(usage.help));
-    sections += fmt::format("\n## {}\n\n{}.\n\n```text\n{}\n```\n", usage.name,
-                            as_markdown(usage.help), synopsis(usage));
+    sections += fmt::format("\n## {}\n\n{}.\n", usage.name, as_markdown(usage.help));
     add_arguments(usage);
     if (!usage.aliases.empty()) sections += "\nAlso named `" + join(usage.aliases, "`, `") + "`.\n";
     if (!usage.footer.empty()) sections += "\n" + as_markdown(usage.footer) + "\n";
@@ -72,27 +69,30 @@ class ReferenceWriter {
  private:
   // A flag is described under the first command that has it.
   void add_arguments(const Usage& usage) {
-    std::string table;
+    std::string list;
     std::map<std::string, Strings> repeated;
     for (const ArgumentUsage& argument : usage.arguments) {
       if (is_one_of(argument.form, {"-h, --help", "--json"})) continue;
-      const std::string row = fmt::format("| {} | {} |\n", as_markdown("`" + argument.form + "`"),
-                                          as_markdown(meaning_of(argument)));
+      const auto row =
+          fmt::format("- `{}`: {}\n", argument.form, as_markdown(meaning_of(argument)));
       const auto [first, is_new] = first_with_.emplace(row, usage.name);
       if (is_new || argument.positional) {
-        table += row;
+        list += row;
+        own_flags_[usage.name] += argument.positional ? 0 : 1;
       } else {
         const std::string from_name = argument.form.substr(argument.form.find("--") + 2);
         repeated[first->second].push_back("`--" + split(from_name, " [,")[0] + "`");
       }
     }
-    if (!table.empty()) sections += "\n| Argument | Meaning |\n|---|---|\n" + table;
+    if (!list.empty()) sections += "\n" + list;
     for (const auto& [name, flags] : repeated) {
-      sections += fmt::format("\nAs for {}: {}.\n", link_to_command(name), join(flags, ", "));
+      sections += fmt::format("\nFrom {}: {}.\n", link_to_command(name),
+                              flags.size() == own_flags_[name] ? "every flag" : join(flags, ", "));
     }
   }
 
   std::map<std::string, std::string> first_with_;
+  std::map<std::string, size_t> own_flags_;
 };
 
 }  // namespace
@@ -119,9 +119,13 @@ std::string help_text(const Usage& usage) {
 
 std::string reference_page(const Usage& program, const std::string& opening) {
   ReferenceWriter writer;
-  for (const Usage& command : program.commands) writer.add(command);
+  Strings index;
+  for (const Usage& command : program.commands) {
+    writer.add(command);
+    index.push_back(link_to_command(command.name));
+  }
   writer.sections.pop_back();
-  return opening + "\n\n| Command | Does |\n|---|---|\n" + writer.index + writer.sections;
+  return opening + "\n\nCommands: " + join(index, ", ") + ".\n" + writer.sections;
 }
 
 }  // namespace km::cli

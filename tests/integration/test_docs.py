@@ -46,7 +46,7 @@ def test_a_broken_link_is_noticed(tmp_path):
 
 def test_the_command_reference_is_current(kernmill):
     page = kernmill.run("--reference").stdout
-    assert "| `-j, --jobs N` |" in page
+    assert "- `-j, --jobs N`: Steps at a time" in page
     assert (ROOT / "docs/reference.md").read_text() == page, "run `make reference`"
 
 
