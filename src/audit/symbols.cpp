@@ -54,13 +54,12 @@ std::string_view outermost_name(std::string_view name) {
   return name.substr(std::min(name.find_first_not_of("ZNKRO"), name.size()));
 }
 
-// Moves past "3c10" and the like.
-void skip_identifier(std::string_view name, size_t& at) {
+// Moves past "3c10" and the like. False if there is none.
+bool skip_identifier(std::string_view name, size_t& at) {
   const size_t digits = std::min(name.find_first_not_of("0123456789", at), name.size()) - at;
   at += digits + std::min<uint64_t>(parse_number(name.substr(at, digits)).value_or(0), name.size());
+  return digits > 0;
 }
-
-bool is_digit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
 
 // A name of a few hundred bytes can stand for terabytes of text, and the demangler has no limit of
 // its own. So it runs in a process that a timer ends. Returns the names that it finished.
@@ -123,11 +122,9 @@ StringAbi string_abi_of(std::string_view name) {
   if (!name.starts_with("_Z")) return StringAbi::unknown;
   if (has_any(name, {"7__cxx11", "B5cxx11"})) return StringAbi::cxx11;
   for (size_t at = 0; at < name.size();) {
-    if (is_digit(name[at])) {
-      skip_identifier(name, at);
-    } else if (name.substr(at).starts_with("Ss")) {
-      return StringAbi::cxx98;
-    } else if (name[at] == 'S' && at + 1 < name.size() && is_digit(name[at + 1])) {
+    if (skip_identifier(name, at)) continue;
+    if (name.substr(at).starts_with("Ss")) return StringAbi::cxx98;
+    if (name[at] == 'S' && parse_number(name.substr(at + 1, 1))) {
       at = std::min(name.find('_', at), name.size());  // a substitution, not a length
     } else {
       ++at;
@@ -140,7 +137,7 @@ std::string_view overload_prefix(std::string_view name) {
   if (name.starts_with('?')) return has(name, "@@") ? name.substr(0, name.find("@@") + 2) : "";
   size_t at = name.size() - outermost_name(name).size();
   const size_t start = at;
-  while (at < name.size() && is_digit(name[at])) skip_identifier(name, at);
+  while (at < name.size() && skip_identifier(name, at)) continue;
   if (at == start || at >= name.size()) return {};
   // Past `C1` of a constructor, or the two letters of an operator.
   return name.substr(0, has("EIB", name.substr(at, 1)) ? at : at + 2);

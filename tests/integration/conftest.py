@@ -103,6 +103,22 @@ def warm_kernmill(tmp_path_factory):
     return Kernmill(tmp_path_factory.mktemp("warm") / "cache")
 
 
+@pytest.fixture
+def hub():
+    from mock_hub import MockHub
+
+    with MockHub() as mock:
+        yield mock
+
+
+@pytest.fixture
+def km(warm_kernmill, hub):
+    """Publishes to `hub`."""
+    from publishing import Publisher  # It imports this file.
+
+    return Publisher(warm_kernmill.cache, hub.env())
+
+
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     """libkernmill."""

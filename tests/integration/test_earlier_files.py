@@ -17,8 +17,7 @@ from conftest import ROOT
 from hand_made_wheel import compile_library
 from hub_project import contents
 from mock_github import MockGitHub
-from mock_hub import MockHub
-from publishing import Publisher, sha256
+from publishing import sha256
 
 SAMPLES = sorted((ROOT / "tests/fixtures/earlier").iterdir())
 WHEEL = "tiny-1.0.0-py3-none-any.whl"
@@ -27,17 +26,6 @@ WHEEL = "tiny-1.0.0-py3-none-any.whl"
 @pytest.fixture(params=SAMPLES, ids=lambda path: path.stem)
 def sample(request):
     return json.loads(request.param.read_text())
-
-
-@pytest.fixture
-def hub():
-    with MockHub() as mock:
-        yield mock
-
-
-@pytest.fixture
-def km(warm_kernmill, hub):
-    return Publisher(warm_kernmill.cache, hub.env())
 
 
 def put(folder, files):

@@ -7,23 +7,10 @@ import pytest
 from built_wheels import install, members, output, paths
 from conftest import write_files
 from hub_project import DEVICE_CODE, contents, noarch_project, torch_project
-from mock_hub import MockHub
-from publishing import Publisher
 from python_project import C_FILES, C_TARGET, TORCH_FILES, TORCH_TARGET, commit, git, project, run
 
 NAMED = '[general.hub]\nrepo-id = "acme/tiny"\n'
 INIT = "torch-ext/tiny/__init__.py"
-
-
-@pytest.fixture
-def hub():
-    with MockHub() as mock:
-        yield mock
-
-
-@pytest.fixture
-def km(warm_kernmill, hub):
-    return Publisher(warm_kernmill.cache, hub.env())
 
 
 @pytest.fixture

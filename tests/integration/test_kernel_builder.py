@@ -23,7 +23,6 @@ from hub_project import (
     table,
     torch_project,
 )
-from mock_hub import MockHub
 from planted import ID, Workshop, using
 from publishing import Publisher
 from python_project import commit, git, run
@@ -46,12 +45,6 @@ class Builder:
         done = subprocess.run(argv, capture_output=True, text=True, **options)
         assert done.returncode == status, done.stdout + done.stderr
         return done
-
-
-@pytest.fixture
-def hub():
-    with MockHub() as mock:
-        yield mock
 
 
 @pytest.fixture

@@ -23,18 +23,12 @@ from loader_support import (
     cuda_backend,
     variant_files,
 )
-from mock_hub import MockHub, blob_id, sha256
+from mock_hub import blob_id, sha256
 from mock_server import Reply
 
 REPO = "acme/tiny"
 LIBRARY = "_tiny_abc1234.so"
 CU126, CU130 = (f"tvm-ffi01-cu{number}-x86_64-linux" for number in (126, 130))
-
-
-@pytest.fixture
-def hub():
-    with MockHub() as hub:
-        yield hub
 
 
 @pytest.fixture

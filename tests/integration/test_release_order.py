@@ -4,7 +4,7 @@ import pytest
 from conftest import write_files
 from hub_project import noarch_project
 from mock_github import MockGitHub
-from mock_hub import MockHub, refusal
+from mock_hub import refusal
 from publishing import Publisher, pypiserver, wheel
 from python_project import commit, git, project
 
@@ -12,12 +12,6 @@ from python_project import commit, git, project
 @pytest.fixture
 def github():
     with MockGitHub() as mock:
-        yield mock
-
-
-@pytest.fixture
-def hub():
-    with MockHub() as mock:
         yield mock
 
 
