@@ -1,3 +1,9 @@
+// A build prepares its goals, and then runs their steps in one of two ways. Most builds are one
+// graph. A large one compiles in waves, and then links in a graph of its own. A shard stops after
+// its share of the steps; with Slurm, the shards run first and this process does what they left.
+//
+// The cache may drop a result at any time. So delivery reads binaries only as it writes them, and a
+// lost one sends the build round again, which remakes just that.
 #include "pipeline/build_run.hpp"
 
 #include "base/console.hpp"

@@ -1,3 +1,7 @@
+// An artifact records a digest of its sources, and is fresh if the project gives the same one now.
+// One without a digest, as from another builder, is judged by its commit, by the package files that
+// it holds, and last by the times of the other sources. Publishing asks more: tracked sources, and
+// the same readme, nvcc variables and pinned toolchains.
 #include "pipeline/freshness.hpp"
 
 #include "base/console.hpp"

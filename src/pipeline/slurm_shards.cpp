@@ -1,3 +1,7 @@
+// Only the shards that have work are submitted. They leave their results in a shared cache, and
+// each writes a report into the job's folder. The report says whether a shard is done. Slurm's
+// state only tells one that is still to come from one that was lost, which is submitted again.
+// Afterwards the caller runs the whole graph, so whatever a shard missed is made here.
 #include "pipeline/slurm_shards.hpp"
 
 #include <unistd.h>

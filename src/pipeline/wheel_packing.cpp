@@ -1,3 +1,7 @@
+// Each wheel is staged, handed to the project's hook, zipped and audited in a scratch folder beside
+// its place. Its tags are settled only once the binaries are staged, since they depend on what
+// those import; cells that then come to the same name share one wheel. `commit` renames the wheels
+// into place at the end, so the output folder never holds one that failed a check.
 #include "pipeline/wheel_packing.hpp"
 
 #include "audit/report.hpp"

@@ -1,3 +1,7 @@
+// The search starts from the files that the manifest and its flags name, and follows every
+// `#include` through every include folder, whatever the `#if`s say. So it finds too much and never
+// too little. Where a macro names the header, every native source of the project may be an input.
+// Absolute paths differ between machines, so `machine_inputs` follows them in a search of its own.
 #include "project/compiler_inputs.hpp"
 
 #include <unistd.h>

@@ -1,3 +1,7 @@
+// The lock is installed on paper, for one Python and CPU. If that brings no Torch and the project
+// chose no extra or group, each is tried in turn, and all that bring one must agree. A lock has no
+// field for CUDA, so `build_tag` goes through the clues, the best first. An sdist cannot reach the
+// repository's lock, and carries a small one that holds the answers.
 #include "project/locked_torch.hpp"
 
 #include <set>

@@ -1,3 +1,7 @@
+// A publish gathers its files into a Shipment and audits them. Each destination then checks, signs
+// in and plans, and only if none has a problem is anything sent. With `--build` or `--check` the
+// destinations first see the files as planned, so that no build is spent on a release that would
+// be refused.
 #include "release/publish_run.hpp"
 
 #include "audit/finding.hpp"
