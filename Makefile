@@ -1,6 +1,9 @@
 # make        builds build/bin/kernmill
 # make demo   builds an example kernel, loads it and checks its result
 # make test   runs every test
+# make unit-asan  runs the unit tests and the fuzzers' seeds under ASan and UBSan
+# make test-asan, test-tsan  run all tests under those, and the engine's under TSan
+# make bench  measures: see docs/performance.md
 # make lint   runs the formatters, linters and the type checker
 # make wheel  builds a wheel for this machine, in dist/
 # make dist   builds the release's wheel and tarball, which run on glibc 2.28, in dist/

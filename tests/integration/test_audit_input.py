@@ -1,8 +1,8 @@
 """Bad usage, and damaged or hostile files: a clear error, and never a crash or a stray write."""
 
+import json
 import os
 import random
-import re
 import zipfile
 
 import pytest
@@ -121,12 +121,10 @@ def test_a_wrong_checksum_is_a_finding(kernmill, shop):
     assert_finds(kernmill, "damaged-file", wheel, saying=["tiny/a.so"])
 
 
-def test_the_manual_lists_every_code_as_the_program_does(kernmill):
-    rows = re.findall(
-        r"^\| `([a-z-]+)` \| (error|warning) \|", (ROOT / "docs/audit.md").read_text(), re.M
-    )
+def test_no_code_is_renamed_or_changes_its_severity(kernmill):
+    released = json.loads((ROOT / "tests/fixtures/audit-codes.json").read_text())
     codes = kernmill.json("audit", "--list-codes")["codes"]
-    assert sorted(rows) == sorted((code["code"], code["severity"]) for code in codes)
+    assert {code["code"]: code["severity"] for code in codes} == released
 
 
 def test_an_output_folder_is_audited_whatever_its_name_or_its_sdist(kernmill, shop):

@@ -51,7 +51,8 @@ def test_the_command_reference_is_current(kernmill):
 
 
 def test_every_page_is_in_the_readmes_table():
-    listed = re.findall(r"(?m)^\| \[[^]]+\]\(docs/([^)]+)\)", (ROOT / "README.md").read_text())
+    table = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    listed = re.findall(r"\]\(docs/([^)]+)\)", table)
     assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
 
 
