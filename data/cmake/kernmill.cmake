@@ -3,11 +3,12 @@
 #   kernmill_project    chooses the backend, and finds its compilers and the framework
 #   kernmill_variant    names the library of a build.toml, for one backend
 #   kernmill_kernel     adds a table of sources to it
+#   kernmill_group      a group of sources of the next target
 #   kernmill_target     a table of [tool.kernmill.targets]
 #   kernmill_files      files that are installed as they are
 #   kernmill_finish     compiles, links and installs all that was declared
 set(KM_MODULES "${CMAKE_CURRENT_LIST_DIR}")
-foreach(module text archs msvc frameworks dependencies compile link variant targets install)
+foreach(module text archs msvc frameworks dependencies compile link variant groups targets install)
   include("${KM_MODULES}/${module}.cmake")
 endforeach()
 

@@ -1,6 +1,6 @@
 # Makes the CMake target of a library or program, and links it.
 
-# `type` is MODULE, SHARED or EXECUTABLE. Sets KM_TARGET, and KM_FILE to where the file will be.
+# `type` is EXECUTABLE or a library's. Sets KM_TARGET, and KM_FILE to where the file will be.
 function(km_add_binary label type name)
   get_property(binaries GLOBAL PROPERTY km_binaries)
   list(LENGTH binaries number)
@@ -14,7 +14,10 @@ function(km_add_binary label type name)
     add_library(${target} ${type})
   endif()
   # Only a library that others link to must have its final name already.
-  if(NOT type STREQUAL "SHARED")
+  if(type MATCHES "^(STATIC|OBJECT)$")
+    set(name ${target}${CMAKE_STATIC_LIBRARY_SUFFIX})
+    set_property(TARGET ${target} PROPERTY POSITION_INDEPENDENT_CODE ON)
+  elseif(NOT type STREQUAL "SHARED")
     set(name ${target}.bin)
   elseif(name MATCHES "[${SEMICOLON}${OPEN_BRACKET}${CLOSE_BRACKET}$]")
     km_fail("CMake cannot make a library called ${name}" "do without `;`, `$` and brackets")

@@ -26,8 +26,9 @@ Value targets_json(const Cell& cell) {
     if (binary.spec->in_variant) continue;
     targets.push(Value::table()
                      .set("name", binary.spec->name)
-                     .set("kind", kind_name(binary.spec->kind))
-                     .set("path", binary.path)
+                     .set("kind", kind_name(*binary.spec))
+                     .set("path", text_or_null(binary.path))
+                     .set("groups", binary.groups)
                      .set("standard", binary.standard)
                      .set("archs", to_strings(binary.archs())));
   }
@@ -73,7 +74,9 @@ std::string binary_text(const CellBinary& binary) {
   if (binary.needs.torch) traits.push_back("Torch " + binary.needs.torch->str());
   traits.push_back(fmt::format("C++{}", binary.standard));
   if (!binary.archs().empty()) traits.push_back("archs " + join(to_strings(binary.archs()), " "));
-  return (binary.spec->in_variant ? "" : binary.path + ": ") + join(traits, ", ");
+  if (!binary.groups.empty()) traits.push_back("groups " + join(binary.groups, " "));
+  const std::string title = binary.spec->is_static ? binary.spec->name + " (static)" : binary.path;
+  return (binary.spec->in_variant ? "" : title + ": ") + join(traits, ", ");
 }
 
 std::string cell_text(const Cell& cell, const std::vector<Sharing>& sharing) {

@@ -112,7 +112,9 @@ class Exporter {
   void add_package() {
     const Distribution distribution = load_distribution(project_.root);
     Strings built;
-    for (const BinarySpec& target : project_.targets) built.push_back(target.output);
+    for (const BinarySpec& target : project_.targets) {
+      for (const std::string& cpu : known_cpus()) built.push_back(target.path(cpu, {}));
+    }
     for (const PackageFile& file : package_files(distribution, {.before_hook = true})) {
       if (contains(built, file.path)) continue;
       plan_.files.push_back({"wheel", file.origin, file.path});

@@ -95,7 +95,7 @@ class ListsWriter {
     }
     for (const SourceGroup* table : tables_) add_languages(table->files);
     for (const BinarySpec* target : targets_) {
-      add_languages(target->main().files);
+      for (const SourceGroup& group : target->groups) add_languages(group.files);
       // nvcc's host compiler is the C++ one.
       if (target->cuda || target->main().files.empty()) append_new(needs, {"CXX"});
       for (const std::string& need : target_needs(*target)) {
@@ -147,6 +147,9 @@ class ListsWriter {
   void add_dependencies() {
     Strings names;
     for (const SourceGroup* table : tables_) append_new(names, table->depends);
+    for (const BinarySpec* target : targets_) {
+      for (const SourceGroup& group : target->groups) append_new(names, group.depends);
+    }
     std::erase(names, "torch");
     const Value others =
         parse_toml(embedded("build-toml.toml"), "data/build-toml.toml").find("headers");
@@ -219,7 +222,22 @@ class ListsWriter {
             .list("SYCL_FLAGS", own("xpu", "sycl-flags")));
   }
 
+  CmakeCommand& with_sources(CmakeCommand& command, const SourceGroup& group) const {
+    return command.one("CUDA_MIN", group.min_cuda)
+        .list("CUDA_ARCHS", to_strings(group.archs.value_or(Archs{})))
+        .list("FILES", group.files)
+        .list("INCLUDE", folders(group.include))
+        .list("DEPENDS", group.depends)
+        .list("C_FLAGS", group.c_flags)
+        .list("CXX_FLAGS", group.cxx_flags)
+        .list("CUDA_FLAGS", group.nvcc_flags);
+  }
+
   void add_target(const BinarySpec& target) {
+    for (const SourceGroup& group : target.tables()) {
+      CmakeCommand command("kernmill_group", group.label);
+      add(with_sources(command.one("MACRO", group.macro), group));
+    }
     Strings headers;
     for (const auto& [requirement, dirs] : target.headers) {
       for (const std::string& dir : dirs) headers.push_back(fmt::format("{}:{}", requirement, dir));
@@ -231,27 +249,23 @@ class ListsWriter {
     }
     const Strings defines = target.defines_for("cpu");
     const Strings with_cuda = target.defines_for(target.cuda ? "cuda" : "cpu");
-    add(CmakeCommand("kernmill_target", target.name)
-            .one("KIND", kind_name(target.kind))
-            .one("MODULE", target.module)
-            .one("OUTPUT", target.output)
-            .one("ABI3", target.abi3)
-            .one("STABLE_ABI", target.stable_abi)
-            .list("NEEDS", target_needs(target))
-            .list("BACKENDS", target.backends)
-            .flag("CUDA", target.cuda)
-            .one("CUDA_MIN", target.main().min_cuda)
-            .list("CUDA_ARCHS", to_strings(target.main().archs.value_or(Archs{})))
-            .list("FILES", target.main().files)
-            .list("INCLUDE", folders(target.main().include))
+    CmakeCommand command("kernmill_target", target.name);
+    command.list("WHEN", to_strings(target.when))
+        .list("UNLESS", to_strings(target.unless))
+        .one("KIND", kind_name(target))
+        .one("MODULE", target.module)
+        .one("OUTPUT", target.output)
+        .one("ABI3", target.abi3)
+        .one("STABLE_ABI", target.stable_abi)
+        .list("NEEDS", target_needs(target))
+        .list("BACKENDS", target.backends)
+        .flag("CUDA", target.cuda);
+    add(with_sources(command, target.main())
             .list("HEADERS", headers)
             .one("STANDARD", target.standard ? std::to_string(*target.standard) : "")
             .list("DEFINES", defines)
             .list("DEFINES_WITH_CUDA", with_cuda == defines ? Strings{} : with_cuda)
             .list("CUDA_DEFINES", target.cuda ? target.defaults.device_defines : Strings{})
-            .list("C_FLAGS", target.main().c_flags)
-            .list("CXX_FLAGS", target.main().cxx_flags)
-            .list("CUDA_FLAGS", target.main().nvcc_flags)
             .list("LINK_FLAGS", target.link.flags)
             .one("BINDING", target.defaults.binding_flag)
             .list("LINKS", target.link.targets)

@@ -5,6 +5,14 @@
 namespace km {
 namespace {
 
+std::vector<CellBinary> linked_targets(const Goal& goal) {
+  std::vector<CellBinary> linked;
+  for (const CellBinary& other : goal.cell.binaries) {
+    if (contains(goal.binary.spec->link.targets, other.spec->name)) linked.push_back(other);
+  }
+  return linked;
+}
+
 // Cells that differ only in what a binary does not use, such as the Python, have it in common.
 const Goal* first_like(const std::vector<Goal>& goals, const Goal& goal) {
   const BinarySpec* spec = goal.binary.spec;
@@ -13,14 +21,15 @@ const Goal* first_like(const std::vector<Goal>& goals, const Goal& goal) {
     return other.binary == goal.binary && other.cell.project == goal.cell.project &&
            other.id == goal.id &&
            ((!spec->in_variant && spec->link.targets.empty()) ||
-            other.cell.flavor() == goal.cell.flavor());
+            (other.cell.flavor() == goal.cell.flavor() &&
+             linked_targets(other) == linked_targets(goal)));
   });
 }
 
 // The libraries of its cell that it links to, which come before it.
-std::vector<Input> siblings_of(const BuildGraph& build, const std::vector<Goal>& goals,
-                               const Goal& goal) {
-  std::vector<Input> siblings;
+std::vector<Sibling> siblings_of(const BuildGraph& build, const std::vector<Goal>& goals,
+                                 const Goal& goal) {
+  std::vector<Sibling> siblings;
   const BinarySpec* spec = goal.binary.spec;
   for (size_t i = 0; &goals[i] != &goal; ++i) {
     const Goal& other = goals[i];
@@ -28,7 +37,8 @@ std::vector<Input> siblings_of(const BuildGraph& build, const std::vector<Goal>&
         !contains(spec->link.targets, other.binary.spec->name) ||
         other.cell.project != goal.cell.project || other.cell.name() != goal.cell.name())
       continue;
-    siblings.push_back({"lib/" + other.binary.path, build.libraries[i]->library});
+    siblings.push_back({&other.binary, build.libraries[i]->library,
+                        build.objects[first_like(goals, other) - goals.data()]});
   }
   return siblings;
 }

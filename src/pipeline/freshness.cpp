@@ -44,7 +44,9 @@ std::unique_ptr<Freshness> Freshness::of(const fs::path& root) {
   if (root.empty()) return nullptr;
   try {
     Project project = load_project(root);
-    const auto absent = [](const BinarySpec& target) { return target.main().files.empty(); };
+    const auto absent = [](const BinarySpec& target) {
+      return std::ranges::all_of(target.groups, [](auto& group) { return group.files.empty(); });
+    };
     if (!project.hub && (project.targets.empty() ? package_roots(load_distribution(root)).empty()
                                                  : std::ranges::all_of(project.targets, absent))) {
       return nullptr;

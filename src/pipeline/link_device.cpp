@@ -54,19 +54,19 @@ Strings device_link_flags(const Strings& flags) {
 }  // namespace
 
 std::optional<DeviceLink> add_device_link(Graph& graph, const Goal& goal,
-                                          const std::vector<Input>& objects,
+                                          const std::vector<UnitObject>& objects,
                                           const LinkLibraries& libraries, FileDigests& digests) {
   const BinarySpec* spec = goal.binary.spec;
   Step step = new_step(goal, "device-link", spec->name);
   Unit all{.language = Language::cuda};
   std::vector<Strings> flag_lists;
-  for (size_t i = 0; i < objects.size(); ++i) {
-    const Unit& unit = goal.binary.units[i];
+  for (const UnitObject& each : objects) {
+    const Unit& unit = *each.unit;
     if (relocatable_flag(goal.own_flags(unit)).empty()) continue;
     append(all.archs, unit.archs);
     append_new(all.flags, device_link_flags(unit.flags));
     append_new(flag_lists, {unit.flags});
-    step.inputs.push_back(objects[i]);
+    step.inputs.push_back(each.object);
   }
   if (step.inputs.empty()) return std::nullopt;
   all.archs = merge_archs(all.archs);

@@ -11,9 +11,14 @@ struct DeviceLink {
   Strings archives;  // that the host's link needs for it, as a step sees them
 };
 
-// Nothing if no unit is relocatable. `objects` has one for each of the binary's units.
+struct UnitObject {
+  const Unit* unit = nullptr;
+  Input object;
+};
+
+// Nothing if no unit is relocatable.
 std::optional<DeviceLink> add_device_link(Graph& graph, const Goal& goal,
-                                          const std::vector<Input>& objects,
+                                          const std::vector<UnitObject>& objects,
                                           const LinkLibraries& libraries, FileDigests& digests);
 
 }  // namespace km

@@ -139,7 +139,8 @@ Strings search_path(const Goal& goal, const LinkLibraries& libraries) {
   }
   const BinarySpec* spec = binary.spec;
   for (const CellBinary& other : goal.cell.binaries) {
-    if (!other.spec->in_variant && contains(spec->link.targets, other.spec->name))
+    if (!other.spec->in_variant && !other.spec->is_static &&
+        contains(spec->link.targets, other.spec->name))
       append_new(path, {from_origin(folder_of(other))});
   }
   for (const std::string& folder : spec->link.rpath) {

@@ -7,6 +7,7 @@
 #include "pipeline/link_steps.hpp"
 
 #include "base/embedded.hpp"
+#include "base/error.hpp"
 #include "base/machine.hpp"
 #include "pipeline/link_cpu.hpp"
 #include "pipeline/link_device.hpp"
@@ -71,10 +72,10 @@ Input add_glue(Graph& graph, const Goal& goal) {
   return {"glue.o", Output{add_step(graph, std::move(step))}};
 }
 
-bool wants_debug_information(const Goal& goal) {
+bool wants_debug_information(const Goal& goal, const std::vector<UnitObject>& units) {
   Strings flags = goal.nvcc_before;
   append(flags, goal.nvcc_after);
-  for (const Unit& unit : goal.binary.units) append(flags, unit.flags);
+  for (const auto& [unit, object] : units) append(flags, unit->flags);
   append(flags, goal.binary.spec->link.flags);
   return has_effect(flags, kDebugs);
 }
@@ -155,10 +156,64 @@ Linked add_checked_link(Graph& graph, const Goal& goal, Step link) {
           add_link_check(graph, goal, checked)};
 }
 
+Input object_input(const std::string& folder, const Unit& unit, Output object) {
+  return {fmt::format("{}/{}.o", folder, unit.path), object};
+}
+
+Linked add_archive(Graph& graph, const Goal& goal, const std::vector<Output>& objects) {
+  Step step = new_step(goal, "link", goal.binary.spec->name);
+  const std::string gcc = goal.cc();
+  // `q` keeps members of the same name, and `D` leaves out times and owners.
+  step.argv = {goal.toolchain.pinned() ? gcc + "-ar" : find_program("ar").string(), "qcsD",
+               "library.a"};
+  if (step.argv[0].empty()) throw Error("there is no `ar` on PATH", "install binutils");
+  for (size_t i = 0; i < objects.size(); ++i)
+    add_input(step, object_input("obj", goal.binary.units[i], objects[i]));
+  step.outputs = {"library.a"};
+  const StepId id = add_step(graph, std::move(step));
+  return {{id, 0}, id};
+}
+
+// With those of the static libraries, whose device code is linked here.
+std::vector<UnitObject> all_objects(const Goal& goal, const std::vector<Output>& objects,
+                                    const std::vector<Sibling>& siblings) {
+  std::vector<UnitObject> all;
+  const auto add = [&](const std::string& folder, const CellBinary& binary, const auto& outputs) {
+    for (size_t i = 0; i < outputs.size(); ++i)
+      all.push_back({&binary.units[i], object_input(folder, binary.units[i], outputs[i])});
+  };
+  add("obj", goal.binary, objects);
+  for (size_t i = 0; i < siblings.size(); ++i) {
+    if (siblings[i].binary->spec->is_static)
+      add(fmt::format("static{}", i), *siblings[i].binary, siblings[i].objects);
+  }
+  return all;
+}
+
+// An archive must come before those that it uses, which the manifest lists first.
+void add_siblings(Step& link, const std::vector<Sibling>& siblings) {
+  for (size_t i = siblings.size(); i-- > 0;) {
+    const BinarySpec& spec = *siblings[i].binary->spec;
+    if (!spec.is_static) continue;
+    // Nothing refers to the files that register a framework's operators.
+    const bool whole = spec.kind != BinaryKind::library;
+    if (whole) link.argv.emplace_back("-Wl,--whole-archive");
+    add_input(link, {fmt::format("static{}/lib{}.a", i, replace_all(spec.name, "/", "_")),
+                     siblings[i].library});
+    if (whole) link.argv.emplace_back("-Wl,--no-whole-archive");
+  }
+  for (const Sibling& sibling : siblings) {
+    if (!sibling.binary->spec->is_static)
+      add_input(link, {"lib/" + sibling.binary->path, sibling.library});
+  }
+}
+
 }  // namespace
 
 Linked add_link_steps(Graph& graph, const Goal& goal, const std::vector<Output>& objects,
-                      const std::vector<Input>& siblings, FileDigests& digests) {
+                      const std::vector<Sibling>& siblings, FileDigests& digests) {
+  if (goal.binary.spec->is_static) return add_archive(graph, goal, objects);
+  const std::vector<UnitObject> units = all_objects(goal, objects, siblings);
   const Toolchain& toolchain = goal.toolchain;
   const BinarySpec* spec = goal.binary.spec;
   const bool program = spec->kind == BinaryKind::executable;
@@ -173,19 +228,18 @@ Linked add_link_steps(Graph& graph, const Goal& goal, const std::vector<Output>&
   append(link.argv, this_cpu_marks(goal));
   if (program) link.argv.emplace_back("-Wl,--allow-shlib-undefined");
   // libstdc++.a brings megabytes of its own.
-  if (!wants_debug_information(goal)) link.argv.emplace_back("-Wl,--strip-debug");
-  for (const Unit& unit : goal.binary.units) {
-    if (!spelling_of(goal.own_flags(unit), kHostLto).empty())
+  if (!wants_debug_information(goal, units)) link.argv.emplace_back("-Wl,--strip-debug");
+  for (const auto& [unit, object] : units) {
+    if (!spelling_of(goal.own_flags(*unit), kHostLto).empty())
       link.uncached = "with -flto the link runs the assembler, which may read any file";
   }
   link.outputs = {"library.so"};
   link.seconds = 1;
   link.memory = uint64_t{512} << 20;
   const auto add = [&](Input input) { add_input(link, std::move(input)); };
-  for (size_t i = 0; i < objects.size(); ++i)
-    add({"obj/" + goal.binary.units[i].path + ".o", objects[i]});
+  for (size_t i = 0; i < objects.size(); ++i) add(units[i].object);
 
-  const auto device = add_device_link(graph, goal, link.inputs, libraries, digests);
+  const auto device = add_device_link(graph, goal, units, libraries, digests);
   if (device) {
     add(device->object);
     link.tool += graph[device->object.from->step].tool;
@@ -200,7 +254,7 @@ Linked add_link_steps(Graph& graph, const Goal& goal, const std::vector<Output>&
     }
   };
   add_stubs(false);
-  for (const Input& sibling : siblings) add(sibling);
+  add_siblings(link, siblings);
   add_own_flags(link, goal, libraries);
   if (device) append(link.argv, device->archives);
   for (const fs::path& archive : libraries.toolkit_archives) {

@@ -63,6 +63,7 @@ void check_listed(const Strings& files, Strings patterns, const Cell& cell) {
     const bool built = std::ranges::count(cell.binaries, &target, &CellBinary::spec) > 0;
     if (built || (skip != cell.skips.end() && !skip->reason.empty())) continue;
     const std::string path = target.path(cell.needs.cpu, cell.python.value_or(PythonVersion()));
+    if (std::ranges::count(cell.binaries, path, &CellBinary::path) > 0) continue;
     std::erase_if(required, [&](const auto& pattern) { return glob_matches(pattern, path); });
   }
   check_native_files(files, patterns, required);
@@ -221,7 +222,7 @@ class Packer {
       }
     }
     for (const auto& [goal, file] : built.binaries) {
-      if (goal->binary.spec->in_variant) continue;
+      if (goal->binary.spec->in_variant || goal->binary.spec->is_static) continue;
       const fs::path path = stage / goal->binary.path;
       make_dirs(path.parent_path());
       file.write(path);
@@ -233,7 +234,7 @@ class Packer {
   static bool libraries_use_python(const BuiltCell& built, const fs::path& stage) {
     std::map<std::string, fs::path> files;
     for (const CellBinary& binary : built.cell().binaries) {
-      if (binary.spec->full_python() && binary.spec->module.empty())
+      if (binary.spec->full_python() && binary.spec->module.empty() && !binary.spec->is_static)
         files[binary.path] = stage / binary.path;
     }
     return audit_facts(open_files(files)).python.used;

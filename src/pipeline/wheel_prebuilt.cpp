@@ -20,19 +20,21 @@ namespace {
                    "export this checkout and build it again, or remove that file");
 }
 
-const BinarySpec& target_named(const Project& project, const Receipt& receipt,
-                               const std::string& name) {
-  const auto found = std::ranges::find(project.targets, name, &BinarySpec::name);
+const BinarySpec& target_named(const Cell& cell, const Receipt& receipt, const std::string& name) {
+  const Project& project = *cell.project;
+  const auto found = std::ranges::find_if(project.targets, [&](const BinarySpec& target) {
+    return target.name == name && target.is_for(cell.variant);
+  });
   if (found == project.targets.end()) refuse_receipt(receipt, "has the unknown target " + name);
   return *found;
 }
 
 CellBinary prebuilt_binary(const Cell& cell, const Receipt& receipt, const ReceiptBinary& built) {
   const Project& project = *cell.project;
-  CellBinary binary{.spec = built.target.empty() ? &project.kernel
-                                                 : &target_named(project, receipt, built.target),
-                    .path = built.path,
-                    .units = {{.archs = receipt.archs}}};
+  CellBinary binary{
+      .spec = built.target.empty() ? &project.kernel : &target_named(cell, receipt, built.target),
+      .path = built.path,
+      .units = {{.archs = receipt.archs}}};
   const bool torch = binary.spec->kind == BinaryKind::torch;
   const bool tvm_ffi = binary.spec->kind == BinaryKind::tvm_ffi;
   if (binary.spec->in_variant) {
@@ -70,7 +72,7 @@ Cell prebuilt_cell(const Project& project, const Receipt& receipt, bool tag_each
     if (tag_each_python || spec->full_python()) cell.python = receipt.python;
   }
   for (const auto& [name, reason] : receipt.skipped)
-    cell.skips.push_back({&target_named(project, receipt, name), reason});
+    cell.skips.push_back({&target_named(cell, receipt, name), reason});
   return cell;
 }
 

@@ -9,7 +9,8 @@ BuildRecord cell_record(const Cell& cell) {
                      .variant = cell.compiled() ? cell.flavor() : "",
                      .archs = to_strings(cell.archs())};
   for (const CellBinary& binary : cell.binaries) {
-    if (!binary.spec->in_variant) record.targets.push_back(binary.spec->name);
+    if (!binary.spec->in_variant && !binary.spec->is_static)
+      record.targets.push_back(binary.spec->name);
   }
   return record;
 }

@@ -169,9 +169,8 @@ Strings left_out_of(const PlannedProject& planned, const Cell& cell) {
   Strings lacks;
   for (const BinarySpec& target : planned.project.targets) {
     const auto skip = std::ranges::find(cell.skips, &target, &Skip::spec);
-    if (planned.selection.product != Product::hub &&
-        (target.backends.empty() || contains(target.backends, cell.variant.backend)) &&
-        std::ranges::count(cell.binaries, &target, &CellBinary::spec) == 0 &&
+    if (planned.selection.product != Product::hub && target.is_for(cell.variant) &&
+        !target.is_static && std::ranges::count(cell.binaries, &target, &CellBinary::spec) == 0 &&
         (skip == cell.skips.end() || skip->reason.empty())) {
       lacks.push_back("the target " + target.name);
     }

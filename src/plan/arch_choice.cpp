@@ -24,6 +24,12 @@ Archs codes_in(std::string_view list) {
 
 }  // namespace
 
+std::string group_title(const BinarySpec& spec, const SourceGroup& group) {
+  if (spec.in_variant) return fmt::format("[kernel.{}]", group.label);
+  return &group == &spec.main() ? spec.name
+                                : fmt::format("the group {} of {}", group.label, spec.name);
+}
+
 Archs archs_of_flags(const Strings& flags, const Archs& known) {
   Archs generated;
   Archs codes;
@@ -101,10 +107,13 @@ void ArchChooser::account(const std::string& title, const Archs& listed, const A
 }
 
 std::optional<Archs> ArchChooser::choose(const BinarySpec& spec, const SourceGroup& group) {
+  const bool is_part = !spec.in_variant && &group != &spec.main();
+  Strings flags = is_part ? spec.main().nvcc_flags : Strings{};
+  append(flags, group.nvcc_flags);
   Archs listed;
   Archs built;
-  if (group.archs) {
-    listed = supported(*group.archs);
+  if (const auto& own = is_part && !group.archs ? spec.main().archs : group.archs) {
+    listed = supported(*own);
     if (spec.in_variant) listed = select_archs(listed);
     if (listed.empty() && !spec.in_variant) return std::nullopt;
     if (listed.empty()) {
@@ -114,18 +123,30 @@ std::optional<Archs> ArchChooser::choose(const BinarySpec& spec, const SourceGro
                 "add one, set `cuda-minver` on this table, or bound the toolkit in [general.cuda]");
     }
     built = narrows_ ? narrow_archs(listed, wanted_) : listed;
-  } else if (spec.in_variant ||
-             words_of(with_effect(parse_flags(group.nvcc_flags), kNamesArchs)).empty()) {
+  } else if (spec.in_variant || words_of(with_effect(parse_flags(flags), kNamesArchs)).empty()) {
     // As with Torch's builder, such flags replace a target's default list.
     built = narrows_ ? wanted_ : toolkit_.archs;
   }
   if (!has_cuda_files(group)) return built;
-  Archs all = named_by_flags(group.nvcc_flags, group.origin);
+  Archs all = named_by_flags(flags, group.origin);
   append(listed, all);
   append(all, built);
-  account(spec.in_variant ? fmt::format("[kernel.{}]", group.label) : spec.name,
-          merge_archs(listed), merge_archs(all));
-  return built;
+  if (!is_part || !group.archs) {
+    account(group_title(spec, group), merge_archs(listed), merge_archs(all));
+    return built;
+  }
+  // It is meant for only some GPUs, so the others are no gap worth a note.
+  bool serves = !narrows_;
+  for (const Arch& gpu : wanted_) {
+    if (any_runs(all, gpu)) {
+      append_new(cell_.served, {gpu});
+      serves = true;
+    } else {
+      cell_.gaps.push_back(
+          {gpu, fmt::format("{} is for {}", group_title(spec, group), arch_list(listed)), true});
+    }
+  }
+  return serves ? std::optional(built) : std::nullopt;
 }
 
 }  // namespace km

@@ -13,7 +13,8 @@ class ArchChooser {
   ArchChooser(Cell& cell, const CudaSeries& toolkit, const Archs& wanted);
 
   // Empty if a target's flags name them instead. If the toolkit can compile for none, a target
-  // gets nothing, and a kernel an InputError.
+  // gets nothing, and a kernel an InputError. A target's group also gets nothing if it has archs of
+  // its own, and none serves a wanted GPU.
   std::optional<Archs> choose(const BinarySpec& spec, const SourceGroup& group);
 
  private:
@@ -26,6 +27,9 @@ class ArchChooser {
   bool narrows_;
   Archs wanted_;  // that the toolkit has
 };
+
+// For messages: "[kernel.gemm]", "the group hopper of ops._C", or the target's name.
+std::string group_title(const BinarySpec& spec, const SourceGroup& group);
 
 // What nvcc's -gencode, -arch and -code flags compile for. `all` stands for `known`.
 Archs archs_of_flags(const Strings& flags, const Archs& known);

@@ -56,10 +56,29 @@ void require_lists_served(const Project& project, const Table& table, const Sele
     if (own_toolkits) require_list_served(*group, "cuda-capabilities", table, toolkits);
   }
   for (const BinarySpec& target : project.targets) {
-    if (selection.product != Product::hub &&
-        (selection.targets.empty() || contains(selection.targets, target.name)) &&
-        (target.backends.empty() || contains(target.backends, "cuda")))
-      require_list_served(target.main(), "archs", table, toolkits);
+    std::set<Version> own;
+    for (const Cell& cell : matrix.cells) {
+      for (const Version& cuda : toolkits) {
+        if (target.is_for({.backend = "cuda", .cuda = cuda, .cpu = cell.variant.cpu}))
+          own.insert(cuda);
+      }
+    }
+    if (selection.product != Product::hub && !own.empty() &&
+        (selection.targets.empty() || contains(selection.targets, target.name)))
+      require_list_served(target.main(), "archs", table, own);
+  }
+}
+
+// A group is left out quietly where its archs are not built, which would hide a mistyped one.
+void require_known_archs(const SourceGroup& group, const Table& table) {
+  Strings known;
+  for (const auto& [version, series] : table.cuda) append_new(known, to_strings(series.gpus()));
+  for (const Arch& arch : group.archs.value_or(Archs{})) {
+    const auto has_it = [&](const auto& entry) { return entry.second.supports(arch); };
+    if (std::ranges::any_of(table.cuda, has_it)) continue;
+    (group.origin.find("archs") ? group.origin.find("archs") : group.origin)
+        .fail(fmt::format("has the arch {}, which no toolkit in the version table has", arch.str()),
+              "choose from: " + join(known, ", "));
   }
 }
 
@@ -69,6 +88,11 @@ void require_lists_served(const Project& project, const Table& table, const Sele
 // only to that. An image's list is for any project, so one that has its own need not serve it all.
 void require_archs_served(const Project& project, const Table& table, const Selection& selection,
                           const Matrix& matrix) {
+  for (const BinarySpec& target : project.targets) {
+    for (const SourceGroup& group : target.tables()) {
+      if (!selection.host) require_known_archs(group, table);
+    }
+  }
   const Axes& asked = selection.axes;
   const bool whole = asked.cuda.empty() && asked.torch.empty() && asked.cpus.empty() &&
                      selection.variants.empty() && selection.targets.empty() && !selection.host;

@@ -1,6 +1,7 @@
 // A kernel and a target get their units alike: each group of sources that suits the cell gives one
 // for each file. They differ where something does not suit. A kernel goes without that table, with
-// a note, since its binding chooses at compile time. A target is skipped whole.
+// a note, since its binding chooses at compile time. So does a target without one of its
+// groups, but it is skipped whole if its own settings do not suit.
 #include "plan/binaries.hpp"
 
 #include "base/error.hpp"
@@ -31,11 +32,11 @@ Strings flags_of(const SourceGroup& table, Language language, const Cell& cell) 
 }
 
 // Returns the table's CUTLASS, if it names one.
-std::string add_depends(Cell& cell, const SourceGroup& table) {
+std::string add_depends(Needs& needs, const SourceGroup& table) {
   std::string cutlass;
   for (const std::string& name : table.depends) {
     if (!name.starts_with("cutlass_") && name != kStableAbiShim) continue;
-    append_new(cell.needs.depends, {name});
+    append_new(needs.depends, {name});
     if (name == kStableAbiShim) continue;
     if (!cutlass.empty() && cutlass != name) {
       table.origin.find("depends").fail(fmt::format("has both {} and {}", cutlass, name),
@@ -93,55 +94,116 @@ void add_unit(std::vector<Unit>& units, std::map<std::string, size_t>& places, U
   unit.archs = merge_archs(unit.archs);
 }
 
-// Nothing if the toolkit can compile for none of its archs.
-std::optional<std::vector<Unit>> units_of(const BinarySpec& spec, Cell& cell,
-                                          const BinaryChoices& choices) {
-  const bool cuda = spec.cuda && cell.needs.cuda;
-  std::vector<Unit> units;
-  std::map<std::string, size_t> places;
-  for (const SourceGroup& group : spec.groups) {
-    if (!is_one_of(group.backend, {"", cell.variant.backend})) continue;
-    if (is_too_old(cell, group)) {
-      cell.notes.push_back(fmt::format("[kernel.{}] is left out: it needs CUDA {}", group.label,
-                                       group.min_cuda->str()));
-      continue;
-    }
-    const std::string cutlass = add_depends(cell, group);
-    std::optional<Archs> archs = Archs();
-    if (cuda && (spec.in_variant || has_cuda_files(group)))
-      archs = ArchChooser(cell, choices.toolkit, choices.archs).choose(spec, group);
-    if (!archs) return std::nullopt;
-    for (const std::string& path : group.files) {
-      if (const auto language = language_of(path, cuda)) {
-        add_unit(units, places,
-                 {path, *language, group.include, flags_of(group, *language, cell),
-                  language == Language::cuda ? merge_archs(*archs) : Archs(), cutlass},
-                 group.origin);
-      } else if (spec.in_variant && path.ends_with(".cu")) {
-        cell.notes.push_back(path + " is left out: this is not a CUDA variant");
+class UnitMaker {
+ public:
+  UnitMaker(CellBinary& binary, Cell& cell, const BinaryChoices& choices)
+      : binary_(binary),
+        spec_(*binary.spec),
+        cell_(cell),
+        choices_(choices),
+        cuda_(spec_.cuda && cell.needs.cuda) {}
+
+  // False if the toolkit can compile for none of a target's archs.
+  bool add_all() {
+    for (const SourceGroup& group : spec_.groups) {
+      if (!is_one_of(group.backend, {"", cell_.variant.backend})) continue;
+      const bool own = &group == &spec_.main();
+      if (is_too_old(cell_, group)) {
+        leave_out(group, "it needs CUDA " + group.min_cuda->str());
+      } else if (spec_.in_variant || own) {
+        const auto archs = archs_of(group);
+        if (!archs) return false;
+        add_files(group, *archs);
+      } else {
+        add_group(group);
       }
     }
+    if (!spec_.in_variant) add_target_settings();
+    return true;
   }
-  return units;
+
+ private:
+  void leave_out(const SourceGroup& group, const std::string& why) {
+    cell_.notes.push_back(fmt::format("{} is left out: {}", group_title(spec_, group), why));
+  }
+
+  std::optional<Archs> archs_of(const SourceGroup& group) {
+    if (!cuda_ || !(spec_.in_variant || has_cuda_files(group))) return Archs();
+    return ArchChooser(cell_, choices_.toolkit, choices_.archs).choose(spec_, group);
+  }
+
+  void add_group(const SourceGroup& group) {
+    if (!cell_.needs.cuda && (has_cuda_files(group) || group.min_cuda || group.archs)) return;
+    const auto archs = archs_of(group);
+    if (!archs) return leave_out(group, "none of its archs is built");
+    binary_.groups.push_back(group.label);
+    if (!group.macro.empty()) append_new(binary_.macros, {group.macro});
+    add_files(group, *archs);
+  }
+
+  void add_files(const SourceGroup& group, const Archs& archs) {
+    const bool inherits = !spec_.in_variant && group.depends.empty();
+    const std::string cutlass = add_depends(binary_.needs, inherits ? spec_.main() : group);
+    for (const std::string& path : group.files) {
+      if (const auto language = language_of(path, cuda_)) {
+        add_unit(binary_.units, places_,
+                 {path, *language, group.include, flags_of(group, *language, cell_),
+                  language == Language::cuda ? merge_archs(archs) : Archs(), cutlass},
+                 group.origin);
+      } else if (spec_.in_variant && path.ends_with(".cu")) {
+        cell_.notes.push_back(path + " is left out: this is not a CUDA variant");
+      }
+    }
+    if (&group == &spec_.main()) own_units_ = binary_.units.size();
+  }
+
+  // A group's flags come last and its folders first, so that it wins either way.
+  void add_target_settings() {
+    for (size_t i = 0; i < binary_.units.size(); ++i) {
+      Unit& unit = binary_.units[i];
+      Strings flags;
+      for (const std::string& macro : binary_.macros) flags.push_back("-D" + macro + "=1");
+      if (i >= own_units_) {
+        append(flags, flags_of(spec_.main(), unit.language, cell_));
+        append_new(unit.include, spec_.main().include);
+        require_nvcc_can_name(unit, spec_.main().origin);
+      }
+      unit.flags.insert(unit.flags.begin(), flags.begin(), flags.end());
+    }
+  }
+
+  CellBinary& binary_;
+  const BinarySpec& spec_;
+  Cell& cell_;
+  const BinaryChoices& choices_;
+  bool cuda_;
+  std::map<std::string, size_t> places_;
+  size_t own_units_ = 0;
+};
+
+const CellBinary* built_target(const Cell& cell, const std::string& name) {
+  const auto found = std::ranges::find_if(cell.binaries, [&](const CellBinary& binary) {
+    return !binary.spec->in_variant && binary.spec->name == name;
+  });
+  return found == cell.binaries.end() ? nullptr : &*found;
 }
 
 // Empty if there is none.
 std::string obstacle(const BinarySpec& target, const Cell& cell) {
   const std::optional<Version>& cuda = cell.needs.cuda;
-  if (!target.missing.empty()) return target.missing;
+  for (const SourceGroup& group : target.groups) {
+    if (!group.missing.empty()) return group.missing;
+  }
   if (target.cuda && !cuda && target.backends.empty()) return "it needs CUDA";
+  if (!target.has_place()) return "none of its `when` tables gives it an `output` here";
   if (is_too_old(cell, target.main()))
     return fmt::format("it needs CUDA {} or later", target.main().min_cuda->str());
   if (target.stable_abi > cell.needs.torch) {
     return fmt::format("it needs Torch {} or later", target.stable_abi->str());
   }
   for (const std::string& name : target.link.targets) {
-    const auto built = [&](const CellBinary& b) {
-      return !b.spec->in_variant && b.spec->name == name;
-    };
-    if (std::ranges::none_of(cell.binaries, built)) {
+    if (built_target(cell, name) == nullptr)
       return fmt::format("it links to {}, which is not built", name);
-    }
   }
   return {};
 }
@@ -161,27 +223,41 @@ Needs needs_of(const BinarySpec& target, const Cell& cell, const Version& limite
   return needs;
 }
 
+// A static library is no product of its own.
+void drop_unused_archives(Cell& cell) {
+  Strings used;
+  for (const CellBinary& binary : cell.binaries) {
+    if (!binary.spec->is_static) append_new(used, binary.spec->link.targets);
+  }
+  std::erase_if(cell.binaries, [&](const CellBinary& binary) {
+    if (!binary.spec->is_static || contains(used, binary.spec->name)) return false;
+    cell.notes.push_back(binary.spec->name + " is left out: nothing that is built links to it");
+    return true;
+  });
+}
+
 }  // namespace
 
 void add_kernel(Cell& cell, const BinaryChoices& choices) {
   const BinarySpec& kernel = cell.project->kernel;
-  std::vector<Unit> units = units_of(kernel, cell, choices).value();
-  if (units.empty()) {
+  CellBinary binary{&kernel, "", cell.needs, choices.torch_standard};
+  UnitMaker(binary, cell, choices).add_all();
+  if (binary.units.empty()) {
     const auto tables = cell.project->kernels_of(cell.variant.backend);
     (tables.empty() ? kernel.main() : *tables.back())
         .origin.find("src")
         .fail(fmt::format("leaves {} with no file to compile", cell.variant.name()),
               "list a .cpp, .c or .cu file");
   }
-  separate_cutlass_versions(cell.needs.depends, units);
-  Needs needs = cell.needs;
-  if (needs.torch) needs.tvm_ffi.reset();
-  cell.binaries.push_back({&kernel, "", needs, choices.torch_standard, std::move(units)});
+  separate_cutlass_versions(binary.needs.depends, binary.units);
+  cell.needs.depends = binary.needs.depends;
+  if (binary.needs.torch) binary.needs.tvm_ffi.reset();
+  cell.binaries.push_back(std::move(binary));
 }
 
 void add_targets(Cell& cell, const BinaryChoices& choices) {
   for (const BinarySpec& target : cell.project->targets) {
-    if (!target.backends.empty() && !contains(target.backends, cell.variant.backend)) continue;
+    if (!target.is_for(cell.variant)) continue;
     if (!choices.selected.empty() && !contains(choices.selected, target.name)) {
       cell.skips.push_back({&target});
       continue;
@@ -191,23 +267,27 @@ void add_targets(Cell& cell, const BinaryChoices& choices) {
       continue;
     }
     const Needs needs = needs_of(target, cell, choices.limited_python);
-    const auto units = units_of(target, cell, choices);
-    if (!units || units->empty()) {
+    CellBinary binary{&target, target.path(needs.cpu, cell.python.value_or(PythonVersion())), needs,
+                      target.standard.value_or(needs.torch ? choices.torch_standard : 17)};
+    for (const std::string& name : target.link.targets)
+      append_new(binary.macros, built_target(cell, name)->macros);
+    if (!UnitMaker(binary, cell, choices).add_all()) {
       cell.skips.push_back(
-          {&target,
-           units ? "all its sources need CUDA"
-                 : fmt::format("CUDA {} can compile for none of its archs", needs.cuda->str())});
-      continue;
+          {&target, fmt::format("CUDA {} can compile for none of its archs", needs.cuda->str())});
+    } else if (binary.units.empty()) {
+      cell.skips.push_back(
+          {&target, needs.cuda ? "all its groups are left out" : "all its sources need CUDA"});
+    } else {
+      separate_cutlass_versions(binary.needs.depends, binary.units);
+      cell.binaries.push_back(std::move(binary));
     }
-    cell.binaries.push_back(
-        {&target, target.path(needs.cpu, cell.python.value_or(PythonVersion())), needs,
-         target.standard.value_or(needs.torch ? choices.torch_standard : 17), *units});
   }
+  drop_unused_archives(cell);
 }
 
 Strings with_linked_targets(const Project& project, Strings names) {
   Strings known;
-  for (const BinarySpec& target : project.targets) known.push_back(target.name);
+  for (const BinarySpec& target : project.targets) append_new(known, {target.name});
   for (const std::string& name : names) {
     if (contains(known, name)) continue;
     throw InputError(fmt::format("{} has no target {}", project.name, name),

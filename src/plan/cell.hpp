@@ -21,10 +21,13 @@ struct Unit {
 struct CellBinary {
   const BinarySpec* spec = nullptr;  // null only in the stand-in for a cell with no binary
   // In a wheel. For a kernel only its folder, with a final slash, and only if a wheel is made.
+  // Empty for a static library.
   std::string path;
   Needs needs;
   int standard = 17;
   std::vector<Unit> units;
+  Strings groups;  // of a target: the labels of those that are built
+  Strings macros;  // of those, and of the targets that it links to
   bool operator==(const CellBinary&) const = default;
 
   // Of all its units.

@@ -77,10 +77,19 @@ Strings BinarySpec::defines_for(const std::string& backend, const std::string& i
   return flags;
 }
 
+bool BinarySpec::is_for(const Variant& build) const {
+  const auto holds = [&](const Condition& condition) { return condition.holds(build); };
+  return (backends.empty() || contains(backends, build.backend)) &&
+         std::ranges::all_of(when, holds) && std::ranges::none_of(unless, holds);
+}
+
 std::string BinarySpec::path(const std::string& cpu, const PythonVersion& python) const {
-  if (module.empty()) return replace_all(output, "{arch}", cpu);
-  return replace_all(module, ".", "/") +
-         (abi3 && !python.free_threaded ? ".abi3.so" : python.module_suffix(cpu));
+  const std::string ending = kind == BinaryKind::executable  ? ""
+                             : module.empty()                ? ".so"
+                             : abi3 && !python.free_threaded ? ".abi3.so"
+                                                             : python.module_suffix(cpu);
+  if (output.empty() && !module.empty()) return replace_all(module, ".", "/") + ending;
+  return replace_all(replace_all(output, "{arch}", cpu), "{ext}", ending);
 }
 
 void fill_kernel_defaults(Project& project) {

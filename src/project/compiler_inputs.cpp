@@ -107,8 +107,10 @@ class InputSearch {
     std::set<std::string> spelled;
     for (const SourceGroup& table : project_.kernel.groups)
       spelled.insert(table.files.begin(), table.files.end());
-    for (const BinarySpec& target : project_.targets)
-      spelled.insert(target.patterns.begin(), target.patterns.end());
+    for (const BinarySpec& target : project_.targets) {
+      for (const SourceGroup& group : target.groups)
+        spelled.insert(group.patterns.begin(), group.patterns.end());
+    }
     for (const std::string& path : project_inputs(project_))
       add_named(path, spelled.contains(path));
     const Flags flags = all_flags(project_);

@@ -6,7 +6,7 @@
 #include "base/process.hpp"
 #include "base/url.hpp"
 #include "base/utf8.hpp"
-#include "formats/variant.hpp"
+#include "project/condition.hpp"
 
 namespace km {
 namespace {
@@ -124,14 +124,22 @@ std::string read_extra_name(const Value& entry) {
   return canonical_name(entry.key());
 }
 
-void check_scope(const Value& entry) {
-  const std::string& key = entry.key();
-  if (key.starts_with("cu") && key.size() >= 4 && key.size() <= 5 && parse_number(key.substr(2))) {
-    return;
+// As markers, so that all wheels of a release state the same and a lock file can hold it.
+RequirementList only_on(const Condition& condition, RequirementList list) {
+  static const std::map<std::string, std::string> markers{
+      {"x86_64", "platform_machine == 'x86_64' or platform_machine == 'AMD64'"},
+      {"aarch64",
+       "platform_machine == 'aarch64' or platform_machine == 'arm64' or platform_machine == "
+       "'ARM64'"},
+      {"linux", "sys_platform == 'linux'"},
+      {"windows", "sys_platform == 'win32'"},
+      {"darwin", "sys_platform == 'darwin'"}};
+  for (Requirement& requirement : list) {
+    for (const std::string& word : {condition.cpu, condition.os}) {
+      if (!word.empty()) requirement = requirement.when(Marker::parse(markers.at(word)).value());
+    }
   }
-  Strings keys{"all", "cu12", "cu13", "cu129", "extras"};
-  append(keys, known_backends());
-  if (!contains(keys, key)) entry.fail("is not a known key", suggest(key, keys));
+  return list;
 }
 
 void check_compatible(const Requirement& own, const Requirement& added, const Value& project) {
@@ -176,10 +184,13 @@ Requirements read_requirements(const Distribution& distribution) {
     }
   }
   for (const Value& entry : distribution.setting("dependencies").entries()) {
-    check_scope(entry);
     if (entry.key() != "extras") {
+      const Condition condition = entry.key() == "all"
+                                      ? Condition()
+                                      : read_condition(entry, known_backends(), {"all", "extras"});
       distribution.require_dynamic("dependencies", "[tool.kernmill.dependencies] adds some");
-      add(result.scopes[entry.key()], read_lines(distribution.root, entry, result.files));
+      add(result.scopes[condition.compute.empty() ? "all" : condition.compute],
+          only_on(condition, read_lines(distribution.root, entry, result.files)));
       continue;
     }
     distribution.require_dynamic("optional-dependencies", "[tool.kernmill.dependencies] adds some");

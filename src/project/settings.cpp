@@ -154,7 +154,7 @@ void apply_settings(const Value& pyproject, Project& project) {
   project.wheel = parse_wheel_settings(settings.find("wheel"));
   project.targets = parse_targets(settings);
   SourceTree tree(project.root);
-  for (BinarySpec& target : project.targets) find_sources(target, tree);
+  find_sources(project.targets, tree);
   if (project.hub) {
     check_extra_targets(project);
   } else {

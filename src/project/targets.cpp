@@ -5,6 +5,7 @@
 #include "base/glob.hpp"
 #include "compilers/flags.hpp"
 #include "formats/cuda_libraries.hpp"
+#include "project/layers.hpp"
 #include "project/project.hpp"
 #include "project/source_tree.hpp"
 #include "pypack/pep508.hpp"
@@ -12,18 +13,82 @@
 namespace km {
 namespace {
 
+constexpr const char* kStatic = "static";
+
+// In the order of BinaryKind.
 const Strings& kind_names() {
-  static const Strings names{"torch", "python", "tvm-ffi", "library", "executable"};
+  static const Strings names{"torch", "python", "tvm-ffi", "library", "executable", kStatic};
   return names;
 }
 
-const Strings& target_keys() {
-  static const Strings keys{"kind",       "sources", "module",     "output",          "abi3",
-                            "stable-abi", "cuda",    "backends",   "min-cuda",        "archs",
-                            "std",        "include", "defines",    "c-flags",         "cxx-flags",
-                            "nvcc-flags", "headers", "link-flags", "allow-undefined", "libraries",
-                            "rpath"};
+Strings plus(Strings keys, const Strings& more) {
+  append(keys, more);
   return keys;
+}
+
+// The keys of a group's `when` tables. Each list below adds to an earlier one.
+Strings compile_keys() {
+  return {"sources", "archs",   "min-cuda",  "include",
+          "defines", "c-flags", "cxx-flags", "nvcc-flags"};
+}
+
+Strings group_keys() { return plus(compile_keys(), {"macro", "when"}); }
+
+Strings conditional_keys() {
+  return plus(compile_keys(), {"module", "output", "std", "headers", "link-flags", "libraries",
+                               "allow-undefined", "rpath"});
+}
+
+Strings default_keys() {
+  return plus(conditional_keys(), {"kind", "abi3", "stable-abi", "cuda", "backends", "when"});
+}
+
+Strings target_keys() { return plus(default_keys(), {"groups"}); }
+
+// `outer` are the keys of the table around it, one of which is easily put too far down.
+void check_keys(const Value& table, const Strings& keys, const Strings& outer, const char* hint) {
+  for (const Value& entry : table.entries()) {
+    if (!contains(keys, entry.key()) && contains(outer, entry.key()))
+      entry.fail("cannot stand in this table", hint);
+  }
+  table.allow_only(keys);
+}
+
+// Returns the conditions that it uses.
+std::vector<Condition> check_when(const Value& table, const Strings& keys) {
+  std::vector<Condition> conditions = conditions_of(table);
+  for (const Value& entry : table.find("when").entries())
+    check_keys(entry, keys, plus(target_keys(), {"macro"}), "move it out of `when`");
+  return conditions;
+}
+
+// Without quotes, TOML reads a module's name as tables within tables.
+void refuse_unquoted_name(const Value& table) {
+  for (const Value& entry : table.entries()) {
+    if (entry.type() != Value::Type::table || contains(target_keys(), entry.key()) ||
+        table.find("sources") || !typo_hint(entry.key(), {"headers", "groups", "when"}).empty())
+      continue;
+    entry.fail("is a table within a target",
+               fmt::format(R"(quote a dotted name: [tool.kernmill.targets."{}.{}"])", table.key(),
+                           entry.key()));
+  }
+}
+
+// Returns the conditions that it and its groups use.
+std::vector<Condition> check_target(const Value& table) {
+  refuse_unquoted_name(table);
+  table.allow_only(target_keys());
+  std::vector<Condition> conditions = check_when(table, conditional_keys());
+  for (const Value& group : table.find("groups").entries()) {
+    check_keys(group, group_keys(), target_keys(), "set it on the target, not on its group");
+    append_new(conditions, check_when(group, compile_keys()));
+    const auto has_sources = [](const Value& some) {
+      return !some.find("sources").items().empty();
+    };
+    if (!has_sources(group) && std::ranges::none_of(group.find("when").entries(), has_sources))
+      group.require("sources", R"(["csrc/hopper/*.cu"])").fail("is empty", "name a file");
+  }
+  return conditions;
 }
 
 bool is_module_name(const std::string& name) {
@@ -34,21 +99,23 @@ bool is_module_name(const std::string& name) {
          });
 }
 
+// One target, as it is for one build.
 class TargetReader {
  public:
-  TargetReader(const Value& defaults, const Value& table) : defaults_(defaults), table_(table) {}
+  TargetReader(const Value& defaults, const Value& table, const Variant& build)
+      : table_(table),
+        build_(build),
+        own_(table, build),
+        all_(Layers(defaults, build).under(own_)) {}
 
   BinarySpec read(const std::vector<BinarySpec>& earlier, const Strings& all_names) {
-    table_.allow_only(target_keys());
     target_.name = table_.key();
     target_.main().origin = table_;
-    if (const Value kind = one("kind")) {
-      const auto found = std::ranges::find(kind_names(), kind.choice(kind_names()));
-      target_.kind = static_cast<BinaryKind>(found - kind_names().begin());
-    }
+    read_kind();
     read_place();
     read_abis();
-    read_sources();
+    read_group(all_, target_.main());
+    read_groups();
     read_compiling();
     read_linking(earlier, all_names);
     read_cuda();
@@ -56,26 +123,14 @@ class TargetReader {
   }
 
  private:
-  // The target's own value replaces the default.
-  Value one(const char* key) const {
-    return table_.find(key) || !defaults_.find(key) ? table_.find(key) : defaults_.find(key);
-  }
-
-  // The target's own items follow the default ones.
-  std::vector<Value> items(const char* key) const {
-    std::vector<Value> all = defaults_.find(key).items();
-    append(all, table_.find(key).items());
-    return all;
-  }
-
   std::string text(const Value& value) const {
     if (value.string().empty()) value.fail("has an empty string", "remove it");
     return replace_all(value.string(), "{name}", target_.name);
   }
 
-  Strings texts(const char* key) const {
+  Strings texts(const Layers& layers, const char* key) const {
     Strings all;
-    for (const Value& item : items(key)) all.push_back(text(item));
+    for (const Value& item : layers.items(key)) all.push_back(text(item));
     return all;
   }
 
@@ -91,32 +146,58 @@ class TargetReader {
 
   // A default is passed over where it does not apply; the target's own key is a mistake.
   Value only_for(const char* key, bool applies, const char* kinds) const {
-    if (!applies && table_.find(key)) {
-      table_.find(key).fail(fmt::format("is only for targets of kind {}", kinds),
-                            "remove it, or change `kind`");
+    if (!applies && own_.one(key)) {
+      own_.one(key).fail(fmt::format("is only for targets of kind {}", kinds),
+                         "remove it, or change `kind`");
     }
-    return applies ? one(key) : Value();
+    return applies ? all_.one(key) : Value();
   }
 
   bool is(BinaryKind kind) const { return target_.kind == kind; }
 
+  void read_kind() {
+    const Value kind = all_.one("kind");
+    const std::string name = kind ? kind.choice(kind_names()) : kind_names()[0];
+    target_.is_static = name == kStatic;
+    const Strings libraries = texts(own_, "libraries");
+    const std::string basis = !target_.is_static               ? name
+                              : contains(libraries, "torch")   ? "torch"
+                              : contains(libraries, "tvm_ffi") ? "tvm-ffi"
+                                                               : "library";
+    target_.kind =
+        static_cast<BinaryKind>(std::ranges::find(kind_names(), basis) - kind_names().begin());
+  }
+
+  // The target's own `module` or `output` sets aside the other's default.
   void read_place() {
-    const bool importable = is(BinaryKind::torch) || is(BinaryKind::python);
+    const bool importable = !target_.is_static && (is(BinaryKind::torch) || is(BinaryKind::python));
     const Value module = only_for("module", importable, R"("torch" and "python")");
-    const Value output = only_for("output", !is(BinaryKind::python), R"(other than "python")");
-    if (table_.find("module") && table_.find("output")) {
-      output.fail("cannot stand beside `module`", "keep `module` for a file that Python imports");
+    const Value output = only_for("output", !target_.is_static, R"(other than "static")");
+    const bool placed = own_.one("output") || (output && !module && !is(BinaryKind::python));
+    if (placed) read_output(output);
+    const bool named = placed ? static_cast<bool>(own_.one("module")) : static_cast<bool>(module);
+    if (!importable || (placed && !named && !is(BinaryKind::python))) return;
+
+    const std::string file = fs::path(target_.output).filename();
+    const std::string stem = file.substr(0, std::min(file.find('.'), file.find("{ext}")));
+    target_.module = named ? text(module) : placed ? stem : target_.name;
+    if (!is_module_name(target_.module)) {
+      (named    ? module
+       : placed ? output
+                : table_)
+          .fail(fmt::format("gives \"{}\", which Python cannot import", target_.module),
+                placed && !named ? R"(write it like "my_package/{arch}/_C{ext}")"
+                                 : R"(set `module` to a name like "my_package._C")");
     }
-    if (importable && !table_.find("output") && (module || !output)) {
-      target_.module = module ? text(module) : target_.name;
-      if (!is_module_name(target_.module)) {
-        (module ? module : table_)
-            .fail(fmt::format("gives \"{}\", which Python cannot import", target_.module),
-                  R"(set `module` to a name like "my_package._C")");
-      }
-      return;
+    const std::string last = split(target_.module, ".").back();
+    if (placed && (stem != last ||
+                   !(file.ends_with("{ext}") || file.ends_with(".so") || file.ends_with(".pyd")))) {
+      output.fail(fmt::format("names a file from which Python cannot import {}", last),
+                  fmt::format("end it in \"{}{{ext}}\"", last));
     }
-    if (!output) table_.require("output", R"("my_package/libexample.so")");
+  }
+
+  void read_output(const Value& output) {
     target_.output = path(output, false);
     if (!stays_inside(target_.output) || target_.output == "." || output.string().ends_with('/') ||
         has(target_.output, ".dist-info/")) {
@@ -125,8 +206,12 @@ class TargetReader {
     }
     if (target_.output.ends_with(".py"))
       output.fail("would put a binary in place of a Python file", "choose another ending");
-    if (has_any(replace_all(target_.output, "{arch}", ""), {"{", "}"})) {
-      output.fail("has an unknown placeholder", "there are {name} and {arch}");
+    const std::string rest = replace_all(replace_all(target_.output, "{arch}", ""), "{ext}", "");
+    if (const size_t at = rest.find_first_of("{}"); at != std::string::npos) {
+      const std::string word = rest.substr(at, rest.find('}', at) + 1 - at);
+      output.fail("has an unknown placeholder", word == "{cpu}"
+                                                    ? "did you mean `{arch}`?"
+                                                    : suggest(word, {"{name}", "{arch}", "{ext}"}));
     }
   }
 
@@ -141,43 +226,71 @@ class TargetReader {
     }
   }
 
-  void read_sources() {
-    if (items("sources").empty()) {
-      table_.require("sources", R"(["csrc/*.cpp", "csrc/*.cu"])").fail("is empty", "name a file");
-    }
-    for (const Value& item : items("sources")) {
+  Strings patterns(const Layers& layers) const {
+    Strings all;
+    for (const Value& item : layers.items("sources")) {
       const std::string pattern = path(item, true);
       if (!is_glob(pattern) && !pattern.starts_with('!') && !is_source(pattern) &&
           !is_header(pattern)) {
         item.fail(fmt::format("names {}, which is not C, C++ or CUDA", pattern),
                   R"(name .c, .cpp, .cc, .cxx and .cu files, or a pattern like "csrc/*.cu")");
       }
-      target_.patterns.push_back(pattern);
+      all.push_back(pattern);
+    }
+    return all;
+  }
+
+  Strings defines(const Layers& layers) const {
+    for (const Value& item : layers.items("defines")) {
+      if (const std::string define = text(item); !is_word_char(define[0]))
+        item.fail(fmt::format("cannot have \"{}\"", define), R"(write "NAME" or "NAME=value")");
+    }
+    return texts(layers, "defines");
+  }
+
+  static Value filled(const Value& list) {
+    if (list && list.items().empty()) list.fail("is empty", "name a value, or remove the key");
+    return list;
+  }
+
+  void read_group(const Layers& layers, SourceGroup& group) const {
+    group.patterns = patterns(layers);
+    for (const Value& item : layers.items("include"))
+      append_new(group.include, {path(item, false)});
+    group.c_flags = texts(layers, "c-flags");
+    group.cxx_flags = texts(layers, "cxx-flags");
+    group.nvcc_flags = texts(layers, "nvcc-flags");
+    group.min_cuda = layers.one("min-cuda").optional_version();
+    if (const Value archs = filled(layers.one("archs"))) group.archs = merge_archs(archs.archs());
+  }
+
+  void read_groups() {
+    for (const Value& table : table_.find("groups").entries()) {
+      const Layers layers(table, build_);
+      SourceGroup group{.label = table.key(), .origin = table};
+      read_group(layers, group);
+      for (const std::string& define : defines(layers)) {
+        for (Strings* flags : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags})
+          flags->push_back("-D" + define);
+      }
+      if (const Value macro = table.find("macro")) {
+        group.macro = text(macro);
+        if (has(group.macro, ".") || !is_module_name(group.macro))
+          macro.fail("is not the name of a macro", R"(write it like "HAS_HOPPER"; its value is 1)");
+      }
+      if (!group.patterns.empty()) target_.groups.push_back(std::move(group));
     }
   }
 
   void read_compiling() {
-    if (const Value standard = one("std")) {
+    if (const Value standard = all_.one("std")) {
       if (!contains<int64_t>({11, 14, 17, 20, 23}, standard.integer())) {
         standard.fail("is not a C++ standard", "choose from 11, 14, 17, 20 and 23");
       }
       target_.standard = static_cast<int>(standard.integer());
     }
-    for (const Value& item : items("include"))
-      append_new(target_.main().include, {path(item, false)});
-    for (const Value& item : items("defines")) {
-      const std::string define = text(item);
-      if (!is_word_char(define[0])) {
-        item.fail(fmt::format("cannot have \"{}\"", define), R"(write "NAME" or "NAME=value")");
-      }
-      target_.defines.push_back(define);
-    }
-    target_.main().c_flags = texts("c-flags");
-    target_.main().cxx_flags = texts("cxx-flags");
-    target_.main().nvcc_flags = texts("nvcc-flags");
-    for (const Value* table : {&defaults_, &table_}) {
-      for (const Value& entry : table->find("headers").entries()) read_headers(entry);
-    }
+    target_.defines = defines(all_);
+    for (const Value& entry : all_.entries("headers")) read_headers(entry);
   }
 
   void read_headers(const Value& entry) {
@@ -204,6 +317,7 @@ class TargetReader {
   // A setup.py may name these, which the target gets unasked.
   bool is_implied(const std::string& name) const {
     return is_one_of(name, {"cudart_static", "cudadevrt"}) ||
+           (is(BinaryKind::tvm_ffi) && name == "tvm_ffi") ||
            (is(BinaryKind::torch) && is_one_of(name, {"torch", "torch_cpu", "torch_cuda",
                                                       "torch_python", "c10", "c10_cuda"}));
   }
@@ -216,7 +330,8 @@ class TargetReader {
   // The linker cannot search for the libraries that a cell provides, so their `-l` means the same
   // as `libraries`, unless other flags say where or how to search.
   void read_link_flags() {
-    const Strings flags = texts("link-flags");
+    // Those that link to a static library have the defaults themselves.
+    const Strings flags = texts(target_.is_static ? own_ : all_, "link-flags");
     const bool steered = has_effect(flags, kLibraryFolder | kLinksStatically | kTakesArchives);
     for (const std::string& flag : flags) {
       const std::string name = flag.starts_with("-l") && !steered ? flag.substr(2) : "";
@@ -228,58 +343,132 @@ class TargetReader {
     }
   }
 
+  // A static library is not linked, so what it needs passes to the targets that use it.
+  void link_to(const BinarySpec& other, const Value& item) {
+    append_new(target_.link.targets, {other.name});
+    if (!other.is_static) return;
+    if (other.kind != BinaryKind::library && other.kind != target_.kind) {
+      const std::string& kind = kind_names()[static_cast<size_t>(other.kind)];
+      item.fail(fmt::format("names {}, which is built on {}", other.name, kind),
+                target_.is_static ? "name that in this target's `libraries` too"
+                                  : fmt::format("set `kind = \"{}\"` on this target", kind));
+    }
+    if (target_.stable_abi && other.kind == BinaryKind::torch &&
+        (!other.stable_abi || other.stable_abi > target_.stable_abi)) {
+      item.fail(fmt::format("names {}, which does not keep to this `stable-abi`", other.name),
+                "set the same on both");
+    }
+    if (!other.is_for(build_)) return;
+    append_new(target_.link.targets, other.link.targets);
+    append_new(target_.link.libraries, other.link.libraries);
+    append(target_.link.flags, other.link.flags);
+    append_new(target_.link.allow_undefined, other.link.allow_undefined);
+    append_new(target_.link.rpath, other.link.rpath);
+  }
+
+  // Its spec for this build, if it has one, or else any.
+  const BinarySpec* find_target(const std::vector<BinarySpec>& all, const std::string& name) const {
+    const BinarySpec* found = nullptr;
+    for (const BinarySpec& other : all) {
+      if (other.name == name && (found == nullptr || other.is_for(build_))) found = &other;
+    }
+    return found;
+  }
+
   void read_linking(const std::vector<BinarySpec>& earlier, const Strings& all_names) {
-    target_.link.allow_undefined = texts("allow-undefined");
-    for (const Value& item : items("libraries")) {
+    target_.link.allow_undefined = texts(all_, "allow-undefined");
+    for (const Value& item : all_.items("libraries")) {
       const std::string name = text(item);
       if (name.starts_with('-') || has(name, "/")) {
         item.fail(fmt::format("cannot have \"{}\"", name),
                   R"(write a name like "cublas"; flags and paths go into `link-flags`)");
       }
-      const auto other = std::ranges::find(earlier, name, &BinarySpec::name);
-      if (other != earlier.end() && other->kind == BinaryKind::library) {
-        append_new(target_.link.targets, {name});
+      const BinarySpec* other = find_target(earlier, name);
+      if (other != nullptr && (other->kind == BinaryKind::library || other->is_static)) {
+        link_to(*other, item);
       } else if (!contains(all_names, name) || is_cuda_library(name)) {
         add_library(name);
       } else if (name != target_.name) {
-        item.fail(fmt::format("names the target {}, which cannot be linked here", name),
-                  R"(only a target of kind "library" can, and its table must come first)");
+        item.fail(
+            fmt::format("names the target {}, which cannot be linked here", name),
+            R"(only a target of kind "library" or "static" can, and its table must come first)");
       }
     }
     read_link_flags();
-    for (const Value& item : items("rpath")) {
+    for (const Value& item : all_.items("rpath")) {
       const std::string folder = text(item);
       if (has(folder, ":") || (!folder.starts_with("$ORIGIN") && !stays_inside(folder))) {
         item.fail(fmt::format("cannot have \"{}\"", folder),
                   R"(name a folder in site-packages, like "nvidia/nccl/lib", or start at $ORIGIN)");
       }
-      target_.link.rpath.push_back(folder);
+      append_new(target_.link.rpath, {folder});
     }
   }
 
   void read_cuda() {
-    target_.cuda |= one("cuda").boolean_or(false) ||
-                    std::ranges::any_of(target_.link.libraries, is_cuda_library) ||
-                    std::ranges::any_of(target_.patterns, [](const std::string& pattern) {
-                      return pattern.ends_with(".cu") && !pattern.starts_with('!');
-                    });
-    target_.main().min_cuda = one("min-cuda").optional_version();
-    target_.backends = one("backends").choices({"cpu", "cuda"});
-    if (one("archs")) target_.main().archs = merge_archs(one("archs").archs());
-    for (const char* key : {"backends", "archs"}) {
-      if (one(key) && one(key).items().empty())
-        one(key).fail("is empty", "name a value, or remove the key");
-    }
+    const auto is_cuda = [](const std::string& pattern) {
+      return pattern.ends_with(".cu") && !pattern.starts_with('!');
+    };
+    target_.cuda |= all_.one("cuda").boolean_or(false) ||
+                    std::ranges::any_of(target_.link.libraries, is_cuda_library);
+    for (const SourceGroup& group : target_.groups)
+      target_.cuda |= std::ranges::any_of(group.patterns, is_cuda);
+    target_.backends = filled(all_.one("backends")).choices({"cpu", "cuda"});
   }
 
-  const Value& defaults_;
   const Value& table_;
+  const Variant& build_;
+  Layers own_;
+  Layers all_;  // with the defaults
   BinarySpec target_;
 };
 
-bool share_a_backend(const BinarySpec& a, const BinarySpec& b) {
-  return a.backends.empty() || b.backends.empty() ||
-         std::ranges::find_first_of(a.backends, b.backends) != a.backends.end();
+// One spec for each outcome of the conditions, if it has sources then.
+std::vector<BinarySpec> read_target(const Value& defaults, const Value& table,
+                                    const std::vector<Condition>& conditions,
+                                    const std::vector<BinarySpec>& earlier, const Strings& names) {
+  std::vector<BinarySpec> specs;
+  std::vector<std::vector<Condition>> outcomes;
+  for (const Variant& build : sample_builds(conditions)) {
+    std::vector<Condition> when;
+    std::vector<Condition> unless;
+    for (const Condition& one : conditions) (one.holds(build) ? when : unless).push_back(one);
+    if (contains(outcomes, when)) continue;
+    outcomes.push_back(when);
+    BinarySpec spec = TargetReader(defaults, table, build).read(earlier, names);
+    spec.when = std::move(when);
+    spec.unless = std::move(unless);
+    if (!spec.main().patterns.empty() || !spec.tables().empty()) specs.push_back(std::move(spec));
+  }
+  if (specs.empty())
+    table.require("sources", R"(["csrc/*.cpp", "csrc/*.cu"])").fail("is empty", "name a file");
+  if (std::ranges::none_of(specs, &BinarySpec::has_place))
+    table.require("output", R"("my_package/libexample.so")");
+  return specs;
+}
+
+bool share_a_build(const BinarySpec& a, const BinarySpec& b) {
+  std::vector<Condition> conditions;
+  for (const auto* some : {&a.when, &a.unless, &b.when, &b.unless}) append(conditions, *some);
+  return std::ranges::any_of(sample_builds(conditions), [&](const Variant& build) {
+    return a.is_for(build) && b.is_for(build);
+  });
+}
+
+void require_own_files(const std::vector<BinarySpec>& targets) {
+  std::map<std::string, std::vector<const BinarySpec*>> owners;
+  for (const BinarySpec& target : targets) {
+    if (target.is_static || !target.has_place()) continue;
+    auto& others = owners[target.output.empty() ? target.module : "/" + target.path("", {})];
+    for (const BinarySpec* other : others) {
+      if (!share_a_build(target, *other)) continue;
+      target.main().origin.fail(
+          fmt::format("gives the same file as the target {}", other->name),
+          "give each its own `module` or `output`, where {name} stands for the target's "
+          "name, or its own `backends`");
+    }
+    others.push_back(&target);
+  }
 }
 
 std::string describe_missing(const std::string& pattern, const fs::path& root) {
@@ -291,49 +480,11 @@ std::string describe_missing(const std::string& pattern, const fs::path& root) {
   return fmt::format("{} does not exist{}", pattern, hint.empty() ? "" : "; " + hint);
 }
 
-}  // namespace
-
-std::string kind_name(BinaryKind kind) { return kind_names().at(static_cast<size_t>(kind)); }
-
-std::vector<BinarySpec> parse_targets(const Value& settings) {
-  const Value defaults = settings.find("defaults");
-  defaults.allow_only(target_keys());
-  const std::vector<Value> tables = settings.find("targets").entries();
-  constexpr size_t kMostTargets = 1000;
-  if (tables.size() > kMostTargets) {
-    settings.find("targets").fail(fmt::format("has more than {} targets", kMostTargets),
-                                  "give a target several sources, or divide the project");
-  }
-  Strings names;
-  for (const Value& table : tables) names.push_back(table.key());
-  std::vector<BinarySpec> targets;
-  for (const Value& table : tables) {
-    // Without quotes, TOML reads a module's name as tables within tables.
-    for (const Value& entry : table.entries()) {
-      if (entry.type() != Value::Type::table || contains(target_keys(), entry.key()) ||
-          table.find("sources") || !typo_hint(entry.key(), {"headers"}).empty())
-        continue;
-      entry.fail("is a table within a target",
-                 fmt::format(R"(quote a dotted name: [tool.kernmill.targets."{}.{}"])", table.key(),
-                             entry.key()));
-    }
-    BinarySpec target = TargetReader(defaults, table).read(targets, names);
-    for (const BinarySpec& other : targets) {
-      if (other.module != target.module || other.output != target.output ||
-          !share_a_backend(target, other))
-        continue;
-      table.fail(fmt::format("gives the same file as the target {}", other.name),
-                 "give each its own `module` or `output`, where {name} stands for the target's "
-                 "name, or its own `backends`");
-    }
-    targets.push_back(std::move(target));
-  }
-  return targets;
-}
-
-void find_sources(BinarySpec& target, SourceTree& tree) {
-  Strings& sources = target.main().files;
-  const Strings& patterns = target.patterns;
+// Returns why its patterns are not enough, if so.
+std::string find_files(SourceGroup& group, SourceTree& tree) {
+  std::string missing;
+  Strings& sources = group.files;
+  const Strings& patterns = group.patterns;
   for (auto pattern = patterns.begin(); pattern != patterns.end(); ++pattern) {
     if (pattern->starts_with('!')) {
       std::erase_if(sources,
@@ -351,25 +502,74 @@ void find_sources(BinarySpec& target, SourceTree& tree) {
     // Only a target that is built needs its sources.
     try {
       const SourceFiles found = tree.match(*pattern, unwanted);
-      if (found.empty() && target.missing.empty())
-        target.missing = describe_missing(*pattern, tree.root());
+      if (found.empty() && missing.empty()) missing = describe_missing(*pattern, tree.root());
       for (const auto& [path, file] : found) {
         if (is_source(path)) sources.push_back(path);
       }
     } catch (const InputError& error) {
-      target.missing = error.what();
+      missing = error.what();
     }
   }
   drop_repeats(sources);
-  if (sources.empty() && target.missing.empty()) target.missing = "`sources` leaves no source";
-  target.cuda |= has_cuda_files(target.main());
+  return missing.empty() && sources.empty() && !patterns.empty() ? "`sources` leaves no source"
+                                                                 : missing;
+}
+
+}  // namespace
+
+std::string kind_name(const BinarySpec& target) {
+  return target.is_static ? kStatic : kind_names().at(static_cast<size_t>(target.kind));
+}
+
+std::vector<BinarySpec> parse_targets(const Value& settings) {
+  const Value defaults = settings.find("defaults");
+  check_keys(defaults, default_keys(), target_keys(), "move it into a target");
+  // A static library's count for all later targets, which may take on its link settings.
+  std::vector<Condition> shared = check_when(defaults, conditional_keys());
+  const std::vector<Value> tables = settings.find("targets").entries();
+  constexpr size_t kMostTargets = 1000;
+  if (tables.size() > kMostTargets) {
+    settings.find("targets").fail(fmt::format("has more than {} targets", kMostTargets),
+                                  "give a target several sources, or divide the project");
+  }
+  Strings names;
+  for (const Value& table : tables) names.push_back(table.key());
+  std::vector<BinarySpec> targets;
+  for (const Value& table : tables) {
+    std::vector<Condition> conditions = shared;
+    append_new(conditions, check_target(table));
+    append(targets, read_target(defaults, table, conditions, targets, names));
+    if (targets.back().is_static) shared = conditions;
+  }
+  require_own_files(targets);
+  return targets;
+}
+
+void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree) {
+  for (BinarySpec& target : targets) {
+    for (SourceGroup& group : target.groups) {
+      group.missing = find_files(group, tree);
+      target.cuda |= has_cuda_files(group);
+    }
+    for (const SourceGroup& group : target.tables()) {
+      std::erase_if(target.main().files,
+                    [&](const auto& file) { return contains(group.files, file); });
+    }
+    for (const BinarySpec& other : targets) {
+      if (&other == &target) break;
+      target.cuda |= other.is_static && other.cuda && contains(target.link.targets, other.name) &&
+                     share_a_build(target, other);
+    }
+  }
 }
 
 void require_sources(const BinarySpec& target) {
-  if (target.missing.empty()) return;
-  target.main().origin.fail("lacks a source: " + target.missing,
-                            "correct `sources`, generate the files or check out their submodule; "
-                            "--targets builds the others");
+  for (const SourceGroup& group : target.groups) {
+    if (group.missing.empty()) continue;
+    group.origin.fail("lacks a source: " + group.missing,
+                      "correct `sources`, generate the files or check out their submodule; "
+                      "--targets builds the others");
+  }
 }
 
 }  // namespace km

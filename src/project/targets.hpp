@@ -8,14 +8,14 @@ namespace km {
 class SourceTree;
 
 // As the manifest spells it.
-std::string kind_name(BinaryKind kind);
+std::string kind_name(const BinarySpec& target);
 
-// `settings` is `[tool.kernmill]`, whose `defaults` are applied. Touches no file. Throws
-// InputError.
+// `settings` is `[tool.kernmill]`, whose `defaults` are applied. A target comes once for each
+// outcome of its conditions in which it has sources. Touches no file. Throws InputError.
 std::vector<BinarySpec> parse_targets(const Value& settings);
-// Sets its files and `missing`.
-void find_sources(BinarySpec& target, SourceTree& tree);
-// Throws InputError if `missing` is set.
+// Sets the files and `missing` of each group. A target's own sources leave out those of its groups.
+void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree);
+// Throws InputError if a group's `missing` is set.
 void require_sources(const BinarySpec& target);
 
 }  // namespace km

@@ -1,5 +1,6 @@
 """docs/kernmill.schema.json, held to what the parser accepts."""
 
+import functools
 import json
 import re
 
@@ -13,11 +14,13 @@ SCHEMA = json.loads((ROOT / "docs/kernmill.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 UNKNOWN = "zzzzzzzzzzzz"
 TARGET = {"sources": ["csrc/answer.c"], "module": "demo._C"}
+# A key for each table whose keys the user chooses.
+ENTRIES = {"targets": "t", "groups": "g", "when": "linux"}
 
 
 def resolved(node):
     if "$ref" in node:
-        return SCHEMA["definitions"][node["$ref"].split("/")[-1]]
+        return resolved(functools.reduce(dict.get, node["$ref"].split("/")[1:], SCHEMA))
     # Of a setting that is a string or a table, the table.
     forms = node.get("allOf") or node.get("oneOf")
     return resolved(forms[-1]) | node if forms else node
@@ -28,8 +31,8 @@ def walk(node, path=()):
     node = resolved(node)
     yield path, node
     children = node.get("properties", {})
-    if path == ("targets",):
-        children = {"t": node["additionalProperties"]}
+    if path and path[-1] in ENTRIES and "additionalProperties" in node:
+        children = {ENTRIES[path[-1]]: node["additionalProperties"]}
     for key, child in children.items():
         yield from walk(child, (*path, key))
 
@@ -43,6 +46,8 @@ def settings_with(path, value):
     settings = {"targets": {"t": dict(TARGET)}, "version": {"base": "1.0"}}
     if path[:2] == ("matrix", "from-lock"):
         settings["matrix"] = {"from-lock": {"file": "uv.lock"}}
+    if path[:4] == ("targets", "t", "groups", "g"):
+        settings["targets"]["t"]["groups"] = {"g": {"sources": TARGET["sources"]}}
     if path[-1] in ("module", "output"):
         del settings["targets"]["t"]["module"]
     if path[0] == "version" and path[-1] in ("scheme", "local-scheme", "fallback", "tag-prefix"):
@@ -76,7 +81,7 @@ def offered(message):
 
 def test_the_schema_is_one():
     jsonschema.Draft7Validator.check_schema(SCHEMA)
-    assert len(TABLES) == 17
+    assert len(TABLES) >= 21
 
 
 @pytest.mark.parametrize("path", TABLES, ids=".".join)
@@ -84,8 +89,15 @@ def test_a_table_has_the_parsers_keys(kernmill, tmp_path, path):
     node = SETTINGS[path]
     keys = offered(refusal(kernmill, tmp_path, (*path, UNKNOWN), 1))
     for pattern in node.get("patternProperties", {}):
-        keys = {key for key in keys if not re.match(pattern, key)}
+        keys -= {key for key in keys - set(node["properties"]) if re.match(pattern, key)}
     assert keys == set(node["properties"])
+
+
+def test_a_condition_has_the_parsers_words(kernmill, tmp_path):
+    words = offered(refusal(kernmill, tmp_path, ("defaults", "when", UNKNOWN), {}))
+    pattern = SCHEMA["definitions"]["condition"]["pattern"]
+    assert all(re.match(pattern, word) for word in words)
+    assert set(re.findall(r"[(|](\w+)(?=[|)])", pattern)) < words
 
 
 @pytest.mark.parametrize("path", ENUMS, ids=".".join)

@@ -90,7 +90,7 @@ def test_defaults_patterns_and_placeholders(kernmill, tmp_path):
         (library("a", 'headers = { cutlass = ["include"] }'), "exact version"),
         (library("a").replace("demo/liba", "../liba"), "not the path of a file in the wheel"),
         (library("a").replace("liba.so", "__init__.py"), "a Python file"),
-        (library("a").replace("liba", "{cpu}"), "{name} and {arch}"),
+        (library("a").replace("liba", "{cpu}"), "did you mean `{arch}`?"),
         (library("a") + library("b").replace("libb", "liba"), "the same file"),
         (library("a") + '[tool.kernmill.matrix]\nfrom-lock = "uv.lock"', "built on Torch"),
         (library("a") + '[tool.kernmill.matrix]\npython = ["2.7"]', "from 3.8 on"),
