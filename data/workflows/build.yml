@@ -1,9 +1,11 @@
-name: @BUILD_TITLE@
+name: @TITLE@
 
 on:
   push:
     branches: @BRANCHES@
+#use paths
   pull_request:
+#use paths
   workflow_dispatch:
   workflow_call:
     inputs:
@@ -11,6 +13,7 @@ on:
         description: The branch, tag or commit to build; by default the caller's
         type: string
         default: ""
+#use secrets
 
 permissions: {}
 

@@ -35,6 +35,7 @@
           merge-multiple: true
           path: ${{ runner.temp }}/shards
 #end
+#put before-build
       - name: Build
 #use folders
 #if SHARDED
@@ -51,5 +52,6 @@
 #if !BOTH
           kernmill @COMMAND@ @FLAGS@
 #end
+#put after-build
 #use upload
 #use save

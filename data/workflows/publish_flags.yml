@@ -1,5 +1,5 @@
           --to "$DESTINATIONS" --cuda "$CUDA" --tag "$TAG"
-          ${PRERELEASE:+"--prerelease=$PRERELEASE"}
+          ${PRERELEASE:+"--prerelease=$PRERELEASE"} ${CLOBBER:+--clobber}
 #if HOSTS
           --allow-host "@HOSTS@"
 #end

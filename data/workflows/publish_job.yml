@@ -1,6 +1,7 @@
   publish:
     name: Publish
     needs: @NEEDS@
+    if: ${{ inputs.destinations != 'none' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     environment: @ENVIRONMENT@
@@ -17,7 +18,7 @@
 #use release_env
     steps:
 #use setup
-@DOWNLOADS@
+#put DOWNLOADS
 #if INDEX
       - name: Fetch the index
 #use index_env
@@ -32,6 +33,7 @@
             git checkout --quiet --detach FETCH_HEAD
           fi
 #end
+#put before-publish
       - name: Publish
         env:
 #use choices
@@ -41,7 +43,13 @@
 #if HUB_TOKEN
           @HUB_TOKEN@
 #end
+#if PYPI_TOKEN
+          PYPI_TOKEN: ${{ secrets.PYPI_TOKEN }}
+#end
         run: >-
+#if PYPI_TOKEN
+          [ -z "$PYPI_TOKEN" ] || export @PYPI_TOKEN@="$PYPI_TOKEN";
+#end
           kernmill publish
 #use publish_flags
 #if INDEX
@@ -58,3 +66,4 @@
             git push origin "HEAD:refs/heads/$BRANCH"
           fi
 #end
+#put after-publish

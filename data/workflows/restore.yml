@@ -1,14 +1,17 @@
-#if RELEASE
-      # Any run can write to the cache, so a release takes only what its own run saved.
-#end
+#if !RELEASE
       - name: Cache the toolchains
         uses: actions/cache@@CACHE@
         with:
           path: ${{ runner.temp }}/toolchains
           key: >-
-            @NAME@-toolchains-@OWN_RUN@@CELLS@-${{
+            @NAME@-toolchains-@CELLS@-${{
             hashFiles('@DIR@kernmill.lock', '@DIR@build.toml', '@DIR@pyproject.toml') }}
+#end
       - name: Restore finished steps
+#if RELEASE
+        # Any run can write to the cache, so a release takes only what its own run saved.
+        if: ${{ github.run_attempt != '1' }}
+#end
         uses: actions/cache/restore@@CACHE@
         with:
           path: ${{ runner.temp }}/steps

@@ -3,17 +3,36 @@
         with:
           ref: ${{ @REF@ }}
           persist-credentials: false
+#if !SUBMODULES
           submodules: recursive
 #if LFS
           lfs: true
 #end
+#end
 #if HISTORY
           fetch-depth: 0 # the version may come from a tag
 #end
-      - name: Install kernmill
+#put setup
+#if SUBMODULES
+      # Only what the project needs, since the other submodules may be large or private.
+      - name: Check out the submodule
+        working-directory: .
+        run: |
+          git -c "url.$GITHUB_SERVER_URL/.insteadOf=git@${GITHUB_SERVER_URL#*://}:" \
+            submodule update --init --recursive -- @SUBMODULES@
+#if LFS
+          git submodule foreach --recursive 'git lfs install --local && git lfs pull'
+#end
+#end
+#if !REQUIREMENT
+#use carried_program
+#end
+#if PACKAGES
+      - name: Install @PROGRAM_NAMES@
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
-          "$RUNNER_TEMP/venv/bin/pip" install "$KERNMILL_REQUIREMENT"@MORE_PACKAGES@
+          "$RUNNER_TEMP/venv/bin/pip" install @PACKAGES@
           mkdir "$RUNNER_TEMP/bin"
           ln -s "$RUNNER_TEMP"/venv/bin/@PROGRAMS@ "$RUNNER_TEMP/bin"
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+#end

@@ -15,6 +15,7 @@
     steps:
 #use setup
 #use restore
+#put before-build
       - name: Shard
 #use folders
           SHARD: ${{ matrix.shard }}

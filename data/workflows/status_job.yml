@@ -1,6 +1,6 @@
   # The one check to require: it always reports, under a name that does not change.
   status:
-    name: @STATUS_TITLE@
+    name: @TITLE@
     needs: @NEEDS@
     if: ${{ always() }}
     runs-on: ubuntu-24.04

@@ -25,12 +25,14 @@
     steps:
 #use setup
 #use download
+#put before-test
       - name: Test
         run: >-
           kernmill test --backends @BACKEND@ --junit-xml "$RUNNER_TEMP/tests.xml"
 #if RELEASE
           --cpu @CPU@ --strict@UNTESTED@
 #end
+#put after-test
       - name: Upload the results
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@@UPLOAD@

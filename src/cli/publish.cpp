@@ -35,7 +35,9 @@ void add_publish_flags(Subcommand command, PublishOptions& options) {
   command.option("--index-dir", options.index_dir, "Index: its folder").value_name("DIR");
   command.option("--index-files", options.index_files, "Index: copy the files, or link to assets")
       .choices({"local", "github"});
-  command.option("--pypi-variant", options.pypi_variant, "PyPI: the one variant, like cu130")
+  command
+      .option("--pypi-variant", options.pypi_variant,
+              "PyPI: the variant, like cu130; one a platform")
       .value_name("NAME");
   command.option("--repo-id", options.repo_id, "Hub: the repository").value_name("OWNER/NAME");
   command.option("--branch", options.branch, "Hub: the branch (default: the version's)")

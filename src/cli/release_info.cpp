@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
 #include "pipeline/settings.hpp"
+#include "project/release_tags.hpp"
 
 namespace km::cli {
 namespace {
@@ -9,6 +10,7 @@ struct ReleaseInfoOptions {
   std::string dir = ".";
   ReleaseOverrides overrides;
   std::string format = "text";
+  std::string tag;
   bool json = false;
 };
 
@@ -20,7 +22,9 @@ struct Field {
 
 int release_info(const ReleaseInfoOptions& options) {
   const Distribution distribution = load_distribution(options.dir);
-  const Release release = resolve_release(distribution, options.overrides);
+  const Release release = options.tag.empty()
+                              ? resolve_release(distribution, options.overrides)
+                              : release_of_tag(distribution, options.overrides, options.tag);
   Value document = Value::table().set("format", 1).set("name", distribution.name);
   Strings rows;
   for (const auto& [key, variable, value] :
@@ -49,6 +53,8 @@ void add_release_info(Subcommand root) {
   command.option("--format", options->format, "`output` for $GITHUB_OUTPUT, `env` for $GITHUB_ENV")
       .choices({"text", "output", "env"})
       .excludes("--json");
+  command.option("--for-tag", options->tag, "The tag that is released; it must name the version")
+      .value_name("TAG");
   add_release_flags(command, options->overrides);
 }
 

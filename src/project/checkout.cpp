@@ -39,6 +39,14 @@ std::optional<fs::path> repository_around(fs::path dir) {
   return std::nullopt;
 }
 
+std::vector<fs::path> superprojects(const fs::path& dir) {
+  const fs::path outer = git(dir, {"rev-parse", "--show-superproject-working-tree"}).value_or("");
+  if (outer.empty()) return {};
+  std::vector<fs::path> all{outer};
+  append(all, superprojects(outer));
+  return all;
+}
+
 bool is_checkout(const fs::path& root) {
   if (is_sdist(root) || !repository_around(root)) return false;
   std::string complaint;

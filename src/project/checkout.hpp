@@ -13,6 +13,8 @@ Strings git_records(const fs::path& dir, const Strings& args);
 // Whether the folder is the top of a repository, a worktree or a submodule.
 bool is_repository(const fs::path& dir);
 std::optional<fs::path> repository_around(fs::path dir);
+// The repositories that hold the one around `dir` as a submodule, from the nearest outwards.
+std::vector<fs::path> superprojects(const fs::path& dir);
 
 // Whether a repository tracks the project's manifest: a project may lie, untracked, inside some
 // other. Throws if there is a repository that git cannot read, rather than guess without it.

@@ -80,7 +80,9 @@ IndexSettings parse_index_settings(const Value& table) {
 PyPISettings parse_pypi_settings(const Value& table) {
   table.allow_only({"variant", "tool", "upload-url", "index-url", "max-size", "sdist", "pypi-rules",
                     "check-token"});
-  PyPISettings pypi{.variant = table.find("variant").string_or(""),
+  const Value variant = table.find("variant");
+  PyPISettings pypi{.variants = variant.type() == Value::Type::string ? split(variant.string(), " ")
+                                                                      : variant.strings(),
                     .upload_url = address_setting(table.find("upload-url")),
                     .index_url = address_setting(table.find("index-url")),
                     .sdist = table.find("sdist").boolean_or(true),
@@ -128,6 +130,12 @@ PublishSettings parse_publish_settings(const Value& table) {
     if (!table.find("to") && table.find(name)) settings.to.push_back(name);
   }
   return settings;
+}
+
+bool wants_sdist(const PublishSettings& settings) {
+  const auto& [to, github, index, pypi, hub] = settings;
+  return ((contains(to, "github") || index.links_to_github) && github.sdist) ||
+         (contains(to, "index") && index.sdist) || (contains(to, "pypi") && pypi.sdist);
 }
 
 bool is_repository_name(std::string_view text) {

@@ -28,7 +28,7 @@ struct IndexSettings {
 };
 
 struct PyPISettings {
-  std::string variant;
+  Strings variants;  // `variant`; no two for one platform
   std::string tool;
   std::string upload_url;
   std::string index_url;
@@ -60,6 +60,8 @@ const Strings& publish_destinations();
 
 // Throws InputError.
 PublishSettings parse_publish_settings(const Value& table);
+
+bool wants_sdist(const PublishSettings& settings);
 
 // "owner/name", as GitHub and the Hub allow it.
 bool is_repository_name(std::string_view text);

@@ -76,7 +76,8 @@ void read_matrix(const Value& matrix, Project& project) {
 
 Strings platform_list(const Value& list) {
   if (list.items().empty()) list.fail("is empty", "name a platform, or remove the key");
-  return list.choices({"x86_64-linux", "aarch64-linux", "aarch64-darwin", "x86_64-windows"});
+  return list.choices(
+      {"x86_64-linux", "aarch64-linux", "aarch64-darwin", "x86_64-windows", "aarch64-windows"});
 }
 
 void read_platforms(const Value& platforms, Project& project) {

@@ -68,12 +68,8 @@ std::optional<double> rate_limit_wait(const http::Response& response, std::strin
   return 60 * std::pow(2, attempt - 1);
 }
 
-}  // namespace
-
-std::string github_repository_of(const fs::path& root) {
-  std::string url = !root.empty() && is_checkout(root)
-                        ? git(root, {"remote", "get-url", "origin"}).value_or("")
-                        : "";
+// `url` is that of an origin, if there is one.
+std::string repository_at(std::string url) {
   if (url.empty()) return get_env("GITHUB_REPOSITORY");
   url = without_final_slash(url);
   if (url.ends_with(".git")) url.resize(url.size() - 4);
@@ -82,6 +78,22 @@ std::string github_repository_of(const fs::path& root) {
   if (parts.size() < 3 || server.size() < 2 || !contains(parts, server[1])) return {};
   const std::string name = parts[parts.size() - 2] + "/" + parts.back();
   return is_repository_name(name) ? name : "";
+}
+
+}  // namespace
+
+std::string github_repository_of(const fs::path& root) {
+  const bool checkout = !root.empty() && is_checkout(root);
+  return repository_at(checkout ? git(root, {"remote", "get-url", "origin"}).value_or("") : "");
+}
+
+std::map<std::string, std::string> outer_commits(const fs::path& root) {
+  std::map<std::string, std::string> commits;
+  for (const fs::path& outer : superprojects(root)) {
+    commits[lower(repository_at(git(outer, {"remote", "get-url", "origin"}).value_or("")))] =
+        git(outer, {"rev-parse", "--verify", "HEAD"}).value_or("");
+  }
+  return commits;
 }
 
 std::string GitHub::fill(std::string text, const std::string& variant) const {
@@ -127,9 +139,12 @@ Strings GitHub::token_variables() const {
                                      : Strings{settings_.token_env};
 }
 
-bool GitHub::is_source_repository() const {
-  return !shipment_.release.commit.empty() &&
-         lower(settings_.repository) == lower(shipment_.source_repository);
+std::string GitHub::commit_to_tag() const {
+  const std::string repository = lower(settings_.repository);
+  if (const auto outer = shipment_.outer_commits.find(repository);
+      outer != shipment_.outer_commits.end())
+    return outer->second;
+  return repository == lower(shipment_.source_repository) ? shipment_.release.commit : "";
 }
 
 void GitHub::check() {
@@ -192,7 +207,7 @@ void GitHub::sign_in() {
     throw Error(fmt::format("the token for GitHub may only read {}", repository),
                 api_->access_hint());
   }
-  if (is_source_repository()) check_commit();
+  if (!commit_to_tag().empty()) check_commit();
 }
 
 // Nothing tells what a workflow's or a fine-grained token may do. But drafting notes takes the
@@ -209,7 +224,7 @@ void GitHub::ask_permission() {
 
 // A draft takes any commit, so this would otherwise fail only after the last upload.
 void GitHub::check_commit() {
-  const std::string& commit = shipment_.release.commit;
+  const std::string commit = commit_to_tag();
   const auto look_up = [&](const std::string& ref) {
     return api_->send(api_->request("GET", fmt::format("/repos/{}/commits/{}", settings_.repository,
                                                        http::percent_encode(ref, "/"))));
@@ -313,14 +328,14 @@ void GitHub::plan_fields(Planned& release, Place& place) const {
                          .set("body", notes)
                          .set("draft", true)
                          .set("prerelease", settings_.prerelease.value_or(early));
-    if (makes_tag(release)) release.fields.set("target_commitish", shipment_.release.commit);
+    if (makes_tag(release)) release.fields.set("target_commitish", commit_to_tag());
     place.changes.insert(place.changes.begin(), {"create", title});
   } else {
     if (notes != earlier) release.edits.set("body", notes);
     // An earlier run, of another commit, may have left the draft.
     if (is_draft && makes_tag(release) && has(earlier, kOwnRelease) &&
-        facts.find("target_commitish").string_or("") != shipment_.release.commit)
-      release.edits.set("target_commitish", shipment_.release.commit);
+        facts.find("target_commitish").string_or("") != commit_to_tag())
+      release.edits.set("target_commitish", commit_to_tag());
     if (!settings_.title.empty() && title != facts.find("name").string_or("")) {
       release.edits.set("name", title);
     }
@@ -385,7 +400,7 @@ void GitHub::explain_refused_tag(const Planned& release, const std::function<voi
               fmt::format("{}. If it has that, it may lack the right to tag this commit, since the "
                           "workflows have changed: run `git push origin {}:refs/tags/{}`, then "
                           "publish again",
-                          error.hint(), shipment_.release.commit, release.tag));
+                          error.hint(), commit_to_tag(), release.tag));
 }
 
 void GitHub::upload(Planned& release) const {

@@ -51,10 +51,11 @@ class GitHub : public Destination {
   std::string tag_of(const std::string& variant) const;
   std::string download_url(const std::string& tag, const std::string& name) const;
   Strings token_variables() const;
-  bool is_source_repository() const;
+  // What a new tag is to name; empty if the repository holds none of the sources.
+  std::string commit_to_tag() const;
   void check_commit();
   bool makes_tag(const Planned& release) const {
-    return is_source_repository() && !release.tag_exists;
+    return !commit_to_tag().empty() && !release.tag_exists;
   }
   void upload(Planned& release) const;
   void explain_refused_tag(const Planned& release, const std::function<void()>& request) const;
@@ -72,5 +73,7 @@ class GitHub : public Destination {
 
 // "owner/name" of the checkout's origin if that is on GitHub, else of the running workflow.
 std::string github_repository_of(const fs::path& root);
+// For `Shipment::outer_commits`.
+std::map<std::string, std::string> outer_commits(const fs::path& root);
 
 }  // namespace km

@@ -15,6 +15,7 @@
 #include "base/process.hpp"
 #include "base/url.hpp"
 #include "base/utf8.hpp"
+#include "compat/claims.hpp"
 #include "publish/secrets.hpp"
 #include "publish/service.hpp"
 #include "publish/simple_page.hpp"
@@ -62,6 +63,19 @@ std::vector<PageLink> links_of(const http::Response& response) {
                      {{"data-upload-time", file.find("upload-time").string_or("")}}});
   }
   return links;
+}
+
+// An installer chooses by platform, so each may have a variant of its own.
+std::map<std::string, Strings> variants_by_platform(const DistFiles& files) {
+  std::map<std::string, DistFiles> wheels;
+  for (const DistFile* file : files) {
+    if (!file->wheel) continue;
+    const Claims claims = wheel_claims(*file->wheel, {});
+    wheels[claims.os.empty() ? "" : claims.cpu + "-" + claims.os].push_back(file);
+  }
+  std::map<std::string, Strings> variants;
+  for (const auto& [platform, own] : wheels) variants[platform] = variants_of(own);
+  return variants;
 }
 
 bool is_any_set(const Strings& variables) {
@@ -194,9 +208,8 @@ void PyPI::check() {
     throw InputError("an upload to PyPI is for one version of one project, and these are several",
                      "name the project's folder, or a folder with the files of one release");
   }
-  const std::string& variant = settings_.variant;
-  files_ = choose_files(shipment_, variant.empty() ? Strings{} : Strings{variant}, settings_.sdist,
-                        "the variant for PyPI");
+  files_ = choose_files(shipment_, settings_.variants, settings_.sdist, "the variant for PyPI");
+  const auto chosen = variants_by_platform(files_);
   for (const DistFile* file : files_) {
     if (settings_.pypi_rules) check_rules(*file);
     const uint64_t limit =
@@ -208,9 +221,11 @@ void PyPI::check() {
                 "[tool.kernmill.publish.pypi]");
   }
   // Also when this run has only one of the variants: the first to arrive would take the names.
-  const Strings variants = variants_of(files_);
-  if (variant.empty() &&
-      (shipment_.names_collide || (variants.size() > 1 && settings_.pypi_rules))) {
+  const auto mixed =
+      std::ranges::find_if(chosen, [](const auto& platform) { return platform.second.size() > 1; });
+  const Strings variants = mixed == chosen.end() ? variants_of(files_) : mixed->second;
+  if (settings_.variants.size() != 1 && ((shipment_.names_collide && settings_.variants.empty()) ||
+                                         (mixed != chosen.end() && settings_.pypi_rules))) {
     throw InputError(
         "PyPI holds one variant of a release, and the matrix has several",
         fmt::format(
@@ -285,6 +300,13 @@ std::optional<PyPI::Listing> PyPI::list() const {
 }
 
 void PyPI::plan(bool online) {
+  const auto chosen = variants_by_platform(files_);
+  for (const auto& [platform, variants] :
+       variants_by_platform(choose_files(shipment_, {}, false, ""))) {
+    if (platform.empty() || chosen.contains(platform)) continue;
+    console::warning(fmt::format("PyPI gets no wheel for {}, unless `variant` also lists {}",
+                                 platform, join(variants, " or ")));
+  }
   if (const std::string index = online ? index_url() : ""; !index.empty()) {
     page_ = fmt::format("{}/{}/", without_final_slash(index), files_[0]->project);
   }

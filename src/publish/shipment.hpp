@@ -49,6 +49,8 @@ struct Shipment {
   std::string name;  // empty if the files are of several releases
   Release release;
   std::string source_repository;  // on GitHub, if that is known
+  // By repository, the commits of those that hold the source's as a submodule.
+  std::map<std::string, std::string> outer_commits;
   // Wheels of one name exist for several variants, though perhaps not among these files.
   bool names_collide = false;
   std::vector<DistFile> files;

@@ -8,39 +8,64 @@
 
 namespace km {
 
-// The language of data/workflows. `@KEY@` is a value. A line `#use NAME` is another template, and
-// `#if KEY` or `#if !KEY` keeps the lines up to its `#end` if the value is not, or is, empty.
-using WorkflowValues = std::map<std::string, std::string, std::less<>>;
+// From the repository's root. It holds the program that the jobs run, and users' own steps.
+constexpr const char* kWorkflowFolder = ".github/kernmill";
 
-// Values go in as they are, and are not searched for keys in turn.
-std::string render_workflow(std::string_view name, const WorkflowValues& values);
+// A platform whose job builds a CMake export.
+struct ExportPlatform {
+  std::string job;     // also its name for --platforms
+  std::string system;  // its name for --untested, and for a user's steps
+  std::string cpu;
+  std::string os;   // as a variant's name ends
+  std::string gpu;  // its backend besides "cpu"
+  std::string title;
+  std::string runner;
+  std::string variable;  // that names another runner
+};
 
-// One job on Windows or macOS.
+const std::vector<ExportPlatform>& export_platforms();
+const ExportPlatform& export_platform(std::string_view job);
+
+// One run of such a job.
 struct PlatformCell {
   std::string name;  // like "torch212-cu130"
   std::string backend;
   std::string python;
-  Strings packages;         // for pip
+  Strings packages;         // for pip; a bare "torch" comes first, and is for the user to spell out
   std::string cuda;         // "13.0"
   std::string torch_build;  // "cu130", if Torch must come from the user's index
+};
+
+// By job.
+using PlatformCells = std::map<std::string, std::vector<PlatformCell>>;
+
+// Where a project lies in the repository that gets its workflows. Paths are from that one's root.
+struct WorkflowPlace {
+  std::string dir;     // with a final slash; empty for the root
+  Strings submodules;  // that it needs, if it lies in one itself
+  Strings paths;       // patterns for all that a build reads
 };
 
 // What the project and its matrix decide.
 struct WorkflowProject {
   std::string name;
-  std::string dir;  // from the repository's root, with a final slash; empty for the root
+  WorkflowPlace place;
   bool hub = false;
   bool has_targets = false;
   bool compiled = false;
   bool locked = false;
   bool has_tests = false;
+  bool has_sdist = false;  // one can be made, and a destination takes it
   bool uses_lfs = false;
   std::map<std::string, Strings> backends;  // by CPU
   Strings cuda_variants;                    // "cu130"
+  Strings tags;                             // patterns for those that its versions have
+  bool names_tags = false;                  // its manifest spells them
   PublishSettings publish;
-  Strings hosts;                                               // that its files send tokens to
-  std::map<std::string, std::vector<PlatformCell>> platforms;  // by "windows" or "macos"
-  Strings cuda_packages;                                       // of conda-forge
+  Strings hosts;  // that its files send tokens to
+  PlatformCells platforms;
+  Strings cuda_packages;                     // of conda-forge
+  std::map<std::string, std::string> steps;  // the user's: see workflow_steps.hpp
 };
 
 // The flags of `ci github`.
@@ -53,18 +78,24 @@ struct WorkflowOptions {
   std::string gpu_runner;
   Strings untested;  // as for `kernmill test`
   Strings branches;
+  Strings paths;       // "auto" stands for the project's
+  Strings release_on;  // "tag", "release" and "call"
+  Strings tags;
+  bool attest = false;
   unsigned timeout = 360;   // minutes
   unsigned retention = 14;  // days
-  std::string install;
+  std::string install;      // empty if the repository carries the program
   std::string index_branch = "gh-pages";
 };
+
+// Those that the Release workflow has the permissions for.
+Strings workflow_destinations(const WorkflowProject& project, const WorkflowOptions& options);
+
+// Those whose builds no job tests, although the project has tests. They fail a release.
+Strings systems_without_excuse(const WorkflowProject& project, const WorkflowOptions& options);
 
 // By file name. Throws InputError for a text that would not stay text in a workflow.
 std::map<std::string, std::string> github_workflows(const WorkflowProject& project,
                                                     const WorkflowOptions& options);
-
-// Puts lines in front that say how it was made, and that show later whether it was edited.
-std::string sign_workflow(const std::string& text, const Strings& command);
-bool is_untouched_workflow(std::string_view text);
 
 }  // namespace km

@@ -7,27 +7,53 @@ namespace {
 
 // Serves where no target depends on Python's version.
 constexpr const char* kRunnerPython = "3.12";
+const Version kFirstArmPython(3, 11);
 
-PlatformCell job_of(const Cell& cell) {
+// The first CUDA that the platform has.
+Version first_cuda(const ExportPlatform& platform) {
+  return platform.cpu == "aarch64" ? Version(13, 4) : Version(12, 8);
+}
+
+PlatformCell job_of(const Cell& cell, bool arm_windows) {
   const Needs& needs = cell.needs;
   const bool torch = std::ranges::any_of(
       cell.binaries, [](const CellBinary& binary) { return binary.needs.torch.has_value(); });
-  PlatformCell job{.name = cell.flavor() + (cell.python ? "-py" + cell.python->compact() : ""),
+  // Torch's own index has no CUDA build for it, so the user says which there is.
+  const bool named_torch = torch && arm_windows && needs.cuda;
+  PlatformCell job{.name = (named_torch ? cell.variant.compute_name() : cell.flavor()) +
+                           (cell.python ? "-py" + cell.python->compact() : ""),
                    .backend = cell.variant.backend,
                    .python = cell.python ? cell.python->str() : kRunnerPython,
                    .cuda = needs.cuda ? needs.cuda->str() : ""};
-  if (torch && needs.cuda) job.torch_build = cell.variant.compute_name();
-  if (torch) {
-    job.packages.push_back(
-        fmt::format("torch=={}{}{}", needs.torch->str(), needs.cuda ? "+" : "", job.torch_build));
+  if (named_torch) {
+    job.packages.emplace_back("torch");
+  } else if (torch) {
+    if (needs.cuda || arm_windows) job.torch_build = cell.variant.compute_name();
+    job.packages.push_back(fmt::format("torch=={}{}{}", needs.torch->str(),
+                                       job.torch_build.empty() ? "" : "+", job.torch_build));
   }
   if (needs.tvm_ffi) job.packages.push_back("apache-tvm-ffi==" + needs.tvm_ffi->str());
   return job;
 }
 
+// If the matrix has only CUDAs from before `first`, those of the next one that its Torch has.
+std::vector<Cell> cells_from(const Version& first, const Project& project, const Table& table,
+                             Selection selection) {
+  std::vector<Cell> cells = plan_matrix(project, table, selection).cells;
+  const auto too_old = [&](const Cell& cell) { return cell.needs.cuda && cell.needs.cuda < first; };
+  if (std::erase_if(cells, too_old) == 0 || selection.locked) return cells;
+  for (auto cuda = table.cuda.lower_bound(first);
+       cuda != table.cuda.end() && std::ranges::none_of(cells, &Cell::compiled); ++cuda) {
+    selection.axes.cuda = {cuda->first};
+    cells = plan_matrix(project, table, selection).cells;
+  }
+  return cells;
+}
+
 // The cells of the matrix for one backend, as if it were on x86_64 Linux. Metal gets the versions
 // that the CPU would.
-std::vector<PlatformCell> jobs_for(const PlannedProject& planned, const std::string& backend) {
+std::vector<PlatformCell> jobs_for(const PlannedProject& planned, const ExportPlatform& platform,
+                                   const std::string& backend) {
   Project project = planned.project;
   Selection selection = planned.selection;
   project.platforms.clear();
@@ -44,40 +70,49 @@ std::vector<PlatformCell> jobs_for(const PlannedProject& planned, const std::str
   selection.axes.backends = {metal ? "cpu" : backend};
   selection.axes.cpus = {};
   project.matrix.cpus = {};
+  const bool arm_windows = platform.job == "windows-arm64";
+  const Version first = first_cuda(platform);
   std::vector<PlatformCell> jobs;
-  for (Cell& cell : plan_matrix(project, planned.table, selection).cells) {
-    if (!cell.compiled() || (cell.needs.cuda && cell.needs.cuda < Version(12, 8))) continue;
+  // No Torch for Linux need have the CUDA of ARM64, so that is put in after planning.
+  for (Cell& cell :
+       cells_from(arm_windows ? Version() : first, project, planned.table, selection)) {
+    if (!cell.compiled() || (arm_windows && cell.python && cell.python->number < kFirstArmPython))
+      continue;
     cell.variant.backend = backend;
-    jobs.push_back(job_of(cell));
+    if (cell.needs.cuda) cell.variant.cuda = cell.needs.cuda = std::max(*cell.needs.cuda, first);
+    PlatformCell job = job_of(cell, arm_windows);
+    if (std::ranges::count(jobs, job.name, &PlatformCell::name) == 0)
+      jobs.push_back(std::move(job));
   }
   return jobs;
 }
 
 }  // namespace
 
-std::map<std::string, std::vector<PlatformCell>> platform_cells(const PlannedProject& planned,
-                                                                const Strings& asked) {
+PlatformCells platform_cells(const PlannedProject& planned, const Strings& asked) {
   const Project& project = planned.project;
-  const Strings known{"windows", "macos", "none"};
+  Strings known{"none"};
+  for (const ExportPlatform& platform : export_platforms()) known.push_back(platform.job);
   for (const std::string& name : asked) {
     if (!contains(known, name) || (name == "none" && asked.size() > 1))
       throw InputError(fmt::format("--platforms cannot hold \"{}\"", name), suggest(name, known));
   }
   const Strings& backends =
       project.matrix.backends.empty() ? project.backends : project.matrix.backends;
-  std::map<std::string, std::vector<PlatformCell>> all;
-  for (const auto& [system, platform, gpu] : {std::tuple{"windows", "x86_64-windows", "cuda"},
-                                              std::tuple{"macos", "aarch64-darwin", "metal"}}) {
-    for (const std::string backend : {"cpu", gpu}) {
+  PlatformCells all;
+  for (const ExportPlatform& platform : export_platforms()) {
+    const std::string name = platform.cpu + "-" + platform.os;
+    for (const std::string& backend : Strings{"cpu", platform.gpu}) {
       const bool wanted = asked.empty() ? project.platforms.contains(backend) || backend == "metal"
-                                        : contains(asked, system);
-      if (!wanted || !contains(backends, backend) || !project.allows(backend, platform)) continue;
-      for (PlatformCell& job : jobs_for(planned, backend)) all[system].push_back(std::move(job));
+                                        : contains(asked, platform.job);
+      if (!wanted || !contains(backends, backend) || !project.allows(backend, name)) continue;
+      for (PlatformCell& job : jobs_for(planned, platform, backend))
+        all[platform.job].push_back(std::move(job));
     }
-    if (!contains(asked, system) || all.contains(system)) continue;
-    throw InputError(fmt::format("{} has nothing to compile on {}", project.name, system),
-                     "Python code serves every system; Windows needs CUDA 12.8 or later, and "
-                     "`platforms` in [tool.kernmill] must allow it");
+    if (!contains(asked, platform.job) || all.contains(platform.job)) continue;
+    throw InputError(fmt::format("{} has nothing to compile on {}", project.name, platform.job),
+                     "Python code serves every system; Windows needs CUDA 12.8 or later, ARM64 "
+                     "needs Python 3.11, and `platforms` in [tool.kernmill] must allow it");
   }
   return all;
 }

@@ -6,10 +6,9 @@
 
 namespace km {
 
-// By system. With no name in `asked`, those that `platforms` of pyproject.toml lists, and macOS for
-// a Metal kernel. Throws InputError if one that is asked for would build nothing.
-std::map<std::string, std::vector<PlatformCell>> platform_cells(const PlannedProject& planned,
-                                                                const Strings& asked);
+// With no name in `asked`, those that `platforms` of pyproject.toml lists, and macOS for a Metal
+// kernel. Throws InputError if one that is asked for would build nothing.
+PlatformCells platform_cells(const PlannedProject& planned, const Strings& asked);
 
 Strings windows_cuda_packages(const Table& table);
 

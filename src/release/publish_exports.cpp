@@ -28,18 +28,23 @@ bool flags_admit(const Claims& claims, const std::string& name, const std::strin
          (claims.torch.empty() || axes.torch.empty() || std::ranges::any_of(axes.torch, has_torch));
 }
 
-// `built` are like "cuda on windows".
+// Like "cuda on windows".
+std::string export_name(const std::string& backend, const std::string& cpu, const std::string& os) {
+  return fmt::format("{} on {}{}", backend, os,
+                     os == "windows" && cpu == "aarch64" ? "-arm64" : "");
+}
+
 Strings unbuilt_exports(const PlannedProject& planned, const MatrixOptions& matrix,
                         const Strings& built) {
   if (matrix.local || matrix.toolchain == "host" || !split_values(matrix.variants).empty())
     return {};
   const Axes axes = parse_axes(matrix);
   Strings missing;
-  for (const auto& [system, cells] : platform_cells(planned, {})) {
-    const bool windows = system == "windows";
-    if (!axes.cpus.empty() && !contains(axes.cpus, windows ? "x86_64" : "aarch64")) continue;
+  for (const auto& [job, cells] : platform_cells(planned, {})) {
+    const ExportPlatform& platform = export_platform(job);
+    if (!axes.cpus.empty() && !contains(axes.cpus, platform.cpu)) continue;
     for (const PlatformCell& cell : cells) {
-      const std::string name = cell.backend + (windows ? " on windows" : " on darwin");
+      const std::string name = export_name(cell.backend, platform.cpu, platform.os);
       if ((axes.backends.empty() || contains(axes.backends, cell.backend)) &&
           !contains(built, name))
         append_new(missing, {name});
@@ -68,7 +73,7 @@ Strings missing_exports(const PlannedProject& planned, const MatrixOptions& matr
   Strings built;
   for (const HubVariant& variant : variants) {
     if (const auto claims = variant_claims(variant.name))
-      built.push_back(claims->backend + " on " + claims->os);
+      built.push_back(export_name(claims->backend, claims->cpu, claims->os));
   }
   return unbuilt_exports(planned, matrix, built);
 }
@@ -78,8 +83,9 @@ Strings missing_exports(const PlannedProject& planned, const MatrixOptions& matr
   Strings built;
   for (const DistFile& file : wheels) {
     const std::string compute = backend_of_variant(file.variant);
-    built.push_back(fmt::format("{} on {}", parse_cuda_version(compute) ? "cuda" : compute,
-                                wheel_claims(*file.wheel, {}).os));
+    const Claims claims = wheel_claims(*file.wheel, {});
+    built.push_back(
+        export_name(parse_cuda_version(compute) ? "cuda" : compute, claims.cpu, claims.os));
   }
   return unbuilt_exports(planned, matrix, built);
 }

@@ -52,7 +52,7 @@ PublishSettings publish_settings(const PublishOptions& options, const fs::path& 
   if (!options.index_files.empty()) index.links_to_github = options.index_files == "github";
   index.links_to_github = index.links_to_github && contains(to, "index");
 
-  if (!options.pypi_variant.empty()) pypi.variant = options.pypi_variant;
+  if (!options.pypi_variant.empty()) pypi.variants = split_values({options.pypi_variant});
 
   const Value upstream = manifest_in(root, "build.toml").find("general").find("hub");
   if (hub.repo_id.empty()) hub.repo_id = upstream.find("repo-id").string_or("");

@@ -21,12 +21,6 @@
 namespace km {
 namespace {
 
-bool wants_sdist(const PublishSettings& settings) {
-  const auto& [to, github, index, pypi, hub] = settings;
-  return ((contains(to, "github") || index.links_to_github) && github.sdist) ||
-         (contains(to, "index") && index.sdist) || (contains(to, "pypi") && pypi.sdist);
-}
-
 DistFile planned_file(const WheelPlan& plan) {
   DistFile file = DistFile::named(plan.path()).value();
   if (plan.cell->compiled()) file.variant = plan.cell->flavor();
@@ -128,6 +122,7 @@ Shipment ProjectSource::blank() const {
   Shipment shipment{.name = wheels_ ? wheels_->distribution.name : project().name,
                     .release = release_,
                     .source_repository = github_repository_of(project().root),
+                    .outer_commits = outer_commits(project().root),
                     .hub_branch = fmt::format("v{}", project().version)};
   if (!wheels_) return shipment;
   shipment.names_collide = std::ranges::any_of(

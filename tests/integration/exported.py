@@ -128,6 +128,20 @@ def llvm(name):
     return path
 
 
+def clang_cl(cpu):
+    """CMake's variables for libraries in C that need none of Windows' own."""
+    return {
+        "C_COMPILER": llvm("clang-cl"),
+        "C_COMPILER_TARGET": f"{cpu}-pc-windows-msvc",
+        "LINKER": llvm("lld-link"),
+        "AR": llvm("llvm-lib"),
+        "RC_COMPILER": llvm("llvm-rc"),
+        "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
+        "SHARED_LINKER_FLAGS": "/nodefaultlib /noentry /manifest:no",
+        "C_STANDARD_LIBRARIES": " ",
+    }
+
+
 def fake_python(folder):
     """As much of Python's headers as registration.h needs. Returns the setting that names them."""
     header = """

@@ -51,6 +51,17 @@ def holds(condition, context, failed):
     return (bool(asks) or not failed) and (not condition or bool(evaluate(condition, context)))
 
 
+def passes(filters, name):
+    """GitHub's filters for branches, tags and paths: the last one that matches decides."""
+    verdict = False
+    for pattern in filters:
+        signs = {"**": ".*", "*": "[^/]*", ".": r"\."}
+        regex = re.sub(r"\*\*?|\.", lambda m, signs=signs: signs[m[0]], pattern.removeprefix("!"))
+        if re.fullmatch(regex, name):
+            verdict = not pattern.startswith("!")
+    return verdict
+
+
 @dataclass
 class JobRun:
     name: str
@@ -79,24 +90,43 @@ class LocalActions:
     def __post_init__(self):
         self.numbers = itertools.count(1)
         self.caches = {}
+        self.attested = {}  # the SHA-256 of each subject, by its name
 
-    def run(self, path, again=False, **inputs):
+    def push(self, path, tag=None, changed=()):
+        """Of a tag, or of changes to main. No job runs if the workflow's filters rule it out."""
+        filters = load_workflow(path)["on"].get("push", {})
+        if tag:
+            wanted = passes(filters.get("tags", []), tag)
+        else:
+            wanted = passes(filters.get("branches", []), "main")
+            wanted &= any(passes(filters.get("paths", ["**"]), name) for name in changed)
+        return self.run(path, event="push", on_tag=tag) if wanted else []
+
+    def run(self, path, again=False, event="workflow_dispatch", on_tag=None, **inputs):
         """Returns the jobs that ran, in order. With `again`, as the last run's next attempt."""
         workflow = load_workflow(path)
-        declared = (workflow["on"]["workflow_dispatch"] or {}).get("inputs", {})
+        trigger = workflow["on"][event] or {}
+        declared = trigger.get("inputs", {})
         assert set(inputs) <= set(declared)
+        secrets = self.secrets
+        if event == "workflow_call":
+            secrets = {name: secrets.get(name, "") for name in trigger.get("secrets", {})}
+        self.ref = on_tag or "main"
         self.artifacts = {}
         run_id, attempt = self.last_run if again else (next(self.numbers), 0)
         self.last_run = (run_id, attempt + 1)
-        github = {"run_id": run_id, "run_attempt": attempt + 1, "token": self.token}
+        github = {"run_id": run_id, "run_attempt": str(attempt + 1), "token": self.token}
+        github |= {"event_name": event, "ref_name": self.ref}
+        github["ref_type"] = "tag" if on_tag else "branch"
         context = {
             "inputs": {name: spec.get("default", "") for name, spec in declared.items()} | inputs,
             "github": github,
             "vars": self.variables,
-            "secrets": self.secrets,
+            "secrets": secrets,
             "always": lambda: True,
             "cancelled": lambda: False,
             "contains": lambda text, part: part in text,
+            "startsWith": str.startswith,
         }
         runs, ended = [], {}
         for name, job in workflow["jobs"].items():
@@ -121,6 +151,7 @@ class LocalActions:
         work, temp = home / "work", home / "temp"
         temp.mkdir(parents=True)
         work.mkdir()
+        (temp / "toolchains").symlink_to(self.toolchains)
 
         def hash_files(*names):
             found = [(work / name).read_bytes() for name in names if (work / name).exists()]
@@ -128,10 +159,11 @@ class LocalActions:
 
         context |= {"runner": {"temp": temp}, "steps": {}, "hashFiles": hash_files}
         run = JobRun(expand(job["name"], context))
-        env = self.env | {
+        env = {"GITHUB_SERVER_URL": "http://127.0.0.1"} | self.env
+        env |= {
             "GITHUB_ACTIONS": "true",
             "GITHUB_WORKSPACE": str(work),
-            "GITHUB_REF_NAME": "main",
+            "GITHUB_REF_NAME": self.ref,
             "GITHUB_STEP_SUMMARY": str(self.folder / "summary.md"),
             "RUNNER_TEMP": str(temp),
         }
@@ -147,7 +179,8 @@ class LocalActions:
                 continue
             own = workflow["env"] | job.get("env", {}) | step.get("env", {})
             own = {name: expand(value, context) for name, value in own.items()}
-            cwd = work / job.get("defaults", workflow["defaults"])["run"]["working-directory"]
+            defaults = job.get("defaults", workflow["defaults"])["run"]
+            cwd = work / (defaults | step)["working-directory"]
             outputs = self.command(step, cwd, env, own, run)
             context["steps"][step.get("id")] = {"outputs": outputs}
         run.outputs = {key: expand(value, context) for key, value in job.get("outputs", {}).items()}
@@ -157,10 +190,11 @@ class LocalActions:
         script = step["run"]
         assert "${{" not in script
         # Making a virtual environment is slow, so jobs that make the same one share it.
-        if script not in self.installs:
-            files = {
-                f"GITHUB_{name}": Path(env["RUNNER_TEMP"], name) for name in ("PATH", "OUTPUT")
-            }
+        folders = self.installs.get(script)
+        outputs = {}
+        if not folders:
+            names = ("PATH", "OUTPUT", "ENV")
+            files = {f"GITHUB_{name}": Path(env["RUNNER_TEMP"], name) for name in names}
             for path in files.values():
                 path.write_text("")
             done = subprocess.run(
@@ -173,27 +207,35 @@ class LocalActions:
             )
             run.log += done.stdout
             run.failed |= done.returncode != 0
-            if not (folders := files["GITHUB_PATH"].read_text().splitlines()):
-                return dict(
-                    row.split("=", 1) for row in files["GITHUB_OUTPUT"].read_text().splitlines()
-                )
-            self.installs[script] = folders
-        env["PATH"] = os.pathsep.join([*self.installs[script], env["PATH"]])
-        return {}
+            folders, outputs, exported = (path.read_text().splitlines() for path in files.values())
+            env |= dict(row.split("=", 1) for row in exported)
+            if "-m venv" in script:
+                self.installs[script] = folders
+        env["PATH"] = os.pathsep.join([*folders, env["PATH"]])
+        return dict(row.split("=", 1) for row in outputs)
 
     def checkout(self, work, given):
-        depth = [] if given.get("fetch-depth") == "0" else ["--depth=1", "--no-tags"]
-        git(work.parent, "init", "-q", work)
-        git(work, "remote", "add", "origin", self.origin.as_uri())
-        git(work, "fetch", "-q", *(depth or ["--tags"]), "origin", given["ref"] or "main")
-        git(work, "checkout", "-q", "FETCH_HEAD")
+        into = work / given.get("path", "")
+        depth = ["--tags"] if given.get("fetch-depth") == "0" else ["--depth=1", "--no-tags"]
+        git(work, "init", "-q", into)
+        git(into, "remote", "add", "origin", self.origin.as_uri())
+        if "sparse-checkout" in given:
+            git(into, "sparse-checkout", "set", given["sparse-checkout"])
+        git(into, "fetch", "-q", *depth, "origin", given.get("ref") or self.ref)
+        git(into, "checkout", "-q", "FETCH_HEAD")
+        if "submodules" in given:
+            git(into, "-c", "protocol.file.allow=always", "submodule", "update", "--init")
+
+    def attest(self, work, given):
+        found = [path for pattern in given["subject-path"].split() for path in work.glob(pattern)]
+        self.attested |= {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in found}
+        return bool(found)
 
     def setup_python(self, work, given):
         """The active one serves."""
 
     def cache(self, work, given):
-        """Only the toolchains are cached so. This machine's stand for a hit."""
-        Path(given["path"]).symlink_to(self.toolchains)
+        """Only the toolchains are cached so, and every job has this machine's."""
 
     def cache_restore(self, work, given):
         if found := [key for key in self.caches if key.startswith(given["restore-keys"])]:

@@ -5,15 +5,15 @@ import shutil
 import zipfile
 
 import pytest
-from conftest import BINARY, ROOT, write_files
+from ci_runs import add_settings, generate, lint, local_actions, outcomes, require_ok, use_github
+from conftest import ROOT, write_files
 from exported import hub_project, mingw
-from local_actions import LocalActions, expand, load_workflow
-from many_machines import c_project, toolchain_home
+from local_actions import expand, load_workflow
+from many_machines import c_project
 from mock_github import MockGitHub
 from mock_hub import MockHub
 from publishing import Publisher, pypiserver
-from python_project import TOOLS, commit, git, run, stand_in_wheel
-from real_parts import conda
+from python_project import commit, git
 from tiny_project import contents
 
 FOLDER = "my kernels/é"
@@ -36,69 +36,33 @@ def metal_project(root):
     return hub_project(root, tables, {"a.metal": ""}, ["metal"], 'minver = "2.14"', general)
 
 
-def add_settings(project, text):
-    with open(project / "pyproject.toml", "a") as manifest:
-        manifest.write(text)
-
-
-def generate(kernmill, project, *flags):
-    written = kernmill.json("ci", "github", project, *flags, cwd=project)["workflows"]
-    return [project / path for path in written]
-
-
-@pytest.fixture(scope="module")
-def installs():
-    return {}
-
-
 @pytest.fixture
-def actions(tmp_path, installs):
-    """Its pip finds only wheels whose programs are those under test, and it holds no token."""
-    for name, program in {"kernmill": BINARY, "uv": TOOLS / "uv"}.items():
-        scripts = f"[console_scripts]\n{name}={name}_shim:main"
-        files = {
-            f"{name}_shim.py": f"import os, sys\ndef main(): os.execv({str(program)!r}, sys.argv)",
-            f"{name}-0.1.0.dist-info/entry_points.txt": scripts,
-        }
-        stand_in_wheel(tmp_path / "wheels", name, "0.1.0", files=files)
-    env = Publisher(tmp_path / "cache").env()
-    env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")}
-    return LocalActions(tmp_path / "repo", tmp_path, env, toolchain_home(), installs)
-
-
-def outcomes(runs):
-    return [(job.name, "failed" if job.failed else "ok") for job in runs]
-
-
-def require_ok(runs, *names):
-    assert outcomes(runs) == [(name, "ok") for name in names], "\n".join(job.log for job in runs)
+def actions(tmp_path):
+    return local_actions(tmp_path)
 
 
 def test_actionlint_and_zizmor_find_nothing(kernmill, tmp_path):
     repo = tmp_path / "repo"
     git(tmp_path, "init", "-q", repo)
     everything = ("--to", "hub,github,pypi,index", "--build-shards", "2", "--gpu-runner", "a gpu")
-    everything += ("--platforms", "windows,macos", "--untested", "cu126,aarch64")
+    everything += ("--platforms", "windows,windows-arm64,macos", "--untested", "cu126,aarch64")
+    everything += ("--release-on", "tag,call", "--attest", "--paths", "auto,!**.md")
     generate(kernmill, example("relu", repo / "relu é"), *everything)
     generate(kernmill, example("silu-and-mul", repo / "noarch"))
     generate(kernmill, example("ffi-matrix", repo / "ffi"), "--shards", "1", "--timeout", "7")
     generate(kernmill, metal_project(repo / "metal"))
     generate(kernmill, example("relu-tvm-ffi", repo / "tvm"), "--platforms", "windows")
-    generate(kernmill, example("jit-launcher", repo / "jit"))
+    kernmill.run("ci", "github", example("jit-launcher", repo / "jit"), "--release-on=release")
     add_settings(c_project(repo), '[tool.kernmill.publish.github]\ntoken-env = "WHEELS_TOKEN"\n')
     generate(kernmill, repo)
     files = sorted((repo / ".github/workflows").iterdir())
     assert len(files) == 14
 
-    def lint(files, status):
-        run(conda("actionlint=1.7.12", "actionlint"), *files, status=min(status, 1), cwd=repo)
-        run(TOOLS / "zizmor", "--offline", "--persona=pedantic", *files, status=status)
-
-    lint([*files, *ROOT.glob(".github/workflows/*.yml")], 0)
+    lint(repo, [*files, *ROOT.glob(".github/workflows/*.yml")])
     # They do see a fault.
     fault = "run: echo ${{ github.event.pull_request.title }}\n      - run: |"
     files[0].write_text(files[0].read_text().replace("run: |", fault, 1))
-    lint(files[:1], 14)
+    lint(repo, files[:1], status=14)
 
 
 def test_only_the_publishing_job_may_write_or_sees_a_secret(kernmill, tmp_path):
@@ -184,11 +148,12 @@ def test_build_and_test_lets_one_cpu_finish_when_the_other_fails(kernmill, actio
     assert outcomes(runs) == [
         ("Build for aarch64", "failed"),
         ("Build for x86_64", "ok"),
+        ("Make the sdist", "ok"),
         ("Test cpu on x86_64", "ok"),
         ("All passed (demo)", "failed"),
     ], "\n".join(job.log for job in runs)
-    assert "1 passed" in runs[2].log
-    assert list(actions.artifacts) == ["demo-wheels-x86_64", "demo-tests-cpu-x86_64"]
+    assert "1 passed" in runs[3].log
+    assert list(actions.artifacts) == ["demo-wheels-x86_64", "demo-sdist", "demo-tests-cpu-x86_64"]
 
 
 def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tmp_path):
@@ -213,8 +178,8 @@ def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tm
     _, release = generate(kernmill, project, "--shards", "2")
 
     with MockGitHub() as github, pypiserver(tmp_path / "pypi") as pypi:
-        actions.env |= github.env() | pypi
-        actions.token = actions.env.pop("GITHUB_TOKEN")
+        use_github(actions, github)
+        actions.env |= pypi
 
         # Its version has a local part, which PyPI refuses.
         refused = actions.run(release)
@@ -223,8 +188,9 @@ def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tm
 
         inputs = {"ref": "v1.2", "tag": "demo-$HOME-1.2", "prerelease": "true"}
         runs = actions.run(release, **inputs)
-        require_ok(runs, "Resolve the version", "Shard 1/2", "Shard 2/2", "Build", "Publish")
-        assert [job.log.count("] cc ") for job in runs] == [0, 2, 1, 0, 0]
+        builds = ("Shard 1/2", "Shard 2/2", "Build", "Make the sdist")
+        require_ok(runs, "Resolve the version", *builds, "Publish")
+        assert [job.log.count("] cc ") for job in runs] == [0, 2, 1, 0, 0, 0]
 
         (published,) = github.releases().values()
         assert (published.tag_name, published.prerelease) == (inputs["tag"], True)
@@ -247,11 +213,8 @@ def test_release_builds_in_shards_and_publishes_everywhere(kernmill, actions, tm
 
         # Another run trusts nothing that this one saved.
         other = actions.run(release, **inputs, destinations="github")
-        assert [job.log.count("] cc ") for job in other] == [0, 2, 1, 0, 0]
-    (toolchains,) = [
-        s for s in load_workflow(release)["jobs"]["build"]["steps"] if "/cache@" in str(s)
-    ]
-    assert "github.run_id" in toolchains["with"]["key"]
+        assert [job.log.count("] cc ") for job in other] == [0, 2, 1, 0, 0, 0]
+    assert "/cache@" not in release.read_text()
 
 
 def test_a_release_exports_builds_on_windows_and_publishes_it_with_the_rest(
@@ -263,12 +226,11 @@ def test_a_release_exports_builds_on_windows_and_publishes_it_with_the_rest(
     build, release = generate(kernmill, project, "--shards=1", "--to=github", "--platforms=windows")
     name, _, path = mingw(tmp_path).removeprefix("-D").partition("=")
     actions.runners["windows-2022"] = {name: path}
-    others = ["Export for other platforms", "Build cpu on Windows"]
+    others = ["Make the sdist", "Export for other platforms", "Build cpu on Windows"]
     others.append("Audit and pack for other platforms")
     require_ok(actions.run(build), "Build for x86_64", *others, "All passed (demo)")
     with MockGitHub() as github:
-        actions.env |= github.env()
-        actions.token = actions.env.pop("GITHUB_TOKEN")
+        use_github(actions, github)
         runs = actions.run(release)
         require_ok(runs, "Resolve the version", "Build", *others, "Publish")
         (published,) = github.releases().values()
@@ -356,8 +318,7 @@ def test_builds_that_no_job_tests_are_released_only_if_excused(kernmill, actions
     commit(project)
     _, release = generate(kernmill, project, "--to=github", "--platforms=windows")
     with MockGitHub() as github:
-        actions.env |= github.env()
-        actions.token = actions.env.pop("GITHUB_TOKEN")
+        use_github(actions, github)
         (resolve,) = actions.run(release)
     assert resolve.failed and "--untested windows" in resolve.log
     generate(kernmill, project, "--to=github", "--platforms=windows", "--untested=windows")
@@ -400,7 +361,7 @@ def test_renewing_keeps_edits_and_check_sees_drift(kernmill, tmp_path):
     before = contents(repo / ".github")
     assert "has been edited" in kernmill.run("ci", "github", project, status=2).stderr
     assert contents(repo / ".github") == before
-    assert len(kernmill.json("ci", "github", project, "--force")["changed"]) == 2
+    assert len(kernmill.json("ci", "github", project, "--force", *flags[2:])["changed"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -415,6 +376,12 @@ def test_renewing_keeps_edits_and_check_sees_drift(kernmill, tmp_path):
         ("p", ("--to", "pipy"), "pypi"),
         ("p", ("--platforms", "windwos"), "did you mean `windows`"),
         ("p", ("--to", "hub"), "only a project that has a build.toml"),
+        ("p", ("--release-on", "tags"), "did you mean `tag`"),
+        ("p", ("--release-on", "tag,release"), "built twice"),
+        ("p", ("--tags", "v*"), "add `--release-on tag`"),
+        ("p", ("--release-on", "tag", "--tags", 'a"b'), "pattern cannot stand"),
+        ("p", ("--paths", "${{ secrets.X }}"), "--paths cannot stand"),
+        ("p", ("--paths", "!docs/**"), "only excludes"),
         ("p", ("--shards", "300"), "at most 256"),
     ],
 )

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from exported import (
     Export,
+    clang_cl,
     fake_python,
     fake_torch,
     hub_project,
@@ -177,7 +178,7 @@ def test_a_torch_kernel_builds_with_msvcs_flags_and_abi(kernmill, tmp_path):
     import_library(tmp_path / "python/libs/python3.lib", "python3.dll", "PyModule_Create2")
     for name in ("torch", "torch_cpu", "c10"):
         import_library(tmp_path / f"torch/lib/{name}.lib", f"{name}.dll")
-    clang_cl = toolchain_file(
+    toolchain = toolchain_file(
         tmp_path,
         "Windows",
         "AMD64",
@@ -188,7 +189,7 @@ def test_a_torch_kernel_builds_with_msvcs_flags_and_abi(kernmill, tmp_path):
         TRY_COMPILE_TARGET_TYPE="STATIC_LIBRARY",
         MODULE_LINKER_FLAGS="/nodefaultlib /noentry /manifest:no",
     )
-    settings += [clang_cl, "-DCMAKE_CXX_STANDARD_LIBRARIES="]
+    settings += [toolchain, "-DCMAKE_CXX_STANDARD_LIBRARIES="]
     export = Export.of(kernmill, source, tmp_path / "export")
     assert "[kernel.main] has the flag -fno-builtin, which has no" in export.refusal(*settings)
     variant = export.install(*settings, "-DKERNMILL_IGNORE_FLAGS=-fno-builtin")
@@ -205,6 +206,19 @@ def test_a_torch_kernel_builds_with_msvcs_flags_and_abi(kernmill, tmp_path):
     assert all(packed.read(f"tiny/{name}") == data for name, data in contents(variant).items())
     (metadata,) = [name for name in packed.namelist() if name.endswith("/METADATA")]
     assert b"Requires-Dist: torch==2.11.*" in packed.read(metadata)
+
+
+def test_the_prompt_of_visual_studio_says_which_cpu_a_build_is_for(kernmill, tmp_path):
+    export = Export.of(
+        kernmill,
+        project(tmp_path / "demo", 'version = "1"' + C_TARGET, C_FILES),
+        tmp_path / "export",
+    )
+    settings = [f"-DCMAKE_{name}={value}" for name, value in clang_cl("aarch64").items()]
+    settings += ["-DCMAKE_SYSTEM_NAME=Windows", "-DCMAKE_SYSTEM_PROCESSOR=AMD64"]
+    assert "the compiler is for ARM64, but the build is for x86_64" in export.refusal(*settings)
+    built = export.install(*settings, env={"VSCMD_ARG_TGT_ARCH": "arm64"})
+    assert built.name == "cpu-aarch64-windows"
 
 
 def test_torch_refuses_mingw(kernmill, tmp_path):

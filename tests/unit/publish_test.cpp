@@ -1,5 +1,5 @@
 #include "publish/github.hpp"
-#include "publish/workflow.hpp"
+#include "publish/workflow_signature.hpp"
 #include "support.hpp"
 
 namespace km {

@@ -1,0 +1,4 @@
+#if PATHS
+    paths:
+#put PATHS
+#end

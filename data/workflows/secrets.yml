@@ -1,0 +1,4 @@
+#if SECRETS
+    secrets:
+#put SECRETS
+#end
