@@ -10,6 +10,7 @@
 #include "loader/failure.hpp"
 #include "loader/source.hpp"
 #include "pypack/pep508.hpp"
+#include "pypack/unstated.hpp"
 #include "pypack/wheel_layout.hpp"
 #include "pypack/wheel_record.hpp"
 
@@ -37,7 +38,8 @@ class Wheel {
   }
 
   CoreMetadata core_metadata() const {
-    return CoreMetadata::parse(read(info_ + "/METADATA", kMaxMetadataSize));
+    return with_unstated_requirements(
+        CoreMetadata::parse(read(info_ + "/METADATA", kMaxMetadataSize)), zip_);
   }
 
   // That of the Hub kernel that it was made from, if any. RECORD stands in for its digests.

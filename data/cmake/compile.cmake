@@ -69,6 +69,10 @@ endfunction()
 # `fixed` are our flags and `own` the project's, which come last and so win. `origin` is for
 # messages. The caller sets KM_TARGET.
 function(km_add_source file language standard fixed own origin)
+  if(KM_WAITING)
+    km_postpone_source()
+    return()
+  endif()
   string(REPLACE "{root}" "${KM_SOURCE}" own "${own}")
   km_platform_flags(flags ${language})
   if(language STREQUAL "CUDA")

@@ -13,6 +13,7 @@ endfunction()
 # The group is `variants`, `python-only` (variants with no library), `wheel`, or `top`.
 function(kernmill_files)
   cmake_parse_arguments(arg "" "FOR;FROM;TO;AS" "FILES" ${ARGN})
+  set(KM_SOURCE "${KM_ORIGIN}")
   km_source_paths(from "" "${arg_FROM}")
   set(pairs "")
   foreach(name IN LISTS arg_FILES)

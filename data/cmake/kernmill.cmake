@@ -8,7 +8,8 @@
 #   kernmill_files      files that are installed as they are
 #   kernmill_finish     compiles, links and installs all that was declared
 set(KM_MODULES "${CMAKE_CURRENT_LIST_DIR}")
-foreach(module text archs msvc frameworks dependencies compile link variant groups targets install)
+foreach(module text archs msvc frameworks dependencies generate compile link variant groups targets
+               install)
   include("${KM_MODULES}/${module}.cmake")
 endforeach()
 
@@ -102,9 +103,11 @@ macro(kernmill_project)
   if(KM_PROJECT_NEEDS AND NOT KM_BACKEND IN_LIST KM_PROJECT_PYTHON_ONLY)
     include("${KM_MODULES}/compilers.cmake")
   endif()
+  km_prepare_generators()
 endmacro()
 
 function(kernmill_finish)
   km_add_library()
+  km_run_generators()
   km_add_install()
 endfunction()

@@ -32,7 +32,7 @@ _NAME_IT = (
 class Torch:
     version: str
     cuda: str
-    other_gpu: bool
+    other_gpu: str  # "rocm", "xpu" or empty
     python: Path
 
 
@@ -48,8 +48,8 @@ def read_settings(config: ConfigSettings) -> dict[str, str]:
         elif near := difflib.get_close_matches(key.lower(), keys, 1, 0.75):
             raise Stop(f"`{written}` is not a known setting", f"did you mean `{near[0]}`?")
     settings["torch"], _, label = settings["torch"].strip().partition("+")
-    if label == "cpu":
-        settings["backend"] = settings["backend"] or "cpu"
+    if backend := re.match("cpu|rocm|xpu", label):
+        settings["backend"] = settings["backend"] or backend[0]
     elif label:
         settings["cuda"] = settings["cuda"] or label
     if settings["cuda"]:
@@ -74,7 +74,7 @@ def find_torch(frontend: Frontend) -> Torch | str:
         return f"{frontend.python} is not the Python that runs this build"
     if not (torch := facts["torch"]):
         return f"{frontend.python} has no Torch"
-    other_gpu = bool(torch["hip"] or torch["xpu"])
+    other_gpu = "rocm" if torch["hip"] else "xpu" if torch["xpu"] else ""
     return Torch(torch["__version__"].partition("+")[0], torch["cuda"], other_gpu, frontend.python)
 
 
@@ -85,6 +85,8 @@ def _flags(cell: Mapping[str, str | None]) -> list[str]:
 
 def _describe(wheel: Wheel) -> str:
     where = f"CUDA {wheel['cuda']}" if wheel["cuda"] else wheel["backend"] or "any backend"
+    if not wheel["cpu"]:
+        return f"{where}, with only Python"
     return f"Torch {wheel['torch']} with {where}" if wheel["torch"] else where
 
 
@@ -125,11 +127,17 @@ class Chooser:
             # The project's lock file, say, has nothing for this Python.
             if isinstance(torch, str):
                 raise
-            return self._for_torch(torch, {"cuda" if torch.cuda else "cpu"})
+            backends = {"cuda" if torch.cuda else "cpu"}
+            return self._python_only(torch) or self._for_torch(torch, backends)
+        compiled = [wheel for wheel in own if wheel["cpu"]]
+        may_fall = 0 < len(compiled) < len(own)
+        own = compiled or own
         bound = any(map(_depends_on_torch, own))
         if len(own) == 1 and frontend.purpose is Purpose.PACKAGE:
             return self._only(self.named, own, "the project's only cell")
         if isinstance(torch, Torch):
+            if may_fall and (fallen := self._python_only(torch)):
+                return fallen
             if bound:
                 return self._for_torch(torch, {wheel["backend"] for wheel in own})
             if any(wheel["cuda"] for wheel in own) and torch.cuda:
@@ -143,6 +151,17 @@ class Chooser:
         args = ["wheel", "--dry-run", *self.common, *_flags(cell)]
         wheels: list[Wheel] = run(args, self.frontend.environment(), quiet=True)["wheels"]
         return wheels
+
+    def _python_only(self, torch: Torch) -> Choice | None:
+        """The wheel with no targets, if the project has one for this Torch's backend."""
+        if torch.cuda or self.named:
+            return None
+        cell = {"backend": torch.other_gpu or "cpu"}
+        try:
+            wheels = self._plan(cell)
+        except Stop:
+            return None
+        return None if wheels[0]["cpu"] else self._only(cell, wheels, f"for {torch.python}")
 
     def _for_torch(self, torch: Torch, backends: set[str]) -> Choice:
         if not re.fullmatch(r"[\d.]+", torch.version) and not self.host:

@@ -14,6 +14,7 @@
 #include "base/machine.hpp"
 #include "base/process.hpp"
 #include "base/zip_reader.hpp"
+#include "pypack/unstated.hpp"
 #include "pypack/wheel_layout.hpp"
 
 namespace km {
@@ -169,8 +170,9 @@ Strings read_members(const ZipReader& zip, const fs::path& scratch, ArtifactBuil
 CoreMetadata read_metadata(const ZipReader& zip) {
   const ZipMember* member = find_info(zip.members(), "METADATA");
   try {
-    return member != nullptr ? CoreMetadata::parse(zip.read_small(*member, kMaxMetadataSize))
-                             : CoreMetadata();
+    if (member == nullptr) return {};
+    return with_unstated_requirements(
+        CoreMetadata::parse(zip.read_small(*member, kMaxMetadataSize)), zip);
   } catch (const InputError&) {
     return {};  // the wheel's own checks report it
   }

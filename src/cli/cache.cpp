@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
 #include "pipeline/machines.hpp"
+#include "pipeline/project_view.hpp"
 #include "pipeline/settings.hpp"
 
 namespace km::cli {
@@ -19,6 +20,7 @@ int cache(std::optional<uint64_t> limit, bool json) {
   uint64_t freed = 0;
   if (limit) {
     ScratchDir::sweep(steps.scratch_parent());
+    sweep_views(*limit == 0);
     freed = steps.trim(*limit);
   }
   const CacheUsage usage = steps.usage();

@@ -31,6 +31,15 @@ std::optional<Version> compact_version(std::string number) {
   return Version::parse(number);
 }
 
+// Some labels run the patch number on, as in "torch2110" and "torch280".
+std::optional<Version> labelled_torch(std::string number) {
+  if (!has(number, ".") && (number.size() == 4 || (number.size() == 3 && number[1] >= '3'))) {
+    number.insert(number.size() - 1, ".");
+    number.insert(1, ".");
+  }
+  return compact_version(number);
+}
+
 // "cu128torch2.11.0", "cu12torch2.8cxx11abitrue", "pt25cu121" and the like.
 void read_local_label(const std::string& label, Claims& claims) {
   const std::string cuda = number_after(label, "cu");
@@ -41,7 +50,7 @@ void read_local_label(const std::string& label, Claims& claims) {
   if (claims.cuda) claims.backend = "cuda";
   if (label.starts_with("cpu")) claims.backend = "cpu";
   for (const char* marker : {"torch", "pt"}) {
-    const auto torch = compact_version(number_after(label, marker));
+    const auto torch = labelled_torch(number_after(label, marker));
     if (torch && torch->major() <= 3 && claims.torch.empty()) claims.torch = {*torch};
   }
   if (has(label, "cxx11abitrue")) claims.string_abi = StringAbi::cxx11;

@@ -1,7 +1,7 @@
 #include "package/build_record.hpp"
 
 #include "pypack/core_metadata.hpp"
-#include "pypack/wheel_layout.hpp"
+#include "pypack/unstated.hpp"
 
 namespace km {
 
@@ -33,16 +33,18 @@ Lineage Lineage::of_variant(const Value& metadata) {
 std::string BuildRecord::json() const {
   Value pins = Value::table();
   for (const auto& [name, pin] : toolchains) pins.set(name, pin);
-  return to_json(lineage.added_to(Value::table()
-                                      .set("format", 1)
-                                      .set("kernmill", builder)
-                                      .set("release", release)
-                                      .set("variant", variant)
-                                      .set("commit", commit)
-                                      .set("dirty", dirty)
-                                      .set("targets", targets)
-                                      .set("archs", archs)
-                                      .set("toolchains", pins)));
+  Value record = Value::table()
+                     .set("format", 1)
+                     .set("kernmill", builder)
+                     .set("release", release)
+                     .set("variant", variant)
+                     .set("commit", commit)
+                     .set("dirty", dirty)
+                     .set("targets", targets)
+                     .set("archs", archs)
+                     .set("toolchains", pins);
+  if (!unstated.empty()) record.set(kUnstatedKey, unstated);
+  return to_json(lineage.added_to(record));
 }
 
 std::optional<BuildRecord> BuildRecord::of(const ZipReader& wheel) {
@@ -59,6 +61,7 @@ std::optional<BuildRecord> BuildRecord::of(const ZipReader& wheel) {
                      .dirty = document.find("dirty").boolean_or(false),
                      .targets = document.find("targets").strings(),
                      .archs = document.find("archs").strings(),
+                     .unstated = document.find(kUnstatedKey).strings(),
                      .lineage = Lineage::read(document)};
   for (const Value& pin : document.find("toolchains").entries()) record.toolchains[pin.key()] = pin;
   return record;

@@ -5,6 +5,7 @@
 #include "base/zip_reader.hpp"
 #include "formats/document.hpp"
 #include "formats/lockfile.hpp"
+#include "pypack/wheel_layout.hpp"
 
 namespace km {
 
@@ -25,8 +26,6 @@ struct Lineage {
   static Lineage of_variant(const Value& metadata);
 };
 
-constexpr const char* kBuildRecord = "kernmill.json";
-
 struct BuildRecord {
   std::string builder;  // kernmill's version
   std::string release;  // the version without the cell's label
@@ -35,6 +34,7 @@ struct BuildRecord {
   bool dirty = false;
   Strings targets;
   Strings archs;
+  Strings unstated;  // the cell's requirements that `own-requirements` keeps out of METADATA
   Lineage lineage;
   // By "name@seal", with its packages; a host's is only named.
   std::map<std::string, Value> toolchains;

@@ -7,6 +7,7 @@
 #include "package/card.hpp"
 #include "package/cmake_lists.hpp"
 #include "package/dist_info.hpp"
+#include "package/exported_generators.hpp"
 #include "project/compiler_inputs.hpp"
 #include "project/package_files.hpp"
 #include "project/source_tree.hpp"
@@ -82,6 +83,8 @@ class Exporter {
     for (const auto& [path, text] : embedded_files()) {
       if (path.starts_with(kFolder)) add_module(std::string(path.substr(kFolder.size())), text);
     }
+    if (!project_.generators.all.empty())
+      add_module("generators.json", exported_generators(project_));
     add_module("probe_python.py", embedded("probe_python.py"));
     // As a header, it would count among the project's sources.
     add_module("registration.h.in", embedded("templates/registration.h"));
@@ -201,6 +204,7 @@ std::string source_digest(const Project& project, FileDigests& digests) {
   for (const auto& [path, file] : project.hub ? variant_package(project, tree) : SourceFiles{}) {
     if (!path.ends_with(".pyi")) files[path];
   }
+  std::erase_if(files, [&](const auto& file) { return project.generators.make(file.first); });
   Strings parts;
   for (const auto& [path, file] : files) append(parts, {path, digests.of(project.root / path)});
   return sha256_parts(parts).substr(0, 32);

@@ -9,6 +9,7 @@
 #include "project/package_files.hpp"
 #include "project/requirements.hpp"
 #include "project/source_tree.hpp"
+#include "project/version_rules.hpp"
 
 namespace km {
 namespace {
@@ -56,6 +57,7 @@ SourceFiles sdist_files(const Project& project, const Distribution& distribution
   Strings named = describe(distribution).files;
   append(named, read_requirements(distribution).files);
   append(named, hook_scripts(distribution));
+  if (const std::string path = version_source(distribution); !path.empty()) named.push_back(path);
   if (const Value table = distribution.setting("toolchains")) named.push_back(read_path(table));
   for (const std::string& path : named) files.emplace(path, tree.file(path, true));
 
@@ -87,7 +89,9 @@ SourceFiles sdist_files(const Project& project, const Distribution& distribution
 SdistContents sdist_contents(const Project& project, const Distribution& distribution,
                              const Release& release, const fs::path& out) {
   for (const BinarySpec& target : project.targets) require_sources(target);
-  if (project.needs_framework()) {
+  const Strings own = own_requirements(distribution.setting("wheel"));
+  if (project.needs_framework() &&
+      !contains(own, project.framework == Framework::tvm_ffi ? "apache-tvm-ffi" : "torch")) {
     distribution.require_dynamic("dependencies",
                                  "each wheel requires the framework it is built for");
   }

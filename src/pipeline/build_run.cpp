@@ -15,6 +15,7 @@
 #include "pipeline/advice.hpp"
 #include "pipeline/compile_database.hpp"
 #include "pipeline/deadline.hpp"
+#include "pipeline/generating.hpp"
 #include "pipeline/goals.hpp"
 #include "pipeline/settings.hpp"
 #include "pipeline/shard_report.hpp"
@@ -60,8 +61,8 @@ WaveOptions wave_options(const Machines& machines) {
 
 class Build {
  public:
-  Build(const std::list<PlannedProject>& projects, const CellOptions& options,
-        const Machines& machines, RunOptions limits, Timings::Start start)
+  Build(std::list<PlannedProject>& projects, const CellOptions& options, const Machines& machines,
+        RunOptions limits, Timings::Start start)
       : projects_(projects),
         options_(options),
         machines_(machines),
@@ -142,6 +143,7 @@ class Build {
  private:
   void prepare() {
     const BuildOptions& build = options_.build;
+    generate_sources(projects_, options_, cache_, run_, progress_);
     goals_ = prepare_goals(projects_, options_.matrix, build, cache_.digests());
     // First, so that an editor has it while the sources do not compile yet.
     if (options_.matrix.local && build.out.empty() && may_write_databases(projects_))
@@ -246,7 +248,7 @@ class Build {
     return cells;
   }
 
-  const std::list<PlannedProject>& projects_;
+  std::list<PlannedProject>& projects_;
   const CellOptions& options_;
   const Machines& machines_;
   RunOptions run_;
@@ -311,7 +313,7 @@ BuildRun::BuildRun(CellOptions options, Product product)
   require_targets(projects_, options_.matrix.strict);
 }
 
-int BuildRun::run(const char* noun, const Deliver& deliver) const {
+int BuildRun::run(const char* noun, const Deliver& deliver) {
   const auto& [matrix, options] = options_;
   Build build(projects_, options_, machines_, limits_, start_);
   const auto [complete, late] =

@@ -40,7 +40,7 @@ class BuildRun {
   const std::list<PlannedProject>& projects() const { return projects_; }
   unsigned jobs() const { return limits_.jobs; }
   // Returns the exit status. `noun` is what `deliver` makes. A shard delivers nothing.
-  int run(const char* noun, const Deliver& deliver) const;
+  int run(const char* noun, const Deliver& deliver);
 
  private:
   Timings::Start start_ = std::chrono::steady_clock::now();

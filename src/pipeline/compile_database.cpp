@@ -37,7 +37,10 @@ class Database {
     }
     if (cuda) append(argv, cuda_flags(goal, unit, step));
     append(argv, system_folders(driver, c, step.env));
-    const std::string source = located(step, command.source);
+    const std::string source = step.paths.to_shown(command.source);
+    // Generated files lie beside it only in the view.
+    if (!goal.cell.view.empty())
+      argv.push_back("-iquote" + (goal.cell.view / unit.path).parent_path().string());
     append(argv, {"-c", source});
     entries_.push(Value::table()
                       .set("directory", goal.cell.project->root.string())

@@ -35,13 +35,13 @@ Compile compile_of(const Goal& goal, const Unit& unit, const FrameworkForecast& 
                   .framework_seal = goal.toolchain.framework.tree.seal,
                   .notes = &notes};
   if (unit.language == Language::cuda &&
-      (shortcuts.always || includes_framework(goal.cell.project->root, unit)))
+      (shortcuts.always || includes_framework(goal.cell.source_root(), unit)))
     compile.cuts = {shortcuts.narrowing, shortcuts.slicing};
   if (goal.binary.needs.torch && goal.cell.variant.framework != Framework::torch_stable)
     compile.torch_headers = goal.framework_path("include");
   // The extension's id differs between cells and commits.
   if (!goal.id.empty() && unit.language != Language::cuda) {
-    const auto source = try_read_file(goal.cell.project->root / unit.path);
+    const auto source = try_read_file(goal.cell.source_root() / unit.path);
     compile.shares_object = !source || !has(*source, "_EXTENSION_NAME");
   }
   return compile;

@@ -42,7 +42,7 @@ std::map<int, Chore> chores_of(const Goal& goal, const Unit& unit, const Sharing
   const CellBinary& binary = goal.binary;
   const Project& project = *goal.cell.project;
   std::error_code missing;
-  const uint64_t bytes = fs::file_size(project.root / unit.path, missing);
+  const uint64_t bytes = fs::file_size(goal.cell.source_root() / unit.path, missing);
   const uint64_t scale = 16 + (missing ? 0 : std::min<uint64_t>(bytes >> 10, 512));
   const bool cuda = unit.language == Language::cuda;
   const bool framework = sharing.framework_headers;

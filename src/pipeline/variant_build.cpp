@@ -94,7 +94,7 @@ Delivery write_variants(const std::map<const Project*, OutputTarget>& destinatio
 }  // namespace
 
 int build_variants(const CellOptions& options) {
-  const BuildRun run(options, Product::hub);
+  BuildRun run(options, Product::hub);
   const auto where = destinations(run.projects(), options.build.out);
   return run.run("variant", [&](const std::vector<BuiltCell>& cells, FileDigests& digests) {
     return write_variants(where, cells, options.build.keep_going, digests);

@@ -48,7 +48,7 @@ void show(const Value& wheels, const Strings& paths, const BuildRun& run, bool j
 int build_wheels(const CellOptions& options, WheelOptions own) {
   own.editable = options.build.editable;
   if (!own.prebuilt.empty()) return pack_prebuilt(options, own);
-  const BuildRun run(options, Product::wheels);
+  BuildRun run(options, Product::wheels);
   // A shard packs nothing, so its machine need not know the version.
   if (!options.build.shard.empty() && !own.dry_run && !own.metadata_only)
     return run.run("wheel", {});

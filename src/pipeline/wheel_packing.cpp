@@ -147,7 +147,11 @@ class Packer {
     if (built.cell().prebuilt) {
       for (const CellBinary& binary : built.cell().binaries) append_new(native, {binary.path});
     }
-    if (const auto& listed = project.settings.native_files)
+    if (built.cell().python_only() && !native.empty()) {
+      throw Error("it is to hold only Python, but has " + some_of(native),
+                  "let the hook remove those files where KERNMILL_WHEEL_CPU is empty");
+    }
+    if (const auto& listed = project.settings.native_files; listed && !built.cell().python_only())
       check_listed(native, *listed, built.cell());
     // Files that were built by other means.
     if (!built.cell().compiled() && !native.empty()) {

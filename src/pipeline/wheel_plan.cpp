@@ -14,6 +14,7 @@ namespace {
 // Python code alone serves every backend, unless the user names one.
 WheelFlavor flavor_of(const Cell& cell, const Selection& selection) {
   if (cell.compiled()) return {cell.variant.backend, cell.needs.cuda, cell.needs.torch};
+  if (cell.python_only()) return {.backend = cell.variant.backend, .python_only = true};
   return {selection.axes.backends.size() == 1 ? selection.axes.backends[0] : ""};
 }
 
@@ -150,6 +151,8 @@ ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& opt
     wheel.name.platform = {cell.compiled() ? platform + "_" + cell.needs.cpu : "any"};
     if (!cell.wheel_platform.empty()) wheel.name.platform = {cell.wheel_platform};
     wheel.folder = folders && cell.compiled() ? project.out / cell.flavor() : project.out;
+    // Those of two backends may have one name, and that for all backends has it too.
+    if (cell.python_only() && !cell.variant.backend.empty()) wheel.folder /= cell.flavor();
     wheel.lacks = left_out_of(planned, cell);
     project.wheels.push_back(std::move(wheel));
   }

@@ -6,7 +6,7 @@ namespace km {
 
 BuildRecord cell_record(const Cell& cell) {
   BuildRecord record{.builder = std::string(program_version()),
-                     .variant = cell.compiled() ? cell.flavor() : "",
+                     .variant = cell.compiled() || cell.python_only() ? cell.flavor() : "",
                      .archs = to_strings(cell.archs())};
   for (const CellBinary& binary : cell.binaries) {
     if (!binary.spec->in_variant && !binary.spec->is_static)
@@ -19,6 +19,11 @@ WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& w
                                 const BuiltCell& built, const Strings& made, FileDigests& digests) {
   BuildRecord record = cell_record(built.cell());
   record.release = project.release.version;
+  for (const std::string& name : own_requirements(project.settings.origin)) {
+    for (const std::string& text : wheel.requirements) {
+      if (text.starts_with(name)) record.unstated.push_back(text);
+    }
+  }
   record.commit = project.release.commit;
   const auto [dirty, is_new] = dirty_.try_emplace(project.distribution.root);
   if (is_new && !record.commit.empty()) {

@@ -143,7 +143,8 @@ void require_targets(const std::list<PlannedProject>& projects, bool strict) {
     Strings skips;
     std::string empty;
     for (const Cell& cell : planned.matrix.cells) {
-      if (!cell.compiled() && !project.targets.empty() && empty.empty()) empty = cell.name();
+      if (!cell.compiled() && !cell.python_only() && !project.targets.empty() && empty.empty())
+        empty = cell.name();
       for (const auto& [target, reason] : cell.skips) {
         if (reason.empty()) continue;
         require_sources(*target);
@@ -167,6 +168,7 @@ void require_targets(const std::list<PlannedProject>& projects, bool strict) {
 
 Strings left_out_of(const PlannedProject& planned, const Cell& cell) {
   Strings lacks;
+  if (cell.python_only()) return lacks;
   for (const BinarySpec& target : planned.project.targets) {
     const auto skip = std::ranges::find(cell.skips, &target, &Skip::spec);
     if (planned.selection.product != Product::hub && target.is_for(cell.variant) &&

@@ -73,27 +73,6 @@ void require_nvcc_can_name(const Unit& unit, const Value& origin) {
   for (const std::string& folder : unit.include) require(folder, "$`\",'");
 }
 
-// A file that several groups list is one unit, with the settings of all.
-void add_unit(std::vector<Unit>& units, std::map<std::string, size_t>& places, Unit own,
-              const Value& origin) {
-  require_nvcc_can_name(own, origin);
-  const auto [place, fresh] = places.try_emplace(own.path, units.size());
-  if (fresh) return units.push_back(std::move(own));
-  Unit& unit = units[place->second];
-  if (unit.cutlass.empty()) unit.cutlass = own.cutlass;
-  if (!own.cutlass.empty() && unit.cutlass != own.cutlass) {
-    origin.find("depends").fail(
-        fmt::format("has {}, but another table compiles {} with {}", own.cutlass, own.path,
-                    unit.cutlass),
-        "a file is compiled once: list it in one table, or choose one version");
-  }
-  append_new(unit.include, own.include);
-  // Flags come in pairs such as `-Xptxas -v`, so they cannot be merged one by one.
-  if (own.flags != unit.flags) append(unit.flags, own.flags);
-  append(unit.archs, own.archs);
-  unit.archs = merge_archs(unit.archs);
-}
-
 class UnitMaker {
  public:
   UnitMaker(CellBinary& binary, Cell& cell, const BinaryChoices& choices)
@@ -237,6 +216,26 @@ void drop_unused_archives(Cell& cell) {
 }
 
 }  // namespace
+
+void add_unit(std::vector<Unit>& units, std::map<std::string, size_t>& places, Unit own,
+              const Value& origin) {
+  require_nvcc_can_name(own, origin);
+  const auto [place, fresh] = places.try_emplace(own.path, units.size());
+  if (fresh) return units.push_back(std::move(own));
+  Unit& unit = units[place->second];
+  if (unit.cutlass.empty()) unit.cutlass = own.cutlass;
+  if (!own.cutlass.empty() && unit.cutlass != own.cutlass) {
+    origin.find("depends").fail(
+        fmt::format("has {}, but another table compiles {} with {}", own.cutlass, own.path,
+                    unit.cutlass),
+        "a file is compiled once: list it in one table, or choose one version");
+  }
+  append_new(unit.include, own.include);
+  // Flags come in pairs such as `-Xptxas -v`, so they cannot be merged one by one.
+  if (own.flags != unit.flags) append(unit.flags, own.flags);
+  append(unit.archs, own.archs);
+  unit.archs = merge_archs(unit.archs);
+}
 
 void add_kernel(Cell& cell, const BinaryChoices& choices) {
   const BinarySpec& kernel = cell.project->kernel;

@@ -20,6 +20,10 @@ void add_kernel(Cell& cell, const BinaryChoices& choices);
 // Adds a binary or a skip for each target of the cell's backend.
 void add_targets(Cell& cell, const BinaryChoices& choices);
 
+// A file that several groups list is one unit, with the settings of all. `places` indexes `units`.
+void add_unit(std::vector<Unit>& units, std::map<std::string, size_t>& places, Unit own,
+              const Value& origin);
+
 // `names` and the targets that they link to. Throws InputError for an unknown name.
 Strings with_linked_targets(const Project& project, Strings names);
 

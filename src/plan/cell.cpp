@@ -21,7 +21,8 @@ std::string Cell::flavor() const {
 }
 
 std::string Cell::name() const {
-  if (!project->hub && variant.cpu.empty()) return "any";
+  if (!project->hub && variant.cpu.empty())
+    return variant.backend.empty() ? "any" : variant.backend;
   return (project->hub ? variant.name()
                        : flavor() + "-" + variant.cpu + (prebuilt ? "-" + variant.os : "")) +
          (python ? "-py" + python->compact() : "");

@@ -62,8 +62,13 @@ struct Cell {
   std::vector<ArchGap> gaps;
   bool prebuilt = false;       // by an export, on another machine
   std::string wheel_platform;  // the whole tag, if that was not Linux
+  fs::path view;               // the project with its generated files, once they are made
 
   bool compiled() const { return !binaries.empty(); }
+  // Whether it is one of `python-only`.
+  bool python_only() const { return variant.cpu.empty() && !project->wheel.python_only.empty(); }
+  // Where its units' paths start.
+  const fs::path& source_root() const { return view.empty() ? project->root : view; }
   Archs archs() const;
   // What sets its wheel apart, besides the tags: "torch211-cu128", "cu130" or "cpu".
   std::string flavor() const;

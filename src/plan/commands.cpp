@@ -129,7 +129,8 @@ std::string Goal::framework_path(const std::string& path) const {
 }
 
 PathMap Goal::paths() const {
-  PathMap paths{{{kSource, cell.project->root}}};
+  PathMap paths{{{kSource, cell.source_root()}}};
+  if (!cell.view.empty()) paths.mounts[0].origin = cell.project->root;
   const auto mount = [&](const std::string& name, const Tree& tree) {
     if (!tree.dir.empty()) paths.mounts.push_back({name, tree.dir, tree.seal});
   };

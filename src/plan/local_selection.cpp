@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "plan/python_only.hpp"
 
 namespace km {
 namespace {
@@ -25,6 +26,11 @@ std::string backend_for_other_gpu(const Project& project, const Strings& backend
 Selection select_local(const Project& project, const Table& table, Selection selection,
                        const HostFacts& active, const Archs& gpus) {
   Axes& axes = selection.axes;
+  if (axes.backends.empty() && active.torch && active.backend != "cuda" &&
+      falls_to_python(project, active.backend)) {
+    axes.backends = {active.backend};
+    return selection;
+  }
   if (project.framework == Framework::torch && !active.torch) {
     throw InputError("--local builds for the active python3, which has no torch",
                      "activate an environment that has it, or name a version with --torch");

@@ -13,6 +13,7 @@
 #include "compat/claims.hpp"
 #include "plan/arch_coverage.hpp"
 #include "plan/binaries.hpp"
+#include "plan/python_only.hpp"
 
 namespace km {
 namespace {
@@ -437,11 +438,13 @@ Matrix plan_locked(const Project& project, const Table& table, const Selection& 
 }
 
 Matrix plan_all(const Project& project, const Table& table, const Selection& selection) {
-  const Axes& asked = selection.axes;
-  const bool named =
-      !asked.torch.empty() && (!asked.cuda.empty() || asked.backends == Strings{"cpu"});
-  return selection.locked && !selection.host && !named ? plan_locked(project, table, selection)
-                                                       : Planner(project, table, selection).plan();
+  return with_python_only(project, selection, [&](const Selection& rest) {
+    const Axes& asked = rest.axes;
+    const bool named =
+        !asked.torch.empty() && (!asked.cuda.empty() || asked.backends == Strings{"cpu"});
+    return rest.locked && !rest.host && !named ? plan_locked(project, table, rest)
+                                               : Planner(project, table, rest).plan();
+  });
 }
 
 // A name may leave out the Python, or be only that of a wheel's folder.

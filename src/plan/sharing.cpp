@@ -127,7 +127,7 @@ std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cell
   std::map<std::string, std::unordered_map<std::string_view, Objects>> made;
   std::vector<std::vector<Sharing>> forecast(cells.size());
   for (size_t i = 0; i < cells.size(); ++i) {
-    const fs::path& root = cells[i].project->root;
+    const fs::path& root = cells[i].source_root();
     for (const CellBinary& binary : cells[i].binaries) {
       auto& sources = made[binary.spec->in_variant ? "" : binary.spec->name];
       for (const Unit& unit : binary.units) {

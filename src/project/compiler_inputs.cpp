@@ -113,6 +113,11 @@ class InputSearch {
     }
     for (const std::string& path : project_inputs(project_))
       add_named(path, spelled.contains(path));
+    for (const Generator& generator : project_.generators.all) {
+      for (const auto& [path, named] : project_.generators.inputs_of(generator, tree_))
+        add(path, named);
+      computed_ = true;  // what it writes may include any header
+    }
     const Flags flags = all_flags(project_);
     for (const std::string& path : paths_in_flags(flags)) {
       add_named(path, true);
@@ -131,12 +136,14 @@ class InputSearch {
     follow_includes();
     if (computed_ && absolute_.empty()) add_every_header();
     if (computed_data_ && absolute_.empty()) add_every_named_file(flags);
+    std::erase_if(inputs_.possible,
+                  [&](auto& file) { return project_.generators.make(file.first); });
     return std::move(inputs_);
   }
 
  private:
   void add_named(const std::string& path, bool spelled) {
-    if (path.starts_with('/')) return;
+    if (path.starts_with('/') || project_.generators.make(path)) return;
     if (is_dir(project_.root / path)) {
       inputs_.folders.push_back(path);
     } else {
@@ -147,6 +154,7 @@ class InputSearch {
   bool add(const std::string& path, bool spelled) {
     // A build writes its own, and another builder may have left one.
     if (project_.hub && path == "torch-ext/registration.h") return false;
+    if (project_.generators.make(path)) return false;
     if (inputs_.files.contains(path) || !is_file(project_.root / path)) return false;
     inputs_.files[path] = path.starts_with('/') ? SourceFile() : tree_.file(path, spelled);
     pending_.push_back(path);

@@ -78,7 +78,8 @@ struct ResponseReader {
 class FlagRooter {
  public:
   // With `links`, a word that is no option is a file to link.
-  FlagRooter(const fs::path& root, bool links) : root_(root), links_(links) {}
+  FlagRooter(const Project& project, bool links)
+      : root_(project.root), generators_(project.generators), links_(links) {}
 
   // Word by word, since a path may follow its option in a flag of its own, as after -Xlinker.
   std::string flag(const std::string& text) {
@@ -114,13 +115,15 @@ class FlagRooter {
   std::string path(uint64_t effects, const std::string& text) const {
     if (text.empty() || starts_with_any(text, {"/", "-", "{root}"})) return text;
     std::error_code ignored;
-    const bool found =
-        (effects & kForcesHeader) != 0 ? is_file(root_ / text) : fs::exists(root_ / text, ignored);
+    const bool found = generators_.reach(fs::path(text).lexically_normal().native()) ||
+                       ((effects & kForcesHeader) != 0 ? is_file(root_ / text)
+                                                       : fs::exists(root_ / text, ignored));
     const bool ours = (effects & kWritesPath) != 0 || ((effects & kReadsPath) != 0 && found);
     return ours ? "{root}/" + text : text;
   }
 
   const fs::path& root_;
+  const Generators& generators_;
   bool links_;
   const FlagRule* awaited_ = nullptr;  // the option whose value comes next
   bool next_is_list_ = false;
@@ -134,7 +137,7 @@ Strings with_response_files(const Strings& flags, const fs::path& root) {
 
 void root_flag_paths(Project& project) {
   const auto root = [&](Strings& flags, bool links = false) {
-    FlagRooter rooter(project.root, links);
+    FlagRooter rooter(project, links);
     for (std::string& flag : flags) flag = rooter.flag(flag);
   };
   const auto root_all = [&](BinarySpec& binary) {

@@ -14,6 +14,7 @@ void check_sources(const Project& project, const SourceGroup& table) {
     const fs::path path = fs::path(replace_all(item.string(), "\\", "/")).lexically_normal();
     // We generate this one.
     if (is_file(project.root / path) || path == "torch-ext/registration.h") continue;
+    if (project.generators.make(path.native())) continue;
     Strings siblings;
     for (const auto& name : folder_entries(project.root / path.parent_path())) {
       siblings.push_back(path.parent_path() / name);

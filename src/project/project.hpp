@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "formats/variant.hpp"
+#include "project/generators.hpp"
 #include "project/settings.hpp"
 #include "project/targets.hpp"
 
@@ -59,6 +60,7 @@ struct Project {
   BinarySpec kernel;                            // has no files without a build.toml
 
   std::vector<BinarySpec> targets;
+  Generators generators;
   bool strict = false;
   WheelSettings wheel;
 

@@ -200,10 +200,20 @@ std::string wheel_version(const Distribution& distribution, const Release& relea
                           const WheelFlavor& flavor) {
   const Value setting = distribution.setting("version").find("local");
   if (!setting || release.from_sdist) return release.version;
+  // Such a label would say nothing of a wheel with only Python.
+  if (flavor.python_only && has_any(setting.string(), {"{cuda", "{torch", "{cxx"}))
+    return release.version;
+  if (flavor.python_only && flavor.backend.empty() && has(setting.string(), "{backend}"))
+    return release.version;
   auto values = placeholders(release);
   if (!flavor.backend.empty()) values["backend"] = flavor.backend_tag();
-  if (flavor.cuda) values["cuda"] = flavor.cuda->compact();
-  if (flavor.torch) values["torch"] = flavor.torch->str();
+  if (const auto& cuda = flavor.cuda)
+    values.insert({{"cuda", cuda->compact()}, {"cuda-major", std::to_string(cuda->major())}});
+  if (const auto& torch = flavor.torch) {
+    values.insert({{"torch", torch->str()},
+                   {"torch-series", torch->series().str()},
+                   {"torch-digits", replace_all(torch->str(), ".", "")}});
+  }
   const std::string text = fill_template(setting, values);
   const auto label = normalise_local_version(text.substr(text.starts_with('+') ? 1 : 0));
   if (!label) {

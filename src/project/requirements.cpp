@@ -7,6 +7,7 @@
 #include "base/url.hpp"
 #include "base/utf8.hpp"
 #include "project/condition.hpp"
+#include "project/settings.hpp"
 
 namespace km {
 namespace {
@@ -211,7 +212,8 @@ void add_cell_requirements(const Distribution& distribution, const Strings& adde
                            RequirementList& requirements) {
   for (const std::string& text : added) {
     const Requirement requirement = parse_requirement(text, "the cell");
-    bool stated = holds(requirements, requirement);
+    bool stated = holds(requirements, requirement) ||
+                  contains(own_requirements(distribution.setting("wheel")), requirement.name);
     for (const Requirement& own : requirements) {
       check_compatible(own, requirement, distribution.project());
       stated |= requirement.specifiers.empty() && !own.marker && same_package(own, requirement);

@@ -91,6 +91,29 @@ void read_platforms(const Value& platforms, Project& project) {
   }
 }
 
+void check_python_only(const Project& project) {
+  const Value setting = project.wheel.origin.find("python-only");
+  if (!project.wheel.python_only.empty() && (project.hub || project.targets.empty())) {
+    setting.fail("is only for a project whose targets are all that it compiles",
+                 project.hub ? "remove it; in build.toml, list a backend with no kernel table"
+                             : "remove it; with no targets, the wheel has only Python anyway");
+  }
+  for (const std::string& backend : project.wheel.python_only) {
+    if (!contains(project.matrix.backends, backend)) continue;
+    setting.fail(fmt::format("has {}, for which the targets are compiled", backend),
+                 "remove it, or write `python-only = true` for a wheel that any machine can use");
+  }
+}
+
+// A kernel's table names each file, so each generated one stands in for itself.
+void find_generated_kernel_files(Project& project) {
+  for (const SourceGroup& table : project.kernel.groups) {
+    for (const std::string& path : table.files) {
+      if (is_source(path) && project.generators.make(path)) project.generators.add_stand_in(path);
+    }
+  }
+}
+
 void read_ptxas(const Value& table, Project& project) {
   project.ptxas_origin = table;
   for (const Value& entry : table.entries()) {
@@ -119,8 +142,9 @@ std::string checked_platform(const std::string& text, const std::string& where) 
 }
 
 WheelSettings parse_wheel_settings(const Value& table) {
-  table.allow_only(
-      {"python-tags", "platform", "before-pack", "native-files", "max-size", "variant-wheels"});
+  table.allow_only({"python-tags", "platform", "before-pack", "native-files", "max-size",
+                    "variant-wheels", "python-only", "own-requirements"});
+  own_requirements(table);  // for its errors
   WheelSettings settings{.variant_wheels = table.find("variant-wheels").boolean_or(false),
                          .origin = table};
   if (const Value tags = table.find("python-tags")) {
@@ -141,21 +165,32 @@ WheelSettings parse_wheel_settings(const Value& table) {
     settings.max_size = parse_size(size.string());
     if (!settings.max_size) size.fail("is not a size", R"(write it like "100M" or "1.5G")");
   }
+  if (const Value only = table.find("python-only"); only.type() == Value::Type::boolean) {
+    if (only.boolean_or(false)) settings.python_only = {""};
+  } else {
+    settings.python_only = only.choices(known_backends());
+  }
   return settings;
+}
+
+Strings own_requirements(const Value& table) {
+  return table.find("own-requirements").choices({"torch", "apache-tvm-ffi"});
 }
 
 void apply_settings(const Value& pyproject, Project& project) {
   const Value settings = pyproject.find("tool").find("kernmill");
   Strings keys{"matrix", "toolchains", "audit", "test", "strict", "defaults", "targets", "wheel"};
   append(keys, distribution_settings());
-  append(keys, {"publish", "platforms", "ptxas", "load-check"});
+  append(keys, {"publish", "platforms", "ptxas", "load-check", "generate"});
   settings.allow_only(keys);
   parse_publish_settings(settings.find("publish"));  // for its errors
   project.strict = settings.find("strict").boolean_or(false);
   project.wheel = parse_wheel_settings(settings.find("wheel"));
   project.targets = parse_targets(settings);
+  project.generators = parse_generators(settings.find("generate"));
+  find_generated_kernel_files(project);
   SourceTree tree(project.root);
-  find_sources(project.targets, tree);
+  find_sources(project.targets, tree, project.generators);
   if (project.hub) {
     check_extra_targets(project);
   } else {
@@ -168,6 +203,7 @@ void apply_settings(const Value& pyproject, Project& project) {
   if (!project.hub && project.matrix.backends.empty()) {
     project.matrix.backends = default_backends(project);
   }
+  check_python_only(project);
   if (const Value table = settings.find("toolchains")) {
     project.toolchain_table = project.root / table.string();
     if (!is_file(project.toolchain_table)) {

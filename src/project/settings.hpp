@@ -12,10 +12,13 @@ struct WheelSettings {
   std::optional<Strings> native_files;  // patterns, which may hold "{arch}"
   std::optional<uint64_t> max_size;
   bool variant_wheels = false;
-  Value origin;  // for messages
+  Strings python_only;  // backends; "" for all that are not compiled
+  Value origin;         // for messages
 };
 
 WheelSettings parse_wheel_settings(const Value& table);
+// The frameworks that wheels require only as the project itself does.
+Strings own_requirements(const Value& table);
 
 // "linux" or "manylinux_2_N". Anything else throws an InputError about `where`.
 std::string checked_platform(const std::string& text, const std::string& where);

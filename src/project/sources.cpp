@@ -206,6 +206,7 @@ SourceFiles shipped_sources(const Project& project, SourceTree& tree) {
                                          },
                                      .worst = whole ? Standing::ignored : Standing::loose}));
   }
+  std::erase_if(files, [&](const auto& file) { return project.generators.make(file.first); });
   return files;
 }
 

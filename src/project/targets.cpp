@@ -480,8 +480,9 @@ std::string describe_missing(const std::string& pattern, const fs::path& root) {
   return fmt::format("{} does not exist{}", pattern, hint.empty() ? "" : "; " + hint);
 }
 
-// Returns why its patterns are not enough, if so.
-std::string find_files(SourceGroup& group, SourceTree& tree) {
+// Returns why its patterns are not enough, if so. `taken` are the files of groups that go first.
+std::string find_files(SourceGroup& group, SourceTree& tree, Generators& generators,
+                       const Strings& taken = {}) {
   std::string missing;
   Strings& sources = group.files;
   const Strings& patterns = group.patterns;
@@ -491,7 +492,7 @@ std::string find_files(SourceGroup& group, SourceTree& tree) {
                     [&](const auto& file) { return glob_covers(pattern->substr(1), file); });
       continue;
     }
-    if (is_file(tree.root() / *pattern)) {
+    if (is_file(tree.root() / *pattern) && !generators.make(*pattern)) {
       if (is_source(*pattern)) sources.push_back(*pattern);
       continue;
     }
@@ -499,13 +500,16 @@ std::string find_files(SourceGroup& group, SourceTree& tree) {
     for (auto later = pattern; later != patterns.end(); ++later) {
       if (later->starts_with('!')) unwanted.push_back(later->substr(1));
     }
+    const std::string stand_in = generators.add_stand_in(*pattern, unwanted, taken);
     // Only a target that is built needs its sources.
     try {
       const SourceFiles found = tree.match(*pattern, unwanted);
-      if (found.empty() && missing.empty()) missing = describe_missing(*pattern, tree.root());
+      if (found.empty() && stand_in.empty() && !generators.make(*pattern) && missing.empty())
+        missing = describe_missing(*pattern, tree.root());
       for (const auto& [path, file] : found) {
-        if (is_source(path)) sources.push_back(path);
+        if (is_source(path) && !generators.make(path)) sources.push_back(path);
       }
+      if (!stand_in.empty()) sources.push_back(stand_in);
     } catch (const InputError& error) {
       missing = error.what();
     }
@@ -545,16 +549,16 @@ std::vector<BinarySpec> parse_targets(const Value& settings) {
   return targets;
 }
 
-void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree) {
+void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree, Generators& generators) {
   for (BinarySpec& target : targets) {
-    for (SourceGroup& group : target.groups) {
-      group.missing = find_files(group, tree);
-      target.cuda |= has_cuda_files(group);
+    Strings taken;
+    for (SourceGroup& group : std::span(target.groups).subspan(1)) {
+      group.missing = find_files(group, tree, generators);
+      append(taken, group.files);
     }
-    for (const SourceGroup& group : target.tables()) {
-      std::erase_if(target.main().files,
-                    [&](const auto& file) { return contains(group.files, file); });
-    }
+    target.main().missing = find_files(target.main(), tree, generators, taken);
+    target.cuda |= std::ranges::any_of(target.groups, has_cuda_files);
+    std::erase_if(target.main().files, [&](const auto& file) { return contains(taken, file); });
     for (const BinarySpec& other : targets) {
       if (&other == &target) break;
       target.cuda |= other.is_static && other.cuda && contains(target.link.targets, other.name) &&

@@ -6,6 +6,7 @@
 namespace km {
 
 class SourceTree;
+struct Generators;
 
 // As the manifest spells it.
 std::string kind_name(const BinarySpec& target);
@@ -14,7 +15,7 @@ std::string kind_name(const BinarySpec& target);
 // outcome of its conditions in which it has sources. Touches no file. Throws InputError.
 std::vector<BinarySpec> parse_targets(const Value& settings);
 // Sets the files and `missing` of each group. A target's own sources leave out those of its groups.
-void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree);
+void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree, Generators& generators);
 // Throws InputError if a group's `missing` is set.
 void require_sources(const BinarySpec& target);
 

@@ -2,6 +2,7 @@
 
 #include "base/glob.hpp"
 #include "base/utf8.hpp"
+#include "pypack/python_source.hpp"
 
 namespace km {
 namespace {
@@ -14,6 +15,33 @@ std::optional<PyVersion> read_version(const Value& value) {
                R"(write it like "1.2.0" or "1.2.0rc1")");
   }
   return version;
+}
+
+// `base = { file = "pkg/__init__.py" }`.
+PyVersion version_in_file(const Distribution& distribution, const Value& base) {
+  const Value file = base.find("file");
+  const std::string path = version_source(distribution);
+  const std::string text = read_named_text(distribution.root / path, file.where());
+  const std::string name = base.find("name").string_or("__version__");
+  std::vector<PythonAssignment> found{{name, std::string(trim(text))}};
+  if (path.ends_with(".py") || base.find("name")) found = scan_python(text).assignments;
+  std::erase_if(found, [&](const PythonAssignment& one) { return one.variable != name; });
+  if (found.size() != 1 || !found[0].text) {
+    file.fail(
+        fmt::format("names {}, which {} {}", path, found.empty() ? "does not set" : "computes",
+                    name),
+        fmt::format(R"(the file is read and not run, so it needs one line like {} = "1.2.0"; )"
+                    "`name` chooses another variable",
+                    name));
+  }
+  const std::string written = found[0].text.value_or("");
+  const auto version = PyVersion::parse(written);
+  if (!version) {
+    file.fail(fmt::format("names {}, whose \"{}\" is not a version", path,
+                          printable(written.substr(0, 40))),
+              "write it like 1.2.0 or 1.2.0rc1");
+  }
+  return *version;
 }
 
 // A key that would have no effect is more likely a forgotten `from`.
@@ -68,17 +96,33 @@ VersionRules read_version_rules(const Distribution& distribution) {
   }
 
   const Value fixed = distribution.project().find("version");
-  rules.base = read_version(fixed ? fixed : table.find(git ? "fallback" : "base"));
+  rules.base = version_source(distribution).empty()
+                   ? read_version(fixed ? fixed : table.find(git ? "fallback" : "base"))
+                   : version_in_file(distribution, table.find("base"));
   if (rules.base || git) return rules;
   if (!distribution.is_dynamic("version")) {
     fixed.fail("is missing", "add `version = \"0.1.0\"` to [project]");
   }
   if (!distribution.kernel) {
     table.find("base").fail("is missing",
-                            R"(add `base = "0.1.0"` or `from = "git"` to [tool.kernmill.version])");
+                            R"(add `base = "0.1.0"`, `base.file = "my_package/__init__.py"` or )"
+                            R"(`from = "git"` to [tool.kernmill.version])");
   }
   rules.base = PyVersion::parse(distribution.kernel->version);
   return rules;
+}
+
+std::string version_source(const Distribution& distribution) {
+  const Value table = distribution.setting("version");
+  const Value base = table.find("base");
+  if (base.type() != Value::Type::table) return {};
+  base.allow_only({"file", "name"});
+  std::string path = read_path(base.require("file", R"("my_package/__init__.py")"));
+  if (table.find("file") && read_path(table.find("file")) == path) {
+    table.find("file").fail("would replace the file that `base` is read from",
+                            "remove it, or name another file to write");
+  }
+  return path;
 }
 
 std::string short_commit(const std::string& commit) { return (commit + "00000000").substr(0, 8); }

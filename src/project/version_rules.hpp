@@ -20,6 +20,9 @@ struct VersionRules {
 // Throws InputError.
 VersionRules read_version_rules(const Distribution& distribution);
 
+// The file that `base` is read from, if any.
+std::string version_source(const Distribution& distribution);
+
 // Where a checkout stands against its latest tag.
 struct TagDistance {
   PyVersion tag;

@@ -44,6 +44,22 @@ void add_calls(const Statement& tokens, PythonSource& source) {
   }
 }
 
+// Also `a = b = "text"` and `a += ...`.
+void add_assignments(const Statement& tokens, bool top_level, PythonSource& source) {
+  size_t end = 0;
+  while (end + 2 < tokens.size() && tokens[end].kind == Token::Kind::name &&
+         is_one_of(tokens[end + 1].text, {"=", "+"}) &&
+         (tokens[end + 1].text == "=") != (tokens[end + 2].text == "=")) {
+    end += 2;
+  }
+  const bool plain =
+      top_level && end + 1 == tokens.size() && tokens[end].kind == Token::Kind::string;
+  for (size_t i = 0; i < end; i += 2) {
+    source.assignments.push_back({std::string(tokens[i].text)});
+    if (plain) source.assignments.back().text = tokens[end].text;
+  }
+}
+
 class PythonScanner {
  public:
   explicit PythonScanner(std::string_view text) : text_(text) {}
@@ -83,6 +99,8 @@ class PythonScanner {
     if (has(")]}", {&c, 1}) && depth_ > 0) --depth_;
     if (c == '\\') {
       continued_ = true;
+    } else if (c == ':' && statement_.size() == 1 && text_.substr(at_).starts_with(": str =")) {
+      at_ += std::string_view(" str").size();
     } else if (depth_ == 0 && (c == ';' || c == ':')) {
       end_statement();
       indented_ = indented_ || c == ':';
@@ -118,6 +136,7 @@ class PythonScanner {
     if (statement_.empty()) return;
     if (statement_[0].kind == Token::Kind::name) add_imports(statement_, !indented_, source_);
     add_calls(statement_, source_);
+    add_assignments(statement_, !indented_, source_);
     statement_.clear();
   }
 

@@ -1,4 +1,5 @@
-// Just enough of Python's grammar to see what a module imports and calls, without running it.
+// Just enough of Python's grammar to see what a module imports, calls and assigns, without running
+// it.
 #pragma once
 
 #include "base/text.hpp"
@@ -18,9 +19,15 @@ struct PythonCall {
   unsigned line = 0;
 };
 
+struct PythonAssignment {
+  std::string variable;
+  std::optional<std::string> text;  // if it is one plain string, at the top level
+};
+
 struct PythonSource {
   std::vector<PythonImport> imports;
   std::vector<PythonCall> calls;
+  std::vector<PythonAssignment> assignments;
 };
 
 // Takes any text.

@@ -13,6 +13,9 @@ constexpr uint64_t kPypiMaxRatio = 50;
 // Beside the wheels, it holds copies of them under PEP 825 names.
 constexpr const char* kVariantsFolder = "variants";
 
+// In the .dist-info of a wheel that kernmill built.
+constexpr const char* kBuildRecord = "kernmill.json";
+
 inline bool is_wheel(const fs::path& path) { return path.extension() == ".whl" && is_file(path); }
 
 // The first `*.dist-info/<leaf>`, or null.

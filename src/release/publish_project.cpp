@@ -23,7 +23,7 @@ namespace {
 
 DistFile planned_file(const WheelPlan& plan) {
   DistFile file = DistFile::named(plan.path()).value();
-  if (plan.cell->compiled()) file.variant = plan.cell->flavor();
+  file.variant = cell_record(*plan.cell).variant;
   return file;
 }
 
@@ -31,6 +31,7 @@ DistFile planned_file(const WheelPlan& plan) {
 bool is_of_cell(const DistFile& file, const WheelPlan& plan, bool tag_each_python) {
   const Cell& cell = *plan.cell;
   if (!file.wheel || file.wheel->version.str() != plan.name.version.str()) return false;
+  if (cell.python_only()) return file.wheel->platform[0] == "any" && file.variant == cell.flavor();
   if (!cell.compiled()) return true;
   WheelName widest = plan.name;
   set_python_tags(widest, cell, tag_each_python, false);

@@ -7,6 +7,7 @@
 #include "compat/claims.hpp"
 #include "formats/document.hpp"
 #include "pypack/pep508.hpp"
+#include "pypack/unstated.hpp"
 #include "pypack/wheel_layout.hpp"
 
 namespace km {
@@ -77,7 +78,8 @@ Built read_wheel(const fs::path& path, const std::string& shown) {
   if (core == nullptr) {
     throw InputError(display_path(path) + " has no METADATA", "build it again");
   }
-  const auto headers = CoreMetadata::parse(zip.read_small(*core, kMaxMetadataSize));
+  const auto headers =
+      with_unstated_requirements(CoreMetadata::parse(zip.read_small(*core, kMaxMetadataSize)), zip);
   Claims& claims = built.claims = wheel_claims(*name, headers);
   read_wheel_folder(path.parent_path().filename(), claims);
   if (claims.cuda && claims.cuda->size() > 1) claims.compute = "cu" + claims.cuda->compact();

@@ -335,3 +335,51 @@ def test_a_torch_that_cannot_be_served_stops_the_build(user, hooks, torch, setti
     user.unzip(stand_in_torch(user.home / "own", *torch))
     root = bound(user, '[tool.kernmill.matrix]\nbackends = ["cuda"]\n')
     assert words in hooks.refusal(root, settings)
+
+
+ROCM = ("2.11.0+rocm7.1", None, "7.1")
+FALLS = """
+[tool.kernmill]
+matrix.backends = ["cuda"]
+dependencies.rocm = ["km-rocm-only"]
+wheel.python-only = {}
+"""
+
+
+def test_pip_falls_to_the_wheel_with_only_python(user):
+    user.unzip(stand_in_torch(user.home / "own", *ROCM))
+    stand_in_wheel(user.home / "wheels", "km-rocm-only", "1")
+    user.pip("install", bound(user, FALLS.format('["rocm"]')), env=RELEASE)
+    assert user.installed()[:2] == ["demo-1", "km_rocm_only-1"]
+    assert not list(user.site.glob("demo/*.so"))
+
+
+@pytest.mark.parametrize(
+    ("only", "torch", "settings", "version"),
+    [
+        ("true", ("2.11.0+cpu",), {}, "1"),
+        ("true", ("2.11.0+cu130", "13.0"), {}, "1+cu130torch2.11.0"),
+        ("true", ("2.11.0+cu130", "13.0"), {"torch": ROCM[0]}, "1"),
+        ("true", ("2.3.0", "12.1"), {}, None),
+        ('["rocm"]', ("2.11.0+cpu",), {}, None),
+    ],
+)
+def test_it_falls_only_where_the_project_allows(user, hooks, only, torch, settings, version):
+    user.unzip(stand_in_torch(user.home / "own", *torch))
+    root = bound(user, FALLS.format(only))
+    if version:
+        found = metadata(hooks.prepare(root, settings))
+        assert (str(found.version), found.dynamic) == (version, None)
+    else:
+        assert torch[0].removesuffix("+cpu").removesuffix(".0") in hooks.refusal(root, settings)
+
+
+def test_pip_runs_the_generators(user):
+    toml = """
+[tool.kernmill.generate.answer]
+command = ["python3", "-c", "open('csrc/answer.c', 'w').write('int answer(void) { return 7; }')"]
+outputs = ["csrc/answer.c"]
+"""
+    root = project(user.home / "p", 'version = "1"' + toml + C_TARGET, C_FILES)
+    user.pip("install", root)
+    assert user.evaluate("demo.answer()") == "7"

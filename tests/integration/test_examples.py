@@ -58,7 +58,7 @@ def test_one_plan_holds_all_examples_for_both_cpus(kernmill):
     assert plan["left_out"] == []
     cells = {(cell["project"], cell["cpu"]) for cell in plan["cells"] if cell["backend"] == "cuda"}
     compiled = [name for name in EXAMPLES if name != "silu-and-mul"]
-    compiled += ["by-arch", "ffi-matrix", "jit-launcher"]
+    compiled += ["by-arch", "ffi-matrix", "generated-kernels", "jit-launcher"]
     expected = {(name, cpu) for name in compiled for cpu in ("x86_64", "aarch64")}
     assert cells == expected | {("silu-and-mul", None)}
 

@@ -5,7 +5,7 @@ import time
 import pytest
 import setuptools_scm
 from conftest import ROOT
-from python_project import commit, git, project
+from python_project import TORCH_FILES, TORCH_TARGET, commit, git, project, unpack
 
 EPOCH = 1767311999  # the last second of 1 January 2026, in UTC
 BRANCH = 'from = "branch"\nbase = "0.1.3"'
@@ -199,3 +199,58 @@ def test_a_static_version_takes_no_label(kernmill, tmp_path):
     root = project(tmp_path / "p", 'version = "1"\n[tool.kernmill.version]\nlocal = "{backend}"')
     error = kernmill.run("release-info", root, status=2).stderr
     assert 'dynamic = ["version"]' in error and "`base`" in error
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "rules", "expected"),
+    [
+        ("v.py", '"""\n__version__ = "9"\n"""\n__version__ = "1.2"  # now\n', "", "1.2"),
+        ("v.py", "\ufeff__version__: str = version = 'v1.2-rc1'\r\n", "", "1.2rc1"),
+        (
+            "v.py",
+            'BASE = "1.2"',
+            'base.name = "BASE"\nfrom = "branch"',
+            "1.2.dev20260101+git00000000",
+        ),
+        ("VERSION", "1.2\n", "", "1.2"),
+    ],
+)
+def test_a_version_is_read_from_a_file(kernmill, tmp_path, file, text, rules, expected):
+    root = versioned(
+        tmp_path / "p", f'base.file = "{file}"\n{rules}\n[tool.kernmill.sdist]\nexclude = ["*"]'
+    )
+    (root / file).write_bytes(text.encode())
+    assert version(kernmill, root) == expected
+    sdist = kernmill.json("sdist", root, env={"SOURCE_DATE_EPOCH": EPOCH})["path"]
+    assert version(kernmill, unpack(sdist, tmp_path)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('version = "1"', "does not set __version__"),
+        ('__version__ = "1" + suffix', "computes __version__"),
+        ('__version__ = "1"\nif dev:\n    __version__ += ".dev0"', "computes __version__"),
+        ('__version__ = "one"', '"one" is not a version'),
+    ],
+)
+def test_a_version_that_a_file_does_not_spell_is_refused(kernmill, tmp_path, text, words):
+    root = versioned(tmp_path, 'base.file = "v.py"')
+    (root / "v.py").write_text(text)
+    assert words in kernmill.run("release-info", root, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("local", "label"),
+    [
+        ("cu{cuda-major}torch{torch-series}", "cu13torch2.11"),
+        ("torch{torch-digits}cu{cuda}", "torch2110cu130"),
+    ],
+)
+def test_a_label_has_parts_of_the_cells_versions(kernmill, tmp_path, local, label):
+    toml = 'dynamic = ["version", "dependencies"]\n'
+    toml += f'[tool.kernmill.version]\nbase = "1"\nlocal = "{local}"'
+    root = project(tmp_path, toml + TORCH_TARGET, TORCH_FILES)
+    cell = ["--torch", "2.11.0", "--cuda", "13.0", "--backends", "cuda"]
+    (wheel,) = kernmill.json("wheel", root, "--dry-run", *cell)["wheels"]
+    assert wheel["version"] == f"1+{label}"

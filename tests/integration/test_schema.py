@@ -15,7 +15,7 @@ VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 UNKNOWN = "zzzzzzzzzzzz"
 TARGET = {"sources": ["csrc/answer.c"], "module": "demo._C"}
 # A key for each table whose keys the user chooses.
-ENTRIES = {"targets": "t", "groups": "g", "when": "linux"}
+ENTRIES = {"targets": "t", "groups": "g", "when": "linux", "generate": "g"}
 
 
 def resolved(node):
@@ -48,6 +48,10 @@ def settings_with(path, value):
         settings["matrix"] = {"from-lock": {"file": "uv.lock"}}
     if path[:4] == ("targets", "t", "groups", "g"):
         settings["targets"]["t"]["groups"] = {"g": {"sources": TARGET["sources"]}}
+    if path[:2] == ("generate", "g"):
+        settings["generate"] = {"g": {"command": ["true"], "outputs": ["made"]}}
+    if path[:2] == ("version", "base"):
+        settings["version"]["base"] = {"file": "demo/__init__.py"}
     if path[-1] in ("module", "output"):
         del settings["targets"]["t"]["module"]
     if path[0] == "version" and path[-1] in ("scheme", "local-scheme", "fallback", "tag-prefix"):

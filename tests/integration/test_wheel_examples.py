@@ -156,3 +156,16 @@ def test_a_build_toml_project_needs_no_set_up(warm_kernmill, tmp_path):
     assert_judged_sound(wheel)
     code = "import relu, torch; print(relu.relu(torch.tensor([-1.0, 2.0])).tolist())"
     assert output(install(wheel, tmp_path / "env"), code).endswith("[0.0, 2.0]")
+
+
+def test_generated_kernels(warm_kernmill, tmp_path):
+    project = copy("generated-kernels", tmp_path)
+    flags = ["--variant", "cu130,any", "--archs", "9.0"]
+    compiled, pure = paths(warm_kernmill.json("wheel", project, *flags))
+    assert compiled.name == f"generated_kernels-1.2.0+cu13-py3-none-{X86}.whl"
+    assert pure.name == "generated_kernels-1.2.0-py3-none-any.whl"
+    assert not (project / "csrc/generated").exists()
+    code = "import generated_kernels as g, torch; "
+    code += "print(g.archs(), g.power(torch.tensor(2.0), 3).item())"
+    assert output(install(compiled, tmp_path / "compiled"), code) == "['9.0'] 8.0"
+    assert members(pure) == {"generated_kernels/__init__.py"}

@@ -1,0 +1,108 @@
+#include "pipeline/generating.hpp"
+
+#include "base/locks.hpp"
+#include "pipeline/project_view.hpp"
+#include "plan/generated_units.hpp"
+#include "project/source_tree.hpp"
+
+namespace km {
+namespace {
+
+class Generation {
+ public:
+  Generation(PlannedProject& planned, const CellOptions& options)
+      : project_(planned.project), cells_(planned.matrix.cells), steps_(cells_.size()) {
+    const GeneratorHost host(planned.selection.host.has_value(), options.matrix.offline);
+    SourceTree tree(project_.root);
+    for (const Generator& generator : project_.generators.all) {
+      std::vector<Input> inputs;
+      for (const auto& [path, spelled] : project_.generators.inputs_of(generator, tree))
+        inputs.push_back({.name = path, .text = read_file(project_.root / path)});
+      for (size_t i = 0; i < cells_.size(); ++i) {
+        const auto archs = generator_archs(generator, cells_[i]);
+        if (!archs) continue;
+        Step step = host.step(generator, inputs, cells_[i], *archs);
+        if (options.build.plain) step.uncached = "--plain shares nothing";
+        steps_[i].push_back(add_once(std::move(step)));
+      }
+    }
+  }
+
+  void run(StepCache& cache, const RunOptions& limits, Observer& observer) {
+    // Their keys hold this machine's paths, so a shared cache has nothing for them.
+    const RunOptions options{
+        .jobs = limits.jobs, .memory = limits.memory, .stop_at = limits.stop_at};
+    Scheduler scheduler(graph_, cache, options, observer);
+    const ScratchDir scratch(cache.scratch_parent());
+    while (made_.size() < graph_.size()) {
+      if (!scheduler.run()) {
+        throw Error(fmt::format("the sources of {} are not generated", project_.name),
+                    "correct the error above; nothing has been compiled");
+      }
+      const fs::path file = scratch.path() / "generated";
+      while (made_.size() < graph_.size() && scheduler.restore({made_.size(), 0}, file))
+        made_.push_back(read_generated(file));
+    }
+  }
+
+  void deliver() {
+    const ProjectViews views(project_);
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      if (!cells_[i].compiled()) continue;
+      const GeneratedFiles files = files_of(steps_[i]);
+      Strings key;
+      for (const StepId step : steps_[i]) {
+        append(key, graph_[step].argv);
+        append(key, assignments(graph_[step].env));
+      }
+      cells_[i].view = views.update(sha256_parts(key), files);
+      Strings paths;
+      for (const auto& [path, text] : files) paths.push_back(path);
+      add_generated_units(cells_[i], paths);
+    }
+  }
+
+ private:
+  StepId add_once(Step step) {
+    const auto same = std::ranges::find_if(graph_, [&](const Step& other) {
+      return other.unit == step.unit && other.argv == step.argv && other.env == step.env;
+    });
+    return same == graph_.end() ? add_step(graph_, std::move(step)) : same - graph_.begin();
+  }
+
+  GeneratedFiles files_of(const std::vector<StepId>& steps) const {
+    GeneratedFiles files;
+    for (const StepId step : steps) {
+      for (const auto& [path, text] : made_[step]) {
+        if (files.try_emplace(path, text).first->second == text) continue;
+        std::ranges::find(project_.generators.all, graph_[step].unit, &Generator::name)
+            ->origin.fail(fmt::format("writes {}, as another generator does", path),
+                          "give each its own files");
+      }
+    }
+    return files;
+  }
+
+  const Project& project_;
+  std::vector<Cell>& cells_;
+  std::vector<std::vector<StepId>> steps_;  // of each cell
+  Graph graph_;
+  std::vector<GeneratedFiles> made_;  // by each step
+};
+
+}  // namespace
+
+void generate_sources(std::list<PlannedProject>& projects, const CellOptions& options,
+                      StepCache& cache, const RunOptions& limits, Observer& observer) {
+  for (PlannedProject& planned : projects) {
+    if (planned.project.generators.all.empty() ||
+        std::ranges::none_of(planned.matrix.cells, &Cell::compiled))
+      continue;
+    Generation generation(planned, options);
+    generation.run(cache, limits, observer);
+    generation.deliver();
+    sweep_views();
+  }
+}
+
+}  // namespace km

@@ -1,0 +1,225 @@
+#include "pipeline/generator_step.hpp"
+
+#include <sys/stat.h>
+
+#include "base/hash.hpp"
+#include "base/locks.hpp"
+#include "engine/fields.hpp"
+#include "project/source_tree.hpp"
+#include "toolchain/clients.hpp"
+#include "toolchain/store.hpp"
+
+namespace km {
+namespace {
+
+constexpr const char* kGeneratedOutput = "generated";
+constexpr const char* kCopy = "project";
+
+// Starting a program or loading a library opens no file that a trace could see, and nor does
+// finding that a module is absent. Installing either changes one of these folders.
+std::string folders_digest(const Strings& folders) {
+  Strings parts;
+  for (const std::string& folder : folders) {
+    if (!folder.starts_with('/')) continue;
+    for (const std::string& name : folder_entries(folder)) {
+      struct stat info{};
+      const std::string path = fmt::format("{}/{}", folder, name);
+      if (name == "__pycache__" || stat(path.c_str(), &info) != 0) continue;
+      parts.push_back(S_ISDIR(info.st_mode)
+                          ? path
+                          : fmt::format("{} {} {}.{}", path, info.st_size, info.st_ctim.tv_sec,
+                                        info.st_ctim.tv_nsec));
+    }
+  }
+  return sha256_parts(parts);
+}
+
+std::string with_cell(std::string text, const Cell& cell, const Archs& archs) {
+  Strings names;
+  for (const Arch& arch : archs) names.push_back(Arch{arch.number, arch.suffix}.str());
+  const auto series = [](const auto& version) { return version ? version->series().str() : ""; };
+  const std::map<std::string, std::string> values{{"{archs}", join(names, ",")},
+                                                  {"{arch}", cell.needs.cpu},
+                                                  {"{backend}", cell.variant.backend},
+                                                  {"{cuda}", series(cell.needs.cuda)},
+                                                  {"{torch}", series(cell.needs.torch)}};
+  for (const auto& [name, value] : values) text = replace_all(text, name, value);
+  return text;
+}
+
+Environment generator_environment() {
+  Environment env{{"LC_ALL", "C.UTF-8"}, {"PYTHONDONTWRITEBYTECODE", "1"}, {"PYTHONHASHSEED", "0"}};
+  // Without these, the user's programs may not start.
+  for (const char* name : {"PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME",
+                           "PYTHONUSERBASE", "SOURCE_DATE_EPOCH"}) {
+    if (std::string value = get_env(name); !value.empty()) env[name] = std::move(value);
+  }
+  return env;
+}
+
+// The files outside the step's own folder.
+Reads machine_reads(const Trace& trace, const fs::path& dir) {
+  if (trace.read.empty() && trace.missing.empty())
+    return {.untracked = "the files that it opens cannot be traced"};
+  Reads reads;
+  const fs::path own = fs::canonical(dir);
+  for (const Strings* paths : {&trace.read, &trace.missing}) {
+    for (const std::string& name : *paths) {
+      const fs::path path = name;
+      if (path.is_relative() || lies_in(path, dir) || lies_in(path, own) ||
+          (starts_with_any(name, {"/proc/", "/sys/", "/dev/"}) && !name.starts_with("/dev/shm/")))
+        continue;
+      reads.files.push_back(name);
+      // Python opens the bytecode, and only looks at the time of its source.
+      if (const std::string file = path.filename(); path.parent_path().filename() == "__pycache__")
+        reads.files.push_back(path.parent_path().parent_path() /
+                              (file.substr(0, file.find('.')) + ".py"));
+    }
+  }
+  return reads;
+}
+
+class GeneratorRun {
+ public:
+  GeneratorRun(const Generator& generator, const Step& step)
+      : generator_(generator), command_{.argv = step.argv, .env = step.env} {
+    for (const Input& input : step.inputs) inputs_[input.name] = input.text;
+  }
+
+  std::string run_in(const fs::path& dir) {
+    Command command = command_;
+    command.cwd = dir / kCopy;
+    lay_out_copy(command.cwd);
+    make_dirs((*command.env)["TMPDIR"] = dir / "tmp");
+    const Tracer tracer(*command.env);
+    const Exit exit = run(command);
+    // The messages should name the user's own files.
+    const std::string log = replace_all(exit.output, fs::canonical(command.cwd).native() + "/", "");
+    if (!exit.ok()) {
+      throw Error(
+          fmt::format("{}`{}` ended with status {}", log, join(command.argv, " "), exit.status),
+          fmt::format("it sees only the project's files in `command` and `inputs`, and the "
+                      "variables in `env`; name Python packages in `requires` ({})",
+                      generator_.origin.where()));
+    }
+    reads = machine_reads(tracer.read(), dir);
+    write_fields(dir / kGeneratedOutput, collect(dir));
+    return {};
+  }
+
+  Reads reads;
+
+ private:
+  void lay_out_copy(const fs::path& copy) const {
+    make_dirs(copy);
+    for (const auto& [name, text] : inputs_) {
+      if (text.starts_with("#!") || text.starts_with("\177ELF"))
+        fs::permissions(copy.parent_path() / name, fs::perms::owner_exec, fs::perm_options::add);
+    }
+    for (const std::string& output : generator_.outputs)
+      make_dirs(copy / fs::path(output.substr(0, output.find_first_of("*?["))).parent_path());
+  }
+
+  Fields collect(const fs::path& dir) const {
+    const Value outputs = generator_.origin.find("outputs");
+    Fields files;
+    for (const std::string& path : list_files(dir / kCopy)) {
+      const std::string text = read_file(dir / kCopy / path);
+      const auto input = inputs_.find(fmt::format("{}/{}", kCopy, path));
+      if (!generator_.makes(path)) {
+        if (input == inputs_.end() ? is_native_source(path) : input->second != text) {
+          outputs.fail(fmt::format("does not cover {}, which the generator wrote", path),
+                       input == inputs_.end() ? "add it there"
+                                              : "make it write a new file, and leave its inputs");
+        }
+        continue;
+      }
+      if (path.ends_with(".py")) {
+        outputs.fail(fmt::format("covers {}, but only compilers see generated files", path),
+                     "narrow it, and write a wheel's files with `before-pack`");
+      }
+      append(files, {{"path", path}, {"text", text}});
+    }
+    // For some archs there may be nothing to write.
+    if (files.empty() && !generator_.mentions("{archs}"))
+      outputs.fail("covers no file that the generator wrote", "give their paths from the root");
+    return files;
+  }
+
+  const Generator& generator_;
+  Command command_;
+  std::map<std::string, std::string> inputs_;
+};
+
+}  // namespace
+
+GeneratorHost::GeneratorHost(bool provides_all, bool offline)
+    : provides_all_(provides_all), offline_(offline) {
+  // A shim such as pyenv's would choose another Python in the step's folder.
+  const auto answer = output_of(
+      {"python3", "-c", "import sys; print(sys.executable, sys.hexversion, *sys.path, sep='\\n')"});
+  Strings folders = split(answer.value_or(""), "\n");
+  if (folders.size() >= 2) {
+    python_ = folders[0];
+    python_version_ = folders[1];
+    folders.erase(folders.begin(), folders.begin() + 2);
+  }
+  append(folders, split(get_env("PATH"), ":"));
+  digest_ = sha256_parts({python_, python_version_, folders_digest(folders)});
+}
+
+fs::path GeneratorHost::packages_for(const Generator& generator) const {
+  const Value list = generator.origin.find("requires");
+  if (python_.empty()) list.fail("needs a python3 on PATH", "install one, or activate one");
+  const fs::path home = toolchain_home() / ".generators";
+  fs::path dir =
+      home / sha256_parts({python_version_, join(generator.packages, "\n")}).substr(0, 16);
+  if (is_dir(dir)) return dir;
+  if (offline_) list.fail("is not installed yet", "build once without --offline");
+  const ScratchDir work(home);
+  Strings args{"--target", work.path() / "packages"};
+  append(args, generator.packages);
+  install_wheels(python_, args, "", work.path(), "the packages of the generator " + generator.name);
+  const FolderLock lock(home);
+  if (!is_dir(dir)) swap_in(work.path() / "packages", dir);
+  return dir;
+}
+
+Step GeneratorHost::step(const Generator& generator, const std::vector<Input>& inputs,
+                         const Cell& cell, const Archs& archs) const {
+  Step step{.kind = "generate",
+            .scope = cell.project->name,
+            .origin = cell.project->root,
+            .cell = cell.name(),
+            .unit = generator.name,
+            .env = generator_environment(),
+            .outputs = {kGeneratedOutput}};
+  for (const std::string& word : generator.command)
+    step.argv.push_back(with_cell(word, cell, archs));
+  if (is_one_of(step.argv[0], {"python", "python3"}) && !python_.empty()) step.argv[0] = python_;
+  for (const auto& [name, value] : generator.env) step.env[name] = with_cell(value, cell, archs);
+  Strings tool{digest_, join(generator.outputs, "\n")};
+  if (step.argv[0].starts_with('/')) tool.push_back(sha256_file(step.argv[0]));
+  if (!generator.packages.empty() && !provides_all_) {
+    const std::string dir = packages_for(generator);
+    std::string& search = step.env["PYTHONPATH"];
+    search = search.empty() ? dir : fmt::format("{}:{}", dir, search);
+    tool.push_back(folders_digest({dir}));
+  }
+  step.tool = sha256_parts(tool);
+  for (const Input& input : inputs)
+    step.inputs.push_back({.name = fmt::format("{}/{}", kCopy, input.name), .text = input.text});
+  const auto work = std::make_shared<GeneratorRun>(generator, step);
+  step.action = [work](const fs::path& dir) { return work->run_in(dir); };
+  step.inspect = [work](const Step&, const fs::path&, Exit&, const Trace&) { return work->reads; };
+  return step;
+}
+
+GeneratedFiles read_generated(const fs::path& output) {
+  const Fields fields = read_fields(output);
+  GeneratedFiles files;
+  for (size_t i = 0; i + 1 < fields.size(); i += 2) files[fields[i].value] = fields[i + 1].value;
+  return files;
+}
+
+}  // namespace km
