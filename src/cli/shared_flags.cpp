@@ -41,9 +41,9 @@ void add_build_flags(Subcommand command, BuildOptions& options) {
   command.option("--report", options.report, "Write what ran, as JSON").value_name("FILE");
   command.option("--memory", options.memory, "For all running steps (default: 85% of what is free)")
       .value_name("SIZE");
-  command.list("--no-shortcuts", options.no_shortcuts, "Do without narrowing, slicing or both")
+  command.list("--no-shortcuts", options.no_shortcuts, "Do without these shortcuts")
       .divided_by_commas()
-      .choices({"narrowing", "slicing"});
+      .choices({"narrowing", "slicing", "probing"});
   command.flag("--explain", options.explain, "Say why each step ran");
   command.flag("--timings", options.timings,
                "Show where the time went, as a page and a trace; or --timings=FILE.html");

@@ -42,6 +42,8 @@ struct Compile {
   std::string toolkit;           // identifies nvcc's tools, by content
   std::string program;           // identifies kernmill itself
   Cuts cuts;
+  // Tells the command from others for the same source in one cell. Without it, cicc is not probed.
+  std::string subject;
   std::string torch_headers;   // their folder, if it may have ATen's
   std::string framework_seal;  // sets cells apart that cannot share an object
   bool shares_object = true;   // false if no other cell or commit could give the same one

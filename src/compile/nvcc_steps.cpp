@@ -11,6 +11,10 @@ namespace {
 
 constexpr uint64_t kGiB = uint64_t{1} << 30;
 
+// Those for which test_probe.py has shown that the IR changes whenever the PTX does.
+constexpr auto kProbedReleases =
+    std::to_array<std::string_view>({"12.6", "12.8", "12.9", "13.0", "13.1", "13.2"});
+
 // The plan's PATH is relative to the step's folder, which does not exist yet.
 std::string resolve_program(const Step& step, const std::string& name) {
   if (has(name, "/")) return name;
@@ -47,6 +51,19 @@ struct SplitCompile {
   NvccSplit split;
 };
 
+// With `-lto`, cicc stops after its front end, and writes the IR that its optimiser would read.
+std::optional<Probe> front_end_probe(const SplitCompile& unit, const SubStep& cicc) {
+  const Compile& compile = unit.compile;
+  if (compile.subject.empty() || std::ranges::count(kProbedReleases, unit.split.release) == 0 ||
+      !spelling_of(compile.command.flags, kSteersCicc).empty() || contains(cicc.argv, "-g"))
+    return std::nullopt;
+  Probe probe{
+      {"-lto"}, fmt::format("{}\n{}", compile.blank.scope, compile.subject), cicc.front_end_mark};
+  // Otherwise lines reach the IR only for messages, and would make every edit count.
+  if (!contains(cicc.argv, "-generate-line-info")) probe.args.emplace_back("--no-line-numbers");
+  return probe;
+}
+
 Step make_step(const SplitCompile& unit, const SubStep& sub, Cuts cuts) {
   const Compile& compile = unit.compile;
   Step step = compile.new_step(sub.kind, sub.detail);
@@ -68,7 +85,11 @@ Step make_step(const SplitCompile& unit, const SubStep& sub, Cuts cuts) {
   }
   if (contains(sub.argv, kModuleIdFile))
     step.inputs.push_back({.name = kModuleIdFile, .text = module_id(step.unit)});
-  if (sub.kind == "cicc") step.inspect = drop_file_stamps;
+  if (sub.kind == "cicc") {
+    step.inspect = drop_file_stamps;
+    step.probe = front_end_probe(unit, sub);
+  }
+  step.checks_source = sub.kind == "cudafe++";
   if (sub.kind != "preprocess" && sub.kind != "fatbinary") {
     step.seconds = sub.kind == "ptxas" ? 5 : 15;
     step.memory = sub.kind == "cicc" ? 3 * kGiB : 2 * kGiB;
@@ -103,7 +124,9 @@ std::string reason_not_to_cut(const Flags& flags) {
   return {};
 }
 
-StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, Cuts cuts) {
+// A `suspect` source probably has a mistake, so no more is spent on finding it than nvcc would.
+StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, Cuts cuts,
+                 bool suspect = false) {
   const NvccSplit& split = unit->split;
   std::map<std::string, Output> made;  // by the names in the plan
   std::vector<StepId> checks;
@@ -112,6 +135,10 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
     Step step = make_step(*unit, sub, cuts);
     for (const auto& [name, local] : sub.inputs) step.inputs.push_back({local, made.at(name)});
     if (sub.kind == "host") step.after = checks;
+    if (suspect && sub.kind == "cicc") {
+      step.after = {made.at(split.steps.back().inputs[0].first).step};
+      step.probe.reset();
+    }
     const StepId id = cut && sub.kind == "preprocess" ? cut->add_device_pass(std::move(step))
                                                       : add_step(graph, std::move(step));
     for (size_t i = 0; i < sub.outputs.size(); ++i) made[sub.outputs[i].first] = {id, i};
@@ -124,13 +151,14 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
   const SubStep& host_pass = split.maker(cudafe.inputs[0].first);
 
   add(host_pass);
+  add(cudafe);
   if (cuts.any()) {
     cut.emplace(graph, unit->compile, input_of(cudafe),
                 std::ranges::count(split.steps, "cicc", &SubStep::kind));
   }
   for (const SubStep& sub : split.steps) {
     if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub.detail);
-    if (&sub != &host_pass && &sub != &host) add(sub);
+    if (&sub != &host_pass && &sub != &cudafe && &sub != &host) add(sub);
     if (cut && sub.kind == "cicc")
       cut->note_ptx(made.at(sub.outputs[0].first), &sub == &split.maker(split.stub));
   }
@@ -142,7 +170,7 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
       note_uncut(unit->compile,
                  cause.action ? log : "the cut text does not compile: " + first_error(log),
                  cause.detail.starts_with("compute_") ? cause.detail : "");
-      return add_split(steps, unit, {});
+      return add_split(steps, unit, {}, cause.kind == "cicc");
     };
   }
   return graph.size() - 1;

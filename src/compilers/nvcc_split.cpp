@@ -42,7 +42,7 @@ class Splitter {
       steps_.push_back(std::move(step_));
     }
     if (steps_.empty() || steps_.back().kind != "host") throw Error("it makes no object");
-    return {.steps = std::move(steps_), .stub = stub_};
+    return {.steps = std::move(steps_), .stub = stub_, .release = release_};
   }
 
  private:
@@ -96,6 +96,8 @@ class Splitter {
                        : output.substr(named + 1, output.find('.', named + 1) - named - 1);
     writes(output);
     preprocessed_.insert(output);
+    release_ = fmt::format("{}.{}", after_prefix(step_.argv, "-D__CUDACC_VER_MAJOR__="),
+                           after_prefix(step_.argv, "-D__CUDACC_VER_MINOR__="));
   }
 
   void front_end() {
@@ -116,6 +118,7 @@ class Splitter {
   void cicc() {
     front_end();
     step_.detail = required("-arch");
+    step_.front_end_mark = required("--gen_c_file_name");
     if (!required("-o").ends_with(".ptx")) throw Error("its cicc writes " + required("-o"));
     writes(required("-o"));
     writes(required("--stub_file_name"));
@@ -165,6 +168,7 @@ class Splitter {
   std::set<std::string> preprocessed_;
   std::set<std::string> translated_;
   std::string stub_;
+  std::string release_;
   std::map<std::string, std::string> fatbin_include_;  // by stub
 };
 

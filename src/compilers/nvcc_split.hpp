@@ -18,12 +18,14 @@ struct SubStep {
   // Pairs of a file's name in the plan and its name in `argv`.
   std::vector<std::pair<std::string, std::string>> inputs;
   std::vector<std::pair<std::string, std::string>> outputs;
+  std::string front_end_mark;  // a file that cicc closes before its optimiser starts
 };
 
 struct NvccSplit {
   std::vector<SubStep> steps;  // the last makes the object
   std::string obstacle;        // if set, there are no steps
   std::string stub;            // the lead arch's, which the host compile includes
+  std::string release;         // the toolkit's: "13.0"
 
   // The step that writes a file of the plan.
   const SubStep& maker(const std::string& file) const;

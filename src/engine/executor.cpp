@@ -8,6 +8,7 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/locks.hpp"
+#include "engine/probe.hpp"
 
 namespace km {
 namespace {
@@ -18,6 +19,10 @@ std::string explanation(const Error& error) {
   return error.what() + (error.hint().empty() ? "" : "\nhint: " + error.hint());
 }
 
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 Exit act(const Step& step, const fs::path& dir) {
   const auto start = std::chrono::steady_clock::now();
   Exit exit;
@@ -26,26 +31,12 @@ Exit act(const Step& step, const fs::path& dir) {
   } catch (const Error& error) {
     exit = {.status = 1, .output = explanation(error)};
   }
-  exit.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  exit.seconds = seconds_since(start);
   return exit;
 }
 
-Action action_of(const Job& job) {
-  const Step& step = job.step;
-  Action action{step.argv, step.env, step.paths, {}, step.outputs, step.traced, step.huge_pages};
-  if (!step.argv.empty())
-    action.argv.insert(action.argv.begin() + 1, step.witnessed_args.begin(),
-                       step.witnessed_args.end());
-  for (size_t i = 0; i < job.inputs.size(); ++i) {
-    const Input& input = step.inputs[i];
-    action.inputs.push_back({input.name, job.inputs[i]});
-    if (!input.from) action.inputs.back().text = input.text;
-  }
-  return action;
-}
-
 std::optional<ActionResult> carry_out(const Job& job, const BlobStore& blobs, Control& control) {
-  const Action action = action_of(job);
+  const Action action = action_of(job.step, job.inputs);
   if (!job.step.action) return job.runner.run(action, blobs, job.dir, control);
   if (!lay_out(action, blobs, job.dir)) return std::nullopt;
   return ActionResult{act(job.step, job.dir)};
@@ -55,6 +46,16 @@ std::optional<ActionResult> carry_out(const Job& job, const BlobStore& blobs, Co
 bool blames_machine(const Exit& exit) {
   return exit.status >= 126 || blames_disk(exit.output) ||
          has_any(exit.output, {"Input/output error", "Too many open files"});
+}
+
+std::optional<Attempt> attempt_by_probe(Prober& prober, const Job& job, StepCache& cache,
+                                        const Control& control) {
+  const auto start = std::chrono::steady_clock::now();
+  const std::optional<StepResult> result = prober.reuse();
+  const Cost cost{seconds_since(start), control.memory};
+  if (!result) return control.stop ? std::optional(Attempt{End::stopped, {}, cost}) : std::nullopt;
+  cache.store(job.key, *result, {});
+  return Attempt{End::ran, *result, cost, {}, Footprint(), true, true};
 }
 
 Attempt attempt(const Job& job, StepCache& cache, Control& control) {
@@ -67,6 +68,11 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     if (Lookup found = cache.find(step, job.key, checker); found.hit) {
       return {End::cached, std::move(*found.hit), {}, {}, std::move(found.footprint)};
     }
+  }
+  std::optional<Prober> prober;
+  if (step.probe && step.uncached.empty()) {
+    if (auto reused = attempt_by_probe(prober.emplace(job, cache, control), job, cache, control))
+      return *reused;
   }
   make_dirs(job.dir);
   // The file system's clock, which lags the system's, is the one that stamps edits.
@@ -102,10 +108,29 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     result.outputs.push_back(cache.blobs().put(job.dir / name));
   }
   store();
-  return {End::ran, result, cost, reads.untracked, footprint};
+  return {End::ran,
+          result,
+          cost,
+          reads.untracked,
+          footprint,
+          false,
+          prober && prober->note(result, made.st_ctim, cost.seconds)};
 }
 
 }  // namespace
+
+Action action_of(const Step& step, const Strings& inputs) {
+  Action action{step.argv, step.env, step.paths, {}, step.outputs, step.traced, step.huge_pages};
+  if (!step.argv.empty())
+    action.argv.insert(action.argv.begin() + 1, step.witnessed_args.begin(),
+                       step.witnessed_args.end());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Input& input = step.inputs[i];
+    action.inputs.push_back({input.name, inputs[i]});
+    if (!input.from) action.inputs.back().text = input.text;
+  }
+  return action;
+}
 
 Attempt execute(const Job& job, StepCache& cache, Control& control) {
   Attempt result;

@@ -21,6 +21,8 @@ struct Attempt {
   Cost cost;
   std::string untracked;               // why the result was not stored
   std::optional<Footprint> footprint;  // under which it is stored
+  bool only_probed = false;
+  bool helps_kin = false;  // they may now need only a probe
 };
 
 struct Job {
@@ -30,6 +32,9 @@ struct Job {
   fs::path dir;  // made here, and removed again
   Runner& runner;
 };
+
+// `inputs` holds the digest of each of the step's inputs.
+Action action_of(const Step& step, const Strings& inputs);
 
 Attempt execute(const Job& job, StepCache& cache, Control& control);
 

@@ -4,6 +4,7 @@
 
 #include "base/locks.hpp"
 #include "engine/admission.hpp"
+#include "engine/probe.hpp"
 #include "engine/shared_lookups.hpp"
 #include "engine/workers.hpp"
 
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 constexpr int kMaxPasses = 20;
 constexpr size_t kLookAhead = 64;
 constexpr size_t kRecentPeaks = 8;
+constexpr double kNudge = 0.001;
 
 struct Node {
   Outcome outcome;
@@ -26,6 +28,7 @@ struct Node {
   std::string key;
   double priority = 0;
   std::optional<uint64_t> memory;  // as measured
+  std::string kin;                 // while it runs, if its kin wait for it
   bool alone = false;
   bool running = false;
   bool provided = false;
@@ -120,6 +123,23 @@ class Scheduler::Impl {
         nodes_[needed].priority = std::max(nodes_[needed].priority, node.priority);
       }
     }
+    for (StepId id = first; id < graph_.size(); ++id) {
+      if (graph_[id].checks_source) put_first_in_unit(id, first);
+    }
+  }
+
+  // A unit's steps lie together.
+  void put_first_in_unit(StepId id, StepId first) {
+    const auto of_unit = [&](StepId other) {
+      return graph_[other].unit == graph_[id].unit && graph_[other].cell == graph_[id].cell;
+    };
+    StepId at = id;
+    while (at > first && of_unit(at - 1)) --at;
+    double highest = 0;
+    for (; at < graph_.size() && of_unit(at); ++at)
+      highest = std::max(highest, nodes_[at].priority);
+    nodes_[id].priority = highest + kNudge;
+    for (const StepId needed : dependencies(graph_[id])) nodes_[needed].priority = highest + kNudge;
   }
 
   void count_done(StepId id) { done_ += own_.contains(id) ? 1 : 0; }
@@ -357,10 +377,39 @@ class Scheduler::Impl {
     if (failed_units_.contains(graph_[id].unit_id())) {
       release_twins(id);
       settle(id, State::skipped, {});
-    } else {
+    } else if (!wait_for_kin(id)) {
       start(id);
     }
     return true;
+  }
+
+  // Kin run one at a time, since the later ones may then need only a probe.
+  bool wait_for_kin(StepId id) {
+    const Step& step = graph_[id];
+    if (!step.probe || !step.uncached.empty()) return false;
+    const std::string kin = kin_key(step, input_digests(step)).digest;
+    if (unhelpful_kin_.contains(kin)) return false;
+    const auto [waiting, is_first] = waiting_kin_.try_emplace(kin);
+    if (is_first) {
+      nodes_[id].kin = kin;
+    } else {
+      waiting->second.push_back(id);
+    }
+    return !is_first;
+  }
+
+  void release_kin(StepId id, const Attempt& attempt) {
+    const std::string kin = std::exchange(nodes_[id].kin, {});
+    if (kin.empty()) return;
+    if (attempt.end == End::ran && !attempt.helps_kin) unhelpful_kin_.insert(kin);
+    const auto waiting = waiting_kin_.extract(kin);
+    for (const StepId other : waiting.mapped()) {
+      if (outcome(other).state == State::pending) {
+        ready_.emplace(-nodes_[other].priority, other);
+      } else {
+        release_twins(other);
+      }
+    }
   }
 
   void start(StepId id) {
@@ -396,6 +445,7 @@ class Scheduler::Impl {
     Node& node = nodes_[id];
     node.running = false;
     node.outcome.cost = attempt.cost;
+    release_kin(id, attempt);
     if (interrupted() != 0 && attempt.end != End::ran) return;
     if (out_of_time() && attempt.end == End::stopped) return;
     if (attempt.end == End::stopped || (attempt.end == End::out_of_memory && !node.alone)) {
@@ -418,7 +468,8 @@ class Scheduler::Impl {
           "hint: raise the memory limit, or split this file's template instantiations",
           format_size(attempt.cost.memory));
     }
-    if (attempt.end == End::ran) measured(id, attempt.cost);
+    if (attempt.only_probed) node.outcome.why += "; a probe spared the rest of its work";
+    if (attempt.end == End::ran && !attempt.only_probed) measured(id, attempt.cost);
     if (!attempt.untracked.empty()) node.outcome.why = attempt.untracked;
     settle(id,
            attempt.end == End::ran      ? State::ran
@@ -441,6 +492,9 @@ class Scheduler::Impl {
   std::set<std::pair<double, StepId>> ready_;
   // By the key of a step that is looked up, queued or running: the equal steps that wait for it.
   std::map<std::string, std::vector<StepId>> twins_;
+  // By the kin key of a running step.
+  std::map<std::string, std::vector<StepId>> waiting_kin_;
+  std::set<std::string> unhelpful_kin_;
   std::map<std::string, std::string> failures_;
   std::set<std::string> failed_units_;
   std::map<std::string, std::deque<uint64_t>> peaks_;

@@ -41,6 +41,14 @@ struct Reads {
 // A cause of failure that is not in the step's input, and may be over by the next try.
 enum class Trouble { none, out_of_memory, terminated };
 
+// A run that stops before a step's costly part (probe.hpp). It gives the step's other outputs as
+// they would be, and a witness in place of the first: equal witnesses mean equal first outputs.
+struct Probe {
+  Strings args;         // follow the step's own
+  std::string subject;  // equal for steps whose witnesses may well be
+  std::string mark;     // a file that a whole run is done with once it has got as far
+};
+
 struct Step {
   // Where it belongs, for people and for its history. None of these is in the key.
   std::string kind;    // "ptxas"
@@ -73,6 +81,10 @@ struct Step {
   Trouble (*trouble)(std::string_view log) = nullptr;
   // If set, why it is never cached or shared.
   std::string uncached;
+  // Only for a program that reads nothing but its inputs.
+  std::optional<Probe> probe;
+  // It finds most mistakes in a source, and so starts before its unit's other steps.
+  bool checks_source = false;
 
   // Part of a shortcut. If it fails it is declined: silently, for good, and with every step that
   // needs it, up to those that have a fallback.

@@ -37,6 +37,7 @@ Compile compile_of(const Goal& goal, const Unit& unit, const FrameworkForecast& 
   if (unit.language == Language::cuda &&
       (shortcuts.always || includes_framework(goal.cell.source_root(), unit)))
     compile.cuts = {shortcuts.narrowing, shortcuts.slicing};
+  if (shortcuts.probing) compile.subject = fmt::format("{}\n{}", goal.binary.spec->name, unit.path);
   if (goal.binary.needs.torch && goal.cell.variant.framework != Framework::torch_stable)
     compile.torch_headers = goal.framework_path("include");
   // The extension's id differs between cells and commits.

@@ -33,6 +33,7 @@ Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptio
   const Shortcuts shortcuts{.plain = build.plain,
                             .narrowing = !contains(build.no_shortcuts, "narrowing"),
                             .slicing = !contains(build.no_shortcuts, "slicing"),
+                            .probing = !contains(build.no_shortcuts, "probing"),
                             .always = get_env("KERNMILL_ALWAYS_SLICE") == "1"};
   const std::string program = digests.of(own_program());
   const std::string site_packages = build.editable ? probe_host(false).site_packages : "";

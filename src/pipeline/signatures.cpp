@@ -10,7 +10,7 @@ std::string goal_settings(const Goal& goal, Language language) {
   // the flags reach a unit's steps through the command; site-packages reaches only the link.
   const auto& [cell, binary, toolchain, id, nvcc_before, nvcc_after, shortcuts, program,
                site_packages] = goal;
-  const auto& [plain, narrowing, slicing, always] = shortcuts;
+  const auto& [plain, narrowing, slicing, probing, always] = shortcuts;  // no key holds a probe
   const bool cuda = language == Language::cuda;
   const Strings argv = goal.command({.language = language}).with({});
   const Step step = new_step(goal, "", "");

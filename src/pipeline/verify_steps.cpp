@@ -53,8 +53,9 @@ Output add_reference(Graph& graph, const Goal& goal, Unit unit, const std::optio
   if (differences.size() > kShown) {
     message += fmt::format("\n  and {} more, which --report lists", differences.size() - kShown);
   }
-  throw Error(message,
-              "build with `--no-shortcuts narrowing,slicing`, or failing that with `--plain`");
+  throw Error(
+      message,
+      "build with `--no-shortcuts narrowing,slicing,probing`, or failing that with `--plain`");
 }
 
 }  // namespace

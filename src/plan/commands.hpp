@@ -12,6 +12,7 @@ struct Shortcuts {
   bool plain = false;  // none at all, and no cache
   bool narrowing = true;
   bool slicing = true;
+  bool probing = true;
   bool always = false;  // cut even where it may not pay
 };
 
