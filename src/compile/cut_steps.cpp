@@ -1,5 +1,6 @@
 #include "compile/cut_steps.hpp"
 
+#include "cut/arch_names.hpp"
 #include "cut/borrowing.hpp"
 #include "cut/guards.hpp"
 
@@ -61,26 +62,45 @@ StepId CutSteps::add_device_pass(Step preprocess) {
   return id;
 }
 
-Output CutSteps::add_cut(Output device_text, const std::string& arch) {
+Output CutSteps::add_cut(Output device_text, const SubStep& cicc) {
   const Cuts cuts = compile_.cuts;
-  Step step = new_trial(cuts.slicing ? "slice" : "narrow", arch);
+  Step step = new_trial(cuts.slicing ? "slice" : "narrow", cicc.detail);
   if (cuts.narrowing) step.argv.emplace_back("declarations");
+  // Line tables spell symbols as lists of numbers.
+  const bool renames = !cicc.has_line_tables();
+  if (renames) step.argv.emplace_back("names");
   step.inputs = {{"pass.ii", device_text}, {"digest", host_digest_}};
   if (lender_) step.inputs.push_back({"lender.ii", lender_});
-  step.outputs = {"cut.ii"};
-  step.action = [cuts, borrows = lender_.has_value()](const fs::path& dir) {
+  step.outputs = {"cut.ii", "names"};
+  step.action = [cuts, renames, borrows = lender_.has_value()](const fs::path& dir) {
     const MappedFile own(dir / "pass.ii");
     const std::string filled =
         borrows ? with_borrowed_text(own.bytes(), MappedFile(dir / "lender.ii").bytes()) : "";
-    write_file(dir / "cut.ii",
-               cut_device_pass(borrows ? filled : own.bytes(), read_file(dir / "digest"), cuts));
+    Renamed cut{cut_device_pass(borrows ? filled : own.bytes(), read_file(dir / "digest"), cuts)};
+    if (renames) cut = hide_arch_names(cut.text);
+    write_file(dir / "cut.ii", cut.text);
+    write_file(dir / "names", cut.names);
     return std::string();
   };
-  return {add_step(graph_, std::move(step))};
+  const StepId id = add_step(graph_, std::move(step));
+  arch_names_ = {id, 1};
+  return {id};
 }
 
-void CutSteps::note_ptx(Output ptx, bool is_lead) {
-  ptx_.push_back({is_lead ? kLeadPtx : fmt::format("{}.ptx", ptx_.size()), ptx});
+StepId CutSteps::add_rename(StepId cicc, bool is_lead) {
+  Step step = new_trial("rename", graph_[cicc].detail);
+  step.inputs = {{"in.ptx", Output{cicc}}, {"in.c", Output{cicc, 1}}, {"names", arch_names_}};
+  step.outputs = {"out.ptx", "out.c"};
+  step.action = [](const fs::path& dir) {
+    const DeviceOutput real = restore_arch_names(MappedFile(dir / "in.ptx").bytes(),
+                                                 read_file(dir / "in.c"), read_file(dir / "names"));
+    write_file(dir / "out.ptx", real.ptx);
+    write_file(dir / "out.c", real.stub);
+    return std::string();
+  };
+  const StepId id = add_step(graph_, std::move(step));
+  ptx_.push_back({is_lead ? kLeadPtx : fmt::format("{}.ptx", ptx_.size()), Output{id}});
+  return id;
 }
 
 Output CutSteps::add_check(Output translated) {
@@ -94,6 +114,7 @@ Output CutSteps::add_check(Output translated) {
       const MappedFile ptx(dir / input.name);
       require_no_type_names(ptx.bytes());
       require_kernels_of(lead.bytes(), ptx.bytes());
+      require_same_fixed_names(lead.bytes(), ptx.bytes());
     }
     write_file(dir / "guarded.cpp", guard_kernel_instances(MappedFile(dir / "host.cpp").bytes()));
     return std::string();

@@ -1,15 +1,16 @@
 // The steps that cut a unit's device passes, and check the result:
 //
-//   host pass:              preprocess -+-> cudafe++ ---------> slice-check -> host compile
-//                                       +-> narrow (its digest)    ^
-//                                             v                    |
-//   device pass:  narrow -> preprocess ---> slice -> cicc ---------+
+//   host pass:              preprocess -+-> cudafe++ ----------------> slice-check -> host compile
+//                                       +-> narrow (its digest)           ^
+//                                             v                           |
+//   device pass:  narrow -> preprocess ---> slice -> cicc -> rename ------+
 //                 (operator lists)
 //
 // All are trials. If one fails, or a compiler that they feed, the unit is compiled whole.
 #pragma once
 
 #include "compile/compile.hpp"
+#include "compilers/nvcc_split.hpp"
 
 namespace km {
 
@@ -20,9 +21,10 @@ class CutSteps {
   // Adds the step that preprocesses for an arch.
   StepId add_device_pass(Step preprocess);
   // Returns what cicc is to read in place of an arch's preprocessed text.
-  Output add_cut(Output device_text, const std::string& arch);
-  // For each arch. The lead is the one whose stub the host compile includes.
-  void note_ptx(Output ptx, bool is_lead);
+  Output add_cut(Output device_text, const SubStep& cicc);
+  // Follows each arch's cicc, and returns the step that has its outputs from then on. The lead is
+  // the arch whose stub the host compile includes.
+  StepId add_rename(StepId cicc, bool is_lead);
   // Returns what the host compiler is to read in place of cudafe++'s output.
   Output add_check(Output translated);
 
@@ -35,6 +37,7 @@ class CutSteps {
   Output host_digest_;
   std::vector<Input> operator_lists_;  // none if no pass borrows
   std::optional<Output> lender_;
+  Output arch_names_;  // of the latest cut
   std::vector<Input> ptx_;
 };
 

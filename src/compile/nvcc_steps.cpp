@@ -57,10 +57,9 @@ std::optional<Probe> front_end_probe(const SplitCompile& unit, const SubStep& ci
   if (compile.subject.empty() || std::ranges::count(kProbedReleases, unit.split.release) == 0 ||
       !spelling_of(compile.command.flags, kSteersCicc).empty() || contains(cicc.argv, "-g"))
     return std::nullopt;
-  Probe probe{
-      {"-lto"}, fmt::format("{}\n{}", compile.blank.scope, compile.subject), cicc.front_end_mark};
+  Probe probe{{"-lto"}, fmt::format("{}\n{}", compile.blank.scope, compile.subject), kFrontEndMark};
   // Otherwise lines reach the IR only for messages, and would make every edit count.
-  if (!contains(cicc.argv, "-generate-line-info")) probe.args.emplace_back("--no-line-numbers");
+  if (!cicc.has_line_tables()) probe.args.emplace_back("--no-line-numbers");
   return probe;
 }
 
@@ -139,8 +138,9 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
       step.after = {made.at(split.steps.back().inputs[0].first).step};
       step.probe.reset();
     }
-    const StepId id = cut && sub.kind == "preprocess" ? cut->add_device_pass(std::move(step))
-                                                      : add_step(graph, std::move(step));
+    StepId id = cut && sub.kind == "preprocess" ? cut->add_device_pass(std::move(step))
+                                                : add_step(graph, std::move(step));
+    if (cut && sub.kind == "cicc") id = cut->add_rename(id, &sub == &split.maker(split.stub));
     for (size_t i = 0; i < sub.outputs.size(); ++i) made[sub.outputs[i].first] = {id, i};
     // For a PTX-only arch, ptxas runs just to find errors.
     if (sub.outputs.empty()) checks.push_back(id);
@@ -157,10 +157,8 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
                 std::ranges::count(split.steps, "cicc", &SubStep::kind));
   }
   for (const SubStep& sub : split.steps) {
-    if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub.detail);
+    if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub);
     if (&sub != &host_pass && &sub != &cudafe && &sub != &host) add(sub);
-    if (cut && sub.kind == "cicc")
-      cut->note_ptx(made.at(sub.outputs[0].first), &sub == &split.maker(split.stub));
   }
   if (cut) input_of(host) = cut->add_check(input_of(host));
   add(host);

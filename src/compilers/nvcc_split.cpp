@@ -118,11 +118,16 @@ class Splitter {
   void cicc() {
     front_end();
     step_.detail = required("-arch");
-    step_.front_end_mark = required("--gen_c_file_name");
     if (!required("-o").ends_with(".ptx")) throw Error("its cicc writes " + required("-o"));
     writes(required("-o"));
     writes(required("--stub_file_name"));
     fatbin_include_[required("--stub_file_name")] = required("--include_file_name");
+    // nvcc puts the arch into these names once there are several.
+    *std::ranges::find(step_.argv, step_.inputs[0].first) = step_.inputs[0].second = "unit.ii";
+    step_.outputs[0].second = required("-o") = "unit.ptx";
+    step_.outputs[1].second = required("--stub_file_name") = "unit.cudafe1.stub.c";
+    required("--gen_c_file_name") = kFrontEndMark;
+    required("--gen_device_file_name") = "unit.cudafe1.gpu";
   }
 
   // Fixed names, so that equal PTX has an equal key whichever unit it came from.

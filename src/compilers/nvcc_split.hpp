@@ -18,7 +18,8 @@ struct SubStep {
   // Pairs of a file's name in the plan and its name in `argv`.
   std::vector<std::pair<std::string, std::string>> inputs;
   std::vector<std::pair<std::string, std::string>> outputs;
-  std::string front_end_mark;  // a file that cicc closes before its optimiser starts
+
+  bool has_line_tables() const { return contains(argv, "-generate-line-info"); }
 };
 
 struct NvccSplit {
@@ -33,6 +34,8 @@ struct NvccSplit {
 
 // The name under which cudafe++ and cicc must be given the module id.
 inline constexpr const char* kModuleIdFile = "unit.module_id";
+// A file that cicc closes before its optimiser starts.
+inline constexpr const char* kFrontEndMark = "unit.cudafe1.c";
 
 NvccSplit split_nvcc_plan(const NvccPlan& plan, const std::string& host_compiler,
                           const std::string& source);

@@ -66,9 +66,10 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   }
   // Every kind is always there, so that a reader need not guess at a missing one.
   std::map<std::string, Tally> tallies = progress.tallies();
-  for (const char* kind : {"preprocess", "cc", "cxx", "cudafe++", "cicc", "ptxas", "fatbinary",
-                           "host", "nvcc", "narrow", "slice", "slice-check", "device-link", "stub",
-                           "link", "link-check", "reference", "verify-host", "verify"}) {
+  for (const char* kind : {"preprocess", "cc",         "cxx",         "cudafe++",    "cicc",
+                           "ptxas",      "fatbinary",  "host",        "nvcc",        "narrow",
+                           "slice",      "rename",     "slice-check", "device-link", "stub",
+                           "link",       "link-check", "reference",   "verify-host", "verify"}) {
     tallies.try_emplace(kind);
   }
   Value steps = Value::table();

@@ -95,6 +95,25 @@ def test_only_an_edit_to_device_code_runs_ptxas(kernmill, framework, project_of)
     assert build(kernmill, *args, env=framework.env).ran["ptxas"] == 2
 
 
+def test_another_arch_compiles_only_its_own_device_code(kernmill, tmp_path):
+    # Torch's header brings in Thrust, whose namespace is named after all the archs.
+    source = "#include <c10/util/complex.h>\n" + KERNEL
+    project = make_project(tmp_path / "p", {"csrc/k.cu": source})
+    build(kernmill, project, *CUDA)
+    more = verified(kernmill, project, *PINNED)
+    assert_cut(more)
+    assert (more.ran["cicc"], more.ran["ptxas"]) == (1, 1)
+
+    in_a_symbol = """
+        template <class T> __global__ void square(T* x) { *x *= *x; }
+        void launch(thrust::complex<float>* x) { square<<<1, 1>>>(x); }
+    """
+    make_project(project, {"csrc/k.cu": source + in_a_symbol})
+    named = verified(kernmill, project, *PINNED)
+    assert_cut(named)
+    assert named.report["verify"]["kernels"] == 3 * 2
+
+
 @needs_host_nvcc
 def test_traps_are_cut_and_equal_plain(warm_kernmill, framework, project_of):
     built = verified(warm_kernmill, project_of(*joined(CUT)), *HOST, *ARCHS, env=framework.env)

@@ -50,7 +50,7 @@ def test_an_edit_that_the_device_does_not_see_spares_the_optimiser(kernmill, tmp
     warnings = [re.findall(r"k\.cu\(\d+\): warning.*", done.log) for done in (spared, whole)]
     assert warnings[0] == warnings[1] != []
 
-    assert SPARED not in edited("\n" + CHEAP, "--no-shortcuts", "probing").log
+    assert SPARED not in edited("    // Moved." + CHEAP, "--no-shortcuts", "probing").log
     on_host = "void on_host(); __device__ void wrong() { on_host(); }"
     write_files(project, {"csrc/k.cu": CHEAP + on_host})
     assert "calling a __host__ function" in kernmill.run("build", project, *CUDA, status=1).stderr
@@ -62,7 +62,7 @@ def test_lines_count_where_the_binary_names_them(kernmill, tmp_path):
     write_files(project, {"csrc/k.cu": COSTLY + '    extern "C" int more() { return 1; }\n'})
     assert SPARED in build(kernmill, project, *CUDA).why("cicc")
     logs = []
-    for text in (CHEAP, "\n" + CHEAP):
+    for text in (CHEAP, "    // Moved." + CHEAP):
         write_files(project, {"csrc/k.cu": text})
         logs.append(build(kernmill, project, *CUDA))
     assert SPARED not in logs[1].log and "ptxas" in logs[1].ran
