@@ -7,19 +7,23 @@
 #include <charconv>
 #include <numeric>
 #include <unordered_set>
+#include <utility>
 
 namespace km {
 namespace {
 
+// Two letters in the wrong order are one slip.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    size_t diagonal = row[0]++;
+  std::vector<size_t> above;
+  for (size_t i = 0; i < a.size(); ++i) {
+    const std::vector<size_t> two_above = std::exchange(above, row);
+    ++row[0];
     for (size_t j = 0; j < b.size(); ++j) {
-      const size_t best = std::min({row[j] + 1, row[j + 1] + 1, diagonal + (c == b[j] ? 0 : 1)});
-      diagonal = row[j + 1];
-      row[j + 1] = best;
+      row[j + 1] = std::min({row[j] + 1, above[j + 1] + 1, above[j] + (a[i] == b[j] ? 0 : 1)});
+      if (i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j])
+        row[j + 1] = std::min(row[j + 1], two_above[j - 1] + 1);
     }
   }
   return row.back();
@@ -138,7 +142,7 @@ std::string typo_hint(std::string_view word, const Strings& choices) {
   const std::string* best = nullptr;
   size_t least = word.size() / 3 + 1;
   for (const std::string& choice : choices) {
-    const size_t distance = edit_distance(lower(word), choice);
+    const size_t distance = edit_distance(lower(word), lower(choice));
     if (distance < least) {
       least = distance;
       best = &choice;

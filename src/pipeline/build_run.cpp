@@ -145,6 +145,7 @@ class Build {
     const BuildOptions& build = options_.build;
     generate_sources(projects_, options_, cache_, run_, progress_);
     goals_ = prepare_goals(projects_, options_.matrix, build, cache_.digests());
+    for (const Goal& goal : goals_.all) check_library_names(goal);
     // First, so that an editor has it while the sources do not compile yet.
     if (options_.matrix.local && build.out.empty() && may_write_databases(projects_))
       write_compile_databases(goals_.all);

@@ -5,6 +5,7 @@
 #include "pipeline/settings.hpp"
 #include "pipeline/wheel_packing.hpp"
 #include "pipeline/wheel_prebuilt.hpp"
+#include "pipeline/wheel_settings.hpp"
 
 namespace km {
 namespace {
@@ -59,6 +60,9 @@ int build_wheels(const CellOptions& options, WheelOptions own) {
   const auto wheels = distinct_wheels(projects);
   fixed_build_time();  // for its error, before anything is compiled
   if (options.build.editable) require_one(wheels, "--editable");
+  for (const ProjectWheels& project : projects) {
+    if (!own.metadata_only) check_packing_settings(project);
+  }
   if (own.dry_run) {
     Value list = Value::list();
     Strings paths;

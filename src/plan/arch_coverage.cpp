@@ -123,7 +123,9 @@ void require_archs_served(const Project& project, const Table& table, const Sele
       }
     }
     if (unlisted && selection.ambient_archs && !served.empty()) continue;
-    throw InputError(fmt::format("no build of {} would have code for the arch {}\n  {}",
+    const std::string origin =
+        asked.archs.empty() ? project.matrix_origin.find("archs").where() + ": " : "";
+    throw InputError(fmt::format("{}no build of {} would have code for the arch {}\n  {}", origin,
                                  project.name, arch.str(), join(reasons, "\n  ")),
                      unlisted ? "add it to the project's own archs, or ask for others with --archs"
                               : toolkit_hint(table, arch, "choose a toolkit with --cuda",

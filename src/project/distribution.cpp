@@ -6,6 +6,7 @@
 #include "base/url.hpp"
 #include "base/utf8.hpp"
 #include "project/build_toml.hpp"
+#include "project/misspellings.hpp"
 #include "project/source_tree.hpp"
 #include "pypack/core_metadata.hpp"
 #include "pypack/pep508.hpp"
@@ -32,8 +33,7 @@ KernelDefaults read_kernel_defaults(const fs::path& file) {
   return kernel;
 }
 
-// Of every table at once, so that a misspelt key is found whichever command runs.
-void check_keys(const Distribution& distribution) {
+void check_project_keys(const Distribution& distribution) {
   distribution.project().allow_only({"name",
                                      "version",
                                      "description",
@@ -54,13 +54,6 @@ void check_keys(const Distribution& distribution) {
                                      "import-names",
                                      "import-namespaces",
                                      "dynamic"});
-  distribution.setting("package").allow_only(
-      {"packages", "files", "include", "exclude", "sources", "executable"});
-  distribution.setting("version").allow_only({"from", "base", "scheme", "local-scheme", "fallback",
-                                              "tag-prefix", "release-branches", "local", "file",
-                                              "tag"});
-  distribution.setting("sdist").allow_only({"include", "exclude"});
-  for (const Value& patterns : distribution.setting("sdist").entries()) patterns.strings();
 }
 
 void check_dynamic(const Distribution& distribution) {
@@ -125,6 +118,17 @@ const Strings& distribution_settings() {
   return keys;
 }
 
+void check_setting_keys(const Value& pyproject) {
+  const Value settings = pyproject.find("tool").find("kernmill");
+  settings.find("package").allow_only(
+      {"packages", "files", "include", "exclude", "sources", "executable"});
+  settings.find("version").allow_only({"from", "base", "scheme", "local-scheme", "fallback",
+                                       "tag-prefix", "release-branches", "local", "file", "tag"});
+  settings.find("sdist").allow_only({"include", "exclude"});
+  for (const Value& patterns : settings.find("sdist").entries()) patterns.strings();
+  settings.find("test").allow_only({"tests", "packages", "repo-id", "torch-index"});
+}
+
 Distribution load_distribution(const fs::path& dir) {
   Distribution distribution{.root = project_root(dir)};
   if (const fs::path file = distribution.root / "pyproject.toml"; is_file(file)) {
@@ -133,7 +137,9 @@ Distribution load_distribution(const fs::path& dir) {
   if (const fs::path file = distribution.root / "build.toml"; is_file(file)) {
     distribution.kernel = read_kernel_defaults(file);
   }
-  check_keys(distribution);
+  check_table_names(distribution.pyproject);
+  check_project_keys(distribution);
+  check_setting_keys(distribution.pyproject);
   check_dynamic(distribution);
   distribution.name = read_name(distribution);
   return distribution;

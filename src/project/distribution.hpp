@@ -55,6 +55,10 @@ constexpr const char* kBackend = "kernmill.backend";
 // The keys of `[tool.kernmill]` that belong to the distribution.
 const Strings& distribution_settings();
 
+// Of the tables that only some commands read, so that any command finds a misspelt key. Throws
+// InputError.
+void check_setting_keys(const Value& pyproject);
+
 // Reads the manifests in `dir`. Throws InputError.
 Distribution load_distribution(const fs::path& dir);
 

@@ -3,6 +3,7 @@
 #include "project/build_toml.hpp"
 #include "project/distribution.hpp"
 #include "project/flag_paths.hpp"
+#include "project/misspellings.hpp"
 #include "project/settings.hpp"
 #include "project/source_tree.hpp"
 
@@ -107,6 +108,7 @@ Project load_project(const fs::path& dir) {
   const Value manifest = hub ? read_toml(root / "build.toml") : Value();
   const Value pyproject =
       is_file(root / "pyproject.toml") ? read_toml(root / "pyproject.toml") : Value();
+  check_table_names(pyproject);
   Project project = hub ? parse_build_toml(manifest) : Project{.hub = false};
   project.root = root;
   if (!hub && !uses_kernmill(pyproject)) refuse_other_project(dir, root);

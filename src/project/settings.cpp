@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "project/distribution.hpp"
+#include "project/misspellings.hpp"
 #include "project/project.hpp"
 #include "project/publish_settings.hpp"
 #include "project/source_tree.hpp"
@@ -161,6 +162,10 @@ WheelSettings parse_wheel_settings(const Value& table) {
     settings.before_pack = hook.strings();
   }
   if (const Value files = table.find("native-files")) settings.native_files = files.strings();
+  for (const Value& item : table.find("native-files").items()) {
+    if (has(replace_all(item.string(), "{arch}", ""), "{"))
+      item.fail("has an unknown placeholder", "did you mean `{arch}`? It is the only one");
+  }
   if (const Value size = table.find("max-size")) {
     settings.max_size = parse_size(size.string());
     if (!settings.max_size) size.fail("is not a size", R"(write it like "100M" or "1.5G")");
@@ -183,12 +188,14 @@ void apply_settings(const Value& pyproject, Project& project) {
   append(keys, distribution_settings());
   append(keys, {"publish", "platforms", "ptxas", "load-check", "generate"});
   settings.allow_only(keys);
+  check_setting_keys(pyproject);
   parse_publish_settings(settings.find("publish"));  // for its errors
   project.strict = settings.find("strict").boolean_or(false);
   project.wheel = parse_wheel_settings(settings.find("wheel"));
   project.targets = parse_targets(settings);
   project.generators = parse_generators(settings.find("generate"));
   find_generated_kernel_files(project);
+  check_include_folders(settings, project.root, project.generators);
   SourceTree tree(project.root);
   find_sources(project.targets, tree, project.generators);
   if (project.hub) {

@@ -6,6 +6,7 @@
 #include "compilers/flags.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "project/layers.hpp"
+#include "project/misspellings.hpp"
 #include "project/project.hpp"
 #include "project/source_tree.hpp"
 #include "pypack/pep508.hpp"
@@ -45,13 +46,37 @@ Strings default_keys() {
 
 Strings target_keys() { return plus(default_keys(), {"groups"}); }
 
-// `outer` are the keys of the table around it, one of which is easily put too far down.
-void check_keys(const Value& table, const Strings& keys, const Strings& outer, const char* hint) {
-  for (const Value& entry : table.entries()) {
-    if (!contains(keys, entry.key()) && contains(outer, entry.key()))
-      entry.fail("cannot stand in this table", hint);
+// What setuptools, CMake and build.toml call our keys, where no typo would lead to ours.
+std::string own_word(const std::string& key) {
+  static const std::map<std::string, Strings> others{
+      {"archs", {"cuda-capabilities", "cuda-archs", "architectures", "cuda-architectures"}},
+      {"cxx-flags", {"extra-compile-args", "compile-options", "flags"}},
+      {"defines", {"define-macros", "definitions", "compile-definitions"}},
+      {"include", {"include-dirs", "include-directories"}},
+      {"kind", {"type"}},
+      {"libraries", {"libs", "link", "links", "link-libraries"}},
+      {"link-flags", {"extra-link-args", "ldflags", "link-options"}},
+      {"min-cuda", {"cuda-minver", "cuda-min"}},
+      {"nvcc-flags", {"cuda-flags"}},
+      {"rpath", {"runtime-library-dirs"}},
+      {"sources", {"src", "srcs", "files"}},
+      {"std", {"cxx-std", "standard", "cxx-standard"}},
+      {"when", {"if"}}};
+  for (const auto& [ours, words] : others) {
+    if (contains(words, replace_all(lower(key), "_", "-"))) return ours;
   }
-  table.allow_only(keys);
+  return {};
+}
+
+// `outer` are the keys of the table around it, one of which is easily put too far down.
+void check_keys(const Value& table, const Strings& keys, const Strings& outer = {},
+                const char* hint = "") {
+  for (const Value& entry : table.entries()) {
+    if (contains(keys, entry.key())) continue;
+    if (contains(outer, entry.key())) entry.fail("cannot stand in this table", hint);
+    const std::string ours = own_word(entry.key());
+    entry.fail("is not a known key", suggest(contains(keys, ours) ? ours : entry.key(), keys));
+  }
 }
 
 // Returns the conditions that it uses.
@@ -77,7 +102,7 @@ void refuse_unquoted_name(const Value& table) {
 // Returns the conditions that it and its groups use.
 std::vector<Condition> check_target(const Value& table) {
   refuse_unquoted_name(table);
-  table.allow_only(target_keys());
+  check_keys(table, target_keys());
   std::vector<Condition> conditions = check_when(table, conditional_keys());
   for (const Value& group : table.find("groups").entries()) {
     check_keys(group, group_keys(), target_keys(), "set it on the target, not on its group");
@@ -242,7 +267,11 @@ class TargetReader {
 
   Strings defines(const Layers& layers) const {
     for (const Value& item : layers.items("defines")) {
-      if (const std::string define = text(item); !is_word_char(define[0]))
+      const std::string define = text(item);
+      const std::string name = define.substr(0, define.find_first_of("=("));
+      if (name.empty() || !std::ranges::all_of(name, [](char c) {
+            return is_word_char(c) || c == '$' || (c & 0x80) != 0;
+          }))
         item.fail(fmt::format("cannot have \"{}\"", define), R"(write "NAME" or "NAME=value")");
     }
     return texts(layers, "defines");
@@ -260,7 +289,11 @@ class TargetReader {
     group.c_flags = texts(layers, "c-flags");
     group.cxx_flags = texts(layers, "cxx-flags");
     group.nvcc_flags = texts(layers, "nvcc-flags");
-    group.min_cuda = layers.one("min-cuda").optional_version();
+    const Value oldest = layers.one("min-cuda");
+    group.min_cuda = oldest.optional_version();
+    if (const int major = group.min_cuda ? group.min_cuda->major() : 0; major >= 100)
+      oldest.fail("is not a version of CUDA",
+                  fmt::format("did you mean `{}.{}`?", major / 10, major % 10));
     if (const Value archs = filled(layers.one("archs"))) group.archs = merge_archs(archs.archs());
   }
 
@@ -472,12 +505,22 @@ void require_own_files(const std::vector<BinarySpec>& targets) {
 }
 
 std::string describe_missing(const std::string& pattern, const fs::path& root) {
-  if (is_glob(pattern)) return fmt::format("no source matches {}", pattern);
-  Strings siblings;
-  const fs::path dir = fs::path(pattern).parent_path();
-  for (const auto& name : folder_entries(root / dir)) siblings.push_back(dir / name);
-  const std::string hint = typo_hint(pattern, siblings);
-  return fmt::format("{} does not exist{}", pattern, hint.empty() ? "" : "; " + hint);
+  const std::string hint = path_hint(root, pattern);
+  return (is_glob(pattern) ? "no source matches " + pattern : pattern + " does not exist") +
+         (hint.empty() ? "" : "; " + hint);
+}
+
+// The item of `sources` that `missing` speaks of, or else the group's table.
+Value missing_item(const SourceGroup& group) {
+  std::vector<Value> tables = group.origin.find("when").entries();
+  tables.push_back(group.origin);
+  const std::string said = " " + group.missing.substr(0, group.missing.find(';')) + " ";
+  for (const Value& table : tables) {
+    for (const Value& item : table.find("sources").items()) {
+      if (has(said, " " + item.string() + " ")) return item;
+    }
+  }
+  return group.origin;
 }
 
 // Returns why its patterns are not enough, if so. `taken` are the files of groups that go first.
@@ -570,9 +613,9 @@ void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree, Generators
 void require_sources(const BinarySpec& target) {
   for (const SourceGroup& group : target.groups) {
     if (group.missing.empty()) continue;
-    group.origin.fail("lacks a source: " + group.missing,
-                      "correct `sources`, generate the files or check out their submodule; "
-                      "--targets builds the others");
+    missing_item(group).fail("lacks a source: " + group.missing,
+                             "correct `sources`, generate the files or check out their submodule; "
+                             "--targets builds the others");
   }
 }
 

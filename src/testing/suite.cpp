@@ -4,6 +4,7 @@
 #include "base/glob.hpp"
 #include "formats/document.hpp"
 #include "formats/kernel_name.hpp"
+#include "project/distribution.hpp"
 #include "project/project.hpp"
 #include "project/source_tree.hpp"
 #include "pypack/pep508.hpp"
@@ -15,7 +16,6 @@ namespace {
 constexpr const char* kRequirementHint = "write it like \"einops\" or \"scipy>=1.14\"";
 
 void read_settings(const Value& table, Suite& suite) {
-  table.allow_only({"tests", "packages", "repo-id", "torch-index"});
   if (const Value tests = table.find("tests")) suite.tests = suite.root / tests.string();
   suite.repo_id = table.find("repo-id").string_or(suite.repo_id);
   suite.torch_index = table.find("torch-index").string_or("");
@@ -70,6 +70,7 @@ Suite read_suite(const fs::path& dir, const TestSettings& flags) {
   }
   if (is_file(suite.root / "pyproject.toml")) {
     const Value pyproject = read_toml(suite.root / "pyproject.toml");
+    check_setting_keys(pyproject);
     read_settings(pyproject.find("tool").find("kernmill").find("test"), suite);
   }
   apply_flags(flags, suite);

@@ -71,7 +71,7 @@ def test_what_the_engine_does_not_drive_points_to_the_export(kernmill, tmp_path)
     [
         ('platforms = ["x86_64"]', "x86_64-linux"),
         ("platforms = []", "is empty"),
-        ('platforms = { cuad = ["x86_64-linux"] }', "choose from: cuda"),
+        ('platforms = { cuad = ["x86_64-linux"] }', "did you mean `cuda`?"),
         ('ptxas = { "12.8" = "12.6" }', "a later release of CUDA 12"),
         ('ptxas = { "12.6" = "13.0" }', "a later release of CUDA 12"),
         ('ptxas = { "12.6" = "12.7" }', "not in the version table"),

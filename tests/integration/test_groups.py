@@ -174,7 +174,8 @@ STATIC_FILES = {
     "unused.c": "int nowhere(void);\nint unused(void) { return nowhere(); }\n",
     "extra.c": "int extra(void) { return 300; }\n",
     "high.c": "int low(void), other(void);\nint high(void) { return low() + other(); }\n",
-    "t.c": "int high(void), extra(void);\nint answer(void) { return BASE + high() + EXTRA * extra(); }\n",
+    "t.c": "int high(void), extra(void);\n"
+    "int answer(void) { return BASE + high() + EXTRA * extra(); }\n",
     "tool.c": "int high(void);\nint main(void) { return high(); }\n",
 }
 
@@ -203,6 +204,22 @@ def test_a_static_library_is_compiled_once_and_not_shipped(kernmill, tmp_path, t
     assert ctypes.CDLL(extract(wheel, tmp_path / "second") / "demo/t.so").answer() == 1322
     message = kernmill.run("wheel", root, *flags, "--targets", "low", status=2).stderr
     assert "low is left out: nothing that is built links to it" in message
+
+
+@pytest.mark.parametrize(
+    "flags", [["--verify"], ["--plain"], ["--editable"], ["--cpu", "aarch64"], []], ids=" ".join
+)
+def test_a_static_library_goes_through_every_kind_of_build(warm_kernmill, tmp_path, flags):
+    toml = STATIC.replace("linux-x86_64", "linux")
+    if not flags:
+        toml = toml.replace('["high.c"]', '["high.c"]\nc-flags = ["-flto"]')
+    root = demo(tmp_path, toml, STATIC_FILES)
+    report = warm_kernmill.json("wheel", root, *flags, env={"KERNMILL_WAVE_UNITS": "2"})
+    folder = root if "--editable" in flags else extract(paths(report)[0], tmp_path / "out")
+    if "aarch64" in flags:
+        assert " T high" in run("nm", "-D", folder / "demo/t.so")
+    else:
+        assert_static_parts_work(folder)
 
 
 def test_the_export_links_static_libraries_and_follows_the_system(kernmill, tmp_path):
@@ -335,7 +352,8 @@ def test_a_fault_names_its_line_and_the_right_spelling(kernmill, tmp_path, line,
         ('kind = "python"\noutput = "demo/_C.dll"', 'end it in "_C{ext}"'),
         ('module = "demo._C"\noutput = "demo/_D{ext}"', 'end it in "_C{ext}"'),
         (
-            f'kind = "static"\nlibraries = ["torch"]\n{LIBRARY}sources = ["a.c"]\nlibraries = ["a"]',
+            f'kind = "static"\nlibraries = ["torch"]\n{LIBRARY}sources = ["a.c"]\n'
+            'libraries = ["a"]',
             'set `kind = "torch"`',
         ),
         (

@@ -85,6 +85,9 @@ def test_native_files_are_exactly_those_listed(warm_kernmill, tmp_path):
     warm_kernmill.run("wheel", root)
     warm_kernmill.run("wheel", root, "--targets", "answer")
     root = demo(tmp_path, second + listed.replace("b.so", "c.so"))
+    assert "does not list demo/x86_64/b.so" in warm_kernmill.run("wheel", root, status=2).stderr
+    # A hook could have renamed it.
+    root = demo(tmp_path, second + listed.replace("b.so", "c.so") + '\nbefore-pack = ["true"]')
     message = warm_kernmill.run("wheel", root, status=1).stderr
     assert "missing:    demo/x86_64/c.so" in message and "not listed: demo/x86_64/b.so" in message
     # A skipped target is missed.
@@ -212,7 +215,7 @@ def test_an_editable_kernel_follows_its_sources(warm_kernmill, tmp_path):
 
 def test_a_hook_that_cannot_start_says_why(warm_kernmill, tmp_path):
     root = demo(tmp_path, '[tool.kernmill.wheel]\nbefore-pack = ["./hook"]')
-    assert "hook does not exist" in warm_kernmill.run("wheel", root, status=1).stderr
+    assert "./hook, which does not exist" in warm_kernmill.run("wheel", root, status=2).stderr
     (root / "hook").write_bytes(b"#!/bin/sh\r\n")
     assert "is not executable" in warm_kernmill.run("wheel", root, status=1).stderr
     (root / "hook").chmod(0o755)
