@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 from built_wheels import extract, install, members, output, paths, requirements
-from conftest import ROOT, slow
+from conftest import ROOT, slow, write_files
 from device_code import device_code, find_cuobjdump, images
-from exported import Export, mingw
+from exported import Export, fake_python, mingw
 from hub_project import copy_example, dynamic_tags
 from packaging.requirements import Requirement
 from python_project import project, run
@@ -42,6 +42,14 @@ GROUP_FILES["src/api.cpp"] = ""
 def demo(root, toml, files=None):
     head = 'version = "1.0"\ndynamic = ["dependencies"]\n'
     return project(root / "demo", head + textwrap.dedent(toml), files)
+
+
+def built(kernmill, root, way, *wheel_flags):
+    """The folder of the package, as a wheel or the export gives it."""
+    if way == "export":
+        return Export.of(kernmill, root, root.parent / "export").install()
+    (wheel,) = paths(kernmill.json("wheel", root, *wheel_flags))
+    return extract(wheel, root.parent / "out")
 
 
 def units(cell):
@@ -146,6 +154,8 @@ def test_a_build_with_no_output_is_a_skip(kernmill, tmp_path):
 
 
 STATIC = """
+    [tool.kernmill.wheel]
+    native-files = ["demo/t.so", "demo/tool"]
     [tool.kernmill.defaults]
     output = "demo/{name}{ext}"
     [tool.kernmill.targets.low]
@@ -234,7 +244,21 @@ def test_the_export_links_static_libraries_and_follows_the_system(kernmill, tmp_
     assert members(wheel) == {"demo/__init__.py", "demo/x86_64/win.dll", "demo/tool.exe"}
 
 
-def test_a_static_library_on_a_framework_is_linked_whole(warm_kernmill, tmp_path):
+def test_a_module_gets_the_ending_and_the_sources_of_windows(kernmill, tmp_path):
+    root = copy_example("by-arch", tmp_path)
+    (root / "csrc/info.c").write_text(
+        '#include "platform.h"\n'
+        "__declspec(dllexport) long PyInit__info(void) { return platform_whole_pages(1); }\n"
+    )
+    export = Export.of(kernmill, root, tmp_path / "export", "--targets", "info")
+    settings = [mingw(tmp_path), fake_python(tmp_path / "python"), "-DKERNMILL_BACKEND=cpu"]
+    write_files(tmp_path / "python", {"libs/python3.lib": "!<arch>\n"})
+    module = export.install(*settings) / "by_arch/x86_64/_info.pyd"
+    assert b"GetSystemInfo" in module.read_bytes() and b"x86_64\0" in module.read_bytes()
+
+
+@pytest.mark.parametrize("way", ["wheel", "export"])
+def test_a_static_library_on_a_framework_is_linked_whole(warm_kernmill, tmp_path, way):
     toml = """
         [tool.kernmill.targets.ops]
         kind = "static"
@@ -248,8 +272,7 @@ def test_a_static_library_on_a_framework_is_linked_whole(warm_kernmill, tmp_path
     """
     ops = '#include <tvm/ffi/c_api.h>\nextern "C" int registered() { return 7; }\n'
     root = demo(tmp_path, toml, {"ops.cpp": ops, "t.c": ""})
-    (wheel,) = paths(warm_kernmill.json("wheel", root))
-    assert " T registered" in run("nm", "-D", extract(wheel, tmp_path / "out") / "demo/t.so")
+    assert " T registered" in run("nm", "-D", built(warm_kernmill, root, way) / "demo/t.so")
 
 
 @slow
@@ -270,11 +293,7 @@ def test_device_code_of_a_static_library_is_linked(warm_kernmill, tmp_path, way)
         "b.cu": "__device__ float twice(float);\n__global__ void k(float* x) { *x = twice(*x); }\n",
     }
     root = demo(tmp_path, toml, files)
-    if way == "wheel":
-        (wheel,) = paths(warm_kernmill.json("wheel", root, "--cuda", "13.0"))
-        folder = extract(wheel, tmp_path / "out")
-    else:
-        folder = Export.of(warm_kernmill, root, tmp_path / "export").install()
+    folder = built(warm_kernmill, root, way, "--cuda", "13.0")
     ctypes.CDLL(folder / "demo/t.so")
     code = device_code(find_cuobjdump(warm_kernmill), (folder / "demo/t.so").read_bytes())
     assert images(code) == ["sm_90.cubin"] and any("twice" in part for _, part in code)
