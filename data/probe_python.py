@@ -37,6 +37,9 @@ if torch := package_dir("torch"):
     backends = {"cuda": "cuda", "hip": "rocm", "xpu": "xpu"}
     found = [backend for name, backend in backends.items() if assigned(file, name, r"\d")]
     facts["torch-backend"] = found[0] if found else "cpu"
+    config = torch / "share/cmake/Torch/TorchConfig.cmake"
+    if config.is_file() and "_GLIBCXX_USE_CXX11_ABI=0" in config.read_text(encoding="utf-8"):
+        facts["torch-abi"] = "cxx98"
     whole = assigned(file, "__version__", r"[\w.+-]+") or ""
     if not re.fullmatch(r"[\d.]*(\+(cpu|xpu|cu\d+|rocm[\d.]+))?", whole):
         facts["torch-snapshot"] = whole

@@ -20,7 +20,7 @@ ConfigSettings = Mapping[str, str | list[str]] | None
 Wheel = dict[str, Any]  # as `kernmill wheel --dry-run --json` describes it
 Choice = tuple[list[str], str]  # the flags that leave one wheel, and words for it
 
-_CELL_KEYS = ("torch", "cuda", "backend")
+_CELL_KEYS = ("torch", "cuda", "backend", "cxx-abi")
 _FLAG_KEYS = ("archs", "targets", "toolchain", "jobs")
 _NAME_IT = (
     "name the cell, as in `-C torch=2.11.0+cu130` (pip, uv and build take that flag) or "
@@ -32,6 +32,7 @@ _NAME_IT = (
 class Torch:
     version: str
     cuda: str
+    cxx_abi: str
     other_gpu: str  # "rocm", "xpu" or empty
     python: Path
 
@@ -39,7 +40,9 @@ class Torch:
 def read_settings(config: ConfigSettings) -> dict[str, str]:
     """From the frontend's settings, else from the environment."""
     keys = (*_CELL_KEYS, *_FLAG_KEYS)
-    settings = {key: os.environ.get(f"KERNMILL_{key.upper()}", "") for key in keys}
+    settings = {
+        key: os.environ.get(f"KERNMILL_{key.upper().replace('-', '_')}", "") for key in keys
+    }
     for written, value in (config or {}).items():
         key = written.lstrip("-").removeprefix("kernmill.")
         if key in keys:
@@ -75,7 +78,8 @@ def find_torch(frontend: Frontend) -> Torch | str:
     if not (torch := facts["torch"]):
         return f"{frontend.python} has no Torch"
     other_gpu = "rocm" if torch["hip"] else "xpu" if torch["xpu"] else ""
-    return Torch(torch["__version__"].partition("+")[0], torch["cuda"], other_gpu, frontend.python)
+    version = torch["__version__"].partition("+")[0]
+    return Torch(version, torch["cuda"], torch["abi"], other_gpu, frontend.python)
 
 
 def _flags(cell: Mapping[str, str | None]) -> list[str]:
@@ -178,7 +182,7 @@ class Chooser:
                 )
         cell = {"backend": "cuda" if torch.cuda else "cpu"}
         if not self.host:
-            cell |= {"torch": torch.version, "cuda": torch.cuda}
+            cell |= {"torch": torch.version, "cuda": torch.cuda, "cxx-abi": torch.cxx_abi}
         cell |= self.named
         try:
             wheels = self._plan(cell)

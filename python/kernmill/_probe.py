@@ -12,7 +12,11 @@ def torch_facts() -> dict[str, str] | None:
     if spec is None or spec.origin is None:
         return None
     facts = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
-    return {name: str(facts.get(name) or "") for name in ("__version__", "cuda", "hip", "xpu")}
+    config = Path(spec.origin).parent / "share/cmake/Torch/TorchConfig.cmake"
+    older = config.is_file() and b"_GLIBCXX_USE_CXX11_ABI=0" in config.read_bytes()
+    facts["abi"] = "cxx98" if older else "cxx11"
+    names = ("__version__", "cuda", "hip", "xpu", "abi")
+    return {name: str(facts.get(name) or "") for name in names}
 
 
 if __name__ == "__main__":

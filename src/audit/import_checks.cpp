@@ -71,6 +71,17 @@ class Resolver {
     }
   }
 
+  // PyPI has only the older ABI of a Torch that others publish with both.
+  bool is_in_twin_torch(const std::string& name) const {
+    const std::string_view start = start_before_cxx11(name);
+    if (start.empty() || artifact_.claims.string_abi != StringAbi::cxx11 ||
+        runtime_.torch_string_abi() != StringAbi::cxx98 || is_standard_cxx(name))
+      return false;
+    Strings older;
+    for (const ExportedNames* library : loaded_) append(older, library->starting_with(start, 1024));
+    return has_cxx98_twin(name, std::move(older));
+  }
+
   std::string title_of(const KnownLibrary& library) const {
     if (library.provider == Provider::torch && runtime_.torch) return runtime_.torch_title();
     if (library.provider == Provider::tvm_ffi && runtime_.tvm_ffi)
@@ -95,6 +106,7 @@ class Resolver {
     const auto exports = [&](const auto& other) { return other.exports(name); };
     if (std::ranges::any_of(loaded_,
                             [&](const ExportedNames* library) { return library->has(name); }) ||
+        is_in_twin_torch(name) ||
         std::ranges::any_of(inside_, [&](const Binary* other) { return exports(*other); }) ||
         std::ranges::any_of(artifact_.neighbours, exports)) {
       return std::nullopt;

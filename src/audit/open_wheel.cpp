@@ -14,6 +14,7 @@
 #include "base/machine.hpp"
 #include "base/process.hpp"
 #include "base/zip_reader.hpp"
+#include "formats/document.hpp"
 #include "pypack/unstated.hpp"
 #include "pypack/wheel_layout.hpp"
 
@@ -178,6 +179,19 @@ CoreMetadata read_metadata(const ZipReader& zip) {
   }
 }
 
+// Nothing standard says which C++ ABI a wheel has, but kernmill's own record does.
+std::string recorded_flavor(const ZipReader& zip) {
+  const ZipMember* member = find_info(zip.members(), "kernmill.json");
+  try {
+    if (member == nullptr) return {};
+    return parse_json(zip.read_small(*member, kMaxMetadataSize), member->name)
+        .find("variant")
+        .string_or("");
+  } catch (const InputError&) {
+    return {};  // it then claims nothing
+  }
+}
+
 // Where an installer puts a file of `name-1.0.data/platlib`, which search paths start from.
 void move_to_installed_places(std::vector<Binary>& binaries) {
   for (Binary& binary : binaries) {
@@ -206,6 +220,7 @@ Artifact open_wheel(const fs::path& path, const fs::path& scratch) {
   check_wheel(path, zip, digests, artifact.findings);
   if (const auto name = WheelName::parse(path.filename().native()))
     artifact.claims = wheel_claims(*name, read_metadata(zip));
+  read_flavor_abi(recorded_flavor(zip), artifact.claims);
   return artifact;
 }
 

@@ -143,6 +143,24 @@ std::string_view overload_prefix(std::string_view name) {
   return name.substr(0, has("EIB", name.substr(at, 1)) ? at : at + 2);
 }
 
+std::string_view start_before_cxx11(std::string_view name) {
+  const size_t at = std::min(name.find("St7__cxx11"), name.find("B5cxx11"));
+  if (at == std::string_view::npos) return {};
+  return name.substr(0, name.substr(0, at).ends_with('N') ? at - 1 : at);
+}
+
+// Mangled names refer back to their own parts by number, so they are compared as C++ spells them.
+bool has_cxx98_twin(const std::string& name, Strings older) {
+  older.insert(older.begin(), name);
+  Strings spelled = demangle_aside(older);
+  for (std::string& text : spelled) {
+    for (const char* mark : {" ", "[abi:cxx11]", "__cxx11::"}) text = replace_all(text, mark, "");
+    text = replace_all(text, "basic_string<char,std::char_traits<char>,std::allocator<char>>",
+                       "string");
+  }
+  return !spelled.empty() && std::ranges::count(spelled, spelled[0]) > 1;
+}
+
 Strings spell(const Strings& names) {
   static std::atomic<bool> gave_up;
   const bool mangled =

@@ -29,4 +29,10 @@ std::string_view overload_prefix(std::string_view name);
 // The names as C++ spells them, cut to a readable length. They may come from a hostile file.
 Strings spell(const Strings& names);
 
+// The start that a name of the cxx11 ABI shares with its twin of the older one; empty if it has
+// nothing of that ABI.
+std::string_view start_before_cxx11(std::string_view name);
+// Whether one of `older` is what `name` would be in the older ABI.
+bool has_cxx98_twin(const std::string& name, Strings older);
+
 }  // namespace km

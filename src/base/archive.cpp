@@ -51,6 +51,7 @@ void unpack(const fs::path& archive, const fs::path& dir,
   archive_read_support_format_zip_seekable(reader.get());
   archive_read_support_format_tar(reader.get());
   archive_read_support_filter_gzip(reader.get());
+  archive_read_support_filter_xz(reader.get());
   check(archive_read_open_filename(reader.get(), archive.c_str(), 1 << 16));
   std::string buffer(1 << 18, '\0');
   archive_entry* entry = nullptr;

@@ -15,6 +15,8 @@ void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles) {
       .option("--python-tags", matrix.python_tags,
               "One wheel for all the Pythons that it serves (default), or one for each")
       .choices({"widest", "each"});
+  command.list("--cxx-abi", matrix.cxx_abis,
+               "cxx11, cxx98 or both, up to Torch 2.6 (default: that of PyTorch's wheel)");
   command.list("--archs", matrix.archs, "GPU archs, like 8.0,9.0a,12.0+PTX or Hopper");
   command.list("--variant", matrix.variants, "Only these variants");
   command.list("--targets", matrix.targets, "Only these targets of pyproject.toml");

@@ -247,7 +247,7 @@ std::optional<Claims> variant_claims(std::string_view name) {
 std::optional<Variant> parse_variant(std::string_view name) {
   const auto claims = variant_claims(name);
   if (!claims || claims->os != "linux" || claims->sdk || claims->python->free_threaded() ||
-      claims->string_abi == StringAbi::cxx98 || !is_one_of(claims->backend, {"cpu", "cuda"})) {
+      !is_one_of(claims->backend, {"cpu", "cuda"})) {
     return std::nullopt;
   }
   Variant variant{.framework = claims->tvm_ffi      ? Framework::tvm_ffi
@@ -258,7 +258,8 @@ std::optional<Variant> parse_variant(std::string_view name) {
                                  : claims->torch[0],
                   .backend = claims->backend,
                   .cuda = claims->cuda,
-                  .cpu = claims->cpu};
+                  .cpu = claims->cpu,
+                  .cxx98 = claims->string_abi == StringAbi::cxx98};
   if (!has(name, "-cpython-") && variant.name() != name) return std::nullopt;
   return variant;
 }
@@ -275,7 +276,13 @@ Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata) {
   return claims;
 }
 
+void read_flavor_abi(const std::string& flavor, Claims& claims) {
+  if (has(flavor, "-cxx11-")) claims.string_abi = StringAbi::cxx11;
+  if (has(flavor, "-cxx98-")) claims.string_abi = StringAbi::cxx98;
+}
+
 void read_wheel_folder(const std::string& name, Claims& claims) {
+  if (claims.string_abi == StringAbi::unknown) read_flavor_abi(name, claims);
   for (const std::string& word : split(name, "-")) {
     if (!claims.backend.empty()) return;
     if (word.starts_with("cu")) claims.cuda = parse_cuda_version(word);

@@ -58,6 +58,8 @@ std::optional<Claims> variant_claims(std::string_view name);
 // dotted twins, like "torch-2.13-cuda-13.0-cpython-3.9-abi3-x86_64-linux".
 std::optional<Variant> parse_variant(std::string_view name);
 Claims wheel_claims(const WheelName& name, const CoreMetadata& metadata);
+// Of a name like "torch26-cxx98-cu124".
+void read_flavor_abi(const std::string& flavor, Claims& claims);
 // Wheels of equal name lie in folders like "torch211-cu130" or "cpu", which name the backend.
 void read_wheel_folder(const std::string& name, Claims& claims);
 

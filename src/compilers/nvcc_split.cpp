@@ -75,7 +75,8 @@ class Splitter {
   std::string& sole_input() {
     std::string* found = nullptr;
     for (std::string& arg : step_.argv) {
-      if (!made_.contains(arg)) continue;
+      // In CUDA 11, cudafe++ comes after the cicc that writes the stub which it names.
+      if (!made_.contains(arg) || &arg == value_of(step_.argv, "--stub_file_name")) continue;
       if (found != nullptr) throw Error(fmt::format("its {} has several inputs", step_.kind));
       found = &arg;
     }

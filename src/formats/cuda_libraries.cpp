@@ -35,9 +35,9 @@ std::optional<int> soname_number(const std::string& file) {
 }  // namespace
 
 std::string CudaLibrary::soname(int cuda_major) const {
-  const std::string own = has_major                      ? std::to_string(cuda_major)
-                          : numbers.contains(cuda_major) ? numbers.at(cuda_major)
-                                                         : number;
+  const std::string own = numbers.contains(cuda_major) ? numbers.at(cuda_major)
+                          : has_major                  ? std::to_string(cuda_major)
+                                                       : number;
   return own.empty() ? "" : fmt::format("lib{}.so.{}", name, own);
 }
 
@@ -52,7 +52,7 @@ std::vector<int> CudaLibrary::majors_with(const std::string& file) const {
   std::vector<int> majors;
   if (found && has_major) majors.push_back(*found);
   for (const auto& [major, own] : numbers) {
-    if (found == std::stoi(own)) majors.push_back(major);
+    if (found == std::stoi(own)) append_new(majors, {major});
   }
   return majors;
 }

@@ -17,16 +17,22 @@ const Strings& known_cpus() {
   return names;
 }
 
+const Strings& known_cxx_abis() {
+  static const Strings names{cxx_abi_name(false), cxx_abi_name(true)};
+  return names;
+}
+
 std::string Variant::compute_name() const {
   return cuda ? "cu" + cuda->compact() : backend + (compute ? compute->compact() : "");
 }
 
 std::string Variant::name() const {
   if (framework == Framework::noarch) return "torch-" + backend;
-  const std::string head =
-      framework == Framework::torch ? "torch" + version.compact() + (os == "linux" ? "-cxx11" : "")
-      : framework == Framework::tvm_ffi ? "tvm-ffi" + version.compact()
-                                        : "torch-stable-abi" + version.compact();
+  const std::string abi = os == "linux" ? fmt::format("-{}", cxx_abi_name(cxx98)) : "";
+  const std::string head = framework == Framework::torch ? "torch" + version.compact() + abi
+                           : framework == Framework::tvm_ffi
+                               ? "tvm-ffi" + version.compact()
+                               : "torch-stable-abi" + version.compact();
   return fmt::format("{}-{}-{}-{}", head, compute_name(), cpu, os);
 }
 

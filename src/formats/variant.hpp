@@ -10,6 +10,9 @@ enum class Framework { torch, torch_stable, tvm_ffi, noarch };
 std::string framework_name(Framework framework);
 const Strings& known_backends();
 const Strings& known_cpus();
+// libstdc++'s two ABIs, as variants' names spell them.
+inline const char* cxx_abi_name(bool cxx98) { return cxx98 ? "cxx98" : "cxx11"; }
+const Strings& known_cxx_abis();
 
 // What a folder of the Hub layout is built for.
 struct Variant {
@@ -21,6 +24,7 @@ struct Variant {
   // These two differ only for what an export has built.
   std::string os = "linux";
   std::optional<Version> compute;  // of ROCm or DPC++
+  bool cxx98 = false;              // for a Torch with the older C++ ABI
 
   // "cu130", "rocm71" or "cpu".
   std::string compute_name() const;

@@ -125,11 +125,11 @@ class ListsWriter {
   }
 
   void add_cutlass(const std::string& name) {
-    const CutlassRelease& release = table_.cutlass.at(name);
+    const CutlassRelease release = table_.cutlass_release(name);
     CmakeCommand command("kernmill_dependency", name);
     command.raw("VARIABLE", "CUTLASS_SRC_DIR")
         .one("PROOF", "include/cutlass/cutlass.h")
-        .one("CUTLASS", release.version.series().str())
+        .one("CUTLASS", release.series())
         .list("INCLUDE", {"include", "tools/util/include"});
     if (release.wheel.empty()) {
       command.one("URL", release.archive);
@@ -138,7 +138,7 @@ class ListsWriter {
           .one("FOLDER", "cutlass_library/source");
     }
     const Lock lock = read_lock(project_.root / "kernmill.lock");
-    const auto pin = lock.find("cutlass-" + release.version.str());
+    const auto pin = lock.find(release.name());
     if (pin != lock.end() && pin->second.packages.size() == 1)
       command.one("SHA256", pin->second.packages[0].sha256);
     add(command);

@@ -70,7 +70,7 @@ void add_runtime(const Goal& goal, LinkLibraries& libraries) {
     return;
   }
   const int major = binary.needs.cuda->major();
-  libraries.stubbed.push_back({fmt::format("libcudart.so.{}", major), cuda.cudart,
+  libraries.stubbed.push_back({cuda_library("cudart")->soname(major), cuda.cudart,
                                cuda_library_folder("cudart", major),
                                !binary.spec->defaults.links_toolkit && !asked});
 }

@@ -14,7 +14,8 @@ Strings cell_arguments(const CellOptions& options) {
       {"python", matrix.python},     {"python-tags", {matrix.python_tags}},
       {"archs", matrix.archs},       {"variant", matrix.variants},
       {"targets", matrix.targets},   {"toolchain", {matrix.toolchain}},
-      {"verify", {build.verify}},    {"no-shortcuts", build.no_shortcuts}};
+      {"verify", {build.verify}},    {"no-shortcuts", build.no_shortcuts},
+      {"cxx-abi", matrix.cxx_abis}};
   for (const auto& [name, values] : lists) {
     for (const std::string& value : values) {
       if (!value.empty()) args.push_back(fmt::format("--{}={}", name, value));

@@ -12,11 +12,13 @@ struct MatrixOptions {
   Strings backends;
   Strings cpus;
   Strings python;
+  Strings cxx_abis;
   Strings archs;
   Strings variants;
   Strings targets;
   std::string python_tags;
   bool ambient_archs = true;  // TORCH_CUDA_ARCH_LIST stands in for `archs`
+  bool debug = false;
   bool strict = false;
   bool local = false;
   std::string toolchain = "pinned";
@@ -47,6 +49,7 @@ struct BuildOptions {
   bool plain = false;
   Strings no_shortcuts;
   bool explain = false;
+  bool verbose = false;
   std::string verify;  // "all", "lead" or empty
   bool editable = false;
   bool print_paths = true;  // off where `out` is not their last place

@@ -72,7 +72,8 @@ Axes parse_axes(const MatrixOptions& options) {
           choices(options.cpus, "--cpu", known_cpus()),
           parse_arch_list(split_values(options.archs), "--archs cannot be \"{}\"",
                           "write it like `--archs 8.0,9.0a`"),
-          parse_each(options.python, "--python", "3.11,3.14t", PythonVersion::parse)};
+          parse_each(options.python, "--python", "3.11,3.14t", PythonVersion::parse),
+          choices(options.cxx_abis, "--cxx-abi", known_cxx_abis())};
 }
 
 Archs archs_from_environment() {
@@ -102,8 +103,9 @@ void print(std::string_view text) {
 }
 
 bool selects_cells(const MatrixOptions& matrix) {
-  for (const Strings* axis : {&matrix.torch, &matrix.cuda, &matrix.backends, &matrix.cpus,
-                              &matrix.python, &matrix.archs, &matrix.variants, &matrix.targets}) {
+  for (const Strings* axis :
+       {&matrix.torch, &matrix.cuda, &matrix.backends, &matrix.cpus, &matrix.python,
+        &matrix.cxx_abis, &matrix.archs, &matrix.variants, &matrix.targets}) {
     if (!split_values(*axis).empty()) return true;
   }
   return matrix.local || matrix.toolchain == "host";

@@ -13,7 +13,8 @@ namespace {
 
 // Python code alone serves every backend, unless the user names one.
 WheelFlavor flavor_of(const Cell& cell, const Selection& selection) {
-  if (cell.compiled()) return {cell.variant.backend, cell.needs.cuda, cell.needs.torch};
+  if (cell.compiled())
+    return {cell.variant.backend, cell.needs.cuda, cell.needs.torch, cell.variant.cxx98};
   if (cell.python_only()) return {.backend = cell.variant.backend, .python_only = true};
   return {selection.axes.backends.size() == 1 ? selection.axes.backends[0] : ""};
 }
@@ -77,11 +78,11 @@ bool needs_folders(const PlannedProject& planned, const Distribution& distributi
   append(cells, planned.matrix.cells);
   const Value& axes = planned.project.matrix_origin;
   const auto several = [&](const char* axis) { return axes.find(axis).items().size() > 1; };
-  if (!planned.selection.host &&
-      (several("torch") || several("cuda") || planned.project.matrix.backends.size() > 1)) {
+  if (!planned.selection.host && (several("torch") || several("cuda") || several("cxx-abi") ||
+                                  planned.project.matrix.backends.size() > 1)) {
     Selection whole = planned.selection;
     whole.axes.torch = whole.axes.cuda = {};
-    whole.axes.backends = whole.variants = {};
+    whole.axes.backends = whole.axes.cxx_abis = whole.variants = {};
     append(cells, plan_matrix(planned.project, planned.table, whole).cells);
   }
   std::map<std::string, std::string> flavors;

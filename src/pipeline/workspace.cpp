@@ -185,6 +185,7 @@ Strings left_out_of(const PlannedProject& planned, const Cell& cell) {
   whole.axes.cuda = {*cell.needs.cuda};
   whole.axes.backends = {"cuda"};
   whole.axes.cpus = {cell.needs.cpu};
+  whole.axes.cxx_abis = {cxx_abi_name(cell.variant.cxx98)};
   if (cell.needs.torch) whole.axes.torch = {*cell.needs.torch};
   Matrix matrix;
   try {

@@ -9,8 +9,10 @@ namespace {
 
 std::string toolkit_hint(const Table& table, const Arch& arch, const char* choose,
                          const char* drop) {
-  const auto able = std::ranges::find_if(
-      table.cuda, [&](const auto& entry) { return entry.second.supports(arch); });
+  const auto has_it = [&](const auto& entry) { return entry.second.supports(arch); };
+  // Rather one of those that are still in use.
+  auto able = std::find_if(table.cuda.lower_bound(table.tvm_ffi_cuda[0]), table.cuda.end(), has_it);
+  if (able == table.cuda.end()) able = std::ranges::find_if(table.cuda, has_it);
   return able == table.cuda.end()
              ? fmt::format("no toolkit in the version table has it; {}", drop)
              : fmt::format("CUDA {} has it: {}, or {}", able->first.str(), choose, drop);

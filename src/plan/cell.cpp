@@ -17,7 +17,11 @@ Archs Cell::archs() const {
 std::string Cell::flavor() const {
   const std::string backend = variant.compute_name();
   if (variant.framework != Framework::torch) return backend;
-  return fmt::format("torch{}-{}", variant.version.compact(), backend);
+  // Later ones have one ABI.
+  const bool names_abi =
+      variant.cxx98 || (variant.version < Version(2, 7) && variant.os == "linux");
+  return fmt::format("torch{}-{}{}", variant.version.compact(),
+                     names_abi ? fmt::format("{}-", cxx_abi_name(variant.cxx98)) : "", backend);
 }
 
 std::string Cell::name() const {

@@ -70,7 +70,7 @@ struct Cell {
   // Where its units' paths start.
   const fs::path& source_root() const { return view.empty() ? project->root : view; }
   Archs archs() const;
-  // What sets its wheel apart, besides the tags: "torch211-cu128", "cu130" or "cpu".
+  // What sets its wheel apart, besides the tags: "torch211-cu128", "torch26-cxx98-cpu" or "cu130".
   std::string flavor() const;
   // For a build.toml, the Hub's name of the variant. Otherwise like "cu130-x86_64-py312".
   std::string name() const;

@@ -39,12 +39,25 @@ std::vector<std::pair<std::string, const Sdk*>> sdks(const Goal& goal) {
   return all;
 }
 
+Strings abi_defines(const Goal& goal) {
+  const Needs& needs = goal.binary.needs;
+  Strings flags;
+  if (needs.cxx98) flags.emplace_back("-D_GLIBCXX_USE_CXX11_ABI=0");
+  // pybind11 shares Torch's classes only with modules that name the GCC which built Torch.
+  // A host's Torch with the newer ABI is mostly one that the host's GCC built.
+  if (needs.torch && *needs.torch < Version(2, 8) && goal.binary.spec->full_python() &&
+      (needs.cxx98 || goal.toolchain.pinned()))
+    flags.push_back(fmt::format("-DPYBIND11_BUILD_ABI=\"_cxxabi{}\"", needs.cxx98 ? 1011 : 1016));
+  return flags;
+}
+
 Strings unit_defines(const Goal& goal, const Unit& unit) {
   const BinarySpec& spec = *goal.binary.spec;
   Strings flags = spec.defines_for(goal.binary.needs.cuda ? "cuda" : "cpu", goal.id);
   if (is_free_threaded(goal.binary.needs.python))
     std::erase_if(flags, [](const auto& flag) { return flag.starts_with("-DPy_LIMITED_API"); });
   if (unit.language == Language::cuda) append(flags, spec.defaults.device_defines);
+  append(flags, abi_defines(goal));
   return flags;
 }
 

@@ -50,6 +50,8 @@ Selection select_local(const Project& project, const Table& table, Selection sel
   }
   selection.local = true;
   if (active.torch && project.framework == Framework::torch) axes.torch = {*active.torch};
+  if (active.torch && axes.cxx_abis.empty())
+    axes.cxx_abis = {cxx_abi_name(active.torch_abi == StringAbi::cxx98)};
   if (axes.archs.empty()) axes.archs = gpus;
   axes.cpus = {host_cpu()};
   if (axes.python.empty() && active.python) axes.python = {*active.python};

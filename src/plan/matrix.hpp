@@ -41,6 +41,7 @@ struct LeftOut {
 struct Matrix {
   std::vector<Cell> cells;
   std::vector<LeftOut> left_out;
+  Strings excluded;  // by the project, so strict mode does not mind them
 };
 
 // Throws InputError if an arch that was asked for would get no code in any cell.

@@ -13,6 +13,7 @@ struct WheelFlavor {
   std::string backend;  // "cpu", "cuda", ...; empty for a wheel that serves them all
   std::optional<Version> cuda;
   std::optional<Version> torch;  // the release that is built against, such as 2.11.0
+  bool cxx98 = false;
   bool python_only = false;      // though the project has targets
 
   // "cu128", or the backend.

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "formats/variant.hpp"
+#include "project/exclusion.hpp"
 #include "project/generators.hpp"
 #include "project/settings.hpp"
 #include "project/targets.hpp"
@@ -30,6 +31,7 @@ struct Axes {
   Strings cpus;
   Archs archs;
   std::vector<PythonVersion> python;
+  Strings cxx_abis;
 };
 
 struct Project {
@@ -65,6 +67,7 @@ struct Project {
   WheelSettings wheel;
 
   Axes matrix;
+  std::vector<Exclusion> exclude;
   std::optional<Version> tvm_ffi;
   Value lock_setting;        // `matrix.from-lock`, if it is set
   Value matrix_origin;       // for messages

@@ -212,7 +212,8 @@ std::string wheel_version(const Distribution& distribution, const Release& relea
   if (const auto& torch = flavor.torch) {
     values.insert({{"torch", torch->str()},
                    {"torch-series", torch->series().str()},
-                   {"torch-digits", replace_all(torch->str(), ".", "")}});
+                   {"torch-digits", replace_all(torch->str(), ".", "")},
+                   {"cxx11abi", flavor.cxx98 ? "false" : "true"}});
   }
   const std::string text = fill_template(setting, values);
   const auto label = normalise_local_version(text.substr(text.starts_with('+') ? 1 : 0));

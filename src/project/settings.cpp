@@ -50,17 +50,21 @@ void check_extra_targets(const Project& project) {
 }
 
 void read_matrix(const Value& matrix, Project& project) {
-  matrix.allow_only(
-      {"torch", "cuda", "backends", "cpu", "archs", "python", "tvm-ffi", "from-lock"});
+  matrix.allow_only({"torch", "cuda", "backends", "cpu", "archs", "python", "cxx-abi", "exclude",
+                     "tvm-ffi", "from-lock"});
   project.matrix_origin = matrix;
   project.matrix = {.torch = matrix.find("torch").versions(),
                     .cuda = matrix.find("cuda").versions(),
                     .backends = matrix.find("backends").choices(project.backends),
                     .cpus = matrix.find("cpu").choices(known_cpus()),
-                    .archs = matrix.find("archs").archs()};
+                    .archs = matrix.find("archs").archs(),
+                    .cxx_abis = matrix.find("cxx-abi").choices(known_cxx_abis())};
   for (const Value& item : matrix.find("python").items()) {
     append_new(project.matrix.python, {python_version(item)});
   }
+  if (!project.matrix.cxx_abis.empty() && project.framework != Framework::torch)
+    matrix.find("cxx-abi").fail("is Torch's, but nothing here is built on Torch", "remove it");
+  project.exclude = parse_exclusions(matrix.find("exclude"), project.matrix);
   project.tvm_ffi = matrix.find("tvm-ffi").optional_version();
   for (const Value& axis : matrix.entries()) {
     if (axis.type() == Value::Type::list && axis.items().empty())

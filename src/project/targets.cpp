@@ -5,6 +5,7 @@
 #include "base/glob.hpp"
 #include "compilers/flags.hpp"
 #include "formats/cuda_libraries.hpp"
+#include "formats/cutlass.hpp"
 #include "project/layers.hpp"
 #include "project/misspellings.hpp"
 #include "project/project.hpp"
@@ -29,8 +30,8 @@ Strings plus(Strings keys, const Strings& more) {
 
 // The keys of a group's `when` tables. Each list below adds to an earlier one.
 Strings compile_keys() {
-  return {"sources", "archs",   "min-cuda",  "include",
-          "defines", "c-flags", "cxx-flags", "nvcc-flags"};
+  return {"sources", "archs",     "min-cuda",   "include", "defines",
+          "c-flags", "cxx-flags", "nvcc-flags", "cutlass"};
 }
 
 Strings group_keys() { return plus(compile_keys(), {"macro", "when"}); }
@@ -294,6 +295,7 @@ class TargetReader {
     if (const int major = group.min_cuda ? group.min_cuda->major() : 0; major >= 100)
       oldest.fail("is not a version of CUDA",
                   fmt::format("did you mean `{}.{}`?", major / 10, major % 10));
+    if (const Value cutlass = layers.one("cutlass")) group.depends = {cutlass_dependency(cutlass)};
     if (const Value archs = filled(layers.one("archs"))) group.archs = merge_archs(archs.archs());
   }
 

@@ -32,6 +32,7 @@ bool is_selected(const Built& built, const TestSelection& selection) {
   };
   return (selection.variants.empty() || std::ranges::any_of(selection.variants, named)) &&
          within(axes.backends, built.claims.backend) && within(axes.cpus, built.claims.cpu) &&
+         within(axes.cxx_abis, cxx_abi_name(built.claims.string_abi == StringAbi::cxx98)) &&
          (axes.cuda.empty() || !built.claims.cuda || std::ranges::any_of(axes.cuda, same_cuda)) &&
          (reason_in(built.claims, {.gpus = axes.archs}, {Part::gpu}).empty());
 }

@@ -141,6 +141,7 @@ HostFacts probe_host(bool with_nvcc) {
     host.site_packages = facts.find("site-packages").string();
     host.python_path = facts.find("path").strings();
     host.backend = facts.find("torch-backend").string_or("");
+    if (facts.find("torch-abi")) host.torch_abi = StringAbi::cxx98;
     host.torch_snapshot = facts.find("torch-snapshot").string_or("");
   }
   if (with_nvcc) host.nvcc = nvcc_version();

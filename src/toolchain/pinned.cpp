@@ -12,6 +12,7 @@
 #include "base/machine.hpp"
 #include "base/user_files.hpp"
 #include "toolchain/clients.hpp"
+#include "toolchain/mixed.hpp"
 #include "toolchain/recipes.hpp"
 
 namespace km {
@@ -93,6 +94,10 @@ Error with_other_way(const Error& error, const std::string& way) {
   return Error(error.what(), error.hint().empty() ? way : error.hint() + "; or " + way);
 }
 
+std::string commit_of(const fs::path& checkout) {
+  return output_of({"git", "--git-dir", checkout / ".git", "rev-parse", "HEAD"}).value_or("");
+}
+
 // The checkout that CUTLASS_SRC_DIR names, which must be of the release `wanted`.
 std::optional<Sdk> local_cutlass(const CutlassRelease& wanted) {
   const fs::path dir = get_env("CUTLASS_SRC_DIR");
@@ -103,38 +108,17 @@ std::optional<Sdk> local_cutlass(const CutlassRelease& wanted) {
         "point it at the top of a CUTLASS checkout, or unset it");
   }
   const std::string found = cutlass_version_in(dir);
-  // `depends` names no patch release.
-  if (const auto version = Version::parse(found);
-      !version || version->series() != wanted.version.series()) {
+  // A build.toml names no patch release, and version.h has lagged behind some.
+  const auto version = Version::parse(found);
+  const std::string held = wanted.series() ? found : commit_of(dir);
+  if (wanted.series() ? !version || version->series() != wanted.series()
+                      : held != wanted.revision) {
     throw InputError(
         fmt::format("the project asks for CUTLASS {}, but CUTLASS_SRC_DIR holds CUTLASS {}",
-                    wanted.version.str(), found.empty() ? "of an unknown version" : found),
-        "unset it, point it at that version, or name its version in `depends`");
+                    wanted.revision, held.empty() ? "of an unknown version" : held),
+        "unset it, point it at that version, or name its version in the manifest");
   }
   return cutlass_sdk({"cutlass-" + found, fs::canonical(dir)}, found);
-}
-
-// Those that hold a replaced tool, and those that nvcc leaves again by `..` or by a link.
-bool must_be_own_folder(const fs::path& inner) {
-  return is_one_of(inner.native(), {"bin", "nvvm", "targets"}) || inner.parent_path() == "targets";
-}
-
-// The links are relative to where the folder will be, so that KERNMILL_HOME can be moved.
-void link_entries(const fs::path& inner, const Tree& base, const Tree& newer, const Tree& mixed,
-                  const fs::path& work) {
-  make_dirs(work / inner);
-  for (const auto& entry : fs::directory_iterator(base.dir / inner)) {
-    const fs::path name = inner / entry.path().filename();
-    if (entry.is_symlink()) {
-      fs::copy_symlink(entry.path(), work / name);
-    } else if (must_be_own_folder(name)) {
-      link_entries(name, base, newer, mixed, work);
-    } else {
-      const bool replaced = is_one_of(name.native(), {"bin/ptxas", "bin/nvlink", "nvvm/bin"});
-      const fs::path target = (replaced ? newer : base).dir / name;
-      fs::create_symlink(target.lexically_relative(mixed.dir / inner), work / name);
-    }
-  }
 }
 
 }  // namespace
@@ -160,8 +144,9 @@ Tree PinnedToolchains::ensure(const Recipe& recipe) {
   return trees_[recipe.name] = installed.tree;
 }
 
-Compiler PinnedToolchains::gcc(const std::string& cpu) {
-  const std::string version = table_.gcc_for(cpu).str();
+Compiler PinnedToolchains::gcc(const Needs& needs) {
+  const std::string& cpu = needs.cpu;
+  const std::string version = table_.gcc_for(cpu, needs.cuda).str();
   const std::string target = conda_subdir(cpu);
   const std::string triple = cpu + "-conda-linux-gnu";
   const Tree tree = ensure(
@@ -187,8 +172,11 @@ Compiler PinnedToolchains::gcc(const std::string& cpu) {
 
 Toolkit PinnedToolchains::cuda(const Version& version, const std::string& cpu) {
   const CudaSeries& series = table_.cuda_series(version);
-  Recipe recipe = toolkit_recipe("cuda", version,
-                                 series.packages.empty() ? table_.cuda_packages : series.packages);
+  Recipe recipe =
+      !series.archives.empty()
+          ? archived_toolkit_recipe(version, table_.cuda_archives, series.archives)
+          : toolkit_recipe("cuda", version,
+                           series.packages.empty() ? table_.cuda_packages : series.packages);
   recipe.wanted = [&](const auto& name) { return !contains(table_.unused_packages, name); };
   const Tree tree = ensure(recipe);
   const std::string target = cuda_target_name();
@@ -206,13 +194,26 @@ Toolkit PinnedToolchains::cuda(const Version& version, const std::string& cpu) {
   return toolkit;
 }
 
+Sdk PinnedToolchains::torch(const Needs& needs) {
+  const Version& version = *needs.torch;
+  Tree tree = ensure(torch_recipe(version, needs.cpu));
+  // A Torch that is newer than the table has no entry yet.
+  if (const auto series = table_.torch.find(version.series());
+      needs.cuda && series != table_.torch.end()) {
+    const Strings& with_cuda = series->second.cuda_cpus;
+    if (!with_cuda.empty() && !contains(with_cuda, needs.cpu))
+      tree = torch_with_cuda(tree, ensure(torch_recipe(version, with_cuda[0])));
+  }
+  return torch_sdk(tree, version);
+}
+
 Sdk PinnedToolchains::cutlass(const std::string& name) {
-  const CutlassRelease& release = table_.cutlass.at(name);
+  const CutlassRelease release = table_.cutlass_release(name);
   const bool wheel = !release.wheel.empty();
   const bool local = !get_env("CUTLASS_SRC_DIR").empty();
-  const std::string version = release.version.str();
+  const std::string& version = release.revision;
   const Recipe recipe{
-      .name = "cutlass-" + version,
+      .name = release.name(),
       .source = wheel ? "pypi" : "archive",
       .specs =
           wheel ? Strings{"nvidia-cutlass==" + release.wheel} : Strings{release.archive, version},
@@ -270,7 +271,7 @@ Sdk PinnedToolchains::stable_abi_shim(bool local_first) {
 
 Sdk PinnedToolchains::dependency(const std::string& name, bool local_first) {
   if (name == kStableAbiShim) return stable_abi_shim(local_first);
-  const auto local = local_first ? local_cutlass(table_.cutlass.at(name)) : std::nullopt;
+  const auto local = local_first ? local_cutlass(table_.cutlass_release(name)) : std::nullopt;
   return local ? *local : cutlass(name);
 }
 
@@ -292,7 +293,7 @@ Sdk PinnedToolchains::headers(const std::string& requirement, const Strings& fol
 }
 
 Toolchain PinnedToolchains::provide(const Needs& needs) {
-  Toolchain toolchain{.env = base_environment("/usr/bin:/bin"), .gcc = gcc(needs.cpu)};
+  Toolchain toolchain{.env = base_environment("/usr/bin:/bin"), .gcc = gcc(needs)};
   if (needs.cuda) toolchain.cuda = cuda(*needs.cuda, needs.cpu);
   if (needs.ptxas) {
     Toolkit& toolkit = *toolchain.cuda;
@@ -300,8 +301,7 @@ Toolchain PinnedToolchains::provide(const Needs& needs) {
     toolkit.id = toolkit.tree.seal;
   }
   if (needs.torch) {
-    const Recipe recipe = torch_recipe(*needs.torch, needs.cpu);
-    toolchain.framework = torch_sdk(ensure(recipe), *needs.torch);
+    toolchain.framework = torch(needs);
   } else if (needs.tvm_ffi) {
     const Recipe recipe = tvm_ffi_recipe(*needs.tvm_ffi, needs.cpu);
     toolchain.framework = tvm_ffi_sdk(ensure(recipe), *needs.tvm_ffi);
@@ -328,21 +328,6 @@ bool PinnedToolchains::save(bool prune) const {
   const FolderLock guard(fs::weakly_canonical(lock_path_).parent_path());
   save_file(lock_path_, format_lock(merged(read_lock(lock_path_))));
   return true;
-}
-
-Tree mixed_toolkit(const Tree& base, const Tree& newer) {
-  const fs::path parent = fs::path(base.dir).parent_path() / ".mixed";
-  const std::string seal = sha256_parts({base.seal, newer.seal});
-  Tree mixed{fmt::format("{}+ptxas-of-{}", base.name, newer.name), parent / seal.substr(0, 12),
-             seal};
-  if (is_dir(mixed.dir)) return mixed;
-  const ScratchDir scratch(parent);
-  link_entries("", base, newer, mixed, scratch.path() / "new");
-  // Another process may have made the same meanwhile.
-  std::error_code ignored;
-  fs::rename(scratch.path() / "new", mixed.dir, ignored);
-  if (!is_dir(mixed.dir)) throw_errno("make", mixed.dir);
-  return mixed;
 }
 
 }  // namespace km

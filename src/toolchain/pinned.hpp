@@ -28,7 +28,8 @@ class PinnedToolchains {
   // From the registry or the lock, else from CUTLASS_SRC_DIR, else from the upstream archive.
   Sdk cutlass(const std::string& name);
   Sdk stable_abi_shim(bool local_first);
-  Compiler gcc(const std::string& cpu);
+  Compiler gcc(const Needs& needs);
+  Sdk torch(const Needs& needs);
   Toolkit cuda(const Version& version, const std::string& cpu);
 
   Store& store_;
@@ -39,9 +40,5 @@ class PinnedToolchains {
   Lock used_;
   std::map<std::string, Tree> trees_;
 };
-
-// The toolkit `base` with the ptxas, nvlink and cicc of `newer`, both pinned. nvcc finds its tools
-// from its own path, so this is a folder of links beside the two, made once.
-Tree mixed_toolkit(const Tree& base, const Tree& newer);
 
 }  // namespace km

@@ -60,6 +60,19 @@ Recipe framework_recipe(const std::string& package, const Version& version, cons
           .finish = keep_only_lists};
 }
 
+// Of the libraries, a build reads only the runtime and the stubs. Links are not unpacked, so a
+// library takes the name of its link.
+std::string place_in_toolkit(std::string_view member) {
+  const std::string path(member.substr(member.find('/') + 1));
+  const std::string unversioned = has(path, ".so.") ? path.substr(0, path.find(".so.") + 3) : path;
+  if (starts_with_any(path, {"bin/", "nvvm/bin/", "nvvm/libdevice/", "nvvm/lib64/"}))
+    return unversioned;
+  const bool read =
+      starts_with_any(path, {"include/", "lib/stubs/", "lib/libcudart", "lib/libcudadevrt",
+                             "lib/libculibos", "lib/libnvptxcompiler"});
+  return read ? fmt::format("targets/{}/{}", cuda_target_name(), unversioned) : "";
+}
+
 }  // namespace
 
 Recipe torch_recipe(const Version& version, const std::string& cpu) {
@@ -79,6 +92,22 @@ Recipe toolkit_recipe(const std::string& name, const Version& version, const Str
                                std::to_string(version.major())));
   }
   recipe.specs.push_back("cuda-version=" + version.str());
+  return recipe;
+}
+
+Recipe archived_toolkit_recipe(const Version& version, const std::string& address,
+                               const Strings& archives) {
+  Recipe recipe{.name = fmt::format("cuda-{}-{}", version.str(), conda_subdir()),
+                .source = "archive",
+                .place = place_in_toolkit};
+  for (const std::string& archive : archives) {
+    const Strings parts = split(archive, "=");
+    append(recipe.specs,
+           {fmt::format("{0}/{1}/{2}/{1}-{2}-{3}-archive.tar.xz", address, parts[0],
+                        host_cpu() == "x86_64" ? "linux-x86_64" : "linux-sbsa", parts[1]),
+            parts[1]});
+    recipe.parts.push_back(parts[0]);
+  }
   return recipe;
 }
 

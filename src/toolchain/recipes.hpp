@@ -12,6 +12,9 @@ Recipe tvm_ffi_recipe(const Version& version, const std::string& cpu);
 
 // Of `packages` as the version table lists them. It lacks `wanted`.
 Recipe toolkit_recipe(const std::string& name, const Version& version, const Strings& packages);
+// Of the archives that NVIDIA publishes under `address`, laid out as the packages are.
+Recipe archived_toolkit_recipe(const Version& version, const std::string& address,
+                               const Strings& archives);
 // The runtime and the link stubs of a CUDA toolkit's libraries, without its compiler: all that an
 // audit needs of it.
 Recipe cuda_exports_recipe(const Version& version);

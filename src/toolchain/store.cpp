@@ -63,9 +63,8 @@ std::vector<Package> install_conda(const Recipe& recipe, const Pin* pin, const C
   return installed;
 }
 
-Package install_file(const Recipe& recipe, const Pin* pin, const fs::path& work,
+Package install_file(const Recipe& recipe, const Package* pinned, const fs::path& work,
                      const fs::path& dir) {
-  const Package* pinned = pin != nullptr ? pin->packages.data() : nullptr;
   fs::path file = work / "archive";
   Package package{recipe.name, recipe.specs.back(), "source"};
   if (recipe.source == "pypi") {
@@ -85,6 +84,26 @@ Package install_file(const Recipe& recipe, const Pin* pin, const fs::path& work,
   fs::remove(file);
   if (!is_dir(dir)) throw Error(fmt::format("the download of {} holds no headers", recipe.name));
   return package;
+}
+
+std::vector<Package> install_files(const Recipe& recipe, const Pin* pin, const fs::path& work,
+                                   const fs::path& dir) {
+  const size_t count = std::max<size_t>(recipe.parts.size(), 1);
+  if (pin != nullptr && pin->packages.size() != count) {
+    throw InputError(
+        fmt::format("kernmill.lock has other parts of {} than the version table", recipe.name),
+        "run `kernmill lock --update`");
+  }
+  std::vector<Package> packages;
+  for (size_t i = 0; i < count; ++i) {
+    Recipe part = recipe;
+    if (!recipe.parts.empty()) {
+      part.name = recipe.parts[i];
+      part.specs = {recipe.specs[2 * i], recipe.specs[2 * i + 1]};
+    }
+    packages.push_back(install_file(part, pin != nullptr ? &pin->packages[i] : nullptr, work, dir));
+  }
+  return packages;
 }
 
 std::optional<Installed> read_pin(const fs::path& file) {
@@ -159,7 +178,7 @@ Installed Store::install(const Recipe& recipe, const Pin* pin) {
   const Pin made{recipe.source,
                  recipe.source == "conda"
                      ? install_conda(recipe, pin, CondaClient(work(), home_, recipe.name), dir)
-                     : std::vector{install_file(recipe, pin, work(), dir)}};
+                     : install_files(recipe, pin, work(), dir)};
   if (recipe.finish) recipe.finish(dir);
   write_file(dir / kPinFile, format_lock({{recipe.name, made}}));
   Installed installed = locate(recipe.name, made);

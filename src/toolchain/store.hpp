@@ -13,8 +13,9 @@ namespace km {
 struct Recipe {
   std::string name;    // in the lock file
   std::string source;  // as in Pin
-  // conda: specs. pypi: one requirement. archive: a URL and a version.
+  // conda: specs. pypi: one requirement. archive: a URL and a version for each part.
   Strings specs;
+  Strings parts;  // archive: their names, if there are several
   // conda: specs like "name=13" that are solved apart from `specs`, and give only that package.
   Strings apart;
   std::string cpu;  // of a wheel

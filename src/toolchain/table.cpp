@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
+#include "formats/cutlass.hpp"
 #include "formats/variant.hpp"
 
 namespace km {
@@ -38,12 +39,15 @@ const Series& find_series(const std::map<Version, Series>& known, const Version&
 }
 
 TorchSeries read_torch(const Value& entry) {
-  entry.allow_only({"release", "standard", "cuda", "cuda-cpus", "python"});
+  entry.allow_only(
+      {"release", "standard", "cuda", "cuda-cpus", "python", "cxx98-cpus", "cxx11-cuda"});
   const Value cpus = entry.find("cuda-cpus");
   TorchSeries series{.release = entry.find("release").optional_version().value_or(
                          *Version::parse(entry.key() + ".0")),
                      .cuda = entry.require("cuda", "[\"13.0\"]").versions(),
-                     .cuda_cpus = cpus ? cpus.choices(known_cpus()) : known_cpus()};
+                     .cuda_cpus = cpus ? cpus.choices(known_cpus()) : known_cpus(),
+                     .cxx98_cpus = entry.find("cxx98-cpus").choices(known_cpus()),
+                     .cxx11_cuda = entry.find("cxx11-cuda").optional_version()};
   if (const Value standard = entry.find("standard"))
     series.standard = static_cast<int>(standard.integer());
   for (const Value& item : entry.find("python").items()) {
@@ -57,22 +61,36 @@ TorchSeries read_torch(const Value& entry) {
 }
 
 CudaSeries read_cuda(const Value& entry) {
-  entry.allow_only({"max-gcc", "archs", "other-archs", "packages"});
+  entry.allow_only({"max-gcc", "archs", "other-archs", "packages", "gcc", "archives"});
+  for (const Value& item : entry.find("archives").items()) {
+    if (split(item.string(), "=").size() != 2)
+      item.fail("does not name an archive", R"(write it like "cuda_nvcc=11.8.89")");
+  }
   return {.max_gcc = static_cast<int>(entry.require("max-gcc", "15").integer()),
           .archs = merge_archs(entry.require("archs", R"(["8.0", "9.0+PTX"])").archs()),
           .other_archs = entry.find("other-archs").archs(),
           .packages = entry.find("packages").strings(),
-          .families = series_of(entry) >= Version(12, 9)};
+          .families = series_of(entry) >= Version(12, 9),
+          .gcc = entry.find("gcc").optional_version(),
+          .archives = entry.find("archives").strings()};
 }
 
 CutlassRelease read_cutlass(const Value& entry) {
   entry.allow_only({"version", "wheel", "archive"});
-  if (!entry.find("wheel")) entry.require("archive", "\"https://...\"");
-  return {entry.require("version", "\"4.0.0\"").version(), entry.find("wheel").string_or(""),
+  return {entry.require("version", "\"4.0.0\"").version().str(), entry.find("wheel").string_or(""),
           entry.find("archive").string_or("")};
 }
 
 }  // namespace
+
+bool TorchSeries::has_cxx98(const std::string& cpu, const std::optional<Version>& toolkit) const {
+  return contains(cxx98_cpus, cpu) && (!cxx11_cuda || toolkit < cxx11_cuda);
+}
+
+std::optional<Version> CutlassRelease::series() const {
+  const auto version = Version::parse(revision);
+  return version ? std::optional(version->series()) : std::nullopt;
+}
 
 Archs CudaSeries::gpus() const {
   Archs all = archs;
@@ -103,7 +121,7 @@ void Table::merge(const Value& document) {
   document.allow_only({"version", "defaults", "torch", "cuda", "cutlass"});
   const Value defaults = document.find("defaults");
   defaults.allow_only({"torch", "gcc", "cross-gcc", "tvm-ffi", "tvm-ffi-cuda", "python",
-                       "cuda-packages", "unused-packages"});
+                       "cuda-packages", "unused-packages", "cuda-archives", "cutlass-archives"});
   if (const Value v = defaults.find("torch")) default_torch = v.versions();
   if (const Value v = defaults.find("gcc")) gcc = v.version();
   if (const Value v = defaults.find("cross-gcc")) cross_gcc = v.version();
@@ -115,6 +133,8 @@ void Table::merge(const Value& document) {
   if (const Value v = defaults.find("python")) python = v.version();
   if (const Value v = defaults.find("cuda-packages")) cuda_packages = v.strings();
   if (const Value v = defaults.find("unused-packages")) unused_packages = v.strings();
+  if (const Value v = defaults.find("cuda-archives")) cuda_archives = v.string();
+  if (const Value v = defaults.find("cutlass-archives")) cutlass_archives = v.string();
   for (const Value& entry : document.find("torch").entries()) {
     const Version series = series_of(entry);
     torch[series] = read_torch(entry);
@@ -141,8 +161,23 @@ Version Table::torch_release(const Version& version) const {
   return version.size() > 2 ? version : series.release;
 }
 
-const Version& Table::gcc_for(const std::string& cpu) const {
-  return cpu == host_cpu() ? gcc : cross_gcc;
+const Version& Table::gcc_for(const std::string& cpu, const std::optional<Version>& toolkit) const {
+  if (cpu != host_cpu()) return cross_gcc;
+  return toolkit && cuda_series(*toolkit).gcc ? *cuda_series(*toolkit).gcc : gcc;
+}
+
+CutlassRelease Table::cutlass_release(const std::string& name) const {
+  CutlassRelease release =
+      cutlass.contains(name) ? cutlass.at(name) : CutlassRelease{cutlass_revision(name)};
+  // One version has one source, as it has one pin.
+  for (const auto& [other, known] : cutlass) {
+    if (!cutlass.contains(name) && known.revision == release.revision) release = known;
+  }
+  if (release.wheel.empty() && release.archive.empty()) {
+    release.archive = fmt::format("{}/{}{}.tar.gz", cutlass_archives,
+                                  release.series() ? "refs/tags/v" : "", release.revision);
+  }
+  return release;
 }
 
 Table builtin_table() {

@@ -19,6 +19,7 @@ struct Needs {
   // "name==version" of a Python package, and include folders in it.
   std::vector<std::pair<std::string, Strings>> headers;
   std::optional<Version> ptxas;  // a newer toolkit, whose ptxas, nvlink and cicc serve `cuda`
+  bool cxx98 = false;            // libstdc++'s older ABI
   bool operator==(const Needs&) const = default;
 };
 

@@ -28,7 +28,7 @@ def test_no_command_is_bad_usage(kernmill):
         (["build", "--frobnicate"], ["--frobnicate", "kernmill build --help"]),
         (["plan", "--torch", "latest"], ["--torch", "latest"]),
         (["plan", "--torch", "1.13"], ["1.13", "2.8", "2.15"]),
-        (["plan", "--cuda", "11.8"], ["11.8", "12.6", "13.2"]),
+        (["plan", "--cuda", "11.7"], ["11.7", "11.8", "13.2"]),
         (["plan", "--backends", "cdua"], ["cdua", "cuda"]),
         (["plan", "--cpu", "riscv64"], ["riscv64", "aarch64"]),
         (["plan", "--archs", "h100"], ["h100", "9.0a"]),

@@ -19,7 +19,7 @@ NvccSplit split_text(const std::string& text) {
 }
 
 TEST(NvccPlan, EveryToolkitSplitsIntoTheSameSteps) {
-  for (const char* version : {"12.6", "12.8", "12.9", "13.0", "13.1", "13.2"}) {
+  for (const char* version : {"11.8", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2"}) {
     const NvccSplit split = split_text(recorded(version));
     ASSERT_EQ(split.obstacle, "") << version;
     Strings steps;
