@@ -22,6 +22,7 @@ Choice = tuple[list[str], str]  # the flags that leave one wheel, and words for 
 
 _CELL_KEYS = ("torch", "cuda", "backend", "cxx-abi")
 _FLAG_KEYS = ("archs", "targets", "toolchain", "jobs")
+_SWITCH_KEYS = ("debug", "verbose")
 _NAME_IT = (
     "name the cell, as in `-C torch=2.11.0+cu130` (pip, uv and build take that flag) or "
     "KERNMILL_TORCH=2.11.0+cu130; or install Torch first, and turn build isolation off"
@@ -39,7 +40,7 @@ class Torch:
 
 def read_settings(config: ConfigSettings) -> dict[str, str]:
     """From the frontend's settings, else from the environment."""
-    keys = (*_CELL_KEYS, *_FLAG_KEYS)
+    keys = (*_CELL_KEYS, *_FLAG_KEYS, *_SWITCH_KEYS)
     settings = {
         key: os.environ.get(f"KERNMILL_{key.upper().replace('-', '_')}", "") for key in keys
     }
@@ -87,6 +88,12 @@ def _flags(cell: Mapping[str, str | None]) -> list[str]:
     return [f"--{names.get(key, key)}={value}" for key, value in cell.items() if value]
 
 
+def _is_on(key: str, value: str) -> bool:
+    if value.lower() not in ("1", "true", "0", "false"):
+        raise Stop(f'`{key}` cannot be "{value}"', f"write `-C {key}=true` or `-C {key}=false`")
+    return value.lower() in ("1", "true")
+
+
 def _describe(wheel: Wheel) -> str:
     where = f"CUDA {wheel['cuda']}" if wheel["cuda"] else wheel["backend"] or "any backend"
     if not wheel["cpu"]:
@@ -116,6 +123,7 @@ class Chooser:
         self.named = {key: settings[key] for key in _CELL_KEYS if key in settings}
         self.host = settings.get("toolchain") == "host"
         self.common = _flags({key: settings.get(key) for key in _FLAG_KEYS})
+        self.common += [f"--{key}" for key in _SWITCH_KEYS if _is_on(key, settings.get(key, "0"))]
         threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
         python = f"{sysconfig.get_python_version()}{threading}"
         self.common += [f"--python={python}", f"--cpu={platform.machine()}"]

@@ -37,6 +37,12 @@ void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles) {
       .hidden(!compiles);
   command.flag("--plain", build.plain, "Run each compiler whole, with no cache or sharing")
       .hidden(!compiles);
+  command
+      .flag("--debug", matrix.debug, "Build for gdb and cuda-gdb: not optimised, with assertions")
+      .hidden(!compiles);
+  command
+      .flag("-v,--verbose", build.verbose, "Show each file's command, and each program that runs")
+      .hidden(!compiles);
 }
 
 void add_build_flags(Subcommand command, BuildOptions& options) {

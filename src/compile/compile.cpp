@@ -2,7 +2,9 @@
 
 #include "base/hash.hpp"
 #include "compile/gcc_steps.hpp"
+#include "compile/kept_files.hpp"
 #include "compile/nvcc_steps.hpp"
+#include "compile/source_names.hpp"
 
 namespace km {
 namespace {
@@ -69,7 +71,9 @@ std::vector<Output> add_compiles(Graph& graph, const std::vector<Compile>& compi
     objects.push_back(compile.command.language == Language::cuda
                           ? add_nvcc_steps(graph, compile, answers[i])
                           : add_gcc_steps(graph, compile));
-    const Step& last = graph.back();
+    Step& last = graph.back();
+    if (last.kind == "nvcc") give_real_paths(last, compile);
+    if (!compile.kept.empty()) keep_files(last, compile.kept);
     if (objects.back().step + 1 != graph.size())
       throw std::logic_error("a unit's last step must make its object");
     if (last.uncached != compile.blank.uncached) {
@@ -83,6 +87,8 @@ std::vector<Output> add_compiles(Graph& graph, const std::vector<Compile>& compi
 std::string reason_to_run_whole(const Step& blank, const Flags& flags) {
   const std::string flag = spelling_of(flags, kUntracked);
   if (!blank.uncached.empty() || flag.empty()) return blank.uncached;
+  if (const std::string keeps = spelling_of(flags, kLeavesFiles); !keeps.empty())
+    return fmt::format("`{}` leaves files that the cache does not hold", keeps);
   return fmt::format("`{}` may read files that are not tracked", flag);
 }
 

@@ -48,6 +48,8 @@ struct Compile {
   std::string framework_seal;  // sets cells apart that cannot share an object
   bool shares_object = true;   // false if no other cell or commit could give the same one
   CompileNotes* notes = nullptr;
+  bool real_paths = false;  // in debug and line information; see source_names.hpp
+  fs::path kept;            // takes the files that flags like --keep leave, if it is set
 
   Step new_step(std::string kind, std::string detail = {}) const;
 };

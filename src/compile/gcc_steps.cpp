@@ -1,6 +1,7 @@
 #include "compile/gcc_steps.hpp"
 
 #include "base/hash.hpp"
+#include "compile/source_names.hpp"
 #include "compilers/tool_output.hpp"
 
 namespace km {
@@ -118,6 +119,7 @@ Output add_witness(Graph& graph, const Compile& compile, const Flags& witnessed)
 
 void run_gcc_tracked(Step& step, const Compile& compile, Strings argv) {
   step.argv = std::move(argv);
+  append(step.argv, debug_path_flags(compile));
   append(step.argv, {"-MD", "-MF", kDepfile, "-MT", "target", "-Wp,-v"});
   step.tool += native_cpu(step.argv);
   step.inputs.insert(step.inputs.begin(), compile.generated.begin(), compile.generated.end());
@@ -141,6 +143,7 @@ Output add_gcc_steps(Graph& graph, const Compile& compile) {
   step.uncached = reason_to_run_whole(compile.blank, command.flags);
   if (!step.uncached.empty()) {
     step.argv = command.with(mode);
+    append(step.argv, debug_path_flags(compile));
     step.inputs = compile.generated;
     return {add_step(graph, std::move(step))};
   }

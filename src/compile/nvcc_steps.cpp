@@ -4,6 +4,7 @@
 #include "base/utf8.hpp"
 #include "compile/cut_steps.hpp"
 #include "compile/gcc_steps.hpp"
+#include "compile/source_names.hpp"
 #include "compilers/nvcc_split.hpp"
 
 namespace km {
@@ -142,6 +143,8 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
                                                 : add_step(graph, std::move(step));
     if (cut && sub.kind == "cicc") id = cut->add_rename(id, &sub == &split.maker(split.stub));
     for (size_t i = 0; i < sub.outputs.size(); ++i) made[sub.outputs[i].first] = {id, i};
+    if (sub.kind == "cicc")
+      made[sub.outputs[0].first] = with_shown_paths(graph, unit->compile, {id, 0});
     // For a PTX-only arch, ptxas runs just to find errors.
     if (sub.outputs.empty()) checks.push_back(id);
   };

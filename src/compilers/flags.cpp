@@ -39,12 +39,17 @@ constexpr Row kTable[] = {
     {"-fprofile -fauto-profile -fbranch-probabilities -fplugin -fmodule -fpch -B -M", Form::family,
      kUntracked},
     {"-wrapper -ccbin --compiler-bindir -ldir --libdevice-directory", Form::separate, kUntracked},
-    {"--coverage -src-in-ptx --source-in-ptx", Form::bare, kUntracked},
+    {"-src-in-ptx --source-in-ptx", Form::bare, kUntracked},
+    {"--keep -keep --coverage -ftest-coverage -fstack-usage -fsave-optimization-record", Form::bare,
+     kUntracked | kLeavesFiles},
+    {"-save-temps --save-temps -fdump- -fcallgraph-info -fopt-info --fdevice-time-trace",
+     Form::family, kUntracked | kLeavesFiles},
+    {"--keep-dir -keep-dir --time -aux-info", Form::separate, kUntracked | kLeavesFiles},
 
     {"-g -g1 -g2 --debug", Form::bare, kShowsCommand | kDebugs},
     {"-g3 -ggdb3", Form::bare, kShowsCommand | kDebugs | kShowsDefines},
     {"-ggdb -gdwarf", Form::family, kShowsCommand | kDebugs},
-    {"-gsplit-dwarf", Form::bare, kShowsCommand | kUntracked},
+    {"-gsplit-dwarf", Form::bare, kShowsCommand | kUntracked | kLeavesFiles},
     {"-g", Form::family, kShowsCommand},
     {"-frecord", Form::family, kShowsCommand | kShowsDefines},
     {"-flto", Form::family, kShowsCommand | kHostLto},
@@ -58,7 +63,10 @@ constexpr Row kTable[] = {
     {"-gencode --generate-code -arch --gpu-architecture -code --gpu-code", Form::separate,
      kNamesArchs},
     {"-t --threads", Form::numbered, kThreads},
-    {"-lineinfo -maxrregcount", Form::family, 0},
+    {"-lineinfo --generate-line-info", Form::bare, kLineInfo},
+    {"-maxrregcount", Form::family, 0},
+    {"-O", Form::family, kOptimises},
+    {"--optimize --opt-level", Form::separate, kOptimises},
 
     {"-l --library", Form::joined, kLibrary},
     {"-L --library-path", Form::joined, kLibraryFolder | kReadsPath},
@@ -172,6 +180,11 @@ std::string spelling_of(const Flags& flags, uint64_t effects) {
     if (flag.has(effects)) return join(written->words, " ");
   }
   return {};
+}
+
+void drop_harmful_flags(Strings& link_flags) {
+  std::erase_if(link_flags, [](auto& flag) { return rule_for(flag).effects & kChangesFloats; });
+  std::ranges::replace(link_flags, std::string("-Ofast"), std::string("-O3"));
 }
 
 std::string relocatable_flag(const Flags& flags) {

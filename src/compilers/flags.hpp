@@ -40,6 +40,9 @@ enum Effect : uint64_t {
   kWritesMap = 1 << 27,
   kBindsSymbols = 1 << 28,   // decides whether others may replace a library's own
   kChangesFloats = 1 << 29,  // in a link, it adds start-up code that does so for the whole process
+  kOptimises = 1 << 30,
+  kLineInfo = uint64_t{1} << 31,     // device code names its sources
+  kLeavesFiles = uint64_t{1} << 32,  // beside the object, for the user
 };
 
 struct FlagRule {
@@ -82,6 +85,8 @@ Strings words_of(const Flags& flags);
 // The first that has any of the effects, as the user wrote it, or empty.
 std::string spelling_of(const Flags& flags, uint64_t effects);
 
+// A library must not change how the whole process computes with floats.
+void drop_harmful_flags(Strings& link_flags);
 // The flag that makes device code relocatable, or empty.
 std::string relocatable_flag(const Flags& flags);
 // A flag that lets the compiler use instructions that not every such CPU has, or empty.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/command_log.hpp"
 #include "base/machine.hpp"
 
 namespace km {
@@ -40,6 +41,7 @@ class LocalRunner : public Runner {
     if (action.huge_pages) use_huge_pages(*command.env);
     std::optional<Tracer> tracer;
     if (action.traced) tracer.emplace(*command.env);
+    log_command("+", action.argv, action.paths);
     const Exit exit = km::run(command);
     look_for_full_disk(dir, exit.ok() ? "" : exit.output);
     if (g_disk_fillings != fillings && !control.stop) {

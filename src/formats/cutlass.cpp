@@ -8,8 +8,7 @@ constexpr std::string_view kCutlassPrefix = "cutlass_";
 }  // namespace
 
 std::string cutlass_dependency(const Value& value) {
-  const bool is_text = value.type() == Value::Type::string;
-  const std::string text = is_text ? lower(value.string()) : "";
+  const std::string text = lower(value.string());
   if (text.size() == 40 && is_hex(text)) return std::string(kCutlassPrefix) + text;
   const auto version = Version::parse(text.substr(text.starts_with('v') ? 1 : 0));
   if (!version || version->size() != 3) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/command_log.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/glob.hpp"
@@ -37,6 +38,7 @@ void run_hook(const Hook& hook, const fs::path& root, const fs::path& stage) {
     argv[0] = root / argv[0];
     check_hook_program(argv[0]);
   }
+  log_command("+", argv);
   const Exit exit = run({.argv = argv, .env = env, .cwd = root});
   if (!trim(exit.output).empty()) console::print(trim(exit.output));
   if (!exit.ok()) {

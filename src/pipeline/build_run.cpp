@@ -6,6 +6,7 @@
 // lost one sends the build round again, which remakes just that.
 #include "pipeline/build_run.hpp"
 
+#include "base/command_log.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/locks.hpp"
@@ -146,6 +147,7 @@ class Build {
     generate_sources(projects_, options_, cache_, run_, progress_);
     goals_ = prepare_goals(projects_, options_.matrix, build, cache_.digests());
     for (const Goal& goal : goals_.all) check_library_names(goal);
+    if (build.verbose) log_unit_commands(goals_.all);
     // First, so that an editor has it while the sources do not compile yet.
     if (options_.matrix.local && build.out.empty() && may_write_databases(projects_))
       write_compile_databases(goals_.all);
@@ -305,6 +307,7 @@ BuildRun::BuildRun(CellOptions options, Product product)
       product_(product),
       machines_(parse_machines(options_, start_)),
       cache_limit_(cache_limit()) {
+  if (options_.build.verbose) show_commands();
   check_timings_usage(options_.matrix, options_.build);
   projects_ = plan_projects(options_.matrix, product);
   claim_report(options_.build, projects_);
@@ -312,6 +315,7 @@ BuildRun::BuildRun(CellOptions options, Product product)
   limits_ = run_options(options_.build);
   require_cells(projects_);
   require_targets(projects_, options_.matrix.strict);
+  tell_of_variables(projects_);
 }
 
 int BuildRun::run(const char* noun, const Deliver& deliver) {

@@ -191,8 +191,11 @@ void Freshness::require_fit_to_publish(const fs::path& artifact) {
     if (description_->digest() != account.lineage.description)
       fault = "has another readme or licence than the sources";
   }
-  if (fault.empty() && !is_one_of(account.lineage.nvcc_variables, {"", nvcc_variables_digest()}))
-    fault = "is built with other NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS than are set now";
+  if (fault.empty() &&
+      !is_one_of(account.lineage.nvcc_variables, {"", user_flags_digest(true, false)}))
+    fault =
+        "is built with --debug, or with other CXXFLAGS, NVCC_APPEND_FLAGS or the like than are set "
+        "now";
   for (const auto& [name, pin] : read_lock(project_.root / "kernmill.lock")) {
     for (const std::string& used : account.toolchains) {
       if (fault.empty() && used.starts_with(name + "@") && !used.ends_with(seal_of(pin)))

@@ -3,6 +3,21 @@
 #include "base/embedded.hpp"
 
 namespace km {
+namespace {
+
+// Empty if no flag asks for one. Each cell, binary and source has its own.
+fs::path kept_folder(const Goal& goal, const Unit& unit) {
+  const Flags flags = with_effect(goal.own_flags(unit), kLeavesFiles);
+  if (flags.empty()) return {};
+  fs::path top = "kernmill-kept";
+  for (const Flag& flag : flags) {
+    if (flag.name.ends_with("keep-dir"))
+      top = replace_all(flag.value, with_root({"{root}/"})[0], "");
+  }
+  return goal.cell.project->root / top / goal.cell.name() / goal.binary.spec->name / unit.path;
+}
+
+}  // namespace
 
 Step new_step(const Goal& goal, std::string kind, std::string unit) {
   return {.kind = std::move(kind),
@@ -33,7 +48,9 @@ Compile compile_of(const Goal& goal, const Unit& unit, const FrameworkForecast& 
                   .toolkit = goal.toolchain.cuda ? goal.toolchain.cuda->id : "",
                   .program = goal.program,
                   .framework_seal = goal.toolchain.framework.tree.seal,
-                  .notes = &notes};
+                  .notes = &notes,
+                  .real_paths = goal.for_here,
+                  .kept = kept_folder(goal, unit)};
   if (unit.language == Language::cuda &&
       (shortcuts.always || includes_framework(goal.cell.source_root(), unit)))
     compile.cuts = {shortcuts.narrowing, shortcuts.slicing};

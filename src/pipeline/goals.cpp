@@ -1,5 +1,6 @@
 #include "pipeline/goals.hpp"
 
+#include "base/command_log.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
@@ -25,11 +26,6 @@ Toolchain toolchain_for(const Needs& needs, const PlannedProject& planned, Pinne
 
 Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptions& options,
                     const BuildOptions& build, FileDigests& digests) {
-  const Strings before = split(get_env("NVCC_PREPEND_FLAGS"), " \t");
-  const Strings after = split(get_env("NVCC_APPEND_FLAGS"), " \t");
-  Strings overrides = before;
-  append(overrides, after);
-
   const Shortcuts shortcuts{.plain = build.plain,
                             .narrowing = !contains(build.no_shortcuts, "narrowing"),
                             .slicing = !contains(build.no_shortcuts, "slicing"),
@@ -44,14 +40,13 @@ Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptio
     const Project& project = planned.project;
     PinnedToolchains pinned(store, planned.table, project.root, options.locked);
     const Identity& identity = goals.identities[&project] =
-        project.hub ? identify(project, overrides, digests) : Identity{};
+        project.hub ? identify(project, planned.flags.words(), digests) : Identity{};
     // A host toolchain takes a moment to identify.
     std::vector<std::pair<Needs, Toolchain>> known;
     for (const Cell& cell : planned.matrix.cells) {
       Goal goal{.cell = cell,
                 .id = project.hub ? identity.extension_id(project, cell.variant.backend) : "",
-                .nvcc_before = before,
-                .nvcc_after = after,
+                .for_here = build.editable || options.local || options.debug,
                 .shortcuts = shortcuts,
                 .program = program,
                 .site_packages = site_packages};
@@ -76,6 +71,17 @@ Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptio
     }
   }
   return goals;
+}
+
+void log_unit_commands(const std::vector<Goal>& goals) {
+  for (const Goal& goal : goals) {
+    const PathMap paths = goal.paths();
+    for (const Unit& unit : goal.binary.units) {
+      const Invocation command = goal.command(unit);
+      log_command(fmt::format("{} {}:", goal.cell.name(), unit.path),
+                  command.with({"-c", command.source}), paths);
+    }
+  }
 }
 
 }  // namespace km

@@ -16,4 +16,7 @@ struct Goals {
 Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptions& options,
                     const BuildOptions& build, FileDigests& digests);
 
+// Each as one command that can be pasted into a shell, whether or not the cache has its result.
+void log_unit_commands(const std::vector<Goal>& goals);
+
 }  // namespace km

@@ -6,15 +6,10 @@
 namespace km {
 
 std::string wide_cpu_flag(const CellBinary& binary, const fs::path& root) {
-  const Strings before = split(get_env("NVCC_PREPEND_FLAGS"), " \t");
-  const Strings after = split(get_env("NVCC_APPEND_FLAGS"), " \t");
   std::string found;
   for (const Unit& unit : binary.units) {
-    Strings flags = unit.flags;
-    if (unit.language == Language::cuda) {
-      flags.insert(flags.begin(), before.begin(), before.end());
-      append(flags, after);
-    }
+    Strings flags = unit.language == Language::cuda ? binary.user.nvcc_before : Strings{};
+    append(flags, binary.flags_of(unit));
     std::string flag =
         wide_cpu_flag(parse_flags(with_response_files(flags, root)), binary.needs.cpu);
     if (found.empty() || is_native_flag(flag)) found = std::move(flag);

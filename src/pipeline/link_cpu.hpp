@@ -5,7 +5,7 @@
 
 namespace km {
 
-// A flag of any of the binary's units, also in response files and nvcc's variables, that not every
+// A flag of any of the binary's units, also in response files and the environment, that not every
 // such CPU can run. One that asks for the build machine's CPU comes first.
 std::string wide_cpu_flag(const CellBinary& binary, const fs::path& root);
 

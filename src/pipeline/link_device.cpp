@@ -76,7 +76,7 @@ std::optional<DeviceLink> add_device_link(Graph& graph, const Goal& goal,
   for (const Input& input : step.inputs) step.argv.push_back(input.name);
 
   NamedInputs named;
-  named.add(with_root(spec->link.flags));
+  named.add(with_root(goal.binary.link_flags()));
   for (const Strings& flags : flag_lists) named.add(with_root(flags));
   append(named.names, libraries.searched);
   for (const fs::path& file : libraries.toolkit_archives)

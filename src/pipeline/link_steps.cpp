@@ -22,7 +22,7 @@ constexpr const char* kHideRuntimes =
 
 // All, or at least that runtime. The linker's own `-static` says neither.
 bool links_statically(const Goal& goal, std::string_view runtime = {}) {
-  return std::ranges::any_of(parse_flags(goal.binary.spec->link.flags), [&](const Flag& flag) {
+  return std::ranges::any_of(parse_flags(goal.binary.link_flags()), [&](const Flag& flag) {
     return flag.has(kLinksStatically) && !flag.forwarded &&
            (!has(flag.name, "-lib") || flag.name == runtime);
   });
@@ -73,11 +73,10 @@ Input add_glue(Graph& graph, const Goal& goal) {
 }
 
 bool wants_debug_information(const Goal& goal, const std::vector<UnitObject>& units) {
-  Strings flags = goal.nvcc_before;
-  append(flags, goal.nvcc_after);
-  for (const auto& [unit, object] : units) append(flags, unit->flags);
-  append(flags, goal.binary.spec->link.flags);
-  return has_effect(flags, kDebugs);
+  return has_effect(goal.binary.link_flags(), kDebugs) ||
+         std::ranges::any_of(units, [&](const UnitObject& object) {
+           return !spelling_of(goal.own_flags(*object.unit), kDebugs).empty();
+         });
 }
 
 // -Xlinker, since a path may hold a comma.
@@ -94,8 +93,7 @@ Strings dynamic_flags(const Goal& goal, const LinkLibraries& libraries) {
 }
 
 void add_own_flags(Step& link, const Goal& goal, const LinkLibraries& libraries) {
-  const BinarySpec* spec = goal.binary.spec;
-  Strings flags = with_root(spec->link.flags);
+  Strings flags = with_root(goal.binary.link_flags());
   // It would find the pinned compiler's, which is too new. Ours follows.
   if (goal.toolchain.pinned() && !has_effect(flags, kTakesArchives)) std::erase(flags, "-lstdc++");
   append(link.argv, flags);
@@ -105,8 +103,8 @@ void add_own_flags(Step& link, const Goal& goal, const LinkLibraries& libraries)
     link.argv.emplace_back("-Wl,-z,undefs");
   for (const std::string& name : libraries.searched) link.argv.push_back("-l" + name);
   // A pinned compiler searches only its own folders.
-  const bool reads_more =
-      !spec->link.flags.empty() || (!libraries.searched.empty() && !goal.toolchain.pinned());
+  const bool reads_more = !goal.binary.link_flags().empty() ||
+                          (!libraries.searched.empty() && !goal.toolchain.pinned());
   if (reads_more && link.uncached.empty()) link.uncached = "its flags may name any file";
 }
 
@@ -149,7 +147,7 @@ Linked add_checked_link(Graph& graph, const Goal& goal, Step link) {
   mapped.argv.emplace_back("-Wl,-Map=link.map,--cref,--no-demangle");
   mapped.outputs.emplace_back("link.map");
   // A link writes one map, so a target that asks for its own is linked twice.
-  const bool twice = has_effect(goal.binary.spec->link.flags, kWritesMap);
+  const bool twice = has_effect(goal.binary.link_flags(), kWritesMap);
   if (twice) mapped.detail = "map";
   const StepId checked = add_step(graph, std::move(mapped));
   return {{twice ? add_step(graph, std::move(link)) : checked, 0},

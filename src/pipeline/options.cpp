@@ -23,6 +23,8 @@ Strings cell_arguments(const CellOptions& options) {
   }
   for (const auto& [flag, set] : {std::pair{"--strict", matrix.strict},
                                   {"--local", matrix.local},
+                                  {"--debug", matrix.debug},
+                                  {"--verbose", build.verbose},
                                   {"--locked", matrix.locked},
                                   {"--offline", matrix.offline},
                                   {"--keep-going", build.keep_going},

@@ -8,8 +8,7 @@ namespace {
 std::string goal_settings(const Goal& goal, Language language) {
   // Taken apart, so that a new member cannot be forgotten here. The cell, the binary, the id and
   // the flags reach a unit's steps through the command; site-packages reaches only the link.
-  const auto& [cell, binary, toolchain, id, nvcc_before, nvcc_after, shortcuts, program,
-               site_packages] = goal;
+  const auto& [cell, binary, toolchain, id, for_here, shortcuts, program, site_packages] = goal;
   const auto& [plain, narrowing, slicing, probing, always] = shortcuts;  // no key holds a probe
   const bool cuda = language == Language::cuda;
   const Strings argv = goal.command({.language = language}).with({});
@@ -17,7 +16,8 @@ std::string goal_settings(const Goal& goal, Language language) {
 
   Strings surroundings;
   for (const auto& [name, value] : step.env) append(surroundings, {name, value});
-  for (const Mount& mount : step.paths.mounts) surroundings.push_back(mount.name);
+  for (const Mount& mount : step.paths.mounts)
+    append(surroundings, {mount.name, for_here ? mount.dir : ""});
   for (const Input& header : generated_headers(goal))
     append(surroundings, {header.name, header.text});
   return sha256_parts({program, step.tool, native_cpu(argv), cuda ? toolchain.cuda->id : "",

@@ -66,7 +66,7 @@ Delivery write_variants(const std::map<const Project*, OutputTarget>& destinatio
     if (is_new) settled->second = built.identity->sources.settled_digest(digests);
     const Lineage lineage{.sources = settled->second,
                           .machine = built.identity->sources.machine_digest(),
-                          .nvcc_variables = cell.needs.cuda ? nvcc_variables_digest() : "",
+                          .nvcc_variables = cell.flags_digest(),
                           .lacks = left_out_of(*planned, cell),
                           .card = card ? sha256(*card) : ""};
     const fs::path staged = folder.stage(cell.name(), hub_files(built, lineage, digests), digests);

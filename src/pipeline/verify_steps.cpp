@@ -37,6 +37,8 @@ Output add_reference(Graph& graph, const Goal& goal, Unit unit, const std::optio
   Compile plain = compile_of(goal, unit, [](const fs::path&, const Unit&) { return false; }, none);
   plain.blank.uncached = kWhy;
   plain.blank.huge_pages = false;
+  plain.real_paths = false;
+  plain.kept.clear();
   if (alone) plain.generated.push_back({.name = kArchList, .text = arch_list_header(archs)});
   const Output object = add_compiles(graph, {plain}, cache, {})[0];
   graph[object.step].kind = "reference";

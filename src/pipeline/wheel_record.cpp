@@ -32,7 +32,7 @@ WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& w
   }
   record.lineage = {.sources = project.sources.settled_digest(digests, made),
                     .machine = project.sources.machine_digest(),
-                    .nvcc_variables = built.cell().needs.cuda ? nvcc_variables_digest() : "",
+                    .nvcc_variables = built.cell().flags_digest(),
                     .description = project.description,
                     .made = made,
                     .lacks = wheel.lacks};

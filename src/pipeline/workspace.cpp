@@ -113,6 +113,10 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product pr
         options.local ? select_local(planned.project, planned.table, selection, active, gpus)
                       : selection);
     planned.matrix = plan_learning_versions(planned, options);
+    planned.flags = read_user_flags(planned.project, options.debug);
+    for (Cell& cell : planned.matrix.cells) {
+      for (CellBinary& binary : cell.binaries) binary.user = planned.flags;
+    }
   }
   return projects;
 }
@@ -135,6 +139,20 @@ void require_cells(const std::list<PlannedProject>& projects) {
     throw InputError("there is nothing to build, for the reasons above",
                      "choose other versions or backends; `kernmill plan` shows the effect");
   }
+}
+
+void tell_of_variables(const std::list<PlannedProject>& projects) {
+  FlagReaders readers{.host = projects.front().selection.host.has_value()};
+  for (const PlannedProject& planned : projects) {
+    for (const Cell& cell : planned.matrix.cells) {
+      for (const CellBinary& binary : cell.binaries) {
+        readers.c |= std::ranges::count(binary.units, Language::c, &Unit::language) > 0;
+        readers.cxx |= std::ranges::count(binary.units, Language::cxx, &Unit::language) > 0;
+        readers.cuda |= std::ranges::count(binary.units, Language::cuda, &Unit::language) > 0;
+      }
+    }
+  }
+  for (const std::string& note : describe_flag_variables(readers)) console::print(note);
 }
 
 void require_targets(const std::list<PlannedProject>& projects, bool strict) {

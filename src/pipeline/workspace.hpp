@@ -14,6 +14,7 @@ struct PlannedProject {
   Table table;
   Selection selection;
   Matrix matrix;
+  UserFlags flags;  // each binary has them too
 };
 
 // A list, since cells point at their project. Downloads only a Torch or CUDA that is newer than
@@ -23,6 +24,9 @@ std::list<PlannedProject> plan_projects(const MatrixOptions& options,
 
 // Says what is left out, and throws if that is everything.
 void require_cells(const std::list<PlannedProject>& projects);
+
+// Says which of the variables that hold flags or name compilers are used.
+void tell_of_variables(const std::list<PlannedProject>& projects);
 
 // Throws for a missing source or a cell that is left with no target, and in strict mode for
 // whatever is left out.

@@ -1,6 +1,52 @@
 #include "plan/cell.hpp"
 
 namespace km {
+namespace {
+
+// A project's flags are those of its releases. Beside -G, ptxas refuses to optimise, and nvcc warns
+// of -lineinfo.
+Strings for_debugging(const Strings& words) {
+  Strings kept;
+  for (const Flag& flag : parse_flags(words)) {
+    if (flag.forwarded || flag.has(kLineInfo) || (flag.name == "-D" && flag.value == "NDEBUG") ||
+        flag.has(kOptimises))
+      continue;
+    if (!flag.has(kForwards) || !has_effect(flag.words, kOptimises)) {
+      append(kept, flag.words);
+      continue;
+    }
+    const Strings rest = for_debugging(split(flag.value, ", "));
+    const bool joined = flag.name.ends_with(',');
+    if (!rest.empty())
+      kept.push_back(fmt::format("{}{}{}", flag.name, joined ? "" : "=", join(rest, ",")));
+  }
+  return kept;
+}
+
+}  // namespace
+
+Strings CellBinary::flags_of(const Unit& unit) const {
+  const bool cuda = unit.language == Language::cuda;
+  Strings flags = user.debug ? for_debugging(unit.flags) : unit.flags;
+  if (user.debug) append(flags, cuda ? Strings{"-g", "-G"} : Strings{"-g"});
+  append(flags, cuda ? user.nvcc : unit.language == Language::c ? user.c : user.cxx);
+  return flags;
+}
+
+Strings CellBinary::link_flags() const {
+  Strings flags = spec->link.flags;
+  if (user.debug)
+    std::erase_if(flags, [](const std::string& flag) {
+      return is_one_of(flag, {"-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug"});
+    });
+  append(flags, user.link);
+  if (spec->kind != BinaryKind::executable) drop_harmful_flags(flags);
+  return flags;
+}
+
+std::string Cell::flags_digest() const {
+  return compiled() ? user_flags_digest(needs.cuda.has_value(), binaries[0].user.debug) : "";
+}
 
 Archs CellBinary::archs() const {
   Archs all;

@@ -2,6 +2,7 @@
 
 #include "compilers/invocation.hpp"
 #include "project/project.hpp"
+#include "project/user_flags.hpp"
 #include "toolchain/toolchain.hpp"
 
 namespace km {
@@ -26,12 +27,16 @@ struct CellBinary {
   Needs needs;
   int standard = 17;
   std::vector<Unit> units;
+  UserFlags user;
   Strings groups;  // of a target: the labels of those that are built
   Strings macros;  // of those, and of the targets that it links to
   bool operator==(const CellBinary&) const = default;
 
   // Of all its units.
   Archs archs() const;
+  // The project's own, and then the user's. nvcc also gets `user.nvcc_before`.
+  Strings flags_of(const Unit& unit) const;
+  Strings link_flags() const;
 };
 
 // A target that a cell does without.
@@ -70,6 +75,8 @@ struct Cell {
   // Where its units' paths start.
   const fs::path& source_root() const { return view.empty() ? project->root : view; }
   Archs archs() const;
+  // See `user_flags_digest`.
+  std::string flags_digest() const;
   // What sets its wheel apart, besides the tags: "torch211-cu128", "torch26-cxx98-cpu" or "cu130".
   std::string flavor() const;
   // For a build.toml, the Hub's name of the variant. Otherwise like "cu130-x86_64-py312".

@@ -90,27 +90,26 @@ Strings host_flags(const Goal& goal, const Unit& unit) {
   Strings flags = preprocessor_flags(goal, unit);
   append(flags, toolkit_include_flags(goal));
   append(flags, gcc_flags(goal));
-  append(flags, {"-O3", "-DNDEBUG"});
+  if (!goal.binary.user.debug) append(flags, {"-O3", "-DNDEBUG"});
   if (unit.language != Language::c)
     flags.push_back(fmt::format("-std={}{}", defaults.dialect, goal.binary.standard));
   append(flags, defaults.host_flags);
-  append(flags, with_root(unit.flags));
+  append(flags, with_root(goal.binary.flags_of(unit)));
   return flags;
 }
 
 Strings nvcc_flags(const Goal& goal, const Unit& unit) {
   const Defaults& defaults = goal.binary.spec->defaults;
-  Strings flags = goal.nvcc_before;
+  const UserFlags& user = goal.binary.user;
+  Strings flags = with_root(user.nvcc_before);
   append(flags, preprocessor_flags(goal, unit));
-  if (!defaults.device_assertions) flags.emplace_back("-DNDEBUG");
+  if (!defaults.device_assertions && !user.debug) flags.emplace_back("-DNDEBUG");
   flags.push_back("-Xcompiler=" + join(gcc_flags(goal), ","));
-  Strings words = with_root(unit.flags);
-  append(words, goal.nvcc_after);
-  Flags own = parse_flags(words);
+  Flags own = parse_flags(with_root(goal.binary.flags_of(unit)));
   // The project's value wins either way, but nvcc warns about each repeat.
   if (words_of(with_effect(own, kNamesStandard)).empty())
     flags.push_back(fmt::format("-std=c++{}", goal.binary.standard));
-  flags.emplace_back("-O3");
+  if (!user.debug) flags.emplace_back("-O3");
   append(flags, defaults.nvcc_flags);
   // Beside -gencode, nvcc takes no -dlto but a kind of code.
   const bool lto = !unit.archs.empty() && !relocatable_flag(goal.own_flags(unit)).empty() &&
@@ -154,11 +153,9 @@ PathMap Goal::paths() const {
 }
 
 Flags Goal::own_flags(const Unit& unit) const {
-  if (unit.language != Language::cuda) return parse_flags(with_root(unit.flags));
-  Strings words = nvcc_before;
-  append(words, with_root(unit.flags));
-  append(words, nvcc_after);
-  return parse_flags(words);
+  Strings words = unit.language == Language::cuda ? binary.user.nvcc_before : Strings{};
+  append(words, binary.flags_of(unit));
+  return parse_flags(with_root(std::move(words)));
 }
 
 Invocation Goal::command(const Unit& unit) const {
@@ -170,7 +167,12 @@ Invocation Goal::command(const Unit& unit) const {
   Strings driver{cuda_path(toolchain.cuda->nvcc), "-forward-unknown-to-host-compiler", "-ccbin",
                  cxx()};
   append(driver, toolchain.cuda->flags);
-  return {unit.language, driver, parse_flags(nvcc_flags(*this, unit)), source};
+  Flags flags = parse_flags(nvcc_flags(*this, unit));
+  // nvcc keeps its files in the step's folder, from where they are copied there.
+  for (Flag& flag : flags) {
+    if (flag.name.ends_with("keep-dir")) flag = parse_flags({"--keep"})[0];
+  }
+  return {unit.language, driver, std::move(flags), source};
 }
 
 Strings toolkit_include_flags(const Goal& goal) {

@@ -21,9 +21,8 @@ struct Goal {
   const Cell& cell;   // of the plan, which outlives it
   CellBinary binary;  // empty if the cell compiles nothing
   Toolchain toolchain;
-  std::string id;       // the extension's
-  Strings nvcc_before;  // NVCC_PREPEND_FLAGS
-  Strings nvcc_after;   // NVCC_APPEND_FLAGS
+  std::string id;         // the extension's
+  bool for_here = false;  // it stays on this machine, and so may name its paths
   Shortcuts shortcuts;
   std::string program;        // identifies kernmill itself, by content
   std::string site_packages;  // to search at load time, for an editable install

@@ -52,12 +52,6 @@ Strings target_defines(const BinarySpec& target, const std::string& backend) {
   return flags;
 }
 
-// A library must not change how the whole process computes with floats.
-void drop_harmful_flags(Strings& link_flags) {
-  std::erase_if(link_flags, [](auto& flag) { return rule_for(flag).effects & kChangesFloats; });
-  std::ranges::replace(link_flags, std::string("-Ofast"), std::string("-O3"));
-}
-
 // Another version of the same code may be loaded for all to see. Its templates and kernels have the
 // same names, and the loader would call those in place of ours.
 std::string binding_flag(const BinarySpec& target, const std::vector<BinarySpec>& all) {

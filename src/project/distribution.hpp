@@ -14,7 +14,7 @@ struct WheelFlavor {
   std::optional<Version> cuda;
   std::optional<Version> torch;  // the release that is built against, such as 2.11.0
   bool cxx98 = false;
-  bool python_only = false;      // though the project has targets
+  bool python_only = false;  // though the project has targets
 
   // "cu128", or the backend.
   std::string backend_tag() const { return cuda ? "cu" + cuda->compact() : backend; }

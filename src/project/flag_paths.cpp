@@ -8,30 +8,6 @@
 namespace km {
 namespace {
 
-// As gcc splits it.
-Strings response_words(std::string_view text) {
-  Strings words;
-  bool within = false;
-  char quote = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (quote == 0 && has(" \t\r\n\f\v", {&c, 1})) {
-      within = false;
-      continue;
-    }
-    if (!std::exchange(within, true)) words.emplace_back();
-    if (c == '\\') {
-      words.back() += text.substr(++i, 1);
-    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      words.back() += c;
-    }
-  }
-  std::erase(words, "");
-  return words;
-}
-
 // Reads response files, and those that they name. One that is missing or names itself is left for
 // the compiler to report.
 struct ResponseReader {
@@ -69,7 +45,7 @@ struct ResponseReader {
     if (!is_file(root / path) || contains(open, path)) return false;
     append_new(files, {path});
     open.push_back(path);
-    append(all, (this->*expand)(response_words(read_text(root / path))));
+    append(all, (this->*expand)(quoted_words(read_text(root / path))));
     open.pop_back();
     return true;
   }
@@ -131,24 +107,55 @@ class FlagRooter {
 
 }  // namespace
 
+Strings quoted_words(std::string_view text, bool* open) {
+  Strings words;
+  bool within = false;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (quote == 0 && has(" \t\r\n\f\v", {&c, 1})) {
+      within = false;
+      continue;
+    }
+    if (!std::exchange(within, true)) words.emplace_back();
+    if (c == '\\') {
+      words.back() += text.substr(++i, 1);
+    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  if (open != nullptr) *open = quote != 0;
+  std::erase(words, "");
+  return words;
+}
+
+Strings rooted_flags(Strings flags, const Project& project, FlagsFor tool,
+                     Strings* response_files) {
+  ResponseReader reader{project.root};
+  if (tool != FlagsFor::nvcc) flags = reader.replace(flags);
+  if (response_files != nullptr) append_new(*response_files, reader.files);
+  FlagRooter rooter(project, tool == FlagsFor::linker);
+  for (std::string& flag : flags) flag = rooter.flag(flag);
+  return flags;
+}
+
 Strings with_response_files(const Strings& flags, const fs::path& root) {
   return ResponseReader{root}.follow(flags);
 }
 
 void root_flag_paths(Project& project) {
-  const auto root = [&](Strings& flags, bool links = false) {
-    FlagRooter rooter(project, links);
-    for (std::string& flag : flags) flag = rooter.flag(flag);
-  };
   const auto root_all = [&](BinarySpec& binary) {
-    ResponseReader reader{project.root};
-    binary.link.flags = reader.replace(binary.link.flags);
+    const auto root = [&](Strings& flags, FlagsFor tool) {
+      flags = rooted_flags(std::move(flags), project, tool, &binary.response_files);
+    };
+    root(binary.link.flags, FlagsFor::linker);
     for (SourceGroup& group : binary.groups) {
-      for (Strings* flags : {&group.c_flags, &group.cxx_flags}) *flags = reader.replace(*flags);
-      for (Strings* flags : {&group.c_flags, &group.cxx_flags, &group.nvcc_flags}) root(*flags);
+      root(group.c_flags, FlagsFor::gcc);
+      root(group.cxx_flags, FlagsFor::gcc);
+      root(group.nvcc_flags, FlagsFor::nvcc);
     }
-    root(binary.link.flags, true);
-    binary.response_files = reader.files;
   };
   root_all(project.kernel);
   std::ranges::for_each(project.targets, root_all);

@@ -148,11 +148,6 @@ Sources wheel_sources(const Project& project, const Distribution& distribution,
           digests, machine};
 }
 
-std::string nvcc_variables_digest() {
-  const auto words = [](const char* name) { return join(split(get_env(name), " \t"), " "); };
-  return sha256_parts({words("NVCC_PREPEND_FLAGS"), words("NVCC_APPEND_FLAGS")});
-}
-
 Sources description_sources(const Distribution& distribution, FileDigests& digests) {
   SourceTree tree(distribution.root);
   SourceFiles files;

@@ -44,8 +44,6 @@ class Sources {
 Sources variant_sources(const Project& project, FileDigests& digests, Strings* package = nullptr);
 Sources wheel_sources(const Project& project, const Distribution& distribution,
                       FileDigests& digests);
-// Of NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS, which may hold what no artifact should.
-std::string nvcc_variables_digest();
 // The readme and the licences. They matter to a release, and not to a test.
 Sources description_sources(const Distribution& distribution, FileDigests& digests);
 

@@ -69,6 +69,7 @@ std::vector<PlatformCell> jobs_for(const PlannedProject& planned, const ExportPl
   }
   selection.axes.backends = {metal ? "cpu" : backend};
   selection.axes.cpus = {};
+  selection.axes.cxx_abis = {cxx_abi_name(false)};  // only Linux has two
   project.matrix.cpus = {};
   const bool arm_windows = platform.job == "windows-arm64";
   const Version first = first_cuda(platform);

@@ -58,7 +58,7 @@ void require_same_sources(const std::map<fs::path, Lineage>& lineages) {
     append_new(variables, {lineage.nvcc_variables});
     if (variables.size() > 2) {
       throw Error(display_path(path) +
-                      " is built with other NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS than the rest",
+                      " is built with other CXXFLAGS, NVCC_APPEND_FLAGS or the like than the rest",
                   "build them all with the same");
     }
     if (lineage.sources.empty()) continue;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/command_log.hpp"
 #include "base/console.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
@@ -51,6 +52,7 @@ std::string run_client(Strings argv, Environment env, const fs::path& work,
     next = Clock::now() + interval;
     return true;
   };
+  log_command("+", argv);
   const Exit exit = run({.argv = std::move(argv),
                          .env = env,
                          .on_stderr = [&](std::string_view piece) { errors += piece; },

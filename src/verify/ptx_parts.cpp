@@ -79,7 +79,8 @@ class Ptx {
   explicit Ptx(std::string_view text)
       : text_(without_module_id(text)), tokens_(tokenize(text_)), statements_(statements(tokens_)) {
     for (const Statement statement : statements_) {
-      if (statement.size() > 2 && statement[0] == ".file") files_[statement[1]] = statement[2];
+      if (statement.size() > 2 && statement[0] == ".file")
+        files_[statement[1]] = fs::path(statement[2]).filename();
       if (is_strings(statement)) read_strings(statement);
       if (const auto name = declared_name(statement);
           noun_of(statement) == "variable" && is_numbered_literal(name)) {
@@ -149,7 +150,7 @@ class Ptx {
   std::string text_;
   PtxTokens tokens_;
   std::vector<Statement> statements_;
-  std::map<std::string_view, std::string> files_;     // by number
+  std::map<std::string_view, std::string> files_;     // by number; --plain names other folders
   std::map<std::string_view, std::string> meanings_;  // of numbered names
 };
 

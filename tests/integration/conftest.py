@@ -15,15 +15,23 @@ BINARY = Path(os.environ.get("KERNMILL_BINARY", ROOT / "build/bin/kernmill"))
 
 # What a developer's shell may hold, and that would change a build.
 AMBIENT = (
+    "CFLAGS",
+    "CPPFLAGS",
+    "CUDAFLAGS",
     "CUTLASS_SRC_DIR",
+    "CXXFLAGS",
     "KERNMILL_CACHE_SIZE",
     "KERNMILL_SHARED_CACHE",
     "KERNMILL_SHARED_CACHE_READ_ONLY",
     "KERNMILL_SHARED_CACHE_TOKEN",
     "KERNMILL_TOOLCHAINS",
     "KERNMILL_WAVE_UNITS",
+    "LDFLAGS",
+    "LDLIBS",
     "MAX_JOBS",
+    "NVCCFLAGS",
     "NVCC_APPEND_FLAGS",
+    "NVCC_FLAGS",
     "NVCC_PREPEND_FLAGS",
     "SOURCE_DATE_EPOCH",
     "TORCH_CUDA_ARCH_LIST",

@@ -81,8 +81,10 @@ def device_code(cuobjdump, library):
 
 
 def without_file_stamps(code):
-    """Also sets aside the time and size of each file in a DWARF 2 line table."""
+    """Also sets aside the folder, time and size of each file in a DWARF 2 line table."""
     code = dict(code)
+    for key in [key for key in code if key[1] == "text"]:
+        code[key] = re.sub(rb'(\.file\s+\d+ ")[^"]*/', rb"\1", code[key])
     number = rb"[\x80-\xff]*[\x00-\x7f]"
     entry = re.compile(rb"([^\0]+\0" + number + rb")" + number * 2)
     for image in [image for image, part in code if part == ".debug_line"]:
@@ -91,7 +93,7 @@ def without_file_stamps(code):
         assert (length + 4, version) == (len(data), 2)
         program = 10 + header_length
         files = data.index(b"\0\0", 14 + data[14]) + 2
-        body = (data[10:files], entry.findall(data[files:program]), data[program:])
+        body = (data[10 : 14 + data[14]], entry.findall(data[files:program]), data[program:])
         code[image, ".debug_line"] = (index, header | {"sh_size": None}, body)
         # Relocations count from the section's start, and so move with the table's length.
         for part, layout in ((".rel.debug_line", "<QQ"), (".rela.debug_line", "<QQq")):

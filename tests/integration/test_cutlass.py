@@ -20,6 +20,8 @@ from hub_project import (
     table,
     torch_project,
 )
+from python_project import commit
+from python_project import project as python_project
 
 
 def project_wanting(root, name, number):
@@ -200,3 +202,54 @@ def test_one_variant_cannot_have_two_versions(kernmill, tmp_path):
     ]
     done = kernmill.run("plan", torch_project(tmp_path / "tiny", tables=tables), status=2)
     assert "cutlass_3_6" in done.stderr and "cutlass_3_8" in done.stderr
+
+
+def target_wanting(root, revision, number):
+    source = f"""
+        #include <cutlass/version.h>
+        static_assert(CUTLASS_MAJOR * 100 + CUTLASS_MINOR * 10 + CUTLASS_PATCH == {number});
+    """
+    toml = f"""
+        version = "1.0"
+        [tool.kernmill.targets.a]
+        kind = "library"
+        sources = ["a.cpp"]
+        output = "demo/liba.so"
+        cutlass = "{revision}"
+    """
+    return python_project(root, toml, {"a.cpp": source})
+
+
+def test_a_target_names_a_version_that_has_a_package(warm_kernmill, tmp_path):
+    root = target_wanting(tmp_path / "p", "v3.8.0", 380)
+    warm_kernmill.run("wheel", root)
+    assert pins(root)["cutlass-3.8.0"][0]["version"] == "3.8.0.0"
+
+
+@pytest.mark.parametrize(
+    ("revision", "path"),
+    [("4.2.1", "refs/tags/v4.2.1"), ("v4.2.1", "refs/tags/v4.2.1"), ("ab" * 20, "ab" * 20)],
+)
+def test_any_other_comes_from_its_archive(warm_kernmill, upstream, tmp_path, revision, path):
+    write_files(tmp_path, {"table.toml": f'defaults.cutlass-archives = "{upstream.server.url}"'})
+    checkout(upstream.scratch / "top", "4.2.1")
+    archive = shutil.make_archive(upstream.server.folder / path, "gztar", upstream.scratch, "top")
+    root = target_wanting(tmp_path / "p", revision, 421)
+    shutil.copy(tmp_path / "tiny/kernmill.lock", root)
+    warm_kernmill.run("wheel", root, env=upstream.env)
+    (pin,) = pins(root)["cutlass-" + revision.removeprefix("v")]
+    assert pin["sha256"] == hashlib.sha256(Path(archive).read_bytes()).hexdigest()
+
+
+def test_a_checkout_must_be_at_the_commit(warm_kernmill, tmp_path):
+    env = {"CUTLASS_SRC_DIR": checkout(tmp_path / "mine", "4.2.1")}
+    first, second = commit(tmp_path / "mine"), commit(tmp_path / "mine")
+    said = warm_kernmill.run("wheel", target_wanting(tmp_path / "p", first, 421), env=env, status=2)
+    assert first in said.stderr and second in said.stderr
+    warm_kernmill.run("wheel", target_wanting(tmp_path / "p", second, 421), env=env)
+
+
+@pytest.mark.parametrize("revision", ["main", "4.2", "abc1234", "../4.2.1"])
+def test_what_could_move_is_refused(kernmill, tmp_path, revision):
+    said = kernmill.run("plan", target_wanting(tmp_path / "p", revision, 0), status=2).stderr
+    assert "pyproject.toml:" in said and "does not name one release of CUTLASS" in said

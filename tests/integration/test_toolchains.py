@@ -387,7 +387,6 @@ def test_the_machines_own_tools_change_no_byte(warm_kernmill, kernmill, broken_t
         "NVCC_CCBIN": broken_tools / "g++",
         "CC": broken_tools / "gcc",
         "CXX": broken_tools / "g++",
-        "CXXFLAGS": "-O0",
         "COMPILER_PATH": broken_tools,
         "CPATH": wrong / "include",
         "LD_RUN_PATH": wrong,

@@ -1,0 +1,84 @@
+#include "compile/source_names.hpp"
+
+#include "base/command_log.hpp"
+
+namespace km {
+namespace {
+
+bool names_sources(const Compile& compile, uint64_t effects) {
+  return !spelling_of(compile.command.flags, effects).empty();
+}
+
+// PTX is ASCII, and ptxas reads no escapes.
+bool suits_ptx(std::string_view path) {
+  return std::ranges::all_of(path,
+                             [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
+}
+
+std::string shown_in_ptx(std::string_view name, const PathMap& paths, bool real) {
+  constexpr std::string_view kOwnFolder = "/proc/self/cwd/";
+  if (name.starts_with(kOwnFolder)) name.remove_prefix(kOwnFolder.size());
+  const Mount* mount = paths.mount_of(name);
+  if (std::string path = paths.to_shown(name); real && mount != nullptr && suits_ptx(path))
+    return path;
+  if (mount == paths.mounts.data())
+    name.remove_prefix(name.find(mount->name) + mount->name.size() + 1);
+  return std::string(name);
+}
+
+void rename_files(const fs::path& from, const fs::path& to, const PathMap& paths, bool real) {
+  const MappedFile ptx(from);
+  AtomicFile renamed(to);
+  std::string_view rest = ptx.bytes();
+  for (size_t at = 0; (at = rest.find('"', rest.find("\t.file\t"))) != std::string_view::npos;) {
+    const std::string_view name = rest.substr(at + 1, rest.find('"', at + 1) - at - 1);
+    renamed.write(rest.substr(0, at + 1));
+    renamed.write(shown_in_ptx(name, paths, real));
+    rest.remove_prefix(at + 1 + name.size());
+  }
+  renamed.write(rest);
+  renamed.commit();
+}
+
+}  // namespace
+
+Strings debug_path_flags(const Compile& compile) {
+  if (!names_sources(compile, kDebugs)) return {};
+  const std::vector<Mount>& mounts = compile.blank.paths.mounts;
+  if (!compile.real_paths) return {fmt::format("-fdebug-prefix-map={}/=", mounts.at(0).name)};
+  Strings flags;
+  flags.reserve(mounts.size());
+  for (const Mount& mount : mounts)
+    flags.push_back(fmt::format("-fdebug-prefix-map={}/={}/", mount.name, mount.dir));
+  return flags;
+}
+
+Output with_shown_paths(Graph& graph, const Compile& compile, Output ptx) {
+  if (!names_sources(compile, kLineInfo | kDebugs)) return ptx;
+  Step step = compile.new_step("paths", graph[ptx.step].detail);
+  step.argv = {"paths", compile.program};
+  for (const Mount& mount : step.paths.mounts) {
+    if (compile.real_paths) append(step.argv, {mount.name, mount.dir, mount.origin});
+  }
+  step.trial = graph[ptx.step].trial;
+  step.inputs = {{"named.ptx", ptx}};
+  step.outputs = {"unit.ptx"};
+  step.action = [paths = step.paths, real = compile.real_paths](const fs::path& dir) {
+    rename_files(dir / "named.ptx", dir / "unit.ptx", paths, real);
+    return std::string();
+  };
+  return {add_step(graph, std::move(step))};
+}
+
+void give_real_paths(Step& nvcc, const Compile& compile) {
+  if (!compile.real_paths || !names_sources(compile, kLineInfo | kDebugs)) return;
+  PathMap paths = nvcc.paths;
+  // nvcc pastes paths into shell commands, and its own folder without quotes.
+  std::erase_if(paths.mounts, [&](const Mount& mount) {
+    const bool is_sources = mount.name == nvcc.paths.mounts[0].name;
+    return mount.dir.find_first_of(is_sources ? "$`\"\\\n,'" : "$`\"\\\n,' ") != std::string::npos;
+  });
+  nvcc.argv = with_real_words(std::move(nvcc.argv), paths);
+}
+
+}  // namespace km
