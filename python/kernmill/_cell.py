@@ -103,7 +103,8 @@ def _describe(wheel: Wheel) -> str:
 
 def _depends_on_torch(wheel: Wheel) -> bool:
     """A stable-ABI library takes any recent Torch, but only of its own CUDA."""
-    requires = any(re.match(r"torch\b(?![-.])", text) for text in wheel["requires"])
+    needs = wheel["requires"] + wheel["unstated_requirements"]
+    requires = any(re.match(r"torch\b(?![-.])", text) for text in needs)
     return bool(wheel["torch"] or (requires and wheel["cuda"]))
 
 

@@ -7,6 +7,7 @@
 #include "pipeline/wheel_demands.hpp"
 #include "project/package_files.hpp"
 #include "project/placed_files.hpp"
+#include "pypack/unstated.hpp"
 
 namespace km {
 namespace {
@@ -144,6 +145,12 @@ ProjectWheels plan_wheels(const PlannedProject& planned, const WheelOptions& opt
     WheelPlan wheel{&cell, flavor_of(cell, planned.selection), requirements_of(cell)};
     if (!planned.selection.host) require_nvidia_wheels(wheel, distribution);
     wheel.metadata = wheel_metadata(distribution, release, wheel.flavor, wheel.requirements);
+    for (const std::string& name : own_requirements(project.settings.origin)) {
+      std::erase_if(wheel.requirements, [&](const std::string& text) {
+        if (text.starts_with(name)) wheel.unstated.push_back(text);
+        return text.starts_with(name);
+      });
+    }
     wheel.name = {distribution.name, PyVersion::parse(wheel.metadata.version).value()};
     // First with the widest tags that it may get, to fail before anything is compiled.
     set_python_tags(wheel.name, cell, project.settings.tag_each_python, false);
@@ -186,6 +193,7 @@ Value wheel_json(const WheelPlan& wheel) {
       .set("python", is_for_one_python(wheel.name) ? version_json(cell.python) : Value())
       .set("archs", to_strings(cell.archs()))
       .set("requires", wheel.requirements)
+      .set(kUnstatedKey, wheel.unstated)
       .set("skipped", skipped_json(cell));
 }
 

@@ -27,7 +27,8 @@ struct WheelPlan {
   WheelMetadata metadata;
   WheelName name;
   fs::path folder;
-  Strings lacks;  // as `left_out_of` gives it
+  Strings lacks;     // as `left_out_of` gives it
+  Strings unstated;  // requirements that `own-requirements` keeps out of the metadata
 
   fs::path path() const { return folder / name.str(); }
 };

@@ -19,11 +19,7 @@ WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& w
                                 const BuiltCell& built, const Strings& made, FileDigests& digests) {
   BuildRecord record = cell_record(built.cell());
   record.release = project.release.version;
-  for (const std::string& name : own_requirements(project.settings.origin)) {
-    for (const std::string& text : wheel.requirements) {
-      if (text.starts_with(name)) record.unstated.push_back(text);
-    }
-  }
+  record.unstated = wheel.unstated;
   record.commit = project.release.commit;
   const auto [dirty, is_new] = dirty_.try_emplace(project.distribution.root);
   if (is_new && !record.commit.empty()) {

@@ -91,7 +91,9 @@ def own(tmp_path, requirement):
 
 def test_the_projects_own_torch_requirement_replaces_ours(kernmill, tmp_path):
     root = own(tmp_path, "torch>=2.7")
-    (wheel,) = paths(kernmill.json("wheel", root))
+    report = kernmill.json("wheel", root)
+    (wheel,) = paths(report)
+    assert report["wheels"][0]["requires"] == []
     assert requirements(wheel) == {"torch>=2.7"}
     assert json.loads(read(wheel, "/kernmill.json"))["unstated_requirements"] == ["torch>=2.11"]
     kernmill.run("audit", wheel.rename(tmp_path / wheel.name), "--offline")
