@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "engine/fields.hpp"
+#include "preload/notes.hpp"
 #include "project/source_tree.hpp"
 #include "toolchain/clients.hpp"
 #include "toolchain/store.hpp"
@@ -15,8 +16,8 @@ namespace {
 constexpr const char* kGeneratedOutput = "generated";
 constexpr const char* kCopy = "project";
 
-// Starting a program or loading a library opens no file that a trace could see, and nor does
-// finding that a module is absent. Installing either changes one of these folders.
+// Starting a program or loading a library opens no file that a trace could see, and Python finds
+// a module absent from a listing. Installing either changes one of these folders.
 std::string folders_digest(const Strings& folders) {
   Strings parts;
   for (const std::string& folder : folders) {
@@ -57,8 +58,8 @@ Environment generator_environment() {
   return env;
 }
 
-// The files outside the step's own folder.
-Reads machine_reads(const Trace& trace, const fs::path& dir) {
+// The files outside the step's own folder. `known` are the folders that its key stands for.
+Reads machine_reads(const Trace& trace, const fs::path& dir, const Strings& known) {
   if (trace.read.empty() && trace.missing.empty())
     return {.untracked = "the files that it opens cannot be traced"};
   Reads reads;
@@ -69,11 +70,10 @@ Reads machine_reads(const Trace& trace, const fs::path& dir) {
       if (path.is_relative() || lies_in(path, dir) || lies_in(path, own) ||
           (starts_with_any(name, {"/proc/", "/sys/", "/dev/"}) && !name.starts_with("/dev/shm/")))
         continue;
-      reads.files.push_back(name);
-      // Python opens the bytecode, and only looks at the time of its source.
-      if (const std::string file = path.filename(); path.parent_path().filename() == "__pycache__")
-        reads.files.push_back(path.parent_path().parent_path() /
-                              (file.substr(0, file.find('.')) + ".py"));
+      const bool listed = name.ends_with('/');
+      if (listed && std::ranges::none_of(known, [&](auto& top) { return lies_in(path, top); }))
+        reads.untracked = "it lists the folder " + name;
+      if (!listed && !is_dir(path)) reads.files.push_back(name);
     }
   }
   return reads;
@@ -81,8 +81,10 @@ Reads machine_reads(const Trace& trace, const fs::path& dir) {
 
 class GeneratorRun {
  public:
-  GeneratorRun(const Generator& generator, const Step& step)
-      : generator_(generator), command_{.argv = step.argv, .env = step.env} {
+  GeneratorRun(const Generator& generator, const Step& step, Strings known)
+      : generator_(generator),
+        command_{.argv = step.argv, .env = step.env},
+        known_(std::move(known)) {
     for (const Input& input : step.inputs) inputs_[input.name] = input.text;
   }
 
@@ -91,6 +93,7 @@ class GeneratorRun {
     command.cwd = dir / kCopy;
     lay_out_copy(command.cwd);
     make_dirs((*command.env)["TMPDIR"] = dir / "tmp");
+    (*command.env)[kLooksVariable] = "1";
     const Tracer tracer(*command.env);
     const Exit exit = run(command);
     // The messages should name the user's own files.
@@ -102,7 +105,7 @@ class GeneratorRun {
                       "variables in `env`; name Python packages in `requires` ({})",
                       generator_.origin.where()));
     }
-    reads = machine_reads(tracer.read(), dir);
+    reads = machine_reads(tracer.read(), dir, known_);
     write_fields(dir / kGeneratedOutput, collect(dir));
     return {};
   }
@@ -148,6 +151,7 @@ class GeneratorRun {
 
   const Generator& generator_;
   Command command_;
+  Strings known_;
   std::map<std::string, std::string> inputs_;
 };
 
@@ -166,6 +170,7 @@ GeneratorHost::GeneratorHost(bool provides_all, bool offline)
   }
   append(folders, split(get_env("PATH"), ":"));
   digest_ = sha256_parts({python_, python_version_, folders_digest(folders)});
+  folders_ = std::move(folders);
 }
 
 fs::path GeneratorHost::packages_for(const Generator& generator) const {
@@ -198,6 +203,7 @@ Step GeneratorHost::step(const Generator& generator, const std::vector<Input>& i
     step.argv.push_back(with_cell(word, cell, archs));
   if (is_one_of(step.argv[0], {"python", "python3"}) && !python_.empty()) step.argv[0] = python_;
   for (const auto& [name, value] : generator.env) step.env[name] = with_cell(value, cell, archs);
+  Strings known = folders_;
   Strings tool{digest_, join(generator.outputs, "\n")};
   if (step.argv[0].starts_with('/')) tool.push_back(sha256_file(step.argv[0]));
   if (!generator.packages.empty() && !provides_all_) {
@@ -205,11 +211,12 @@ Step GeneratorHost::step(const Generator& generator, const std::vector<Input>& i
     std::string& search = step.env["PYTHONPATH"];
     search = search.empty() ? dir : fmt::format("{}:{}", dir, search);
     tool.push_back(folders_digest({dir}));
+    known.push_back(dir);
   }
   step.tool = sha256_parts(tool);
   for (const Input& input : inputs)
     step.inputs.push_back({.name = fmt::format("{}/{}", kCopy, input.name), .text = input.text});
-  const auto work = std::make_shared<GeneratorRun>(generator, step);
+  const auto work = std::make_shared<GeneratorRun>(generator, step, known);
   step.action = [work](const fs::path& dir) { return work->run_in(dir); };
   step.inspect = [work](const Step&, const fs::path&, Exit&, const Trace&) { return work->reads; };
   return step;

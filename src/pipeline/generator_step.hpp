@@ -3,7 +3,7 @@
 // It runs in a folder that holds only its inputs, so that an input which the manifest lacks is an
 // error and never a stale result, and so that it may write wherever it likes. What it uses of the
 // machine is in its key (the programs on PATH, Python's packages) or in its footprint (each file
-// that it opens).
+// that it opens or looks for). If it lists any other folder, it runs every time.
 #pragma once
 
 #include "engine/step.hpp"
@@ -31,6 +31,7 @@ class GeneratorHost {
   bool offline_;
   std::string python_;  // empty if there is none
   std::string python_version_;
+  Strings folders_;  // of Python's modules, and of programs
   std::string digest_;
 };
 

@@ -10,6 +10,10 @@ namespace km {
 // Names a file that holds a TraceNotes.
 inline constexpr const char* kTraceVariable = "KERNMILL_TRACE_FILE";
 
+// If it is set, a file that is only looked at counts as read, and so does a folder that is listed,
+// with a final slash. Compilers' searches are known, and need neither.
+inline constexpr const char* kLooksVariable = "KERNMILL_TRACE_LOOKS";
+
 enum class TraceNote : char {
   read = 'r',
   missing = 'm',

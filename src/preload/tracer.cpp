@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -68,9 +69,16 @@ FILE* fopen_noted(const char* path, const char* mode) {
   return file;
 }
 
+bool notes_looks() {
+  static std::atomic<int> wanted = -1;
+  if (wanted < 0) wanted = getenv(km::kLooksVariable) == nullptr ? 0 : 1;
+  return wanted == 1;
+}
+
 // GCC opens a precompiled header only once it has seen that there is one.
 int stat_noted(const char* path, struct stat* info) {
   const int result = fstatat(AT_FDCWD, path, info, 0);
+  if (notes_looks()) note_open(path, false, result == 0);
   const char* suffix = strrchr(path, '.');
   if (suffix == nullptr || strcmp(suffix, ".gch") != 0) return result;
   if (result != 0) note(TraceNote::missing, path);
@@ -103,6 +111,20 @@ int traced_stat(const char* path, struct stat* info) { return stat_noted(path, i
 int traced_xstat(int version, const char* path, struct stat* info) asm("__xstat");
 int traced_xstat(int /*version*/, const char* path, struct stat* info) {
   return stat_noted(path, info);
+}
+
+[[gnu::alias("stat")]] int traced_stat64(const char* path, struct stat* info) asm("stat64");
+[[gnu::alias("__xstat")]] int traced_xstat64(int version, const char* path,
+                                             struct stat* info) asm("__xstat64");
+
+void* traced_opendir(const char* path) asm("opendir");
+void* traced_opendir(const char* path) {
+  if (notes_looks()) {
+    char name[PATH_MAX + 2];
+    snprintf(name, sizeof(name), "%s/", path);
+    note(TraceNote::read, name);
+  }
+  return reinterpret_cast<decltype(&traced_opendir)>(dlsym(RTLD_NEXT, "opendir"))(path);
 }
 
 // GCC calls it for __TIMESTAMP__, however that was spelled.

@@ -130,6 +130,18 @@ def test_what_it_reads_of_the_machine_counts(build, tmp_path):
         assert build(root, env=env) == (expected, 1)
 
 
+@pytest.mark.parametrize(
+    ("look", "runs"), [("os.path.exists({!r} + '/new')", 0), ("len(os.listdir({!r}))", 1)]
+)
+def test_a_file_that_appears_on_the_machine_counts(build, tmp_path, look, runs):
+    (outside := tmp_path / "outside").mkdir()
+    script = SCRIPT.replace('os.environ.get("EXTRA", 0)', look.format(str(outside)))
+    root = demo(tmp_path, files={"csrc/make.py": script})
+    assert [build(root), build(root)] == [(42, 1), (42, runs)]
+    (outside / "new").touch()
+    assert build(root) == (43, 1)
+
+
 def test_its_packages_are_installed_for_it(build, kernmill, tmp_path):
     version = f"1.{tmp_path.stat().st_mtime_ns}"  # the toolchains' folder outlives the test
     stand_in_wheel(tmp_path / "links", "km-seven", version, files={"seven.py": "N = 7"})
