@@ -65,13 +65,13 @@ std::vector<PageLink> links_of(const http::Response& response) {
   return links;
 }
 
-// An installer chooses by platform, so each may have a variant of its own.
+// An installer chooses by platform, so each may have a variant of its own. "" stands for any.
 std::map<std::string, Strings> variants_by_platform(const DistFiles& files) {
   std::map<std::string, DistFiles> wheels;
   for (const DistFile* file : files) {
     if (!file->wheel) continue;
     const Claims claims = wheel_claims(*file->wheel, {});
-    wheels[claims.os.empty() ? "" : claims.cpu + "-" + claims.os].push_back(file);
+    wheels[claims.os == "any" ? "" : claims.cpu + "-" + claims.os].push_back(file);
   }
   std::map<std::string, Strings> variants;
   for (const auto& [platform, own] : wheels) variants[platform] = variants_of(own);
@@ -209,7 +209,6 @@ void PyPI::check() {
                      "name the project's folder, or a folder with the files of one release");
   }
   files_ = choose_files(shipment_, settings_.variants, settings_.sdist, "the variant for PyPI");
-  const auto chosen = variants_by_platform(files_);
   for (const DistFile* file : files_) {
     if (settings_.pypi_rules) check_rules(*file);
     const uint64_t limit =
@@ -220,12 +219,16 @@ void PyPI::check() {
                 "build for fewer archs, or have the limit raised and set `max-size` in "
                 "[tool.kernmill.publish.pypi]");
   }
-  // Also when this run has only one of the variants: the first to arrive would take the names.
+  // A wheel for all platforms competes on each.
+  auto rivals = variants_by_platform(files_);
+  const Strings everywhere = rivals[""];
+  for (auto& [platform, own] : rivals) append_new(own, everywhere);
   const auto mixed =
-      std::ranges::find_if(chosen, [](const auto& platform) { return platform.second.size() > 1; });
-  const Strings variants = mixed == chosen.end() ? variants_of(files_) : mixed->second;
+      std::ranges::find_if(rivals, [](const auto& platform) { return platform.second.size() > 1; });
+  const Strings variants = mixed == rivals.end() ? variants_of(files_) : mixed->second;
+  // Also when this run has only one of the variants: the first to arrive would take the names.
   if (settings_.variants.size() != 1 && ((shipment_.names_collide && settings_.variants.empty()) ||
-                                         (mixed != chosen.end() && settings_.pypi_rules))) {
+                                         (mixed != rivals.end() && settings_.pypi_rules))) {
     throw InputError(
         "PyPI holds one variant of a release, and the matrix has several",
         fmt::format(

@@ -58,6 +58,7 @@ struct WorkflowProject {
   bool has_sdist = false;  // one can be made, and a destination takes it
   bool uses_lfs = false;
   std::map<std::string, Strings> backends;  // by CPU
+  Strings other_backends;                   // with a Python-only wheel, and no job to test it
   Strings cuda_variants;                    // "cu130"
   Strings tags;                             // patterns for those that its versions have
   bool names_tags = false;                  // its manifest spells them
@@ -91,8 +92,9 @@ struct WorkflowOptions {
 // Those that the Release workflow has the permissions for.
 Strings workflow_destinations(const WorkflowProject& project, const WorkflowOptions& options);
 
-// Those whose builds no job tests, although the project has tests. They fail a release.
-Strings systems_without_excuse(const WorkflowProject& project, const WorkflowOptions& options);
+// The systems and backends whose builds no job tests, although the project has tests. They fail a
+// release.
+Strings unexcused_builds(const WorkflowProject& project, const WorkflowOptions& options);
 
 // By file name. Throws InputError for a text that would not stay text in a workflow.
 std::map<std::string, std::string> github_workflows(const WorkflowProject& project,

@@ -63,7 +63,7 @@ std::string test_guards(const Context& context) {
     if (!values.at("VARIABLE").empty() && values.at("LABEL").empty())
       steps.push_back(render("need_runner", values));
   }
-  for (const std::string& system : systems_without_excuse(context.project, context.options))
+  for (const std::string& system : unexcused_builds(context.project, context.options))
     steps.push_back(render("need_excuse", {{"SYSTEM", system}}));
   return join(steps, "");
 }
@@ -72,13 +72,13 @@ std::string test_guards(const Context& context) {
 
 namespace km {
 
-Strings systems_without_excuse(const WorkflowProject& project, const WorkflowOptions& options) {
-  Strings systems;
-  for (const auto& [job, cells] : project.platforms) {
-    const std::string& system = export_platform(job).system;
-    if (project.has_tests && !contains(options.untested, system)) append_new(systems, {system});
-  }
-  return systems;
+Strings unexcused_builds(const WorkflowProject& project, const WorkflowOptions& options) {
+  if (!project.has_tests) return {};
+  Strings names = project.other_backends;
+  for (const auto& [job, cells] : project.platforms)
+    append_new(names, {export_platform(job).system});
+  std::erase_if(names, [&](const std::string& name) { return contains(options.untested, name); });
+  return names;
 }
 
 }  // namespace km

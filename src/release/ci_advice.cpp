@@ -71,7 +71,7 @@ void advise_on_platforms(const Project& project, const WorkflowProject& facts,
 }
 
 void advise_on_tests(const WorkflowProject& facts, const WorkflowOptions& options) {
-  for (const std::string& system : systems_without_excuse(facts, options)) {
+  for (const std::string& system : unexcused_builds(facts, options)) {
     console::print(fmt::format(
         "no job tests the builds for {0}, so releases fail; `--untested {0}` releases them",
         system));

@@ -27,9 +27,16 @@ std::string workflow_name(const std::string& name) {
 void add_linux_cells(const Matrix& matrix, WorkflowProject& facts) {
   for (const Cell& cell : matrix.cells) {
     facts.compiled = facts.compiled || cell.compiled();
-    Strings& backends = facts.backends[cell.variant.cpu.empty() ? "x86_64" : cell.variant.cpu];
+    // Every job that builds wheels makes those with only Python, so they need no job of their own.
+    const std::string& cpu =
+        cell.python_only() ? matrix.cells.front().variant.cpu : cell.variant.cpu;
+    Strings& backends = facts.backends[cpu.empty() ? "x86_64" : cpu];
     const std::string backend = cell.variant.backend.empty() ? "cpu" : cell.variant.backend;
-    if (is_one_of(backend, {"cpu", "cuda"})) append_new(backends, {backend});
+    if (is_one_of(backend, {"cpu", "cuda"})) {
+      append_new(backends, {backend});
+    } else if (cell.python_only()) {
+      facts.other_backends.push_back(backend);
+    }
     if (const auto& cuda = cell.needs.cuda) {
       append_new(facts.cuda_variants, {fmt::format("cu{}{}", cuda->major(), cuda->minor())});
     }

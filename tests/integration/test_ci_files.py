@@ -4,7 +4,7 @@ import shlex
 import shutil
 
 import pytest
-from ci_runs import generate, lint, local_actions, require_ok, use_github
+from ci_runs import add_settings, generate, lint, local_actions, require_ok, use_github
 from conftest import BINARY, ROOT, write_files
 from local_actions import load_workflow, passes
 from many_machines import c_project
@@ -207,6 +207,16 @@ def test_windows_gets_the_cudas_and_pythons_that_it_has(kernmill, tmp_path):
     assert said.endswith("--no-deps torch==2+cpu --extra-index-url x/cpu\n")
 
 
+def test_python_only_wheels_add_no_build_but_need_a_test_or_an_excuse(kernmill, tmp_path):
+    root = c_project(tmp_path / "demo", files={"tests/test_it.py": ""})
+    add_settings(root, '[tool.kernmill]\nmatrix.cpu = ["aarch64"]\nwheel.python-only = ["rocm"]')
+    build, release = generate(kernmill, root)
+    assert load_workflow(build)["jobs"]["build"]["strategy"]["matrix"] == {"cpu": ["aarch64"]}
+    assert "Refuse untested builds for rocm" in release.read_text()
+    generate(kernmill, root, "--untested=rocm")
+    assert "Refuse untested" not in release.read_text()
+
+
 def test_pypi_takes_one_variant_for_each_platform(kernmill, tmp_path):
     dist = tmp_path / "dist"
     tags = {"cu126": "manylinux_2_28_x86_64", "cu128": "win_amd64", "cu134": "win_arm64"}
@@ -218,6 +228,9 @@ def test_pypi_takes_one_variant_for_each_platform(kernmill, tmp_path):
         return Publisher(kernmill.cache).publish(*command, status=status)
 
     assert all(platform in send().stdout for platform in tags.values())
+    rocm = wheel(dist / "rocm")
+    assert "one variant" in send(status=2).stderr
+    rocm.unlink()
     wheel(dist / "cu130", tags="py3-none-win_amd64", note="other")
     assert "one variant" in send(status=2).stderr
     chosen = send("--pypi-variant=cu126,cu130")

@@ -40,6 +40,12 @@ SUBMODULE = f"""
     publish.to = ["github"]
     targets."demo._C".sources = ["csrc/module.cpp"]
 """
+GENERATOR = """
+    import os, sys
+    os.makedirs("csrc", exist_ok=True)
+    with open("csrc/made.c", "w") as out:
+        out.write(f'const char* made(void) {{ return "made for {sys.argv[1]}"; }}')
+"""
 RESOLVE, SDIST = "Resolve the version", "Make the sdist"
 
 
@@ -123,8 +129,10 @@ def test_a_new_tag_of_the_outer_repository_names_its_own_commit(kernmill, tmp_pa
         assert github.repos["acme/demo"].tags == {"v1": git(app, "rev-parse", "HEAD")}
 
 
-def test_a_published_release_sends_four_platforms_to_pypi(kernmill, actions, tmp_path):
-    root = c_project(actions.origin, units=1)
+def test_a_published_release_generates_for_four_platforms_and_goes_to_pypi(
+    kernmill, actions, tmp_path
+):
+    root = c_project(actions.origin, units=1, files={"make.py": GENERATOR})
     manifest = root / "pyproject.toml"
     manifest.write_text(manifest.read_text().replace('version = "1.0"', 'dynamic = ["version"]'))
     add_settings(
@@ -134,6 +142,8 @@ def test_a_published_release_sends_four_platforms_to_pypi(kernmill, actions, tmp
         matrix.cpu = ["x86_64", "aarch64"]
         platforms = ["x86_64-linux", "aarch64-linux", "x86_64-windows", "aarch64-windows"]
         publish.to = ["pypi"]
+        wheel.python-only = true
+        generate.made = { command = ["python3", "make.py", "{arch}"], outputs = ["csrc/made.c"] }
         """,
     )
     commit(root, tag="1.2.0-rc1")
@@ -155,11 +165,11 @@ def test_a_published_release_sends_four_platforms_to_pypi(kernmill, actions, tmp
     require_ok(runs, RESOLVE, "Build", SDIST, *others, "Attest", "Publish")
     files = contents(tmp_path / "pypi")
     platforms = ("manylinux_2_28_aarch64", "manylinux_2_28_x86_64", "win_amd64", "win_arm64")
-    names = [f"demo-1.2.0rc1-py3-none-{platform}.whl" for platform in platforms]
+    names = [f"demo-1.2.0rc1-py3-none-{platform}.whl" for platform in ("any", *platforms)]
     assert sorted(files) == [*names, "demo-1.2.0rc1.tar.gz"]
     assert actions.attested == {n: hashlib.sha256(data).hexdigest() for n, data in files.items()}
     library = zipfile.ZipFile(tmp_path / "pypi" / names[-1]).read("demo/libone.so")
-    assert b"PE\0\0\x64\xaa" in library
+    assert b"PE\0\0\x64\xaa" in library and b"made for aarch64" in library
 
 
 def test_a_folder_of_a_monorepo_releases_each_cuda_to_another_repository(
@@ -174,6 +184,7 @@ def test_a_folder_of_a_monorepo_releases_each_cuda_to_another_repository(
         matrix.cuda = ["12.6", "13.0"]
         publish.github = { repository = "acme/whl", token-env = "BOT_TOKEN" }
         publish.pypi.variant = "cu130"
+        wheel.python-only = ["rocm"]
         [tool.kernmill.targets.one]
         kind = "library"
         cuda = true
@@ -200,8 +211,9 @@ def test_a_folder_of_a_monorepo_releases_each_cuda_to_another_repository(
 
         require_ok(actions.run(release, ref="release/0.1"), RESOLVE, "Build", SDIST, "Publish")
         releases = github.releases("acme/whl")
-        assert sorted(releases) == ["ops-v0.1.3-cu126", "ops-v0.1.3-cu130"]
-        old, new = (releases[tag].files() for tag in sorted(releases))
+        assert sorted(releases) == ["ops-v0.1.3-cu126", "ops-v0.1.3-cu130", "ops-v0.1.3-rocm"]
+        old, new, rocm = (releases[tag].files() for tag in sorted(releases))
+        assert wheels(rocm) == ["demo-0.1.3-py3-none-any.whl"]
         (wheel,) = wheels(old)
         assert old[wheel] != new[wheel] and "demo-0.1.3.tar.gz" in old
         assert contents(tmp_path / "pypi") == {n: new[n] for n in (wheel, "demo-0.1.3.tar.gz")}
