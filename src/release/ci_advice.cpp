@@ -54,8 +54,8 @@ void advise_on_platforms(const Project& project, const WorkflowProject& facts,
       if (!cell.cuda.empty() &&
           !contains(facts.cuda_variants, "cu" + replace_all(cell.cuda, ".", "")) &&
           !facts.cuda_variants.empty()) {
-        append_new(lines, {fmt::format("{} gets CUDA {}, since it has no older one for the project",
-                                       job, cell.cuda)});
+        append_new(lines,
+                   {fmt::format("{} gets CUDA {}, in place of the matrix's", job, cell.cuda)});
       }
     }
   }

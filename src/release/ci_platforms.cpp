@@ -7,11 +7,19 @@ namespace {
 
 // Serves where no target depends on Python's version.
 constexpr const char* kRunnerPython = "3.12";
-const Version kFirstArmPython(3, 11);
+const Version kFirstWindowsCuda(12, 8);
+const Version kFirstArmCuda(13, 4);
 
-// The first CUDA that the platform has.
-Version first_cuda(const ExportPlatform& platform) {
-  return platform.cpu == "aarch64" ? Version(13, 4) : Version(12, 8);
+bool lacks_on_x64(const Cell& cell) {
+  const Needs& needs = cell.needs;
+  // After 2.9.0, Torch has CUDA 12.9 only on Linux.
+  return needs.cuda && (needs.cuda < kFirstWindowsCuda ||
+                        (needs.cuda == Version(12, 9) && needs.torch > Version::parse("2.9.0")));
+}
+
+bool lacks_on_arm64(const Cell& cell) {
+  return (cell.python && cell.python->number < Version(3, 11)) ||
+         (cell.needs.torch && cell.needs.torch < Version(2, 7));
 }
 
 PlatformCell job_of(const Cell& cell, bool arm_windows) {
@@ -36,16 +44,27 @@ PlatformCell job_of(const Cell& cell, bool arm_windows) {
   return job;
 }
 
-// If the matrix has only CUDAs from before `first`, those of the next one that its Torch has.
-std::vector<Cell> cells_from(const Version& first, const Project& project, const Table& table,
-                             Selection selection) {
+// If Windows has none of the matrix's CUDAs, those of the oldest one that it and the Torch have.
+std::vector<Cell> cells_on_x64(const Project& project, const Table& table, Selection selection) {
   std::vector<Cell> cells = plan_matrix(project, table, selection).cells;
-  const auto too_old = [&](const Cell& cell) { return cell.needs.cuda && cell.needs.cuda < first; };
-  if (std::erase_if(cells, too_old) == 0 || selection.locked) return cells;
-  for (auto cuda = table.cuda.lower_bound(first);
+  if (std::erase_if(cells, lacks_on_x64) == 0 || selection.locked) return cells;
+  for (auto cuda = table.cuda.lower_bound(kFirstWindowsCuda);
        cuda != table.cuda.end() && std::ranges::none_of(cells, &Cell::compiled); ++cuda) {
     selection.axes.cuda = {cuda->first};
     cells = plan_matrix(project, table, selection).cells;
+    std::erase_if(cells, lacks_on_x64);
+  }
+  return cells;
+}
+
+// No Torch for Linux need have their CUDA, so that is put in after planning.
+std::vector<Cell> cells_on_arm64(const Project& project, const Table& table,
+                                 const Selection& selection) {
+  std::vector<Cell> cells = plan_matrix(project, table, selection).cells;
+  std::erase_if(cells, lacks_on_arm64);
+  for (Cell& cell : cells) {
+    if (cell.needs.cuda)
+      cell.variant.cuda = cell.needs.cuda = std::max(*cell.needs.cuda, kFirstArmCuda);
   }
   return cells;
 }
@@ -72,15 +91,13 @@ std::vector<PlatformCell> jobs_for(const PlannedProject& planned, const ExportPl
   selection.axes.cxx_abis = {cxx_abi_name(false)};  // only Linux has two
   project.matrix.cpus = {};
   const bool arm_windows = platform.job == "windows-arm64";
-  const Version first = first_cuda(platform);
+  const Table& table = planned.table;
   std::vector<PlatformCell> jobs;
-  // No Torch for Linux need have the CUDA of ARM64, so that is put in after planning.
-  for (Cell& cell :
-       cells_from(arm_windows ? Version() : first, project, planned.table, selection)) {
-    if (!cell.compiled() || (arm_windows && cell.python && cell.python->number < kFirstArmPython))
-      continue;
+  for (Cell& cell : platform.os != "windows" ? plan_matrix(project, table, selection).cells
+                    : arm_windows            ? cells_on_arm64(project, table, selection)
+                                             : cells_on_x64(project, table, selection)) {
+    if (!cell.compiled()) continue;
     cell.variant.backend = backend;
-    if (cell.needs.cuda) cell.variant.cuda = cell.needs.cuda = std::max(*cell.needs.cuda, first);
     PlatformCell job = job_of(cell, arm_windows);
     if (std::ranges::count(jobs, job.name, &PlatformCell::name) == 0)
       jobs.push_back(std::move(job));
@@ -111,9 +128,10 @@ PlatformCells platform_cells(const PlannedProject& planned, const Strings& asked
         all[platform.job].push_back(std::move(job));
     }
     if (!contains(asked, platform.job) || all.contains(platform.job)) continue;
-    throw InputError(fmt::format("{} has nothing to compile on {}", project.name, platform.job),
-                     "Python code serves every system; Windows needs CUDA 12.8 or later, ARM64 "
-                     "needs Python 3.11, and `platforms` in [tool.kernmill] must allow it");
+    throw InputError(
+        fmt::format("{} has nothing to compile on {}", project.name, platform.job),
+        "Python code serves every system; Windows needs CUDA 12.8 or later, ARM64 "
+        "needs Python 3.11 and Torch 2.7, and `platforms` in [tool.kernmill] must allow it");
   }
   return all;
 }

@@ -171,7 +171,7 @@ def test_windows_gets_the_cudas_and_pythons_that_it_has(kernmill, tmp_path):
         dynamic = ["version", "dependencies"]
         [tool.kernmill]
         version.base = "1"
-        matrix = { torch = ["2.11"], cuda = ["12.6"], python = ["3.10", "3.11"] }
+        matrix = { torch = ["2.11"], cuda = ["12.6", "12.9"], python = ["3.10", "3.11"] }
         platforms = ["x86_64-linux", "x86_64-windows", "aarch64-windows"]
         targets."demo._C" = { sources = ["csrc/module.cpp"], backends = ["cpu", "cuda"] }
     """
