@@ -134,8 +134,8 @@ void check_library_names(const Goal& goal) {
     }
     for (const CudaLibrary& library : cuda_libraries()) known.push_back(library.name);
     const std::string hint = typo_hint(name, known);
-    if (hint.empty() || has_effect(spec->link.flags, kLibraryFolder) ||
-        !get_env("LDFLAGS").empty() || !toolkit_archive(goal, name).empty())
+    if (hint.empty() || has_effect(goal.binary.link_flags(), kLibraryFolder) ||
+        !toolkit_archive(goal, name).empty())
       continue;
     const std::string gcc = goal.paths().to_real(goal.cc());
     if (run({.argv = {gcc, "-shared", "-nostdlib", "-l" + name, "-o", "/dev/null"}}).ok()) continue;

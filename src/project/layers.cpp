@@ -14,6 +14,14 @@ std::vector<Condition> conditions_of(const Value& table) {
   return conditions;
 }
 
+bool share_a_build(const BinarySpec& a, const BinarySpec& b) {
+  std::vector<Condition> conditions;
+  for (const auto* some : {&a.when, &a.unless, &b.when, &b.unless}) append(conditions, *some);
+  return std::ranges::any_of(sample_builds(conditions), [&](const Variant& build) {
+    return a.is_for(build) && b.is_for(build);
+  });
+}
+
 Layers::Layers(const Value& table, const Variant& build) : tables_{table} {
   for (const Value& entry : table.find("when").entries()) {
     if (target_condition(entry).holds(build)) tables_.push_back(entry);

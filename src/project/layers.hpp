@@ -1,12 +1,15 @@
 // The tables that together give the settings of a target, or of a source group, for one build.
 #pragma once
 
-#include "project/condition.hpp"
+#include "project/binary_spec.hpp"
 
 namespace km {
 
 // Those of the table's `when`. Throws InputError.
 std::vector<Condition> conditions_of(const Value& table);
+
+// Whether any build gets both.
+bool share_a_build(const BinarySpec& a, const BinarySpec& b);
 
 // Later tables add to the lists of earlier ones, and replace their other values.
 class Layers {

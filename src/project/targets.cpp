@@ -7,9 +7,8 @@
 #include "formats/cuda_libraries.hpp"
 #include "formats/cutlass.hpp"
 #include "project/layers.hpp"
-#include "project/misspellings.hpp"
 #include "project/project.hpp"
-#include "project/source_tree.hpp"
+#include "project/target_keys.hpp"
 #include "pypack/pep508.hpp"
 
 namespace km {
@@ -21,100 +20,6 @@ constexpr const char* kStatic = "static";
 const Strings& kind_names() {
   static const Strings names{"torch", "python", "tvm-ffi", "library", "executable", kStatic};
   return names;
-}
-
-Strings plus(Strings keys, const Strings& more) {
-  append(keys, more);
-  return keys;
-}
-
-// The keys of a group's `when` tables. Each list below adds to an earlier one.
-Strings compile_keys() {
-  return {"sources", "archs",     "min-cuda",   "include", "defines",
-          "c-flags", "cxx-flags", "nvcc-flags", "cutlass"};
-}
-
-Strings group_keys() { return plus(compile_keys(), {"macro", "when"}); }
-
-Strings conditional_keys() {
-  return plus(compile_keys(), {"module", "output", "std", "headers", "link-flags", "libraries",
-                               "allow-undefined", "rpath"});
-}
-
-Strings default_keys() {
-  return plus(conditional_keys(), {"kind", "abi3", "stable-abi", "cuda", "backends", "when"});
-}
-
-Strings target_keys() { return plus(default_keys(), {"groups"}); }
-
-// What setuptools, CMake and build.toml call our keys, where no typo would lead to ours.
-std::string own_word(const std::string& key) {
-  static const std::map<std::string, Strings> others{
-      {"archs", {"cuda-capabilities", "cuda-archs", "architectures", "cuda-architectures"}},
-      {"cxx-flags", {"extra-compile-args", "compile-options", "flags"}},
-      {"defines", {"define-macros", "definitions", "compile-definitions"}},
-      {"include", {"include-dirs", "include-directories"}},
-      {"kind", {"type"}},
-      {"libraries", {"libs", "link", "links", "link-libraries"}},
-      {"link-flags", {"extra-link-args", "ldflags", "link-options"}},
-      {"min-cuda", {"cuda-minver", "cuda-min"}},
-      {"nvcc-flags", {"cuda-flags"}},
-      {"rpath", {"runtime-library-dirs"}},
-      {"sources", {"src", "srcs", "files"}},
-      {"std", {"cxx-std", "standard", "cxx-standard"}},
-      {"when", {"if"}}};
-  for (const auto& [ours, words] : others) {
-    if (contains(words, replace_all(lower(key), "_", "-"))) return ours;
-  }
-  return {};
-}
-
-// `outer` are the keys of the table around it, one of which is easily put too far down.
-void check_keys(const Value& table, const Strings& keys, const Strings& outer = {},
-                const char* hint = "") {
-  for (const Value& entry : table.entries()) {
-    if (contains(keys, entry.key())) continue;
-    if (contains(outer, entry.key())) entry.fail("cannot stand in this table", hint);
-    const std::string ours = own_word(entry.key());
-    entry.fail("is not a known key", suggest(contains(keys, ours) ? ours : entry.key(), keys));
-  }
-}
-
-// Returns the conditions that it uses.
-std::vector<Condition> check_when(const Value& table, const Strings& keys) {
-  std::vector<Condition> conditions = conditions_of(table);
-  for (const Value& entry : table.find("when").entries())
-    check_keys(entry, keys, plus(target_keys(), {"macro"}), "move it out of `when`");
-  return conditions;
-}
-
-// Without quotes, TOML reads a module's name as tables within tables.
-void refuse_unquoted_name(const Value& table) {
-  for (const Value& entry : table.entries()) {
-    if (entry.type() != Value::Type::table || contains(target_keys(), entry.key()) ||
-        table.find("sources") || !typo_hint(entry.key(), {"headers", "groups", "when"}).empty())
-      continue;
-    entry.fail("is a table within a target",
-               fmt::format(R"(quote a dotted name: [tool.kernmill.targets."{}.{}"])", table.key(),
-                           entry.key()));
-  }
-}
-
-// Returns the conditions that it and its groups use.
-std::vector<Condition> check_target(const Value& table) {
-  refuse_unquoted_name(table);
-  check_keys(table, target_keys());
-  std::vector<Condition> conditions = check_when(table, conditional_keys());
-  for (const Value& group : table.find("groups").entries()) {
-    check_keys(group, group_keys(), target_keys(), "set it on the target, not on its group");
-    append_new(conditions, check_when(group, compile_keys()));
-    const auto has_sources = [](const Value& some) {
-      return !some.find("sources").items().empty();
-    };
-    if (!has_sources(group) && std::ranges::none_of(group.find("when").entries(), has_sources))
-      group.require("sources", R"(["csrc/hopper/*.cu"])").fail("is empty", "name a file");
-  }
-  return conditions;
 }
 
 bool is_module_name(const std::string& name) {
@@ -482,14 +387,6 @@ std::vector<BinarySpec> read_target(const Value& defaults, const Value& table,
   return specs;
 }
 
-bool share_a_build(const BinarySpec& a, const BinarySpec& b) {
-  std::vector<Condition> conditions;
-  for (const auto* some : {&a.when, &a.unless, &b.when, &b.unless}) append(conditions, *some);
-  return std::ranges::any_of(sample_builds(conditions), [&](const Variant& build) {
-    return a.is_for(build) && b.is_for(build);
-  });
-}
-
 void require_own_files(const std::vector<BinarySpec>& targets) {
   std::map<std::string, std::vector<const BinarySpec*>> owners;
   for (const BinarySpec& target : targets) {
@@ -506,64 +403,6 @@ void require_own_files(const std::vector<BinarySpec>& targets) {
   }
 }
 
-std::string describe_missing(const std::string& pattern, const fs::path& root) {
-  const std::string hint = path_hint(root, pattern);
-  return (is_glob(pattern) ? "no source matches " + pattern : pattern + " does not exist") +
-         (hint.empty() ? "" : "; " + hint);
-}
-
-// The item of `sources` that `missing` speaks of, or else the group's table.
-Value missing_item(const SourceGroup& group) {
-  std::vector<Value> tables = group.origin.find("when").entries();
-  tables.push_back(group.origin);
-  const std::string said = " " + group.missing.substr(0, group.missing.find(';')) + " ";
-  for (const Value& table : tables) {
-    for (const Value& item : table.find("sources").items()) {
-      if (has(said, " " + item.string() + " ")) return item;
-    }
-  }
-  return group.origin;
-}
-
-// Returns why its patterns are not enough, if so. `taken` are the files of groups that go first.
-std::string find_files(SourceGroup& group, SourceTree& tree, Generators& generators,
-                       const Strings& taken = {}) {
-  std::string missing;
-  Strings& sources = group.files;
-  const Strings& patterns = group.patterns;
-  for (auto pattern = patterns.begin(); pattern != patterns.end(); ++pattern) {
-    if (pattern->starts_with('!')) {
-      std::erase_if(sources,
-                    [&](const auto& file) { return glob_covers(pattern->substr(1), file); });
-      continue;
-    }
-    if (is_file(tree.root() / *pattern) && !generators.make(*pattern)) {
-      if (is_source(*pattern)) sources.push_back(*pattern);
-      continue;
-    }
-    Strings unwanted;
-    for (auto later = pattern; later != patterns.end(); ++later) {
-      if (later->starts_with('!')) unwanted.push_back(later->substr(1));
-    }
-    const std::string stand_in = generators.add_stand_in(*pattern, unwanted, taken);
-    // Only a target that is built needs its sources.
-    try {
-      const SourceFiles found = tree.match(*pattern, unwanted);
-      if (found.empty() && stand_in.empty() && !generators.make(*pattern) && missing.empty())
-        missing = describe_missing(*pattern, tree.root());
-      for (const auto& [path, file] : found) {
-        if (is_source(path) && !generators.make(path)) sources.push_back(path);
-      }
-      if (!stand_in.empty()) sources.push_back(stand_in);
-    } catch (const InputError& error) {
-      missing = error.what();
-    }
-  }
-  drop_repeats(sources);
-  return missing.empty() && sources.empty() && !patterns.empty() ? "`sources` leaves no source"
-                                                                 : missing;
-}
-
 }  // namespace
 
 std::string kind_name(const BinarySpec& target) {
@@ -572,9 +411,8 @@ std::string kind_name(const BinarySpec& target) {
 
 std::vector<BinarySpec> parse_targets(const Value& settings) {
   const Value defaults = settings.find("defaults");
-  check_keys(defaults, default_keys(), target_keys(), "move it into a target");
   // A static library's count for all later targets, which may take on its link settings.
-  std::vector<Condition> shared = check_when(defaults, conditional_keys());
+  std::vector<Condition> shared = check_default_keys(defaults);
   const std::vector<Value> tables = settings.find("targets").entries();
   constexpr size_t kMostTargets = 1000;
   if (tables.size() > kMostTargets) {
@@ -586,39 +424,12 @@ std::vector<BinarySpec> parse_targets(const Value& settings) {
   std::vector<BinarySpec> targets;
   for (const Value& table : tables) {
     std::vector<Condition> conditions = shared;
-    append_new(conditions, check_target(table));
+    append_new(conditions, check_target_keys(table));
     append(targets, read_target(defaults, table, conditions, targets, names));
     if (targets.back().is_static) shared = conditions;
   }
   require_own_files(targets);
   return targets;
-}
-
-void find_sources(std::vector<BinarySpec>& targets, SourceTree& tree, Generators& generators) {
-  for (BinarySpec& target : targets) {
-    Strings taken;
-    for (SourceGroup& group : std::span(target.groups).subspan(1)) {
-      group.missing = find_files(group, tree, generators);
-      append(taken, group.files);
-    }
-    target.main().missing = find_files(target.main(), tree, generators, taken);
-    target.cuda |= std::ranges::any_of(target.groups, has_cuda_files);
-    std::erase_if(target.main().files, [&](const auto& file) { return contains(taken, file); });
-    for (const BinarySpec& other : targets) {
-      if (&other == &target) break;
-      target.cuda |= other.is_static && other.cuda && contains(target.link.targets, other.name) &&
-                     share_a_build(target, other);
-    }
-  }
-}
-
-void require_sources(const BinarySpec& target) {
-  for (const SourceGroup& group : target.groups) {
-    if (group.missing.empty()) continue;
-    missing_item(group).fail("lacks a source: " + group.missing,
-                             "correct `sources`, generate the files or check out their submodule; "
-                             "--targets builds the others");
-  }
 }
 
 }  // namespace km
