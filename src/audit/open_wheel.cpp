@@ -1,10 +1,12 @@
 // A wheel may hold gigabytes, so memory must not grow with it. Each member is inflated once, and
 // the stream is both hashed for RECORD and, if it is a binary, scanned. A small one is scanned in
-// memory. A large one passes through a nameless file, while another thread hashes it.
+// memory. A large one passes through a nameless file. Inflating, hashing and writing it then each
+// have a thread, and where cores are to spare, more threads inflate ahead.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cmath>
 #include <future>
 #include <numeric>
 
@@ -23,6 +25,10 @@ namespace {
 
 constexpr unsigned kMostThreads = 4;
 constexpr uint64_t kLargestInMemory = uint64_t{8} << 20;
+// Inflating ahead does the work twice, so fewer threads gain nothing. With more, hashing cannot
+// keep up.
+constexpr unsigned kFewestAhead = 4;
+constexpr unsigned kMostAhead = 8;
 
 // Not a finding: the fault is this machine's.
 class NoRoom : public std::runtime_error {
@@ -74,65 +80,90 @@ class Spill {
   off_t size_ = 0;
 };
 
-// Feeds `sink` on another thread, so that it works on one batch while the next is inflated.
+// Feeds each sink on a thread of its own, so that they work on one batch while the next is
+// inflated.
 class Relay {
  public:
-  explicit Relay(Sink sink) : sink_(std::move(sink)) {}
+  explicit Relay(std::vector<Sink> sinks) : sinks_(std::move(sinks)) {}
 
   void add(std::string_view piece) {
+    if (filling_.size() + piece.size() > kBatch) pass_on();
     filling_ += piece;
-    if (filling_.size() < kBatch) return;
-    wait();
-    std::swap(filling_, draining_);
-    filling_.clear();
-    busy_ = std::async(std::launch::async, [this] { sink_(draining_); });
   }
 
   void finish() {
+    pass_on();
     wait();
-    sink_(filling_);
   }
 
  private:
   static constexpr size_t kBatch = size_t{2} << 20;
 
-  void wait() {
-    if (busy_.valid()) busy_.get();
+  void pass_on() {
+    wait();
+    std::swap(filling_, draining_);
+    filling_.clear();
+    filling_.reserve(kBatch);
+    for (const Sink& sink : sinks_)
+      busy_.push_back(std::async(std::launch::async, [&] { sink(draining_); }));
   }
 
-  Sink sink_;
+  void wait() {
+    for (auto& thread : std::exchange(busy_, {})) thread.get();
+  }
+
+  std::vector<Sink> sinks_;
   std::string filling_, draining_;
-  std::future<void> busy_;  // last, so that it is waited for before the rest goes
+  std::vector<std::future<void>> busy_;  // last, so that they are waited for before the rest goes
 };
 
-// Returns the member's digest.
-std::string read_member(const ZipReader& zip, const ZipMember& member, const fs::path& scratch,
-                        ArtifactBuilder& builder) {
-  const bool source =
-      member.name.ends_with(".py") && member.size <= ArtifactBuilder::kLargestSource;
-  const bool large = member.size > kLargestInMemory;
+// The spare cores are divided by size, so that memory does not grow with the number of members.
+unsigned threads_ahead(const ZipReader& zip, const ZipMember& member) {
+  constexpr unsigned kBusy = 3;  // in order, hashing and writing
+  const unsigned spare = std::clamp(available_cpus(), kBusy, kBusy + 3 * kMostAhead / 2) - kBusy;
+  const double share = static_cast<double>(member.size) / static_cast<double>(zip.unpacked_size());
+  const auto threads = static_cast<unsigned>(std::lround(spare * share));
+  return threads < kFewestAhead ? 0 : std::min(threads, kMostAhead);
+}
+
+// Each of these returns the member's digest.
+std::string read_large_member(const ZipReader& zip, const ZipMember& member,
+                              const fs::path& scratch, ArtifactBuilder& builder) {
+  const std::string start = zip.read_start(member, ArtifactBuilder::kStart);
   Sha256 hash;
-  std::string bytes;
   std::optional<Spill> spill;
-  if (large) {
-    bytes = zip.read_start(member, ArtifactBuilder::kStart);
-    if (is_binary(bytes, member.name)) spill.emplace(scratch);
+  std::vector<Sink> sinks{[&](std::string_view batch) { hash.update(batch); }};
+  if (is_binary(start, member.name)) {
+    spill.emplace(scratch);
+    sinks.emplace_back([&](std::string_view batch) { spill->append(batch); });
   }
-  Relay relay([&](std::string_view piece) {
-    hash.update(piece);
-    if (spill) spill->append(piece);
-  });
-  zip.read(member, [&](std::string_view piece) {
+  Relay relay(std::move(sinks));
+  zip.read_ahead(member, threads_ahead(zip, member), [&](std::string_view piece) {
     throw_if_interrupted();
-    if (large) return relay.add(piece);
-    hash.update(piece);
-    if (source || bytes.size() < ArtifactBuilder::kStart || is_binary(bytes, member.name))
-      bytes += piece;
+    relay.add(piece);
   });
   relay.finish();
   if (spill) {
     builder.add_binary(member.name, [&] { return scan_binary_file(spill->finish(), member.name); });
-  } else if (is_binary(bytes, member.name)) {
+  } else {
+    builder.add_other(member.name, start);
+  }
+  return hash.finish();
+}
+
+std::string read_small_member(const ZipReader& zip, const ZipMember& member,
+                              ArtifactBuilder& builder) {
+  const bool source =
+      member.name.ends_with(".py") && member.size <= ArtifactBuilder::kLargestSource;
+  Sha256 hash;
+  std::string bytes;
+  zip.read(member, [&](std::string_view piece) {
+    throw_if_interrupted();
+    hash.update(piece);
+    if (source || bytes.size() < ArtifactBuilder::kStart || is_binary(bytes, member.name))
+      bytes += piece;
+  });
+  if (is_binary(bytes, member.name)) {
     builder.add_binary(member.name, [&] { return scan_binary(bytes, member.name); });
   } else {
     builder.add_other(member.name, bytes);
@@ -152,7 +183,9 @@ Strings read_members(const ZipReader& zip, const fs::path& scratch, ArtifactBuil
     for (size_t at = 0; (at = next++) < order.size();) {
       const ZipMember& member = members[order[at]];
       try {
-        digests[order[at]] = read_member(zip, member, scratch, builder);
+        digests[order[at]] = member.size > kLargestInMemory
+                                 ? read_large_member(zip, member, scratch, builder)
+                                 : read_small_member(zip, member, builder);
       } catch (const TooManySymbols&) {
         next = order.size();
         throw;

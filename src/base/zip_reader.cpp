@@ -13,15 +13,14 @@
 
 #include <fcntl.h>
 #include <isa-l/crc.h>
-#include <isa-l/igzip_lib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <memory>
 #include <numeric>
 
 #include "base/error.hpp"
+#include "base/inflate_ahead.hpp"
 #include "base/process.hpp"
 #include "base/utf8.hpp"
 
@@ -259,7 +258,7 @@ const ZipMember* ZipReader::find(std::string_view name) const {
 }
 
 void ZipReader::unpack(const ZipMember& member, size_t piece_size,
-                       const std::function<bool(std::string_view)>& take) const {
+                       const Inflater::Take& take) const {
   const bool encrypted = (member.flags & zip::kEncrypted) != 0;
   if (encrypted || (member.method != zip::kStored && member.method != zip::kDeflated)) {
     throw InputError(
@@ -282,30 +281,23 @@ void ZipReader::unpack(const ZipMember& member, size_t piece_size,
     return;
   }
   // One byte more than is declared, so that a longer stream shows.
-  std::string output(std::min<uint64_t>(member.size + 1, piece_size), '\0');
-  const std::unique_ptr<inflate_state> state(new inflate_state);
-  isal_inflate_init(state.get());
-  while (state->block_state != ISAL_BLOCK_FINISH) {
-    if (state->avail_in == 0) {
-      state->next_in = reinterpret_cast<uint8_t*>(input.data());
-      state->avail_in = next_input().size();
-    }
-    const uint32_t offered = state->avail_in;
-    state->next_out = reinterpret_cast<uint8_t*>(output.data());
-    state->avail_out = output.size();
-    if (isal_inflate(state.get()) != ISAL_DECOMP_OK) damaged(member, "cannot be inflated");
-    const size_t count = output.size() - state->avail_out;
-    if (count > 0 && !take({output.data(), count})) return;
-    if (count == 0 && state->avail_in == offered && state->block_state != ISAL_BLOCK_FINISH) {
-      damaged(member, "is cut short");
-    }
-  }
+  Inflater inflater(std::min<uint64_t>(member.size + 1, piece_size));
+  auto status = Inflater::Status::needs_input;
+  while (status == Inflater::Status::needs_input && consumed < member.packed_size)
+    status = inflater.feed(next_input(), take);
+  require_inflated(member, status);
 }
 
-void ZipReader::read(const ZipMember& member, const Sink& sink) const {
+void ZipReader::require_inflated(const ZipMember& member, Inflater::Status status) const {
+  if (status == Inflater::Status::damaged) damaged(member, "cannot be inflated");
+  if (status == Inflater::Status::needs_input) damaged(member, "is cut short");
+}
+
+void ZipReader::check(const ZipMember& member, const Sink& sink,
+                      const std::function<void(const Inflater::Take&)>& produce) const {
   uint64_t size = 0;
   uint32_t crc = 0;
-  unpack(member, kPieceSize, [&](std::string_view piece) {
+  produce([&](std::string_view piece) {
     size += piece.size();
     if (size > member.size) damaged(member, "is longer than its header says");
     crc = crc32_gzip_refl(crc, reinterpret_cast<const unsigned char*>(piece.data()), piece.size());
@@ -314,6 +306,25 @@ void ZipReader::read(const ZipMember& member, const Sink& sink) const {
   });
   if (size < member.size) damaged(member, "is shorter than its header says");
   if (crc != member.crc) damaged(member, "fails its CRC check");
+}
+
+void ZipReader::read(const ZipMember& member, const Sink& sink) const {
+  check(member, sink, [&](const Inflater::Take& take) { unpack(member, kPieceSize, take); });
+}
+
+void ZipReader::read_ahead(const ZipMember& member, unsigned threads, const Sink& sink) const {
+  if (threads == 0 || member.packed_size == 0 || member.method != zip::kDeflated ||
+      (member.flags & zip::kEncrypted) != 0) {
+    return read(member, sink);
+  }
+  const DeflateStream stream{member.packed_size, member.size,
+                             [&](uint64_t offset, char* to, size_t count) {
+                               throw_if_interrupted();
+                               read_at(member.data_offset + offset, to, count);
+                             }};
+  check(member, sink, [&](const Inflater::Take& take) {
+    require_inflated(member, inflate_ahead(stream, threads, take).status);
+  });
 }
 
 std::string ZipReader::read_small(const ZipMember& member, uint64_t limit) const {

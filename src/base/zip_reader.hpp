@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/files.hpp"
+#include "base/inflater.hpp"
 #include "base/zip_format.hpp"
 
 namespace km {
@@ -24,6 +25,8 @@ class ZipReader {
   // Never yields more than `member.size`. The CRC is known only at the end, so pieces may precede
   // the error. `sink` may throw to stop early.
   void read(const ZipMember& member, const Sink& sink) const;
+  // The same, with this many more threads that inflate ahead, which costs CPU time.
+  void read_ahead(const ZipMember& member, unsigned threads, const Sink& sink) const;
   std::string read_small(const ZipMember& member, uint64_t limit) const;
   // The first `count` bytes, or all of a smaller member; unchecked.
   std::string read_start(const ZipMember& member, size_t count) const;
@@ -49,8 +52,11 @@ class ZipReader {
   void read_local_header(ZipMember& member) const;
   void place_members(uint64_t directory_offset);
   // Until `take` returns false, in pieces of at most `piece_size`.
-  void unpack(const ZipMember& member, size_t piece_size,
-              const std::function<bool(std::string_view)>& take) const;
+  void unpack(const ZipMember& member, size_t piece_size, const Inflater::Take& take) const;
+  void require_inflated(const ZipMember& member, Inflater::Status status) const;
+  // Holds what `produce` gives to the member's size and CRC, on its way to `sink`.
+  void check(const ZipMember& member, const Sink& sink,
+             const std::function<void(const Inflater::Take&)>& produce) const;
 
   fs::path path_;
   Fd fd_;

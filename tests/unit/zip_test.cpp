@@ -72,6 +72,27 @@ TEST_F(Zip, ChunksJoinToTheSameBytesOnAnyNumberOfThreads) {
   EXPECT_EQ(python("z.testzip(), oct(z.getinfo('\\xe9.sh').external_attr >> 16)"), "None 0o100755");
 }
 
+TEST_F(Zip, ReadingAheadMakesTheSameChecks) {
+  const std::string text = noise(2 << 20, 1, 90);
+  const std::string bytes = pack({{.name = "a", .text = text}});
+  const auto read_ahead = [&] {
+    const ZipReader zip(path);
+    std::string all;
+    zip.read_ahead(zip.members()[0], 4, [&](std::string_view piece) { all += piece; });
+    return all;
+  };
+  EXPECT_TRUE(read_ahead() == text);
+  const size_t entry = bytes.rfind(zip::kCentralHeader);
+  for (const auto& [offset, value, error] : {std::tuple{16, 1, "fails its CRC check"},
+                                             {24, 1 << 20, "is longer than its header says"},
+                                             {20, 1 << 20, "is cut short"}}) {
+    std::string changed = bytes;
+    put(changed, entry + offset, value);
+    write_file(path, changed);
+    EXPECT_THAT(error_of(read_ahead), HasSubstr(error));
+  }
+}
+
 TEST_F(Zip, AChunkMayEndOnAnyBit) {
   ChunkDeflater deflater;
   std::string plain;
