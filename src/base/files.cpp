@@ -18,9 +18,24 @@ namespace km {
 namespace {
 
 constexpr std::string_view kTemporaryPrefix = ".tmp-";
+constexpr size_t kReadSize = size_t{64} << 10;
 
 fs::path temporary_beside(const fs::path& path) {
   return path.parent_path() / (std::string(kTemporaryPrefix) + random_name());
+}
+
+bool stream_from(const Fd& fd, const Sink& sink) {
+  if (!fd) return false;
+  std::array<char, kReadSize> buffer;
+  for (;;) {
+    const ssize_t count = read(fd.get(), buffer.data(), buffer.size());
+    if (count == 0) return true;
+    if (count > 0) {
+      sink({buffer.data(), static_cast<size_t>(count)});
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
 }
 
 }  // namespace
@@ -40,23 +55,20 @@ void throw_errno(std::string_view action, const fs::path& path) {
 }
 
 bool stream_file(const fs::path& path, const Sink& sink) {
-  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd) return false;
-  std::array<char, 1 << 16> buffer;
-  for (;;) {
-    const ssize_t count = read(fd.get(), buffer.data(), buffer.size());
-    if (count == 0) return true;
-    if (count > 0) {
-      sink({buffer.data(), static_cast<size_t>(count)});
-    } else if (errno != EINTR) {
-      return false;
-    }
-  }
+  return stream_from(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)), sink);
 }
 
 std::optional<std::string> try_read_file(const fs::path& path) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string bytes;
-  if (!stream_file(path, [&](std::string_view piece) { bytes += piece; })) return std::nullopt;
+  const auto add = [&](std::string_view piece) {
+    // Growing by pieces would copy a long file twice more.
+    struct stat info{};
+    if (bytes.empty() && piece.size() == kReadSize && fstat(fd.get(), &info) == 0)
+      bytes.reserve(info.st_size);
+    bytes += piece;
+  };
+  if (!stream_from(fd, add)) return std::nullopt;
   return bytes;
 }
 

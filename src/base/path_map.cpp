@@ -27,7 +27,11 @@ std::string PathMap::to_real(std::string_view path) const {
   if (path.starts_with('/')) return std::string(path);
   const Mount* mount = mount_of(path);
   if (mount == nullptr) return {};
-  return mount->dir + std::string(path.substr(path.find(mount->name) + mount->name.size()));
+  path.remove_prefix(path.find(mount->name) + mount->name.size());
+  std::string real;
+  real.reserve(mount->dir.size() + path.size());
+  (real += mount->dir) += path;
+  return real;
 }
 
 std::string PathMap::to_shown(std::string_view path) const {

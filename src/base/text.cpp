@@ -85,7 +85,11 @@ void drop_repeats(Strings& items) {
 bool is_word_char(char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
 bool is_hex(std::string_view text) {
-  return text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  // Without a branch on each character, which no CPU could predict in a digest.
+  bool hex = true;
+  for (const char c : text)
+    hex &= (static_cast<unsigned>(c - '0') < 10) | (static_cast<unsigned>(c - 'a') < 6);
+  return hex;
 }
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {

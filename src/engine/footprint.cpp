@@ -21,7 +21,7 @@ std::string seal_of(const Step& step, const std::string& path) {
 }
 
 std::string in_dir(const std::string& dir, const std::string& name) {
-  return fmt::format("{}{}{}", dir, dir.ends_with('/') ? "" : "/", name);
+  return dir.ends_with('/') ? dir + name : dir + '/' + name;
 }
 
 // The files, and the folders whose stamp shows that a file was deleted or a folder swapped.

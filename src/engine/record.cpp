@@ -13,9 +13,27 @@ void add_pairs(Fields& fields, const char* label, const std::map<std::string, st
 }
 
 // A blob's name becomes a path, and the record may come from another machine.
-bool names_no_blob(const Field& field) {
+bool names_no_blob(const FieldView& field) {
   if (field.label != "blob" && (field.label != "names" || field.value.empty())) return false;
   return field.value.size() != 64 || !is_hex(field.value);
+}
+
+// A link's key has thousands of fields, and a lookup needs none.
+Record read_record(std::string_view bytes, const std::string& digest, bool with_key) {
+  const std::vector<FieldView> fields = view_fields(bytes);
+  if (fields.empty() || std::ranges::any_of(fields, names_no_blob)) return {};
+  const auto begins_entry = [](const FieldView& field) { return field.label == "result"; };
+  auto next = std::ranges::find_if(fields, begins_entry);
+  const char* key_end = next == fields.end() ? bytes.data() + bytes.size() : next->label.data();
+  if (sha256({fields[0].label.data(), key_end}) != digest) return {};
+  Record record;
+  if (with_key) record.key = copy_fields({fields.begin(), next});
+  while (next != fields.end()) {
+    const auto first = next;
+    next = std::find_if(first + 1, fields.end(), begins_entry);
+    record.entries.push_back(copy_fields({first, next}));
+  }
+  return record;
 }
 
 }  // namespace
@@ -39,14 +57,11 @@ std::string Record::encode() const {
 }
 
 Record decode_record(std::string_view bytes, const std::string& digest) {
-  Record record;
-  for (Field& field : decode_fields(bytes)) {
-    if (names_no_blob(field)) return {};
-    if (field.label == "result") record.entries.emplace_back();
-    (record.entries.empty() ? record.key : record.entries.back()).push_back(std::move(field));
-  }
-  if (sha256(encode_fields(record.key)) != digest) return {};
-  return record;
+  return read_record(bytes, digest, true);
+}
+
+std::vector<Fields> decode_entries(std::string_view bytes, const std::string& digest) {
+  return read_record(bytes, digest, false).entries;
 }
 
 Fields encode_entry(const RecordEntry& entry) {
@@ -62,21 +77,24 @@ Fields encode_entry(const RecordEntry& entry) {
   return fields;
 }
 
-RecordEntry decode_entry(const Fields& fields) {
+RecordEntry decode_entry(Fields fields) {
   RecordEntry entry;
-  for (const auto& [label, value] : fields) {
+  for (auto& [spelled, value] : fields) {
+    const std::string_view label = spelled;
     const auto add_pair = [&text = value](auto& pairs) {
       const size_t space = text.find(' ');
-      pairs.emplace_hint(pairs.end(), text.substr(space + 1), text.substr(0, space));
+      std::string name = text.substr(space + 1);
+      text.resize(std::min(space, text.size()));
+      pairs.emplace_hint(pairs.end(), std::move(name), std::move(text));
     };
     if (label == "result") entry.result.log = value;
     if (label == "declined") entry.result.declined = true;
-    if (label == "blob") entry.result.outputs.push_back(value);
     if (label == "file") add_pair(entry.footprint.files);
     if (label == "used") add_pair(entry.footprint.used_seals);
     if (label == "unused") add_pair(entry.footprint.unused_seals);
     if (label == "dir") entry.footprint.dirs.push_back(value);
     if (label == "names") entry.footprint.names = value;
+    if (label == "blob") entry.result.outputs.push_back(std::move(value));
   }
   return entry;
 }

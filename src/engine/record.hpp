@@ -32,7 +32,9 @@ struct Record {
 
 // Empty if `bytes` are damaged, or are the record of another key than `digest`.
 Record decode_record(std::string_view bytes, const std::string& digest);
+// The same, without the key.
+std::vector<Fields> decode_entries(std::string_view bytes, const std::string& digest);
 Fields encode_entry(const RecordEntry& entry);
-RecordEntry decode_entry(const Fields& fields);
+RecordEntry decode_entry(Fields fields);
 
 }  // namespace km

@@ -10,11 +10,11 @@ namespace km {
 namespace {
 
 // The first entry that holds for `step`. Otherwise `reason` says why none does.
-std::optional<RecordEntry> matching_entry(const Record& record, const Step& step,
+std::optional<RecordEntry> matching_entry(std::vector<Fields> entries, const Step& step,
                                           const BlobStore& blobs, FootprintChecker& checker,
                                           std::string& reason) {
-  for (const Fields& fields : record.entries) {
-    RecordEntry entry = decode_entry(fields);
+  for (Fields& fields : entries) {
+    RecordEntry entry = decode_entry(std::move(fields));
     if (entry.result.declined ? !step.trial : entry.result.outputs.size() != step.outputs.size())
       continue;
     std::string miss = checker.difference(step, entry.footprint);
@@ -74,16 +74,18 @@ Record StepCache::record(const std::string& digest) const {
 
 Lookup StepCache::find(const Step& step, const StepKey& key, FootprintChecker& checker) const {
   std::string reason;
-  auto entry = matching_entry(record(key.digest), step, blobs_, checker, reason);
+  const fs::path file = sharded(dir_ / "records", key.digest);
+  auto entry = matching_entry(decode_entries(try_read_file(file).value_or(""), key.digest), step,
+                              blobs_, checker, reason);
   if (!entry) return {.miss = reason};
-  touch(sharded(dir_ / "records", key.digest));
+  touch(file);
   return {std::move(entry->result), {}, std::move(entry->footprint)};
 }
 
 Lookup StepCache::adopt(const Record& record, const Step& step, const StepKey& key,
                         FootprintChecker& checker) const {
   std::string reason;
-  auto entry = matching_entry(record, step, blobs_, checker, reason);
+  auto entry = matching_entry(record.entries, step, blobs_, checker, reason);
   if (!entry) return {.miss = reason};
   store(key, entry->result, entry->footprint);
   return {std::move(entry->result), {}, std::move(entry->footprint)};

@@ -63,11 +63,12 @@ std::optional<Summary> SummaryDraft::finish(Strings outputs, const Fields& notes
 }
 
 std::optional<Summary> find_summary(const StepCache& cache, const std::string& signature,
-                                    const Step& like, FootprintChecker& checker) {
-  for (const Fields& fields : summary_record(cache, signature).entries) {
-    RecordEntry entry = decode_entry(fields);
+                                    const Step& like, FootprintChecker& checker,
+                                    bool with_outputs) {
+  for (Fields& fields : summary_record(cache, signature).entries) {
+    RecordEntry entry = decode_entry(std::move(fields));
     if (checker.difference(like, entry.footprint).empty() &&
-        cache.blobs().contains_all(entry.result.outputs)) {
+        (!with_outputs || cache.blobs().contains_all(entry.result.outputs))) {
       return decode_summary(std::move(entry));
     }
   }

@@ -37,9 +37,10 @@ class SummaryDraft {
   std::set<const Step*> counted_;  // a step whose output was lost finishes twice
 };
 
-// The newest that holds for steps with the mounts of `like`, and whose outputs are in the cache.
+// The newest that holds for steps with the mounts of `like`. With `with_outputs`, its outputs are
+// also in the cache; otherwise whoever reads one finds out.
 std::optional<Summary> find_summary(const StepCache& cache, const std::string& signature,
-                                    const Step& like, FootprintChecker& checker);
+                                    const Step& like, FootprintChecker& checker, bool with_outputs);
 // With `alone`, it replaces the signature's earlier ones.
 void store_summary(const StepCache& cache, const std::string& signature, const Summary& summary,
                    bool alone);

@@ -194,7 +194,7 @@ class Build {
       try {
         return run_and_deliver(deliver);
       } catch (const LostProvision&) {
-        continue;  // An object was evicted or damaged.
+        wave_options_.check_objects = true;  // One was evicted or damaged.
       }
     }
     throw_cache_keeps_losing();
@@ -232,7 +232,7 @@ class Build {
     for (size_t i = 0; i < goals_.all.size(); ++i) {
       const Goal& goal = goals_.all[i];
       const Cell& cell = goal.cell;
-      if (!cell.compiled() || goal.binary == cell.binaries[0]) {
+      if (!cell.compiled() || &goal.binary == cell.binaries.data()) {
         cells.push_back({&goal, &goals_.identities.at(cell.project), {}, wanted});
       }
       const auto& linked = graph_.libraries[i];

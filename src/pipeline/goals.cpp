@@ -44,22 +44,26 @@ Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptio
     // A host toolchain takes a moment to identify.
     std::vector<std::pair<Needs, Toolchain>> known;
     for (const Cell& cell : planned.matrix.cells) {
-      Goal goal{.cell = cell,
-                .id = project.hub ? identity.extension_id(project, cell.variant.backend) : "",
-                .for_here = build.editable || options.local || options.debug,
-                .shortcuts = shortcuts,
-                .program = program,
-                .site_packages = site_packages};
-      if (!cell.compiled()) goals.all.push_back(goal);
+      const auto add = [&](const CellBinary& binary, const Toolchain& toolchain) {
+        goals.all.push_back(
+            {.cell = cell,
+             .binary = binary,
+             .toolchain = toolchain,
+             .id = project.hub ? identity.extension_id(project, cell.variant.backend) : "",
+             .for_here = build.editable || options.local || options.debug,
+             .shortcuts = shortcuts,
+             .program = program,
+             .site_packages = site_packages});
+      };
+      static const CellBinary nothing;
+      if (!cell.compiled()) add(nothing, {});
       for (const CellBinary& binary : cell.binaries) {
         auto found = std::ranges::find(known, binary.needs, &std::pair<Needs, Toolchain>::first);
         if (found == known.end()) {
           found = known.emplace(found, binary.needs,
                                 toolchain_for(binary.needs, planned, pinned, digests));
         }
-        goal.binary = binary;
-        goal.toolchain = found->second;
-        goals.all.push_back(goal);
+        add(binary, found->second);
       }
     }
     try {

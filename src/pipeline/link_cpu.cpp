@@ -1,15 +1,16 @@
 #include "pipeline/link_cpu.hpp"
 
 #include "base/machine.hpp"
+#include "pipeline/flag_runs.hpp"
 #include "project/flag_paths.hpp"
 
 namespace km {
 
 std::string wide_cpu_flag(const CellBinary& binary, const fs::path& root) {
   std::string found;
-  for (const Unit& unit : binary.units) {
-    Strings flags = unit.language == Language::cuda ? binary.user.nvcc_before : Strings{};
-    append(flags, binary.flags_of(unit));
+  for (const Unit* unit : one_for_each_flags(binary.units)) {
+    Strings flags = unit->language == Language::cuda ? binary.user.nvcc_before : Strings{};
+    append(flags, binary.flags_of(*unit));
     std::string flag =
         wide_cpu_flag(parse_flags(with_response_files(flags, root)), binary.needs.cpu);
     if (found.empty() || is_native_flag(flag)) found = std::move(flag);

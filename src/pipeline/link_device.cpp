@@ -1,5 +1,7 @@
 #include "pipeline/link_device.hpp"
 
+#include "pipeline/flag_runs.hpp"
+
 namespace km {
 namespace {
 
@@ -56,19 +58,23 @@ Strings device_link_flags(const Strings& flags) {
 std::optional<DeviceLink> add_device_link(Graph& graph, const Goal& goal,
                                           const std::vector<UnitObject>& objects,
                                           const LinkLibraries& libraries, FileDigests& digests) {
+  const auto relocatable = [&](const Unit* unit) {
+    return !relocatable_flag(goal.own_flags(*unit)).empty();
+  };
+  if (std::ranges::none_of(one_for_each_flags(objects, &UnitObject::unit), relocatable))
+    return std::nullopt;
   const BinarySpec* spec = goal.binary.spec;
   Step step = new_step(goal, "device-link", spec->name);
   Unit all{.language = Language::cuda};
   std::vector<Strings> flag_lists;
   for (const UnitObject& each : objects) {
     const Unit& unit = *each.unit;
-    if (relocatable_flag(goal.own_flags(unit)).empty()) continue;
+    if (!relocatable(&unit)) continue;
     append(all.archs, unit.archs);
     append_new(all.flags, device_link_flags(unit.flags));
     append_new(flag_lists, {unit.flags});
     step.inputs.push_back(each.object);
   }
-  if (step.inputs.empty()) return std::nullopt;
   all.archs = merge_archs(all.archs);
   step.tool += goal.toolchain.cuda->id;
   step.uncached = reason_to_run_whole(step, goal.own_flags(all));

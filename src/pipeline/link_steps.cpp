@@ -9,6 +9,7 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "pipeline/flag_runs.hpp"
 #include "pipeline/link_cpu.hpp"
 #include "pipeline/link_device.hpp"
 #include "pipeline/link_runtime.hpp"
@@ -72,10 +73,10 @@ Input add_glue(Graph& graph, const Goal& goal) {
   return {"glue.o", Output{add_step(graph, std::move(step))}};
 }
 
-bool wants_debug_information(const Goal& goal, const std::vector<UnitObject>& units) {
+bool wants_debug_information(const Goal& goal, const std::vector<const Unit*>& units) {
   return has_effect(goal.binary.link_flags(), kDebugs) ||
-         std::ranges::any_of(units, [&](const UnitObject& object) {
-           return !spelling_of(goal.own_flags(*object.unit), kDebugs).empty();
+         std::ranges::any_of(units, [&](const Unit* unit) {
+           return !spelling_of(goal.own_flags(*unit), kDebugs).empty();
          });
 }
 
@@ -143,19 +144,21 @@ void add_pinned_runtimes(Graph& graph, Step& link, const Goal& goal, FileDigests
 }
 
 Linked add_checked_link(Graph& graph, const Goal& goal, Step link) {
-  Step mapped = link;
-  mapped.argv.emplace_back("-Wl,-Map=link.map,--cref,--no-demangle");
-  mapped.outputs.emplace_back("link.map");
   // A link writes one map, so a target that asks for its own is linked twice.
-  const bool twice = has_effect(goal.binary.link_flags(), kWritesMap);
-  if (twice) mapped.detail = "map";
-  const StepId checked = add_step(graph, std::move(mapped));
-  return {{twice ? add_step(graph, std::move(link)) : checked, 0},
+  std::optional<Step> own;
+  if (has_effect(goal.binary.link_flags(), kWritesMap)) {
+    own = link;
+    link.detail = "map";
+  }
+  link.argv.emplace_back("-Wl,-Map=link.map,--cref,--no-demangle");
+  link.outputs.emplace_back("link.map");
+  const StepId checked = add_step(graph, std::move(link));
+  return {{own ? add_step(graph, std::move(*own)) : checked, 0},
           add_link_check(graph, goal, checked)};
 }
 
 Input object_input(const std::string& folder, const Unit& unit, Output object) {
-  return {fmt::format("{}/{}.o", folder, unit.path), object};
+  return {folder + '/' + unit.path + ".o", object};
 }
 
 Linked add_archive(Graph& graph, const Goal& goal, const std::vector<Output>& objects) {
@@ -176,6 +179,7 @@ Linked add_archive(Graph& graph, const Goal& goal, const std::vector<Output>& ob
 std::vector<UnitObject> all_objects(const Goal& goal, const std::vector<Output>& objects,
                                     const std::vector<Sibling>& siblings) {
   std::vector<UnitObject> all;
+  all.reserve(objects.size());
   const auto add = [&](const std::string& folder, const CellBinary& binary, const auto& outputs) {
     for (size_t i = 0; i < outputs.size(); ++i)
       all.push_back({&binary.units[i], object_input(folder, binary.units[i], outputs[i])});
@@ -225,9 +229,10 @@ Linked add_link_steps(Graph& graph, const Goal& goal, const std::vector<Output>&
   if (!spec->defaults.binding_flag.empty()) link.argv.push_back(spec->defaults.binding_flag);
   append(link.argv, this_cpu_marks(goal));
   if (program) link.argv.emplace_back("-Wl,--allow-shlib-undefined");
+  const std::vector<const Unit*> unlike = one_for_each_flags(units, &UnitObject::unit);
   // libstdc++.a brings megabytes of its own.
-  if (!wants_debug_information(goal, units)) link.argv.emplace_back("-Wl,--strip-debug");
-  for (const auto& [unit, object] : units) {
+  if (!wants_debug_information(goal, unlike)) link.argv.emplace_back("-Wl,--strip-debug");
+  for (const Unit* unit : unlike) {
     if (!spelling_of(goal.own_flags(*unit), kHostLto).empty())
       link.uncached = "with -flto the link runs the assembler, which may read any file";
   }

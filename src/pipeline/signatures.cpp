@@ -26,6 +26,11 @@ std::string goal_settings(const Goal& goal, Language language) {
                                    narrowing, slicing, always, toolchain.pinned())});
 }
 
+auto all_but_path(const Unit& unit) {
+  const auto& [path, language, include, flags, archs, cutlass] = unit;
+  return std::tie(language, include, flags, archs, cutlass);
+}
+
 }  // namespace
 
 Signatures::Signatures(const Goal& goal) : goal_(goal) {
@@ -58,7 +63,15 @@ std::string Signatures::of(const Unit& unit) const {
 
 std::string Signatures::of_all() const {
   std::string text;
-  for (const Unit& unit : goal_.binary.units) spell(unit, text);
+  const Unit* last = nullptr;
+  for (const Unit& unit : goal_.binary.units) {
+    if (last != nullptr && all_but_path(unit) == all_but_path(*last)) {
+      ((text += '=') += unit.path) += '\0';
+    } else {
+      spell(unit, text);
+    }
+    last = &unit;
+  }
   Strings parts{sha256(text)};
   for (const Tree& tree : goal_.toolchain.trees()) parts.push_back(tree.seal);
   return sha256_parts(parts);

@@ -136,9 +136,11 @@ class Waves::Impl : public Observer {
     return scratch_->path();
   }
 
-  std::optional<Summary> recall(const std::string& signature, const OpenBinary& binary) {
+  std::optional<Summary> recall(const std::string& signature, const OpenBinary& binary,
+                                bool with_outputs) {
     throw_if_interrupted();
-    std::optional<Summary> summary = find_summary(cache_, signature, binary.like, checker_);
+    std::optional<Summary> summary =
+        find_summary(cache_, signature, binary.like, checker_, with_outputs);
     if (summary) progress_.summarized(binary.like, *summary);
     return summary;
   }
@@ -146,8 +148,9 @@ class Waves::Impl : public Observer {
   void add_binary(size_t t) {
     const auto binary = std::make_shared<OpenBinary>(goals_[t], t, checker_);
     const std::vector<Unit>& units = binary->goal.binary.units;
-    if (auto all =
-            options_.summaries ? recall(binary->signatures.of_all(), *binary) : std::nullopt) {
+    if (auto all = options_.summaries
+                       ? recall(binary->signatures.of_all(), *binary, options_.check_objects)
+                       : std::nullopt) {
       report_notes(all->notes, binary->like, *build_);
       objects_[t] = std::move(all->outputs);
       units_left_ -= units.size();
@@ -158,7 +161,7 @@ class Waves::Impl : public Observer {
       if (options_.plan != nullptr && !options_.plan->has_part(t, u, options_.shard)) {
         --units_left_;
       } else if (const auto summary = options_.summaries
-                                          ? recall(binary->signatures.of(units[u]), *binary)
+                                          ? recall(binary->signatures.of(units[u]), *binary, true)
                                           : std::nullopt) {
         --units_left_;
         report_notes(summary->notes, binary->like, *build_);

@@ -13,6 +13,9 @@ namespace km {
 struct WaveOptions {
   size_t units = 1000;  // in a wave
   bool summaries = true;
+  // Otherwise a summary of a whole binary is taken without a look at each of its objects, which
+  // nothing reads if the link is cached too.
+  bool check_objects = false;
   // If set, only the steps of that shard run, and there are no objects.
   const ShardPlan* plan = nullptr;
   unsigned shard = 0;

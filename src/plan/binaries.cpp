@@ -10,10 +10,11 @@
 namespace km {
 namespace {
 
-std::optional<Language> language_of(const fs::path& path, bool cuda) {
-  if (!is_source(path)) return std::nullopt;
-  if (path.extension() == ".cu") return cuda ? std::optional(Language::cuda) : std::nullopt;
-  return path.extension() == ".c" ? Language::c : Language::cxx;
+std::optional<Language> language_of(std::string_view path, bool cuda) {
+  // A path of one part is far quicker to make.
+  if (!is_source(path.substr(path.rfind('/') + 1))) return std::nullopt;
+  if (path.ends_with(".cu")) return cuda ? std::optional(Language::cuda) : std::nullopt;
+  return path.ends_with(".c") ? Language::c : Language::cxx;
 }
 
 bool is_too_old(const Cell& cell, const SourceGroup& group) {
@@ -84,6 +85,10 @@ class UnitMaker {
 
   // False if the toolkit can compile for none of a target's archs.
   bool add_all() {
+    size_t files = 0;
+    for (const SourceGroup& group : spec_.groups) files += group.files.size();
+    binary_.units.reserve(files);
+    places_.reserve(files);
     for (const SourceGroup& group : spec_.groups) {
       if (!is_one_of(group.backend, {"", cell_.variant.backend})) continue;
       const bool own = &group == &spec_.main();
@@ -123,11 +128,12 @@ class UnitMaker {
   void add_files(const SourceGroup& group, const Archs& archs) {
     const bool inherits = !spec_.in_variant && group.depends.empty();
     const std::string cutlass = add_depends(binary_.needs, inherits ? spec_.main() : group);
+    const Archs merged = merge_archs(archs);
     for (const std::string& path : group.files) {
       if (const auto language = language_of(path, cuda_)) {
         add_unit(binary_.units, places_,
                  {path, *language, group.include, flags_of(group, *language, cell_),
-                  language == Language::cuda ? merge_archs(archs) : Archs(), cutlass},
+                  language == Language::cuda ? merged : Archs(), cutlass},
                  group.origin);
       } else if (spec_.in_variant && path.ends_with(".cu")) {
         cell_.notes.push_back(path + " is left out: this is not a CUDA variant");
@@ -156,7 +162,7 @@ class UnitMaker {
   Cell& cell_;
   const BinaryChoices& choices_;
   bool cuda_;
-  std::map<std::string, size_t> places_;
+  std::unordered_map<std::string, size_t> places_;
   size_t own_units_ = 0;
 };
 
@@ -217,7 +223,7 @@ void drop_unused_archives(Cell& cell) {
 
 }  // namespace
 
-void add_unit(std::vector<Unit>& units, std::map<std::string, size_t>& places, Unit own,
+void add_unit(std::vector<Unit>& units, std::unordered_map<std::string, size_t>& places, Unit own,
               const Value& origin) {
   require_nvcc_can_name(own, origin);
   const auto [place, fresh] = places.try_emplace(own.path, units.size());

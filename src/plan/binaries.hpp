@@ -1,6 +1,8 @@
 // Which of a project's binaries a cell builds, and the units of each.
 #pragma once
 
+#include <unordered_map>
+
 #include "plan/cell.hpp"
 #include "toolchain/table.hpp"
 
@@ -21,7 +23,7 @@ void add_kernel(Cell& cell, const BinaryChoices& choices);
 void add_targets(Cell& cell, const BinaryChoices& choices);
 
 // A file that several groups list is one unit, with the settings of all. `places` indexes `units`.
-void add_unit(std::vector<Unit>& units, std::map<std::string, size_t>& places, Unit own,
+void add_unit(std::vector<Unit>& units, std::unordered_map<std::string, size_t>& places, Unit own,
               const Value& origin);
 
 // `names` and the targets that they link to. Throws InputError for an unknown name.

@@ -18,8 +18,8 @@ struct Shortcuts {
 
 // One binary that a build is to make, with the cell that it is for and that cell's toolchain.
 struct Goal {
-  const Cell& cell;   // of the plan, which outlives it
-  CellBinary binary;  // empty if the cell compiles nothing
+  const Cell& cell;          // of the plan, which outlives it
+  const CellBinary& binary;  // one of the cell's, or an empty one if it compiles nothing
   Toolchain toolchain;
   std::string id;         // the extension's
   bool for_here = false;  // it stays on this machine, and so may name its paths

@@ -40,7 +40,7 @@ void add_generated_units(Cell& cell, const Strings& paths) {
   const auto& stand_ins = cell.project->generators.stand_ins;
   for (CellBinary& binary : cell.binaries) {
     std::vector<Unit> units;
-    std::map<std::string, size_t> places;
+    std::unordered_map<std::string, size_t> places;
     const Value& origin = binary.spec->main().origin;
     for (const Unit& unit : binary.units) {
       const auto stand_in = stand_ins.find(unit.path);
