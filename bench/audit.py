@@ -55,6 +55,7 @@ def compare(name: str, wheel: Path, work: Path) -> None:
     print(
         f"| {name} | {largest / 1e6:.0f} | {peer.seconds:.2f} | {ours.seconds:.2f} "
         f"| {peer.seconds / ours.seconds:.1f}x "
+        f"| {peer.cpu_seconds:.2f} / {ours.cpu_seconds:.2f} "
         f"| {peer.peak_bytes / 1e6:.0f} / {ours.peak_bytes / 1e6:.0f} |",
         flush=True,
     )
@@ -76,8 +77,8 @@ def audit_large(work: Path) -> None:
 
 def main() -> None:
     print(f"{JOBS} cores, best of {RUNS}\n")
-    print("| Library | MB | auditwheel, s | kernmill, s | Faster | Peak, MB |")
-    print("|---|---|---|---|---|---|")
+    print("| Library | MB | auditwheel, s | kernmill, s | Faster | CPU, s | Peak, MB |")
+    print("|---|---|---|---|---|---|---|")
     site = torch_library("").parents[1]
     for library in (site / name for name in LIBRARIES):
         with tempfile.TemporaryDirectory() as work:

@@ -203,7 +203,8 @@ def bench(work: Path, units: int) -> None:
     if "no work to do" not in run(["ninja"], work / f"ninja{units}"):
         sys.exit("ninja found work to do")
     peer = measure(["ninja"], work / f"ninja{units}", {}, 5)
-    row("ninja, nothing changed", peer, f"kernmill takes {ours.cpu / peer.cpu:.2f} times its CPU")
+    ratios = f"{ours.wall / peer.wall:.2f} times as long, and {ours.cpu / peer.cpu:.2f} of its CPU"
+    row("ninja, nothing changed", peer, f"kernmill takes {ratios}")
 
 
 def main() -> None:

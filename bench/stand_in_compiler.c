@@ -136,6 +136,7 @@ static void nvcc(void) {
     snprintf(text, sizeof text, "u.compute_%s.cpp1.ii", arch);
     plan_preprocess(arch, text);
     printf("#$ cicc %s -arch compute_%s --include_file_name u.fatbin.c", names, arch);
+    printf(" --gen_c_file_name u.%s.c --gen_device_file_name u.%s.gpu", arch, arch);
     printf(" --stub_file_name u.%s.stub.c %s -o u.%s.ptx\n", arch, text, arch);
     printf("#$ ptxas -arch=sm_%s u.%s.ptx -o u.%s.cubin\n", arch, arch, arch);
     sprintf(images + strlen(images), " --image3=kind=elf,file=u.%s.cubin", arch);

@@ -2,10 +2,14 @@
 
 import json
 import os
+import platform
+import re
 import shutil
+import subprocess
+import sys
 
 import pytest
-from conftest import Kernmill, write_files
+from conftest import BINARY, ROOT, Kernmill, write_files
 from tiny_project import (
     CPU,
     HOST,
@@ -117,11 +121,13 @@ def test_a_summary_sees_flags_and_the_environment(kernmill, tmp_path):
             [tool.kernmill.targets.k]
             kind = "library"
             output = "tiny/libk.so"
+            sources = ["first.cpp"]
+            [tool.kernmill.targets.k.groups.later]
             sources = ["k.cpp"]
             cxx-flags = ['-DVALUE="{define}" __DATE__']
         """
         root = write_files(tmp_path / "p", {"pyproject.toml": manifest, "k.cpp": MARK})
-        write_files(root, {"tiny/__init__.py": ""})
+        write_files(root, {"tiny/__init__.py": "", "first.cpp": ""})
         kernmill.run("wheel", root, env=WAVES | env)
         shutil.unpack_archive(next(root.glob("dist/*.whl")), tmp_path / "wheel", "zip")
         return (tmp_path / "wheel/tiny/libk.so").read_bytes()
@@ -167,7 +173,8 @@ def test_damage_behind_a_summary_is_repaired(kernmill, project, kind, how):
     assert contents(project / "build") == before
 
 
-def test_a_damaged_object_is_remade_for_its_link(kernmill, project):
+@pytest.mark.parametrize("how", ["emptied", "deleted"])
+def test_a_damaged_object_is_remade_for_its_link(kernmill, project, how):
     first = build(kernmill, project, *CPU, env=WAVES)
     for path in stored(kernmill, "records"):
         if b"\nlibrary.so\n" in path.read_bytes():
@@ -178,6 +185,8 @@ def test_a_damaged_object_is_remade_for_its_link(kernmill, project):
     for path in stored(kernmill, "blobs"):
         if (path.parent.name + path.name).encode() not in names:
             path.write_bytes(b"")
+            if how == "deleted":
+                path.unlink()
     second = build(kernmill, project, *CPU, env=WAVES)
     assert (second.library, second.ran["cxx"]) == (first.library, 4)
 
@@ -244,3 +253,13 @@ def test_the_deadline_ends_the_waves(kernmill, project):
     )
     assert json.loads(done.stdout)["deadline"]["reached"]
     assert build(kernmill, project, *CPU, env=WAVES).mark == "one"
+
+
+@needs_host_gcc
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="its stand-in toolchains are x86-64's")
+def test_the_benchmark_of_a_large_library_ends_with_nothing_to_run():
+    # Its stand-in for nvcc must keep up with what kernmill reads in nvcc's plan.
+    argv = [sys.executable, ROOT / "bench/scale.py", "--units", "8"]
+    env = os.environ | {"KERNMILL_BINARY": str(BINARY)}
+    done = subprocess.run(argv, env=env, capture_output=True, text=True, check=False)
+    assert re.search(r"nothing changed .* 0 steps ran", done.stdout), done.stderr
