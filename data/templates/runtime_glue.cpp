@@ -70,5 +70,48 @@ MOVE_BY_COPY(_ZNSt13runtime_erroraS)
   return __builtin_strcmp(type[1], "St19_Sp_make_shared_tag") == 0;
 }
 
+// What C++17 added to the std::string of the older ABI. It is one pointer, to its characters.
+struct View {
+  unsigned long size;
+  const char* data;
+};
+#pragma GCC visibility push(default)
+char* _ZNSs5beginEv(void*);
+void _ZNSs7reserveEm(void*, unsigned long);
+void _ZNSsC1ERKSs(void*, const void*);
+unsigned long _ZNKSs4sizeEv(const void*);
+void _ZNSsC1EPKcmRKSaIcE(void*, const char*, unsigned long, const void*);
+#pragma GCC visibility pop
+
+// data(), which unshares it as begin() does, and reserve().
+[[gnu::weak]] char* _ZNSs4dataEv(void* self) { return _ZNSs5beginEv(self); }
+[[gnu::weak]] void _ZNSs7reserveEv(void* self) { _ZNSs7reserveEm(self, 0); }
+
+// To and from std::string_view.
+[[gnu::weak]] View _ZNKSscvSt17basic_string_viewIcSt11char_traitsIcEEEv(const char* const* self) {
+  return {_ZNKSs4sizeEv(self), *self};
+}
+[[gnu::weak]] View _ZNSs17_S_to_string_viewESt17basic_string_viewIcSt11char_traitsIcEE(View view) {
+  return view;
+}
+#define FROM_VIEW(kind)                                                                           \
+  [[gnu::weak]] void _ZNSs12__sv_wrapper##kind##ESt17basic_string_viewIcSt11char_traitsIcEE(      \
+      View* self, View view) {                                                                    \
+    *self = view;                                                                                 \
+  }                                                                                               \
+  [[gnu::weak]] void _ZNSs##kind##ENSs12__sv_wrapperERKSaIcE(void* self, View view, void* with) { \
+    _ZNSsC1EPKcmRKSaIcE(self, view.data, view.size, with);                                        \
+  }
+FROM_VIEW(C1)
+FROM_VIEW(C2)
+
+// Copying and moving with an allocator, which has no state.
+#define WITH_ALLOCATOR(name) \
+  [[gnu::weak]] void name##RKSaIcE(void* self, void* other) { _ZNSsC1ERKSs(self, other); }
+WITH_ALLOCATOR(_ZNSsC1ERKSs)
+WITH_ALLOCATOR(_ZNSsC2ERKSs)
+WITH_ALLOCATOR(_ZNSsC1EOSs)
+WITH_ALLOCATOR(_ZNSsC2EOSs)
+
 #pragma GCC visibility pop
 }

@@ -8,6 +8,7 @@
 #include "audit/usage.hpp"
 #include "base/machine.hpp"
 #include "toolchain/clients.hpp"
+#include "toolchain/mixed.hpp"
 #include "toolchain/recipes.hpp"
 
 namespace km {
@@ -50,6 +51,18 @@ std::optional<Version> cuda_for(const Artifact& artifact, const Runtime& runtime
   const auto found = std::ranges::find_if(
       candidates, [&](auto& version) { return major == 0 || version.major() == major; });
   return found == candidates.end() ? std::nullopt : std::optional(found->series());
+}
+
+Strings torch_cuda_libraries(const Artifact& artifact) {
+  Strings stems;
+  for (const Binary& binary : artifact.binaries) {
+    for (const std::string& name : binary.elf.needed) {
+      if (artifact.claims.backend != "cpu" &&
+          is_one_of(library_stem(name), {"torch_cuda", "c10_cuda"}))
+        append_new(stems, {library_stem(name)});
+    }
+  }
+  return stems;
 }
 
 std::string first_line(const Error& error) { return split(error.what(), "\n").at(0); }
@@ -111,6 +124,16 @@ void RuntimeSource::add_torch(Runtime& runtime, const Version& version,
   runtime.add_torch(dir.empty() ? store_.ensure(recipe, nullptr).tree.dir : dir.native(), version);
 }
 
+void RuntimeSource::add_torch_cuda(Runtime& runtime, const std::string& cpu) {
+  const Version version = *runtime.torch;
+  const std::string donor = cuda_donor(table_, version, cpu);
+  if (donor.empty() || options_.host) return;
+  const Tree tree = torch_with_cuda(store_.ensure(torch_recipe(version, cpu), nullptr).tree,
+                                    store_.ensure(torch_recipe(version, donor), nullptr).tree);
+  runtime = {};
+  runtime.add_torch(tree.dir, version);
+}
+
 void RuntimeSource::add_tvm_ffi(Runtime& runtime, const std::string& cpu) {
   // The artifact may require a later release than the oldest, whose exports we build against.
   if (active().tvm_ffi) return runtime.add_tvm_ffi(active().tvm_ffi_dir, *active().tvm_ffi);
@@ -168,11 +191,14 @@ std::vector<Runtime> RuntimeSource::runtimes_for(const Artifact& artifact, Findi
   if (runtimes.empty()) runtimes.emplace_back();
 
   const std::set<std::string> used = cuda_libraries_used(artifact);
+  const Strings of_torch = torch_cuda_libraries(artifact);
   const bool tvm_ffi = !windows && artifact.claims.distribution != "apache-tvm-ffi" &&
                        std::ranges::any_of(artifact.binaries, uses_tvm_ffi);
   std::set<std::string> unknown;
   std::set<Version> unavailable;
   for (Runtime& runtime : runtimes) {
+    if (runtime.torch && !runtime.torch_cuda && !windows && !of_torch.empty())
+      attempt([&] { add_torch_cuda(runtime, native->cpu); });
     if (tvm_ffi) attempt([&] { add_tvm_ffi(runtime, native->cpu); });
     const auto cuda = used.empty() || windows || artifact.claims.backend == "cpu"
                           ? std::nullopt
@@ -182,14 +208,7 @@ std::vector<Runtime> RuntimeSource::runtimes_for(const Artifact& artifact, Findi
     for (const std::string& stem : used) {
       if (!runtime.libraries.contains(stem)) unknown.insert(stem);
     }
-    if (runtime.torch && !runtime.torch_cuda && artifact.claims.backend != "cpu") {
-      for (const Binary& binary : artifact.binaries) {
-        for (const std::string& name : binary.elf.needed) {
-          if (is_one_of(library_stem(name), {"torch_cuda", "c10_cuda"}))
-            unknown.insert(library_stem(name));
-        }
-      }
-    }
+    if (runtime.torch && !runtime.torch_cuda) unknown.insert(of_torch.begin(), of_torch.end());
   }
   if (!unknown.empty())
     gaps.push_back("no list of exports for " + join({unknown.begin(), unknown.end()}, ", "));

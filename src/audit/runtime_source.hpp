@@ -28,6 +28,8 @@ class RuntimeSource {
  private:
   std::vector<Version> torch_versions(const Artifact& artifact, const std::string& platform);
   void add_torch(Runtime& runtime, const Version& version, const std::string& platform);
+  // Where PyPI's Torch has no CUDA for this CPU, that of another CPU has the same.
+  void add_torch_cuda(Runtime& runtime, const std::string& cpu);
   void add_tvm_ffi(Runtime& runtime, const std::string& cpu);
   void add_cuda(Runtime& runtime, const Version& version);
   const HostFacts& active();

@@ -53,6 +53,13 @@ ElfFile::ElfFile(std::string_view bytes, const std::string& name, std::string_vi
                          .alignment = entry.sh_addralign,
                          .entry_size = entry.sh_entsize});
   }
+  // The ptxas of CUDA 12.1 links the users of the symbol table to another section.
+  const Section* symbols = machine_ == EM_CUDA ? find_type(SHT_SYMTAB) : nullptr;
+  for (Section& user : sections_) {
+    if (symbols != nullptr && user.link != 0 && user.link < count && !is_symbol_table(user) &&
+        !is_symbol_table(sections_[user.link]))
+      user.link = static_cast<uint32_t>(symbols - sections_.data());
+  }
 }
 
 const ElfFile::Section& ElfFile::section(uint64_t index) const {

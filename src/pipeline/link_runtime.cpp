@@ -11,6 +11,8 @@ namespace {
 bool is_stateless(std::string member) {
   // libtool numbers members of equal name: "lt4-string-inst.o".
   if (member.starts_with("lt")) member.erase(0, member.find('-') + 1);
+  // The older ABI has twins. Those of its strings hold the one empty string, which is never freed.
+  if (member.starts_with("cow-") && !member.ends_with("string-inst.o")) member.erase(0, 4);
   return is_one_of(member, {"string-inst.o",
                             "wstring-inst.o",
                             "string-io-inst.o",

@@ -53,6 +53,13 @@ Tree mixed_toolkit(const Tree& base, const Tree& newer) {
   });
 }
 
+std::string cuda_donor(const Table& table, const Version& torch, const std::string& cpu) {
+  const auto series = table.torch.find(torch.series());
+  if (series == table.torch.end()) return {};
+  const Strings& cpus = series->second.cuda_cpus;
+  return cpus.empty() || contains(cpus, cpu) ? "" : cpus[0];
+}
+
 Tree torch_with_cuda(const Tree& base, const Tree& donor) {
   return mix(base, "cuda", donor, [&](const Tree& /*mixed*/, const fs::path& work) {
     using enum fs::copy_options;
@@ -60,7 +67,7 @@ Tree torch_with_cuda(const Tree& base, const Tree& donor) {
     fs::copy(base.dir, work, recursive);
     fs::copy(fs::path(donor.dir) / "include", work / "include", recursive | skip_existing);
     for (const std::string& name : list_files(donor.dir)) {
-      if (is_one_of(name, {"version.py", "include/ATen/cuda/CUDAConfig.h"}) ||
+      if (name == "version.py" ||
           (name.starts_with("lib/") && has_any(name, {"cuda", "global_deps"})))
         fs::copy_file(fs::path(donor.dir) / name, work / name, overwrite_existing);
     }

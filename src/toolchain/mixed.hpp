@@ -1,6 +1,7 @@
 // A toolchain that is put together from two pinned ones. It lies beside them, and is made once.
 #pragma once
 
+#include "toolchain/table.hpp"
 #include "toolchain/toolchain.hpp"
 
 namespace km {
@@ -9,6 +10,8 @@ namespace km {
 // path, so this is a folder of links.
 Tree mixed_toolkit(const Tree& base, const Tree& newer);
 
+// The CPU whose wheel of that Torch has the CUDA which the one for `cpu` lacks; else empty.
+std::string cuda_donor(const Table& table, const Version& torch, const std::string& cpu);
 // A CPU-only Torch, with what the same release for another CPU has of CUDA: a few generated
 // headers, and the lists of its CUDA libraries. Neither depends on the CPU.
 Tree torch_with_cuda(const Tree& base, const Tree& donor);

@@ -197,13 +197,9 @@ Toolkit PinnedToolchains::cuda(const Version& version, const std::string& cpu) {
 Sdk PinnedToolchains::torch(const Needs& needs) {
   const Version& version = *needs.torch;
   Tree tree = ensure(torch_recipe(version, needs.cpu));
-  // A Torch that is newer than the table has no entry yet.
-  if (const auto series = table_.torch.find(version.series());
-      needs.cuda && series != table_.torch.end()) {
-    const Strings& with_cuda = series->second.cuda_cpus;
-    if (!with_cuda.empty() && !contains(with_cuda, needs.cpu))
-      tree = torch_with_cuda(tree, ensure(torch_recipe(version, with_cuda[0])));
-  }
+  if (const std::string donor = cuda_donor(table_, version, needs.cpu);
+      needs.cuda && !donor.empty())
+    tree = torch_with_cuda(tree, ensure(torch_recipe(version, donor)));
   return torch_sdk(tree, version);
 }
 

@@ -1,5 +1,6 @@
 """Older Torch and CUDA, both C++ ABIs, aarch64 before PyPI had CUDA for it, and `exclude`."""
 
+import ctypes
 import io
 import re
 import tarfile
@@ -150,6 +151,37 @@ def test_a_toolkit_of_archives_is_laid_out_and_pinned_by_part(warm_kernmill, tmp
         publish("cuda_cudart", "second")
         said = warm_kernmill.run("lock", root, "--torch=2.11", env=env, status=1).stderr
         assert "cuda_cudart 11.8.89" in said and "not the file that is pinned" in said
+
+
+@pytest.mark.parametrize("flags", [[], ["--debug"]], ids=["release", "debug"])
+def test_strings_of_the_older_abi_work_on_manylinux(warm_kernmill, tmp_path, flags):
+    source = """
+        #include <sstream>
+        #include <string_view>
+        extern "C" void text(char* out) {
+          std::string first(std::string_view("abc")), shared(first, first.get_allocator()), empty;
+          first.data()[0] = 'x';
+          first.shrink_to_fit();
+          empty.shrink_to_fit();
+          std::ostringstream stream;
+          stream << std::string_view(first) << empty << shared << sizeof first;
+          stream.str().copy(out, 15);
+        }
+    """
+    toml = """
+        version = "1.0"
+        [tool.kernmill.targets.a]
+        kind = "library"
+        sources = ["a.cpp"]
+        output = "demo/liba.so"
+        defines = ["_GLIBCXX_USE_CXX11_ABI=0"]
+    """
+    root = project(tmp_path / "p", toml, {"a.cpp": source})
+    warm_kernmill.run("wheel", root, *flags)
+    (wheel,) = root.glob("dist/*manylinux_2_28*")
+    out = ctypes.create_string_buffer(16)
+    ctypes.CDLL(zipfile.ZipFile(wheel).extract("demo/liba.so", tmp_path)).text(out)
+    assert out.value == b"xbcabc8"
 
 
 def imports_of(wheel):
