@@ -10,7 +10,7 @@ namespace km {
 namespace {
 
 using Files = WithFolder;
-using Machine = WithFolder;
+using ThisMachine = WithFolder;
 constexpr uint64_t kGiB = uint64_t{1} << 30;
 
 TEST(Text, ParsesSizesAsPeopleTypeThem) {
@@ -101,7 +101,7 @@ TEST(Process, ReportsStatusSignalsAndMissingPrograms) {
   EXPECT_THAT(run({.argv = {"no-such-program"}}).output, HasSubstr("cannot start no-such-program"));
 }
 
-TEST_F(Machine, TheTightestCgroupV2LimitWins) {
+TEST_F(ThisMachine, TheTightestCgroupV2LimitWins) {
   write_file(dir / "proc/meminfo", "MemTotal: 99999999 kB\nMemAvailable: 67108864 kB\n");
   EXPECT_EQ(available_memory(dir), 64 * kGiB);
   write_file(dir / "proc/self/cgroup", "0::/pod/job\n");
@@ -114,7 +114,7 @@ TEST_F(Machine, TheTightestCgroupV2LimitWins) {
   EXPECT_EQ(available_cpus(dir), 1U);
 }
 
-TEST_F(Machine, ReadsCgroupV1) {
+TEST_F(ThisMachine, ReadsCgroupV1) {
   write_file(dir / "proc/meminfo", "MemAvailable: 67108864 kB\n");
   write_file(dir / "proc/self/cgroup", "5:cpu,cpuacct:/\n4:memory:/job\n");
   write_file(dir / "sys/fs/cgroup/memory/job/memory.limit_in_bytes", std::to_string(8 * kGiB));
