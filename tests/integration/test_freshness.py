@@ -121,7 +121,9 @@ def test_nvcc_flags_from_the_environment_count(km, tmp_path, index):
     flags = {"NVCC_APPEND_FLAGS": "-DEXPERIMENT"}
     km.run("wheel", root, env=flags)
     for other in ({}, {"NVCC_PREPEND_FLAGS": "-DEXPERIMENT"}):
-        assert "NVCC_APPEND_FLAGS than are set now" in km.refusal(root, *index, env=other)
+        assert "NVCC_APPEND_FLAGS or the like than are set now" in km.refusal(
+            root, *index, env=other
+        )
     km.publish(root, *index, env=flags)
 
 
