@@ -25,6 +25,15 @@ if(km_jobs)
   set(CMAKE_JOB_POOL_COMPILE kernmill)
 endif()
 
+# kernmill heeds more variables than CMake, which reads its own as it enables each language.
+foreach(km_flags CFLAGS CXXFLAGS CUDAFLAGS HIPFLAGS)
+  set(ENV{${km_flags}} "$ENV{CPPFLAGS} $ENV{${km_flags}}")
+endforeach()
+set(ENV{CUDAFLAGS} "$ENV{CUDAFLAGS} $ENV{NVCCFLAGS} $ENV{NVCC_FLAGS}")
+set(KERNMILL_LDLIBS "$ENV{LDLIBS}" CACHE STRING "More libraries for every link")
+separate_arguments(km_libraries NATIVE_COMMAND "${KERNMILL_LDLIBS}")
+link_libraries(${km_libraries})
+
 if(KM_BACKEND STREQUAL "xpu")
   include("${KM_MODULES}/xpu.cmake")
 endif()

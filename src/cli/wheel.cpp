@@ -41,7 +41,8 @@ void add_wheel(Subcommand root) {
           .option("--prebuilt", own.prebuilt,
                   "Compile nothing, and pack what `export cmake` projects have installed there")
           .value_name("DIR");
-  for (const char* other : {"--dry-run", "--metadata-only", "--editable", "--shard", "--verify"})
+  for (const char* other :
+       {"--dry-run", "--metadata-only", "--editable", "--shard", "--verify", "--debug"})
     prebuilt.excludes(other);
 }
 

@@ -13,6 +13,7 @@ Value Lineage::added_to(Value table) const {
   if (!made.empty()) table.set("made", made);
   if (!lacks.empty()) table.set("lacks", lacks);
   if (!card.empty()) table.set("card", card);
+  if (debug) table.set("debug", true);
   return table;
 }
 
@@ -23,7 +24,8 @@ Lineage Lineage::read(const Value& table) {
           .description = table.find("description").string_or(""),
           .made = table.find("made").strings(),
           .lacks = table.find("lacks").strings(),
-          .card = table.find("card").string_or("")};
+          .card = table.find("card").string_or(""),
+          .debug = table.find("debug").boolean_or(false)};
 }
 
 Lineage Lineage::of_variant(const Value& metadata) {

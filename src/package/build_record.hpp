@@ -19,6 +19,7 @@ struct Lineage {
   Strings made;                // the files of the project that the hook wrote
   Strings lacks;               // what flags or the environment left out, like "the arch 9.0"
   std::string card;            // the SHA-256 of the CARD.md that was written beside a variant
+  bool debug = false;
 
   // Sets the keys that are not empty.
   Value added_to(Value table) const;

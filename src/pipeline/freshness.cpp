@@ -218,7 +218,10 @@ void require_tracked(const SourceFiles& files, const Strings& made) {
               "and build again");
 }
 
-void require_whole(const fs::path& artifact, const Lineage& lineage, bool partial) {
+void require_release_build(const fs::path& artifact, const Lineage& lineage, bool partial) {
+  if (lineage.debug) {
+    throw Error(display_path(artifact) + " is built with --debug", "build it again without that");
+  }
   if (lineage.lacks.empty()) return;
   const std::string message =
       fmt::format("{} is built without {}", display_path(artifact), join(lineage.lacks, ", "));

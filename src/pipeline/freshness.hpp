@@ -47,7 +47,7 @@ class Freshness {
 // Throws for the files that git does not track, unless the manifest spells them or they were
 // `made`.
 void require_tracked(const SourceFiles& files, const Strings& made = {});
-// Throws unless the artifact has all that the project asks for, or `partial` is set.
-void require_whole(const fs::path& artifact, const Lineage& lineage, bool partial);
+// Throws for a debug build, and without `partial` for one that lacks what the project asks for.
+void require_release_build(const fs::path& artifact, const Lineage& lineage, bool partial);
 
 }  // namespace km

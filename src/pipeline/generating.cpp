@@ -1,5 +1,6 @@
 #include "pipeline/generating.hpp"
 
+#include "base/console.hpp"
 #include "base/locks.hpp"
 #include "pipeline/project_view.hpp"
 #include "plan/generated_units.hpp"
@@ -11,12 +12,14 @@ namespace {
 class Generation {
  public:
   Generation(PlannedProject& planned, const CellOptions& options)
-      : project_(planned.project), cells_(planned.matrix.cells), steps_(cells_.size()) {
+      : project_(planned.project),
+        cells_(planned.matrix.cells),
+        tree_(project_.root),
+        steps_(cells_.size()) {
     const GeneratorHost host(planned.selection.host.has_value(), options.matrix.offline);
-    SourceTree tree(project_.root);
     for (const Generator& generator : project_.generators.all) {
       std::vector<Input> inputs;
-      for (const auto& [path, spelled] : project_.generators.inputs_of(generator, tree))
+      for (const auto& [path, spelled] : project_.generators.inputs_of(generator, tree_))
         inputs.push_back({.name = path, .text = read_file(project_.root / path)});
       for (size_t i = 0; i < cells_.size(); ++i) {
         const auto archs = generator_archs(generator, cells_[i]);
@@ -45,6 +48,13 @@ class Generation {
     }
   }
 
+  void check() {
+    for (const Generator& generator : project_.generators.all) {
+      refuse_hidden_inputs(generator);
+      check_displaced_sources(generator);
+    }
+  }
+
   void deliver() {
     const ProjectViews views(project_);
     for (size_t i = 0; i < cells_.size(); ++i) {
@@ -70,10 +80,53 @@ class Generation {
     return same == graph_.end() ? add_step(graph_, std::move(step)) : same - graph_.begin();
   }
 
+  // It took the file for absent, and may have written something else than it does in the project.
+  void refuse_hidden_inputs(const Generator& generator) {
+    Strings hidden;
+    for (size_t step = 0; step < made_.size(); ++step) {
+      if (graph_[step].unit != generator.name) continue;
+      for (const std::string& path : made_[step].missed) {
+        const fs::path own = project_.root / path;
+        if ((is_file(own) || is_dir(own)) && !project_.generators.reach(path) &&
+            tree_.standing(path) != Standing::ignored)
+          append_new(hidden, {path});
+      }
+    }
+    if (hidden.empty()) return;
+    generator.origin.fail("looked for what is not among its inputs: " + some_of(hidden),
+                          "add each to `inputs`; a generator sees nothing else of the project");
+  }
+
+  // What `outputs` covers is not compiled, and nothing need refer to a file that only registers an
+  // operator. Where the files depend on the cell, this may be one of another cell.
+  void check_displaced_sources(const Generator& generator) {
+    if (std::ranges::find(graph_, generator.name, &Step::unit) == graph_.end()) return;
+    std::set<std::string> lost;
+    for (const std::string& output : generator.outputs) {
+      SourceFiles covered = tree_.match(output);
+      covered.merge(tree_.match(output + "/**/*"));
+      for (const auto& [path, file] : covered) {
+        const auto has_it = [&](const GeneratorResult& made) { return made.files.contains(path); };
+        if (file.standing == Standing::tracked && is_native_source(path) &&
+            std::ranges::none_of(made_, has_it))
+          lost.insert(path);
+      }
+    }
+    if (lost.empty()) return;
+    const Value outputs = generator.origin.find("outputs");
+    const std::string fault = "hides tracked sources that the generator did not write: " +
+                              some_of({lost.begin(), lost.end()});
+    const char* hint = "narrow it to have them compiled, or remove them from git";
+    if (std::ranges::none_of(cell_placeholders(),
+                             [&](auto& word) { return generator.mentions(word); }))
+      outputs.fail(fault, hint);
+    console::warning(fmt::format("{} {}\n{}", outputs.where(), fault, hint));
+  }
+
   GeneratedFiles files_of(const std::vector<StepId>& steps) const {
     GeneratedFiles files;
     for (const StepId step : steps) {
-      for (const auto& [path, text] : made_[step]) {
+      for (const auto& [path, text] : made_[step].files) {
         if (files.try_emplace(path, text).first->second == text) continue;
         std::ranges::find(project_.generators.all, graph_[step].unit, &Generator::name)
             ->origin.fail(fmt::format("writes {}, as another generator does", path),
@@ -85,9 +138,10 @@ class Generation {
 
   const Project& project_;
   std::vector<Cell>& cells_;
+  SourceTree tree_;
   std::vector<std::vector<StepId>> steps_;  // of each cell
   Graph graph_;
-  std::vector<GeneratedFiles> made_;  // by each step
+  std::vector<GeneratorResult> made_;  // by each step
 };
 
 }  // namespace
@@ -100,6 +154,7 @@ void generate_sources(std::list<PlannedProject>& projects, const CellOptions& op
       continue;
     Generation generation(planned, options);
     generation.run(cache, limits, observer);
+    generation.check();
     generation.deliver();
     sweep_views();
   }

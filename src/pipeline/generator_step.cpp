@@ -79,6 +79,24 @@ Reads machine_reads(const Trace& trace, const fs::path& dir, const Strings& know
   return reads;
 }
 
+// The cache serves other checkouts too, so each build asks anew whether its project has these.
+Fields missed_in(const fs::path& copy, const Trace& trace) {
+  std::set<std::string> paths;
+  for (const fs::path& top : {copy, fs::canonical(copy)}) {
+    for (const Strings* names : {&trace.read, &trace.missing}) {
+      for (const std::string& name : *names) {
+        const fs::path path = (top / name / "").lexically_normal().parent_path();
+        std::error_code absent;
+        if (lies_in(path, top) && !fs::exists(path, absent))
+          paths.insert(path.lexically_relative(top));
+      }
+    }
+  }
+  Fields fields;
+  for (const std::string& path : paths) fields.push_back({"missed", path});
+  return fields;
+}
+
 class GeneratorRun {
  public:
   GeneratorRun(const Generator& generator, const Step& step, Strings known)
@@ -105,8 +123,11 @@ class GeneratorRun {
                       "variables in `env`; name Python packages in `requires` ({})",
                       generator_.origin.where()));
     }
-    reads = machine_reads(tracer.read(), dir, known_);
-    write_fields(dir / kGeneratedOutput, collect(dir));
+    const Trace trace = tracer.read();
+    reads = machine_reads(trace, dir, known_);
+    Fields fields = collect(dir);
+    append(fields, missed_in(command.cwd, trace));
+    write_fields(dir / kGeneratedOutput, fields);
     return {};
   }
 
@@ -222,11 +243,15 @@ Step GeneratorHost::step(const Generator& generator, const std::vector<Input>& i
   return step;
 }
 
-GeneratedFiles read_generated(const fs::path& output) {
-  const Fields fields = read_fields(output);
-  GeneratedFiles files;
-  for (size_t i = 0; i + 1 < fields.size(); i += 2) files[fields[i].value] = fields[i + 1].value;
-  return files;
+GeneratorResult read_generated(const fs::path& output) {
+  GeneratorResult result;
+  std::string path;
+  for (const auto& [name, value] : read_fields(output)) {
+    if (name == "path") path = value;
+    if (name == "text") result.files[path] = value;
+    if (name == "missed") result.missed.push_back(value);
+  }
+  return result;
 }
 
 }  // namespace km

@@ -35,7 +35,12 @@ class GeneratorHost {
   std::string digest_;
 };
 
+struct GeneratorResult {
+  GeneratedFiles files;
+  Strings missed;  // what it looked for in its copy and did not find, from the root
+};
+
 // From the step's only output.
-GeneratedFiles read_generated(const fs::path& output);
+GeneratorResult read_generated(const fs::path& output);
 
 }  // namespace km

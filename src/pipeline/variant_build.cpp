@@ -68,7 +68,8 @@ Delivery write_variants(const std::map<const Project*, OutputTarget>& destinatio
                           .machine = built.identity->sources.machine_digest(),
                           .nvcc_variables = cell.flags_digest(),
                           .lacks = left_out_of(*planned, cell),
-                          .card = card ? sha256(*card) : ""};
+                          .card = card ? sha256(*card) : "",
+                          .debug = cell.debug()};
     const fs::path staged = folder.stage(cell.name(), hub_files(built, lineage, digests), digests);
     if (!audit.check(staged, cell.name(), {built.goal}).passed()) {
       folder.discard(cell.name());

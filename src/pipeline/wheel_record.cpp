@@ -31,7 +31,8 @@ WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& w
                     .nvcc_variables = built.cell().flags_digest(),
                     .description = project.description,
                     .made = made,
-                    .lacks = wheel.lacks};
+                    .lacks = wheel.lacks,
+                    .debug = built.cell().debug()};
   record.dirty = dirty->second || built.identity->dirty;
   if (!installed_) installed_ = Store(toolchain_home(), {}).list();
   for (const BuiltBinary& binary : built.binaries) {

@@ -73,6 +73,12 @@ Archs ArchChooser::supported(Archs archs) {
   return archs;
 }
 
+bool ArchChooser::would_build(Archs archs) const {
+  std::erase_if(archs, [&](const Arch& arch) { return !toolkit_.supports(arch); });
+  const auto is_served = [&](const Arch& gpu) { return any_runs(archs, gpu); };
+  return narrows_ ? std::ranges::any_of(wanted_, is_served) : !archs.empty();
+}
+
 // Flags go to nvcc as they are, so one that it would refuse cannot be left out.
 Archs ArchChooser::named_by_flags(const Strings& flags, const Value& origin) const {
   Archs archs = archs_of_flags(flags, toolkit_.gpus());

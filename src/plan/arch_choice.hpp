@@ -16,6 +16,8 @@ class ArchChooser {
   // gets nothing, and a kernel an InputError. A target's group also gets nothing if it has archs of
   // its own, and none serves a wanted GPU.
   std::optional<Archs> choose(const BinarySpec& spec, const SourceGroup& group);
+  // Whether code for these would be built. For a group that has only host code.
+  bool would_build(Archs archs) const;
 
  private:
   Archs supported(Archs archs);

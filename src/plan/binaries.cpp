@@ -118,8 +118,11 @@ class UnitMaker {
 
   void add_group(const SourceGroup& group) {
     if (!cell_.needs.cuda && (has_cuda_files(group) || group.min_cuda || group.archs)) return;
+    const bool unwanted =
+        group.archs && !has_cuda_files(group) &&
+        !ArchChooser(cell_, choices_.toolkit, choices_.archs).would_build(*group.archs);
     const auto archs = archs_of(group);
-    if (!archs) return leave_out(group, "none of its archs is built");
+    if (unwanted || !archs) return leave_out(group, "none of its archs is built");
     binary_.groups.push_back(group.label);
     if (!group.macro.empty()) append_new(binary_.macros, {group.macro});
     add_files(group, *archs);

@@ -45,7 +45,7 @@ Strings CellBinary::link_flags() const {
 }
 
 std::string Cell::flags_digest() const {
-  return compiled() ? user_flags_digest(needs.cuda.has_value(), binaries[0].user.debug) : "";
+  return compiled() ? user_flags_digest(needs.cuda.has_value(), debug()) : "";
 }
 
 Archs CellBinary::archs() const {

@@ -70,6 +70,7 @@ struct Cell {
   fs::path view;               // the project with its generated files, once they are made
 
   bool compiled() const { return !binaries.empty(); }
+  bool debug() const { return compiled() && binaries[0].user.debug; }
   // Whether it is one of `python-only`.
   bool python_only() const { return variant.cpu.empty() && !project->wheel.python_only.empty(); }
   // Where its units' paths start.

@@ -73,14 +73,17 @@ class HeaderWalk {
 // What a source's device code depends on, and what else its object does.
 struct Traits {
   const Needs* needs;
-  const Archs* archs;
+  const Strings* defines;
+  const Unit* unit;
   bool device;
   int standard;
   bool torch;   // it reads Torch's headers
   bool python;  // and Python's, beyond the limited API
 
   bool same_device_code(const Traits& other) const {
-    return device == other.device && *archs == *other.archs &&
+    return device == other.device && unit->archs == other.unit->archs &&
+           unit->flags == other.unit->flags && unit->include == other.unit->include &&
+           unit->cutlass == other.unit->cutlass && *defines == *other.defines &&
            (device ? needs->cuda == other.needs->cuda
                    : needs->cuda.has_value() == other.needs->cuda.has_value());
   }
@@ -88,7 +91,7 @@ struct Traits {
   bool same_object(const Traits& other) const {
     return same_device_code(other) && standard == other.standard && torch == other.torch &&
            python == other.python && needs->cpu == other.needs->cpu &&
-           (!torch || needs->torch == other.needs->torch) &&
+           needs->cxx98 == other.needs->cxx98 && (!torch || needs->torch == other.needs->torch) &&
            (!python || needs->python == other.needs->python);
   }
 };
@@ -133,7 +136,8 @@ std::vector<std::vector<Sharing>> forecast_sharing(const std::vector<Cell>& cell
       for (const Unit& unit : binary.units) {
         const bool headers = includes_framework(root, unit);
         const Traits traits{.needs = &binary.needs,
-                            .archs = &unit.archs,
+                            .defines = &binary.spec->defines,
+                            .unit = &unit,
                             .device = unit.language == Language::cuda,
                             .standard = binary.standard,
                             .torch = headers && binary.needs.torch,

@@ -33,12 +33,16 @@ bool paths_may_agree(PathNames a, PathNames b) {
 
 // Other braces are the program's own, as in `python3 -c`.
 std::string generator_text(const Value& value, const std::string& name) {
-  static const Strings known{"{name}", "{archs}", "{arch}", "{backend}", "{cuda}", "{torch}"};
+  Strings known{"{name}"};
+  append(known, cell_placeholders());
   const std::string text = value.string();
   for (size_t at = 0; (at = text.find('{', at)) != std::string::npos; ++at) {
     const std::string word = text.substr(at, text.find('}', at) - at + 1);
     const bool alone = text == word || text.ends_with("=" + word);
-    if (alone && !contains(known, word) && !has_any(word, {":", ",", "{}"})) {
+    const bool near =
+        !has_any(text, {" ", "$"}) && word.ends_with('}') &&
+        (starts_with_any(word, {"{cuda", "{torch"}) || !typo_hint(word, known).empty());
+    if ((alone || near) && !contains(known, word) && !has_any(word, {":", ",", "{}"})) {
       value.fail(fmt::format("has {}, which is not a placeholder", word), suggest(word, known));
     }
   }
@@ -90,6 +94,11 @@ Generator read_generator(const Value& table) {
 }
 
 }  // namespace
+
+const Strings& cell_placeholders() {
+  static const Strings all{"{archs}", "{arch}", "{backend}", "{cuda}", "{torch}"};
+  return all;
+}
 
 bool Generator::makes(std::string_view path) const {
   return std::ranges::any_of(outputs, [&](auto& output) { return glob_covers(output, path); });

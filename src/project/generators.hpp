@@ -56,6 +56,9 @@ struct Generators {
   std::map<std::string, bool> inputs_of(const Generator& generator, SourceTree& tree) const;
 };
 
+// Such as "{archs}". Only a generator's `command` and `env` take them all.
+const Strings& cell_placeholders();
+
 // Touches no file. Throws InputError.
 Generators parse_generators(const Value& table);
 

@@ -26,6 +26,16 @@ void describe_by_targets(Project& project) {
   if (stable && floor) project.stable_abi = {{"cpu", *floor}, {"cuda", *floor}};
 }
 
+// Without a CUDA cell, these settings would have no effect.
+void refuse_cuda_conditions(const Value& table) {
+  for (const Value& entry : table.find("when").entries()) {
+    if (is_one_of(read_condition(entry, {"cpu", "cuda"}).compute, {"", "cpu"})) continue;
+    entry.fail("never holds, because no target is built for CUDA",
+               R"(set `backends = ["cuda"]` on the target, or `cuda = true` for the headers too)");
+  }
+  for (const Value& group : table.find("groups").entries()) refuse_cuda_conditions(group);
+}
+
 // A project that uses CUDA gets a CPU wheel only if a target asks for one.
 Strings default_backends(const Project& project) {
   const bool cpu_too = std::ranges::any_of(
@@ -206,6 +216,10 @@ void apply_settings(const Value& pyproject, Project& project) {
     check_extra_targets(project);
   } else {
     describe_by_targets(project);
+  }
+  if (!contains(project.backends, "cuda")) {
+    refuse_cuda_conditions(settings.find("defaults"));
+    for (const Value& table : settings.find("targets").entries()) refuse_cuda_conditions(table);
   }
   read_matrix(settings.find("matrix"), project);
   read_platforms(settings.find("platforms"), project);

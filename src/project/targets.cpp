@@ -56,6 +56,13 @@ class TargetReader {
  private:
   std::string text(const Value& value) const {
     if (value.string().empty()) value.fail("has an empty string", "remove it");
+    // A C string may hold any braces, and `output` has a check of its own.
+    for (const std::string& word : cell_placeholders()) {
+      if (!has(value.string(), word) || has(value.string(), "\"") || value.key() == "output")
+        continue;
+      value.fail(fmt::format("has {}, which is not a placeholder here", word),
+                 "give each build its value in a table like `when.aarch64` or `when.cu13`");
+    }
     return replace_all(value.string(), "{name}", target_.name);
   }
 

@@ -90,7 +90,7 @@ void check_named_files(const std::vector<DistFile>& files, const fs::path& root,
   for (const DistFile& file : files) {
     refuse_editable(file);
     if (!file.record) continue;
-    require_whole(file.path, file.record->lineage, options.partial);
+    require_release_build(file.path, file.record->lineage, options.partial);
     releases[file.stem()][file.path] = file.record->lineage;
   }
   const auto project = Freshness::of(root.empty() ? project_around(fs::current_path()) : root);
@@ -201,8 +201,8 @@ Shipment shipment_of_variants(const fs::path& path, const fs::path& root,
   complete_hub_part(shipment, path, root, settings);
   std::map<fs::path, Lineage> lineages;
   for (const HubVariant& variant : shipment.variants) {
-    require_whole(variant.dir, lineages[variant.dir] = Lineage::of_variant(variant.metadata),
-                  partial);
+    require_release_build(variant.dir,
+                          lineages[variant.dir] = Lineage::of_variant(variant.metadata), partial);
     if (freshness) freshness->require_fit_to_publish(variant.dir);
   }
   require_same_sources(lineages);

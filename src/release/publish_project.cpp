@@ -253,7 +253,8 @@ void ProjectSource::add_wheels(Shipment& shipment) const {
       continue;
     }
     if (file.record && !contains(chosen, &file))
-      require_whole(file.path, file.record->lineage, options_.partial || selects_cells(matrix_));
+      require_release_build(file.path, file.record->lineage,
+                            options_.partial || selects_cells(matrix_));
     freshness_->require_fit_to_publish(file.path);
     shipment.files.push_back(file);
   }
@@ -319,8 +320,8 @@ void ProjectSource::add_variants(Shipment& shipment) const {
       continue;
     }
     if (!contains(names, variant.name)) {
-      require_whole(variant.dir, Lineage::of_variant(variant.metadata),
-                    options_.partial || selects_cells(matrix_));
+      require_release_build(variant.dir, Lineage::of_variant(variant.metadata),
+                            options_.partial || selects_cells(matrix_));
     }
     shipment.variants.push_back(std::move(variant));
   }

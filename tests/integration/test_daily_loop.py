@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from exported import Export
 from python_project import commit, git, project
 
 TARGET = """
@@ -97,6 +98,18 @@ def test_each_variable_reaches_its_tools_and_the_cache(warm_kernmill, tmp_path):
     assert load(root).alias() == 1
 
 
+def test_the_export_heeds_variables_that_cmake_does_not(kernmill, tmp_path):
+    root = project(tmp_path / "p", TARGET, HOST)
+    env = {
+        "CPPFLAGS": f"-DBOTH=1 -I{root}/more",
+        "CXXFLAGS": "-DTEXT=0",
+        "LDLIBS": "-Wl,--defsym=alias=both -lm",
+    }
+    folder = Export.of(kernmill, root, tmp_path / "export").install(env=env)
+    built = ctypes.CDLL(folder / "demo/liba.so")
+    assert (built.of_c(), built.alias()) == (1, 101)
+
+
 @pytest.mark.parametrize(
     "name", ["CPPFLAGS", "CUDAFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"]
 )
@@ -128,6 +141,16 @@ def test_such_a_build_is_not_published_unawares(warm_kernmill, tmp_path, flags, 
     publish = ("publish", root, "--to", "index", "--index-dir", tmp_path / "index", "--dry-run")
     warm_kernmill.run("wheel", root, *flags, env=env)
     assert "--debug, or with other CXXFLAGS" in warm_kernmill.run(*publish, status=1).stderr
+
+
+def test_a_debug_build_is_refused_away_from_its_project_too(warm_kernmill, tmp_path):
+    root = project(tmp_path / "p", TARGET, PLAIN)
+    warm_kernmill.run("wheel", root, "--debug", "--out", tmp_path / "out")
+    flags = ("--to", "index", "--index-dir", tmp_path / "index", "--partial")
+    said = warm_kernmill.run("publish", tmp_path / "out", *flags, status=1).stderr
+    assert "is built with --debug" in said and not (tmp_path / "index").exists()
+    said = warm_kernmill.run("wheel", root, "--debug", "--prebuilt", tmp_path, status=2).stderr
+    assert "--debug" in said
 
 
 def test_a_debug_build_overrules_the_flags_of_a_release(warm_kernmill, tmp_path):

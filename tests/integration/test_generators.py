@@ -142,6 +142,30 @@ def test_a_file_that_appears_on_the_machine_counts(build, tmp_path, look, runs):
     assert build(root) == (43, 1)
 
 
+@pytest.mark.parametrize(
+    ("look", "name"),
+    [("os.path.exists('more/n')", "more/n"), ("len(list(here.parent.glob('more/*')))", "more")],
+)
+def test_a_file_of_the_project_is_never_taken_for_absent(build, kernmill, tmp_path, look, name):
+    script = SCRIPT.replace('os.environ.get("EXTRA", 0)', look)
+    root = demo(tmp_path, files={"csrc/make.py": script})
+    assert build(root) == (42, 1)
+    write_files(root, {"more/n": ""})
+    assert f"not among its inputs: {name}\n" in kernmill.run("wheel", root, status=2).stderr
+    edit(root / "pyproject.toml", "inputs = [", f'inputs = ["{name}", ')
+    assert build(root) == (43, 1)
+
+
+@pytest.mark.parametrize(("more", "status"), [("", 2), ('env.CPU = "{arch}"', 0)])
+def test_a_tracked_source_is_not_dropped_unawares(kernmill, tmp_path, more, status):
+    root = demo(
+        tmp_path, more, {"csrc/part_mine.c": "", "csrc/made/own.h": "", "csrc/part_a.c": ""}
+    )
+    commit(root)
+    said = kernmill.run("wheel", root, status=status).stderr
+    assert "did not write: csrc/made/own.h, csrc/part_mine.c\n" in said
+
+
 def test_its_packages_are_installed_for_it(build, kernmill, tmp_path):
     version = f"1.{tmp_path.stat().st_mtime_ns}"  # the toolchains' folder outlives the test
     stand_in_wheel(tmp_path / "links", "km-seven", version, files={"seven.py": "N = 7"})
@@ -291,6 +315,8 @@ def test_messages_and_editors_get_files_that_can_be_opened(kernmill, tmp_path):
         ("pyproject.toml", '"csrc/made"', '"csrc"', 2, "also among the `outputs`"),
         ("pyproject.toml", '"csrc/made"', '"../made"', 2, "within the project"),
         ("pyproject.toml", 'make.py"', 'make.py", "{arhcs}"', 2, "did you mean `{archs}`?"),
+        ("pyproject.toml", 'make.py"', 'make.py", "sm{arhcs}"', 2, "did you mean `{archs}`?"),
+        ("pyproject.toml", 'make.py"', 'make.py", "cu{cuda-major}"', 2, "not a placeholder"),
         ("pyproject.toml", '"csrc/*.c",', '"csrc/*",', 2, "give that pattern an ending"),
         ("pyproject.toml", '"csrc/*.c",', '"csrc/made/*.c",', 2, "wrote no source that matches"),
     ],

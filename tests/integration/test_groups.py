@@ -35,6 +35,9 @@ when.cu12 = {{ archs = ["10.0a"], defines = ["OLD"] }}
 [tool.kernmill.targets.t.groups.any]
 sources = ["src/any.cu"]
 """
+HOST_GROUP = (
+    '[tool.kernmill.targets.t.groups.host]\nsources = ["src/host.cpp"]\narchs = ["12.0a"]\n'
+)
 GROUP_FILES = {f"src/{name}.cu": "" for name in ("hopper", "blackwell", "both", "any", "own")}
 GROUP_FILES["src/api.cpp"] = ""
 
@@ -87,10 +90,30 @@ def test_a_group_is_left_out_with_its_macro_and_its_files(kernmill, tmp_path):
     assert "the group hopper of t is left out: none of its archs is built" in ampere["notes"]
 
 
+def test_a_group_of_host_code_follows_its_archs(kernmill, tmp_path):
+    root = demo(tmp_path, GROUPS + HOST_GROUP, GROUP_FILES | {"src/host.cpp": ""})
+    for cuda, archs, expected in (
+        ("13.0", "12.0", True),
+        ("13.0", "all", True),
+        ("13.0", "9.0", False),
+        ("12.6", "all", False),
+    ):
+        (cell,) = kernmill.json("plan", root, "--cuda", cuda, "--archs", archs)["cells"]
+        assert ("host.cpp" in units(cell)) == expected
+
+
+def test_files_with_other_settings_are_not_said_to_be_shared(kernmill, tmp_path):
+    toml = f"""{LIBRARY}sources = ["a.c", "b.cpp"]\ncuda = true\nwhen.cu13.c-flags = ["-O1"]\n"""
+    for more, expected in (("", [False, True]), ('when.cu13.defines = ["A"]', [False, False])):
+        root = demo(tmp_path, toml + more, {"a.c": "", "b.cpp": ""})
+        _, cell = kernmill.json("plan", root, "--cuda", "12.9,13.0")["cells"]
+        assert [bool(unit["shares_object_with"]) for unit in cell["units"]] == expected
+
+
 @needs_host_nvcc
 @pytest.mark.parametrize("archs", ["8.0,9.0,10.3", pytest.param("8.0", marks=slow)])
 def test_the_export_chooses_groups_as_the_plan_does(kernmill, tmp_path, archs):
-    root = demo(tmp_path, GROUPS, GROUP_FILES)
+    root = demo(tmp_path, GROUPS + HOST_GROUP, GROUP_FILES | {"src/host.cpp": ""})
     (cell,) = kernmill.json("plan", root, "--toolchain", "host", "--archs", archs)["cells"]
     export = Export.of(kernmill, root, tmp_path / "export", "--archs", archs)
     export.configure()
@@ -347,6 +370,8 @@ def test_the_example(warm_kernmill, tmp_path):
         ('when.darwin.archs = ["9,0"]', "not a CUDA arch"),
         ('when.windows.output = "demo/{cpu}.dll"', "did you mean `{arch}`?"),
         ('when.windows.output = "demo/t{exe}"', "did you mean `{ext}`?"),
+        ("when.cu12.defines = []", "no target is built for CUDA"),
+        ('rpath = ["demo/{arch}"]', "not a placeholder here"),
         ('group.g.sources = ["a.c"]', "did you mean `groups`?"),
         ('groups.g.macro = "G"', "`sources = "),
         ('groups.g = { sources = ["a.c"], macros = "G" }', "did you mean `macro`?"),
