@@ -305,8 +305,8 @@ class CubinReader {
     for (const LineSequence& sequence : parse_lines(section.data, read_)) {
       std::string text = references(section, sequence.address_at, sequence.address_at + 1);
       for (const LineRow& row : sequence.rows) {
-        // --plain names other folders.
-        const std::string file = fs::path(row.file).filename();
+        // --plain names other folders. With -rdc, their checksum is in the name of the PTX too.
+        const std::string file = of_ptx ? "" : fs::path(row.file).filename();
         text += fmt::format("\n{} {} {} {} ", row.address, file, row.column, row.inlined_at);
         const auto line = static_cast<uint64_t>(row.line);
         text += of_ptx && line < ptx_lines.size() ? std::string(ptx_lines[line])

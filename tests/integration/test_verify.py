@@ -116,6 +116,13 @@ def test_debug_information_and_compression_pass(kernmill, tmp_path, flags):
     assert built.report["verify"]["kernels"] == 4
 
 
+def test_line_tables_of_relocatable_code_pass(kernmill, tmp_path):
+    files = {"csrc/k.cu": "__global__ void fill(int* p) { *p = 1; }"}
+    project = make_project(tmp_path / "p", files, flags=["-lineinfo", "-rdc=true"])
+    built = build(kernmill, project, *CUDA, "--archs", "10.0", "--verify")
+    assert built.report["verify"]["kernels"] == 1
+
+
 def test_a_cuda_unit_without_kernels_still_has_images(kernmill, tmp_path):
     project = make_project(tmp_path / "p", {"csrc/k.cu": "int host_only() { return 1; }"})
     verify = build(kernmill, project, *CUDA, "--archs", "8.0", "--verify").report["verify"]
