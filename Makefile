@@ -97,8 +97,6 @@ format: $(TOOLS)/.ready
 
 bench: all $(VENV)/.ready
 	scripts/install-packages.sh bench
-	python3 bench/matrix.py
-	python3 bench/shortcuts.py
 	python3 bench/scale.py
 	$(VENV)/bin/python bench/audit.py
 	$(VENV)/bin/python bench/packing.py

@@ -1,87 +1,76 @@
-"""Prints the CPU time of a cold build of each project, beside plain nvcc's in the same run.
+"""Prints the CPU time of cold builds of real projects, beside the faster of two peers.
 
-The peer is `kernmill build --plain`, which gives each source to nvcc or g++ whole, with the same
-flags. Both start from an empty cache. The method is in docs/performance.md.
+The peers are nvcc and g++ under ninja, alone and behind sccache. The first Torch version is built
+from empty caches, and then each further one. The method is in docs/performance.md.
 """
 
 import argparse
-import json
-import os
-import shutil
 import statistics
-import subprocess
-import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from builders import JOBS, KERNMILL, run
+from builders import JOBS
+from chart import draw
+from peers import Cost, Project, add_matrix_flags
 
-SIX_ARCHS = "8.0,8.6,8.9,9.0,10.0,12.0"
-
-
-@dataclass
-class Build:
-    cpu: float  # user and system seconds, of kernmill and all that it starts
-    report: dict[str, Any]
+PEERS = ("ninja", "sccache")
 
 
-def build(project: Path, flags: list[str]) -> Build:
-    with tempfile.TemporaryDirectory() as temporary, tempfile.TemporaryFile("w+") as log:
-        work = Path(temporary)
-        copy = shutil.copytree(project, work / project.name, symlinks=True)
-        argv = [KERNMILL, "build", str(copy), *flags, "--report", str(work / "report.json")]
-        env = os.environ | {"KERNMILL_CACHE": str(work / "cache")}
-        process = subprocess.Popen(argv, env=env, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            log.seek(0)
-            sys.exit(f"{' '.join(argv)} failed:\n{log.read()[-4000:]}")
-        report = json.loads((work / "report.json").read_text())
-        return Build(usage.ru_utime + usage.ru_stime, report)
+def costs_of(project: Project, tool: str, torches: list[str]) -> list[Cost]:
+    return [getattr(project, tool)(torch) for torch in torches]
+
+
+def describe(cost: Cost) -> None:
+    for reason in {f"{f['source']}: {f['reason']}" for f in cost.report["fallbacks"]}:
+        print(f"    whole: {reason}")
+    steps = cost.report["steps"].items()
+    print("   ", ", ".join(f"{k} {s['ran']} in {s['seconds']:.0f} s" for k, s in steps if s["ran"]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("projects", nargs="+", type=Path, help="folders with a build.toml")
-    parser.add_argument("--torch", default="2.11")
-    parser.add_argument("--cuda", default="13.0")
-    parser.add_argument("--archs", default=SIX_ARCHS)
-    parser.add_argument("--toolchain", choices=["pinned", "host"], default="pinned")
+    parser.add_argument(
+        "projects", nargs="+", help="folders with a build.toml, or FOLDER:a.cu,b.cu"
+    )
+    add_matrix_flags(parser)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--at-once", type=int, default=1, help="builds that share the cores")
     parser.add_argument("--steps", action="store_true", help="also list where the time went")
+    parser.add_argument("--verify", action="store_true", help="then compare with plain nvcc's code")
+    parser.add_argument("--chart", type=Path, help="draw the ratios as an SVG file")
     options = parser.parse_args()
-    matrix = ["--torch", options.torch, "--cuda", options.cuda, "--backends", "cuda"]
+    torches = options.torch.split(",")
     jobs = max(2, int(JOBS) // options.at_once)
-    flags = [*matrix, "--archs", options.archs, "--toolchain", options.toolchain, "-j", str(jobs)]
-    projects = [project.resolve() for project in options.projects]
-    if options.toolchain == "pinned":
-        for project in projects:
-            with tempfile.TemporaryDirectory() as work:
-                shutil.copytree(project, work, symlinks=True, dirs_exist_ok=True)
-                run([KERNMILL, "toolchain", "install", *matrix], Path(work))
+    projects = [Project(spec, options, jobs) for spec in options.projects]
+    tools = [*options.peers, "kernmill"]
 
-    print(f"Torch {options.torch}; CUDA {options.cuda}; archs {options.archs}; {JOBS} cores\n")
-    print(f"{'CPU seconds':20}{'plain':>8}{'default':>9}{'ratio':>7}", flush=True)
-    ratios = []
+    print(f"Torch {options.torch}; CUDA {options.cuda}; archs {options.archs}; {JOBS} cores")
+    print("CPU seconds for each Torch version\n", flush=True)
+    ratios: dict[str, float] = {}
     with ThreadPoolExecutor(options.at_once) as pool:
-        pairs = [
-            (pool.submit(build, project, [*flags, "--plain"]), pool.submit(build, project, flags))
-            for project in projects
-        ]
-        for project, pair in zip(projects, pairs, strict=True):
-            plain, ours = (future.result() for future in pair)
-            ratios.append(plain.cpu / ours.cpu)
-            print(f"{project.name:20}{plain.cpu:8.0f}{ours.cpu:9.0f}{ratios[-1]:7.2f}", flush=True)
-            for reason in {f"{f['source']}: {f['reason']}" for f in ours.report["fallbacks"]}:
-                print(f"  whole: {reason}")
-            for kind, step in ours.report["steps"].items():
-                if options.steps and step["ran"]:
-                    print("  {0:12}{ran:3} ran{seconds:7.1f} s".format(kind, **step))
-    print(f"{'geometric mean':37}{statistics.geometric_mean(ratios):7.2f}")
+        runs = [{t: pool.submit(costs_of, p, t, torches) for t in tools} for p in projects]
+        for project, futures in zip(projects, runs, strict=True):
+            costs = {tool: future.result() for tool, future in futures.items()}
+            totals = {tool: sum(cost.cpu for cost in each) for tool, each in costs.items()}
+            print(project.name)
+            for tool, each in costs.items():
+                print(f"  {tool:10}" + "".join(f"{cost.cpu:8.0f}" for cost in each))
+            if options.peers:
+                ratios[project.name] = min(map(totals.__getitem__, tools[:-1])) / totals["kernmill"]
+                print(f"  {'ratio':10}{ratios[project.name]:8.2f}")
+            for cost in costs["kernmill"] if options.steps else []:
+                describe(cost)
+            print(flush=True)
+        if ratios:
+            print(f"geometric mean {statistics.geometric_mean(ratios.values()):.2f}", flush=True)
+        if options.chart:
+            title = f"Less CPU time than the faster peer, for archs {options.archs}"
+            options.chart.write_text(draw(title, ratios))
+        checked = projects if options.verify else []
+        for project, cost in zip(
+            checked, pool.map(lambda p: p.kernmill(torches[-1], "--verify"), checked), strict=True
+        ):
+            print(f"{project.name} is equal to plain nvcc's: {cost.report['verify']}", flush=True)
 
 
 if __name__ == "__main__":

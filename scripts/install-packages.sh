@@ -12,7 +12,7 @@ case "$1" in
   test) packages="binutils fish g++-aarch64-linux-gnu gcc-mingw-w64-x86-64-win32 procps qemu-user
       wine64 zsh" ;;
   dist) packages="dpkg-dev nasm perl" ;;
-  bench) packages="ccache time" ;;
+  bench) packages="time" ;;
   *) echo "usage: $0 build|test|dist|bench" >&2; exit 2 ;;
 esac
 # A rustc from rustup serves as well.

@@ -1,3 +1,0 @@
-from ._ops import ops
-
-sort_tiles = ops.sort_tiles

@@ -1,3 +1,0 @@
-from ._ops import ops
-
-scale_add = ops.scale_add
