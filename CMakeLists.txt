@@ -78,7 +78,8 @@ kernmill_layer(publish USES km_package)
 kernmill_layer(testing USES km_project km_audit)
 kernmill_layer(pipeline USES km_plan km_compile km_verify km_package km_testing)
 kernmill_layer(release USES km_pipeline km_publish)
-kernmill_layer(cli USES km_release PRIVATE CLI11::CLI11)
+kernmill_layer(launcher USES km_pipeline)
+kernmill_layer(cli USES km_release km_launcher PRIVATE CLI11::CLI11)
 # libkernmill takes what it needs of these.
 foreach(layer km_base km_formats km_objects km_pypack km_hub km_compat)
   set_target_properties(${layer} PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -96,9 +97,10 @@ endif()
 set_source_files_properties(src/base/embedded.cpp PROPERTIES
                             COMPILE_DEFINITIONS KERNMILL_VERSION="${PROJECT_VERSION}")
 
-# It is loaded into compilers, so it takes none of our flags, and no sanitizer.
+# They are loaded into other programs, so they take none of our flags, and no sanitizer.
 add_library(preload MODULE EXCLUDE_FROM_ALL src/preload/huge_pages.cpp src/preload/tracer.cpp)
-set_target_properties(preload PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
+add_library(launch_hook MODULE EXCLUDE_FROM_ALL src/preload/launch_hook.cpp)
+set_target_properties(preload launch_hook PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
                       COMPILE_OPTIONS "-O1;-Wall;-Wextra;-fno-exceptions"
                       LINK_OPTIONS "-s;LINKER:--as-needed,--no-undefined")
 target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
@@ -109,8 +111,8 @@ file(CONFIGURE OUTPUT data_files.txt CONTENT "@data_files@" @ONLY)
 add_custom_command(
   OUTPUT embedded_files.cpp
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/data -DPRELOAD=$<TARGET_FILE:preload>
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS preload ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt cmake/embed.cmake
+          -DLAUNCH_HOOK=$<TARGET_FILE:launch_hook> -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS preload launch_hook ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt cmake/embed.cmake
   VERBATIM)
 target_sources(km_base PRIVATE embedded_files.cpp)
 

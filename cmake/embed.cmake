@@ -1,11 +1,13 @@
-# Turns the files under data/, and the library of src/preload, into embedded_files.cpp, so that the binary stands alone.
+# Turns the files under data/, and the libraries of src/preload, into embedded_files.cpp, so that the binary stands alone.
 file(STRINGS data_files.txt listing ENCODING UTF-8)
 string(REPLACE "\\;" ";" files "${listing}")
 set(entries "")
-foreach(path IN LISTS files PRELOAD)
+foreach(path IN LISTS files PRELOAD LAUNCH_HOOK)
   file(RELATIVE_PATH name "${ROOT}" "${path}")
   if(path STREQUAL PRELOAD)
     set(name preload.so)
+  elseif(path STREQUAL LAUNCH_HOOK)
+    set(name launch_hook.so)
   endif()
   file(READ "${path}" hex HEX)
   file(SIZE "${path}" size)

@@ -3,19 +3,24 @@
 #include "base/process.hpp"
 #include "cli/builder.hpp"
 #include "cli/commands.hpp"
+#include "launcher/launch.hpp"
 #include "pipeline/settings.hpp"
 
 namespace km::cli {
 
 int run(int argc, char** argv) {
   catch_interrupts();
-  Grammar grammar;
-  for (const auto add :
-       {add_init,    add_plan,      add_build,        add_test,        add_audit,
-        add_doctor,  add_wheel,     add_sdist,        add_retag,       add_publish,
-        add_resolve, add_download,  add_release_info, add_ci,          add_export,
-        add_lock,    add_toolchain, add_cache,        add_completions, add_kernel_builder})
-    add(grammar.root());
+  const auto run_grammar = [&] {
+    Grammar grammar;
+    for (const auto add :
+         {add_init,          add_plan,    add_build,     add_launcher,     add_test,
+          add_audit,         add_doctor,  add_wheel,     add_sdist,        add_retag,
+          add_publish,       add_resolve, add_download,  add_release_info, add_ci,
+          add_export,        add_lock,    add_toolchain, add_cache,        add_completions,
+          add_kernel_builder})
+      add(grammar.root());
+    return grammar.run(argc, argv);
+  };
 
   const Strings args(argv, argv + argc);
   const bool json = std::ranges::find(args, "--json") < std::ranges::find(args, "--");
@@ -33,7 +38,9 @@ int run(int argc, char** argv) {
   try {
     if (fs::path(args[0]).filename() == kBuilderName) return run_builder(args);
     if (argc > 1 && args[1] == kBuilderName) return run_builder({args.begin() + 1, args.end()});
-    return grammar.run(argc, argv);
+    if (argc > 2 && args[1] == "cc" && !args[2].starts_with('-'))
+      return launch({args.begin() + 2, args.end()});
+    return run_grammar();
   } catch (const Interrupted&) {
     return fail(128 + interrupted(), "interrupted", "finished steps are kept: run again to go on");
   } catch (const InputError& error) {

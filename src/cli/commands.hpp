@@ -8,6 +8,7 @@ namespace km::cli {
 void add_init(Subcommand root);
 void add_plan(Subcommand root);
 void add_build(Subcommand root);
+void add_launcher(Subcommand root);
 void add_test(Subcommand root);
 void add_audit(Subcommand root);
 void add_doctor(Subcommand root);

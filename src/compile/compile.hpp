@@ -33,6 +33,12 @@ struct CompileNotes {
   Strings messages;  // nvcc's warnings about its options
 };
 
+// The folders that an object is to name.
+struct ShownPaths {
+  PathMap mounts;  // an empty `dir` is the working folder
+  std::string working_folder;
+};
+
 struct Compile {
   Invocation command;
   // What all its steps start from: their labels, paths, environment and host compiler. Its first
@@ -50,6 +56,8 @@ struct Compile {
   CompileNotes* notes = nullptr;
   bool real_paths = false;  // in debug and line information; see source_names.hpp
   fs::path kept;            // takes the files that flags like --keep leave, if it is set
+  // Set if it takes the place of another build system's command; see stand_in.hpp.
+  std::optional<ShownPaths> stands_in;
 
   Step new_step(std::string kind, std::string detail = {}) const;
 };
@@ -63,6 +71,8 @@ std::vector<Output> add_compiles(Graph& graph, const std::vector<Compile>& compi
 std::string reason_to_run_whole(const Step& blank, const Flags& flags);
 // Identifies this kind of CPU if `argv` asks for its instructions, and is otherwise empty.
 std::string native_cpu(const Strings& argv);
+// The line of a log that best says what went wrong.
+std::string first_error(std::string_view log);
 // For `Step::trouble`.
 Trouble compiler_trouble(std::string_view log);
 

@@ -16,8 +16,8 @@ CutSteps::CutSteps(Graph& graph, const Compile& compile, Output host_text, size_
   Step step = new_trial("narrow", "host");
   step.inputs = {{"host.ii", host_text}};
   step.outputs = {"digest"};
-  step.action = [](const fs::path& dir) {
-    write_file(dir / "digest", digest_host_pass(MappedFile(dir / "host.ii").bytes()));
+  step.action = [cuts = compile.cuts](const fs::path& dir) {
+    write_file(dir / "digest", digest_host_pass(MappedFile(dir / "host.ii").bytes(), cuts));
     return std::string();
   };
   host_digest_ = {add_step(graph_, std::move(step))};
@@ -63,7 +63,7 @@ StepId CutSteps::add_device_pass(Step preprocess) {
 }
 
 Output CutSteps::add_cut(Output device_text, const SubStep& cicc) {
-  const Cuts cuts = compile_.cuts;
+  const Cuts& cuts = compile_.cuts;
   Step step = new_trial(cuts.slicing ? "slice" : "narrow", cicc.detail);
   if (cuts.narrowing) step.argv.emplace_back("declarations");
   // Line tables spell symbols as lists of numbers.
@@ -127,7 +127,7 @@ Step CutSteps::new_trial(const std::string& kind, const std::string& detail) con
   Step step = compile_.new_step(kind, detail);
   step.tool = compile_.program;
   step.env.clear();
-  step.argv = {kind};
+  step.argv = {kind, compile_.cuts.library};
   step.trial = true;
   step.seconds = 0.3;
   step.memory = uint64_t{256} << 20;

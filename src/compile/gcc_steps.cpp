@@ -2,12 +2,12 @@
 
 #include "base/hash.hpp"
 #include "compile/source_names.hpp"
+#include "compile/stand_in.hpp"
 #include "compilers/tool_output.hpp"
 
 namespace km {
 namespace {
 
-constexpr const char* kDepfile = "headers.d";
 constexpr const char* kWitness = "unit.digest";
 
 // The compiler's own list of headers shows whether the trace is whole. It is not if the compiler is
@@ -24,14 +24,15 @@ std::string gap_in(const Trace& trace, const Step& step, const fs::path& dir) {
       return file + " was read, but is no plain file now";
   }
   if (trace.listed_folder) return "it tries a whole folder of precompiled headers";
-  return trace.used_file_time ? "it uses __TIMESTAMP__, so it runs every time" : "";
+  return trace.used_file_time ? "it uses __TIMESTAMP__ or the time of day, so it runs every time"
+                              : "";
 }
 
 // For `#pragma once`, GCC takes two files with the same text and time for one. Keys hold no times.
 std::string twins_in(const Trace& trace, const Step& step) {
   std::multimap<uintmax_t, std::string> by_size;
   for (const std::string& file : trace.read) {
-    if (step.paths.mount_of(file) != step.paths.mounts.data()) continue;
+    if (!file.starts_with("_src")) continue;
     const std::string real = step.paths.to_real(file);
     std::error_code unreadable;
     const uintmax_t size = fs::file_size(real, unreadable);
@@ -112,6 +113,7 @@ Output add_witness(Graph& graph, const Compile& compile, const Flags& witnessed)
     exit.output.clear();
     return reads;
   };
+  stand_in_for_preprocessor(step, compile, "unit.ii");
   return {add_step(graph, std::move(step))};
 }
 
@@ -119,7 +121,7 @@ Output add_witness(Graph& graph, const Compile& compile, const Flags& witnessed)
 
 void run_gcc_tracked(Step& step, const Compile& compile, Strings argv) {
   step.argv = std::move(argv);
-  append(step.argv, debug_path_flags(compile));
+  if (step.kind != "preprocess") append(step.argv, debug_path_flags(compile));
   append(step.argv, {"-MD", "-MF", kDepfile, "-MT", "target", "-Wp,-v"});
   step.tool += native_cpu(step.argv);
   step.inputs.insert(step.inputs.begin(), compile.generated.begin(), compile.generated.end());
@@ -147,9 +149,12 @@ Output add_gcc_steps(Graph& graph, const Compile& compile) {
     step.inputs = compile.generated;
     return {add_step(graph, std::move(step))};
   }
+  std::optional<StepId> preprocess;
   if (!compile.shares_object || !spelling_of(command.flags, kShowsDefines).empty()) {
     // Steps of equal key run one after another, which suits only quick ones.
     step.tool += compile.framework_seal;
+    // For its list of headers.
+    if (compile.stands_in) step.inputs = {{kWitness, add_witness(graph, compile, {})}};
   } else {
     // Only the leading ones, so that all keep their order. Folders that the assembler searches
     // stay in the key.
@@ -160,11 +165,13 @@ Output add_gcc_steps(Graph& graph, const Compile& compile) {
                                              [](const Flag& flag) { return flag.has(kSearches); });
     const Flags witnessed(moved, end);
     command.flags.erase(moved, end);
-    step.inputs = {{kWitness, add_witness(graph, compile, witnessed)}};
+    preprocess = add_witness(graph, compile, witnessed).step;
+    step.inputs = {{kWitness, Output{*preprocess}}};
     step.witnessed_args = words_of(witnessed);
   }
   append(command.driver, quicker_gcc_flags(command.flags));
   run_gcc_tracked(step, compile, command.with(mode));
+  stand_in_for_compiler(step, compile, preprocess);
   return {add_step(graph, std::move(step))};
 }
 

@@ -5,6 +5,9 @@
 
 namespace km {
 
+// The file in which such a step has GCC list its headers.
+inline constexpr const char* kDepfile = "headers.d";
+
 // Gives a step its command, and has the result remembered with every file that the command opened
 // or looked for.
 void run_gcc_tracked(Step& step, const Compile& compile, Strings argv);

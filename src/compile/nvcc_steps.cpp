@@ -1,10 +1,10 @@
 #include "compile/nvcc_steps.hpp"
 
 #include "base/error.hpp"
-#include "base/utf8.hpp"
 #include "compile/cut_steps.hpp"
 #include "compile/gcc_steps.hpp"
 #include "compile/source_names.hpp"
+#include "compile/stand_in.hpp"
 #include "compilers/nvcc_split.hpp"
 
 namespace km {
@@ -64,7 +64,7 @@ std::optional<Probe> front_end_probe(const SplitCompile& unit, const SubStep& ci
   return probe;
 }
 
-Step make_step(const SplitCompile& unit, const SubStep& sub, Cuts cuts) {
+Step make_step(const SplitCompile& unit, const SubStep& sub, const Cuts& cuts) {
   const Compile& compile = unit.compile;
   Step step = compile.new_step(sub.kind, sub.detail);
   // The others never see cut text, so their errors are the source's.
@@ -88,20 +88,15 @@ Step make_step(const SplitCompile& unit, const SubStep& sub, Cuts cuts) {
   if (sub.kind == "cicc") {
     step.inspect = drop_file_stamps;
     step.probe = front_end_probe(unit, sub);
+    stand_in_for_cicc(step, compile, cuts.any());
   }
+  if (sub.kind == "preprocess") stand_in_for_preprocessor(step, compile, sub.outputs[0].second);
   step.checks_source = sub.kind == "cudafe++";
   if (sub.kind != "preprocess" && sub.kind != "fatbinary") {
     step.seconds = sub.kind == "ptxas" ? 5 : 15;
     step.memory = sub.kind == "cicc" ? 3 * kGiB : 2 * kGiB;
   }
   return step;
-}
-
-std::string first_error(std::string_view log) {
-  constexpr size_t kLongest = 300;
-  const auto all = lines(trim(log));
-  const auto found = std::ranges::find_if(all, [](auto line) { return has(line, "error"); });
-  return std::string(cut_utf8(found != all.end() ? *found : trim(log), kLongest));
 }
 
 void note_uncut(const Compile& compile, const std::string& reason, const std::string& arch = {}) {
@@ -125,16 +120,20 @@ std::string reason_not_to_cut(const Flags& flags) {
 }
 
 // A `suspect` source probably has a mistake, so no more is spent on finding it than nvcc would.
-StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, Cuts cuts,
+StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, const Cuts& cuts,
                  bool suspect = false) {
   const NvccSplit& split = unit->split;
   std::map<std::string, Output> made;  // by the names in the plan
   std::vector<StepId> checks;
   std::optional<CutSteps> cut;
+  const StepId host_pass_step = graph.size();
   const auto add = [&](const SubStep& sub) {
     Step step = make_step(*unit, sub, cuts);
     for (const auto& [name, local] : sub.inputs) step.inputs.push_back({local, made.at(name)});
-    if (sub.kind == "host") step.after = checks;
+    if (sub.kind == "host") {
+      step.after = checks;
+      stand_in_for_compiler(step, unit->compile, host_pass_step);
+    }
     if (suspect && sub.kind == "cicc") {
       step.after = {made.at(split.steps.back().inputs[0].first).step};
       step.probe.reset();

@@ -42,28 +42,41 @@ void rename_files(const fs::path& from, const fs::path& to, const PathMap& paths
 
 }  // namespace
 
+Strings path_map_flags(std::string_view kind, const PathMap& paths) {
+  Strings flags;
+  for (const Mount& mount : paths.mounts) {
+    flags.push_back(fmt::format("-f{}-prefix-map={}/={}{}", kind, mount.name, mount.dir,
+                                mount.dir.empty() ? "" : "/"));
+  }
+  return flags;
+}
+
 Strings debug_path_flags(const Compile& compile) {
   if (!names_sources(compile, kDebugs)) return {};
-  const std::vector<Mount>& mounts = compile.blank.paths.mounts;
-  if (!compile.real_paths) return {fmt::format("-fdebug-prefix-map={}/=", mounts.at(0).name)};
-  Strings flags;
-  flags.reserve(mounts.size());
-  for (const Mount& mount : mounts)
-    flags.push_back(fmt::format("-fdebug-prefix-map={}/={}/", mount.name, mount.dir));
-  return flags;
+  if (compile.stands_in) {
+    Strings flags = path_map_flags("debug", compile.stands_in->mounts);
+    flags.push_back("-fdebug-prefix-map=/proc/self/cwd=" + compile.stands_in->working_folder);
+    return flags;
+  }
+  const PathMap& paths = compile.blank.paths;
+  return path_map_flags("debug", compile.real_paths ? paths : PathMap{{{paths.mounts.at(0).name}}});
 }
 
 Output with_shown_paths(Graph& graph, const Compile& compile, Output ptx) {
   if (!names_sources(compile, kLineInfo | kDebugs)) return ptx;
   Step step = compile.new_step("paths", graph[ptx.step].detail);
   step.argv = {"paths", compile.program};
-  for (const Mount& mount : step.paths.mounts) {
+  PathMap paths = compile.stands_in ? compile.stands_in->mounts : step.paths;
+  for (Mount& mount : paths.mounts) {
+    // nvcc's are always absolute.
+    if (compile.stands_in && !mount.dir.starts_with('/'))
+      mount.dir = compile.stands_in->working_folder + (mount.dir.empty() ? "" : "/" + mount.dir);
     if (compile.real_paths) append(step.argv, {mount.name, mount.dir, mount.origin});
   }
   step.trial = graph[ptx.step].trial;
   step.inputs = {{"named.ptx", ptx}};
   step.outputs = {"unit.ptx"};
-  step.action = [paths = step.paths, real = compile.real_paths](const fs::path& dir) {
+  step.action = [paths, real = compile.real_paths](const fs::path& dir) {
     rename_files(dir / "named.ptx", dir / "unit.ptx", paths, real);
     return std::string();
   };

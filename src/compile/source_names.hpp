@@ -8,6 +8,8 @@
 
 namespace km {
 
+// GCC's flags that show each mount as its folder. `kind` is "macro" or "debug".
+Strings path_map_flags(std::string_view kind, const PathMap& paths);
 // For gcc; none unless the command asks for debug information.
 Strings debug_path_flags(const Compile& compile);
 // Adds a step if `ptx` names its sources, so that cicc's result still suits every checkout.

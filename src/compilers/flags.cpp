@@ -30,7 +30,21 @@ constexpr Row kTable[] = {
     {"-idirafter -isysroot --sysroot --include-directory --include-path --system-include",
      Form::joined, kReadsPath},
     {"-std --std", Form::separate, kNamesStandard},
-    {"-fdirectives-only -x -P -d", Form::family, kShowsDefines},
+    {"-x --x", Form::joined, kNamesLanguage | kShowsDefines},
+    {"-fdirectives-only -P -d", Form::family, kShowsDefines},
+    {"-ffile-prefix-map= -fdebug-prefix-map= -fmacro-prefix-map=", Form::joined, kMapsPaths},
+
+    {"-c --compile", Form::bare, kCompiles},
+    {"-o --output-file", Form::joined, kNamesOutput},
+    {"-E -S -v --verbose -### -H -Q -fsyntax-only -ftime-report -fmem-report -ptx --ptx -cubin "
+     "--cubin -fatbin --fatbin -dlink --device-link -dryrun --dryrun -optix-ir --optix-ir -objtemp",
+     Form::bare, kOtherWork},
+    {"-odir --output-directory -opt-info", Form::separate, kOtherWork},
+    {"-MD -MMD -MP --generate-dependencies-with-compile --generate-dependency-targets "
+     "--generate-nonsystem-dependencies-with-compile",
+     Form::bare, kListsHeaders | kUntracked},
+    {"-MF -MT -MQ --dependency-output --dependency-target-name", Form::joined,
+     kListsHeaders | kUntracked},
 
     {"@ --options-file -optf", Form::joined, kListsFlags | kReadsPath | kUntracked},
     {"-specs --specs -fplugin --apply-controls", Form::separate, kReadsPath | kUntracked},
@@ -38,7 +52,8 @@ constexpr Row kTable[] = {
     {"-M --print-map", Form::bare, kUntracked | kWritesMap},
     {"-fprofile -fauto-profile -fbranch-probabilities -fplugin -fmodule -fpch -B -M", Form::family,
      kUntracked},
-    {"-wrapper -ccbin --compiler-bindir -ldir --libdevice-directory", Form::separate, kUntracked},
+    {"-ccbin --compiler-bindir", Form::separate, kUntracked | kNamesHostCompiler},
+    {"-wrapper -ldir --libdevice-directory", Form::separate, kUntracked},
     {"-src-in-ptx --source-in-ptx", Form::bare, kUntracked},
     {"--keep -keep --coverage -ftest-coverage -fstack-usage -fsave-optimization-record", Form::bare,
      kUntracked | kLeavesFiles},
@@ -53,12 +68,13 @@ constexpr Row kTable[] = {
     {"-g", Form::family, kShowsCommand},
     {"-frecord", Form::family, kShowsCommand | kShowsDefines},
     {"-flto", Form::family, kShowsCommand | kHostLto},
+    {"-fsanitize", Form::family, kSanitises},
     {"-march= -mcpu= -m", Form::family, kNamesCpu},
 
     {"-G --device-debug", Form::bare, kShowsCommand | kDebugs | kKeepsUnused},
     {"--keep-device-functions -keep-device", Form::family, kKeepsUnused},
     {"-rdc --relocatable-device-code", Form::separate, kRelocates},
-    {"-dc --device-c", Form::bare, kRelocates},
+    {"-dc --device-c", Form::bare, kRelocates | kCompiles},
     {"-dlto --dlink-time-opt", Form::bare, kDeviceLto},
     {"-gencode --generate-code -arch --gpu-architecture -code --gpu-code", Form::separate,
      kNamesArchs},
@@ -109,7 +125,8 @@ void parse_into(Flags& flags, const Strings& words, bool forwarded) {
     if (flag.value == "defs" && is_one_of(flag.name, {"-z", ""})) flag.effects |= kForbidsUndefined;
     flags.push_back(flag);
     if (flag.has(kForwards))
-      parse_into(flags, split(flag.value, is_one_of(flag.name, {"-Xlinker", "-Wl,"}) ? "," : ", "),
+      parse_into(flags,
+                 split(flag.value, is_one_of(flag.name, {"-Xlinker", "-Wl,"}) ? "," : ", '\""),
                  true);
   }
 }

@@ -43,6 +43,14 @@ enum Effect : uint64_t {
   kOptimises = 1 << 30,
   kLineInfo = uint64_t{1} << 31,     // device code names its sources
   kLeavesFiles = uint64_t{1} << 32,  // beside the object, for the user
+  kCompiles = uint64_t{1} << 33,     // to an object
+  kOtherWork = uint64_t{1} << 34,    // the driver then does something else, or reports on itself
+  kNamesOutput = uint64_t{1} << 35,
+  kNamesLanguage = uint64_t{1} << 36,
+  kNamesHostCompiler = uint64_t{1} << 37,
+  kListsHeaders = uint64_t{1} << 38,  // asks for a dependency file, or shapes it
+  kMapsPaths = uint64_t{1} << 39,     // in what the object records
+  kSanitises = uint64_t{1} << 40,
 };
 
 struct FlagRule {

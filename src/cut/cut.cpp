@@ -69,13 +69,13 @@ void drop_empty_scopes(const UnitText& text, std::vector<bool>& needed) {
 
 }  // namespace
 
-std::string digest_host_pass(std::string_view preprocessed) {
-  return HostPass::digest(UnitText(preprocessed));
+std::string digest_host_pass(std::string_view preprocessed, const Cuts& cuts) {
+  return HostPass::digest(UnitText(preprocessed, cuts.library));
 }
 
 std::string cut_device_pass(std::string_view preprocessed, std::string_view host_digest,
-                            Cuts cuts) {
-  const UnitText text(preprocessed);
+                            const Cuts& cuts) {
+  const UnitText text(preprocessed, cuts.library);
   const Tokens& tokens = text.tokens();
   const Sight sight(text);
   const HostPass host(host_digest, text);

@@ -22,13 +22,15 @@ namespace km {
 struct Cuts {
   bool narrowing = false;
   bool slicing = false;
+  std::string library;  // headers whose paths begin so count as a system's
   bool any() const { return narrowing || slicing; }
 };
 
 // What `cut_device_pass` needs to know of the host pass's text.
-std::string digest_host_pass(std::string_view preprocessed);
+std::string digest_host_pass(std::string_view preprocessed, const Cuts& cuts = {});
 
 // Throws an Error that says why, if the text must stay whole.
-std::string cut_device_pass(std::string_view preprocessed, std::string_view host_digest, Cuts cuts);
+std::string cut_device_pass(std::string_view preprocessed, std::string_view host_digest,
+                            const Cuts& cuts);
 
 }  // namespace km

@@ -11,9 +11,10 @@ uint64_t mix(uint64_t hash, std::string_view text) {
 
 }  // namespace
 
-UnitText::UnitText(std::string_view text) : tokens_(text), declarations_(outline(tokens_)) {
+UnitText::UnitText(std::string_view text, const std::string& library)
+    : tokens_(text), declarations_(outline(tokens_)) {
   find_namespaces();
-  find_libraries();
+  find_libraries(library);
 }
 
 void UnitText::find_namespaces() {
@@ -41,7 +42,7 @@ void UnitText::find_namespaces() {
 
 // A macro of a system header marks its expansion as system text too, so what counts is how a file
 // was entered.
-void UnitText::find_libraries() {
+void UnitText::find_libraries(const std::string& library) {
   const std::vector<Stretch>& stretches = tokens_.stretches();
   std::vector<bool> open_files{false};
   std::vector<bool> in_system_file(tokens_.size());
@@ -56,7 +57,10 @@ void UnitText::find_libraries() {
   const std::string_view toolkit =
       runtime == files.end() ? "" : runtime->substr(0, runtime->rfind('/') + 1);
   for (const Stretch& stretch : stretches) {
-    if (stretch.move == Stretch::Move::enters) open_files.push_back(!stretch.system.empty());
+    if (stretch.move == Stretch::Move::enters) {
+      open_files.push_back(!stretch.system.empty() ||
+                           (!library.empty() && files[stretch.file].starts_with(library)));
+    }
     if (stretch.move == Stretch::Move::returns && open_files.size() > 1) open_files.pop_back();
     const Span span = tokens_.tokens_of(stretch);
     in_source = in_source || (open_files.size() == 1 && !span.empty()) ||

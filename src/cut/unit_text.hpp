@@ -12,7 +12,7 @@ inline constexpr Space kGlobal = 0;
 class UnitText {
  public:
   // `text` must outlive this. Throws an Error if it cannot be read as C++.
-  explicit UnitText(std::string_view text);
+  UnitText(std::string_view text, const std::string& library);
 
   const Tokens& tokens() const { return tokens_; }
   uint32_t size() const { return static_cast<uint32_t>(declarations_.size()); }
@@ -57,7 +57,7 @@ class UnitText {
 
  private:
   void find_namespaces();
-  void find_libraries();
+  void find_libraries(const std::string& library);
   uint64_t print_of(uint32_t declaration, uint32_t end_token) const;
 
   Tokens tokens_;

@@ -1,6 +1,11 @@
 #include "engine/admission.hpp"
 
+#include "base/machine.hpp"
+
 namespace km {
+
+// The reserve is for us, for the page cache, and for growth between two samples.
+uint64_t usual_memory_budget() { return available_memory() / 100 * 85; }
 
 std::optional<size_t> admit(const std::vector<Demand>& waiting, const std::vector<Demand>& running,
                             unsigned jobs, uint64_t budget) {

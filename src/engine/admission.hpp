@@ -7,6 +7,9 @@
 
 namespace km {
 
+// For all running steps, if the user sets none.
+uint64_t usual_memory_budget();
+
 struct Demand {
   double priority = 0;  // seconds of the longest chain that it begins
   uint64_t memory = 0;

@@ -36,7 +36,7 @@ Exit act(const Step& step, const fs::path& dir) {
 }
 
 std::optional<ActionResult> carry_out(const Job& job, const BlobStore& blobs, Control& control) {
-  const Action action = action_of(job.step, job.inputs);
+  const Action action = action_of(job, job.inputs);
   if (!job.step.action) return job.runner.run(action, blobs, job.dir, control);
   if (!lay_out(action, blobs, job.dir)) return std::nullopt;
   return ActionResult{act(job.step, job.dir)};
@@ -114,13 +114,15 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
           reads.untracked,
           footprint,
           false,
-          prober && prober->note(result, made.st_ctim, cost.seconds)};
+          prober && prober->note(result, cost.seconds)};
 }
 
 }  // namespace
 
-Action action_of(const Step& step, const Strings& inputs) {
-  Action action{step.argv, step.env, step.paths, {}, step.outputs, step.traced, step.huge_pages};
+Action action_of(const Job& job, const Strings& inputs) {
+  const Step& step = job.step;
+  Action action{step.argv,    step.env,    step.paths,      {},
+                step.outputs, step.traced, step.huge_pages, job.memory};
   if (!step.argv.empty())
     action.argv.insert(action.argv.begin() + 1, step.witnessed_args.begin(),
                        step.witnessed_args.end());

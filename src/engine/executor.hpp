@@ -31,10 +31,11 @@ struct Job {
   Strings inputs;
   fs::path dir;  // made here, and removed again
   Runner& runner;
+  uint64_t memory = 0;
 };
 
 // `inputs` holds the digest of each of the step's inputs.
-Action action_of(const Step& step, const Strings& inputs);
+Action action_of(const Job& job, const Strings& inputs);
 
 Attempt execute(const Job& job, StepCache& cache, Control& control);
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <list>
 #include <set>
 
 #include "base/embedded.hpp"
@@ -11,25 +12,27 @@
 namespace km {
 namespace {
 
-// Other processes can open it for as long as `fd` is open here.
-std::string path_of(int fd) {
-  return fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").native(), fd);
-}
-
-// In memory, since the cache may forbid running programs, or have a path that LD_PRELOAD cannot
-// hold.
 const std::string& library_path() {
-  static const std::string path = [] {
-    const std::string_view library = embedded("preload.so");
-    const int fd = memfd_create("kernmill-preload", MFD_CLOEXEC);
-    if (fd < 0 || write(fd, library.data(), library.size()) != std::ssize(library))
-      throw_errno("load", "the library that traces compilers");
-    return path_of(fd);
-  }();
+  static const std::string path = loadable_path("preload.so");
   return path;
 }
 
 }  // namespace
+
+std::string shared_path(const Fd& fd) {
+  return fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").native(), fd.get());
+}
+
+// In memory, since the cache may forbid running programs, or have a path that LD_PRELOAD cannot
+// hold.
+std::string loadable_path(const char* name) {
+  static std::list<Fd> open_for_good;
+  const std::string_view library = embedded(name);
+  const Fd& fd = open_for_good.emplace_back(memfd_create("kernmill-preload", MFD_CLOEXEC));
+  if (!fd || write(fd.get(), library.data(), library.size()) != std::ssize(library))
+    throw_errno("load", name);
+  return shared_path(fd);
+}
 
 void use_huge_pages(Environment& env) {
   env["LD_PRELOAD"] = library_path();
@@ -40,11 +43,11 @@ Tracer::Tracer(Environment& env) : notes_(memfd_create("kernmill-trace", MFD_CLO
   if (!notes_ || ftruncate(notes_.get(), sizeof(TraceNotes)) != 0)
     throw_errno("make room for", "the trace of a compiler");
   env["LD_PRELOAD"] = library_path();
-  env[kTraceVariable] = path_of(notes_.get());
+  env[kTraceVariable] = shared_path(notes_);
 }
 
 Trace Tracer::read() const {
-  const MappedFile file(path_of(notes_.get()));
+  const MappedFile file(shared_path(notes_));
   const auto& shared = *reinterpret_cast<const TraceNotes*>(file.bytes().data());
   if (shared.used > sizeof(shared.bytes)) return {};
   const std::string_view notes(shared.bytes, shared.used);

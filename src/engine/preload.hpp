@@ -16,6 +16,11 @@ struct Trace {
   bool listed_folder = false;
 };
 
+// Other processes can open it for as long as `fd` is open here.
+std::string shared_path(const Fd& fd);
+// For LD_PRELOAD, of one of the libraries that are embedded.
+std::string loadable_path(const char* name);
+
 // Compilers chase pointers through large heaps, so this saves them time. It changes no output.
 void use_huge_pages(Environment& env);
 

@@ -1,9 +1,5 @@
 #include "engine/probe.hpp"
 
-#include <sys/stat.h>
-
-#include <cmath>
-
 #include "base/hash.hpp"
 
 namespace km {
@@ -27,11 +23,13 @@ std::optional<StepResult> newest(const StepCache& cache, const StepKey& key) {
   return decode_entry(record.entries[0]).result;
 }
 
-double seconds_until_written(const fs::path& file, const timespec& start) {
-  struct stat info{};
-  if (stat(file.c_str(), &info) != 0) return HUGE_VAL;
-  return static_cast<double>(info.st_mtim.tv_sec - start.tv_sec) +
-         static_cast<double>(info.st_mtim.tv_nsec - start.tv_nsec) / 1e9;
+// Zero if either was not written.
+double seconds_between(const fs::path& earlier, const fs::path& later) {
+  std::error_code first_missing;
+  std::error_code second_missing;
+  const auto start = fs::last_write_time(earlier, first_missing);
+  const auto end = fs::last_write_time(later, second_missing);
+  return first_missing || second_missing ? 0 : std::chrono::duration<double>(end - start).count();
 }
 
 }  // namespace
@@ -57,13 +55,14 @@ std::optional<StepResult> Prober::reuse() {
   return completed(*own_);
 }
 
-bool Prober::note(const StepResult& result, const timespec& start, double seconds) {
+bool Prober::note(const StepResult& result, double seconds) {
   if (own_) {
     pair(*own_, result);
     return true;
   }
-  if (seconds_until_written(job_.dir / job_.step.probe->mark, start) > kLargestShare * seconds)
-    return false;
+  const double spared =
+      seconds_between(job_.dir / job_.step.probe->mark, job_.dir / job_.step.outputs[0]);
+  if (seconds - spared > kLargestShare * seconds) return false;
   StepResult noted{job_.inputs, result.log};
   noted.outputs.push_back(result.outputs[0]);
   cache_.store(kin_, noted, {});
@@ -72,7 +71,7 @@ bool Prober::note(const StepResult& result, const timespec& start, double second
 
 std::optional<StepResult> Prober::probe(const Strings& inputs) {
   const Step& step = job_.step;
-  Action action = action_of(step, inputs);
+  Action action = action_of(job_, inputs);
   append(action.argv, step.probe->args);
   const fs::path dir = job_.dir / ".probe";
   make_dirs(dir);

@@ -21,9 +21,9 @@ class Prober {
 
   // The step's result, if an earlier run's first output serves.
   std::optional<StepResult> reuse();
-  // To be called after the step has run whole, from `start` and for `seconds`, while its folder
+  // To be called after the step has run whole, for `seconds`, while its folder
   // still stands. Returns whether its kin will be probed.
-  bool note(const StepResult& result, const timespec& start, double seconds);
+  bool note(const StepResult& result, double seconds);
 
  private:
   // A result whose first output is the witness. Nothing if the probe fails.

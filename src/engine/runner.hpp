@@ -28,6 +28,7 @@ struct Action {
   Strings outputs;
   bool traced = false;
   bool huge_pages = false;
+  uint64_t memory = 0;  // that it is expected to need
 };
 
 struct ActionResult {

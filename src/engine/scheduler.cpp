@@ -415,9 +415,10 @@ class Scheduler::Impl {
   void start(StepId id) {
     if (!scratch_) scratch_.emplace(cache_.scratch_parent());
     const Strings inputs = input_digests(graph_[id]);
+    const uint64_t memory = nodes_[id].alone ? options_.memory : demand(id).memory;
     nodes_[id].running = true;
     workers_.start(id, {graph_[id], make_key(graph_[id], inputs), inputs,
-                        scratch_->path() / std::to_string(id), *options_.runner});
+                        scratch_->path() / std::to_string(id), *options_.runner, memory});
   }
 
   void wait() {

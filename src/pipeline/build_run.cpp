@@ -12,6 +12,7 @@
 #include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/user_files.hpp"
+#include "engine/admission.hpp"
 #include "engine/remote_place.hpp"
 #include "pipeline/advice.hpp"
 #include "pipeline/compile_database.hpp"
@@ -41,9 +42,8 @@ RunOptions run_options(const BuildOptions& options) {
     }
   }
   if (run.jobs == 0) run.jobs = available_cpus();
-  // The reserve is for us, for the page cache, and for growth between two samples.
-  run.memory = options.memory.empty() ? available_memory() / 100 * 85
-                                      : size_setting(options.memory, "--memory");
+  run.memory =
+      options.memory.empty() ? usual_memory_budget() : size_setting(options.memory, "--memory");
   return run;
 }
 

@@ -13,6 +13,8 @@ inline constexpr const char* kTraceVariable = "KERNMILL_TRACE_FILE";
 // If it is set, a file that is only looked at counts as read, and so does a folder that is listed,
 // with a final slash. Compilers' searches are known, and need neither.
 inline constexpr const char* kLooksVariable = "KERNMILL_TRACE_LOOKS";
+// Names kernmill's program, for launch_hook.cpp.
+inline constexpr const char* kLauncherVariable = "KERNMILL_LAUNCHER";
 
 enum class TraceNote : char {
   read = 'r',

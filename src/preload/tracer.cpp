@@ -134,4 +134,12 @@ char* traced_asctime(const tm* time) {
   note(TraceNote::file_time, "");
   return asctime_r(time, text);
 }
+
+// And this for __DATE__ and __TIME__, unless SOURCE_DATE_EPOCH fixes them.
+tm* traced_localtime(const time_t* time) asm("localtime");
+tm* traced_localtime(const time_t* time) {
+  static tm parts;
+  note(TraceNote::file_time, "");
+  return localtime_r(time, &parts);
+}
 }

@@ -3,7 +3,7 @@
 // `-Wl,a,b`, and roots those that the project has or that a tool will write.
 #include "project/flag_paths.hpp"
 
-#include "compilers/flags.hpp"
+#include "compilers/command.hpp"
 
 namespace km {
 namespace {

@@ -25,8 +25,7 @@ std::string compiler_name(const char* variable, const char* fallback) {
 }
 
 // Passes over compiler caches that pose as the compiler: they would hide its identity.
-fs::path find_compiler(const char* variable, const char* fallback) {
-  const std::string name = compiler_name(variable, fallback);
+fs::path find_compiler(const std::string& name) {
   for (const std::string& dir : split(get_env("PATH"), ":")) {
     fs::path path = find_program(name, dir);
     if (!path.empty() && !has(fs::canonical(path).filename().native(), "ccache")) return path;
@@ -41,9 +40,21 @@ std::string ask(const std::string& compiler, const std::string& question, const 
   return std::string(trim(exit.output));
 }
 
-Compiler host_gcc(Environment& env, FileDigests& digests) {
-  Compiler gcc{
-      .tree = {"host"}, .cxx = find_compiler("CXX", "g++"), .cc = find_compiler("CC", "gcc")};
+Environment host_environment() {
+  Environment env = base_environment("/usr/bin:/bin");
+  // Environment modules set up a compiler through these. LIBRARY_PATH is left out: what a link
+  // found there would not be part of its key.
+  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LD_LIBRARY_PATH"}) {
+    Strings dirs = split(get_env(name), ":");
+    for (std::string& dir : dirs) dir = fs::absolute(dir);
+    if (!dirs.empty()) env[name] = join(dirs, ":");
+  }
+  return env;
+}
+
+Compiler host_gcc(const std::string& cxx, const std::string& cc, Environment& env,
+                  FileDigests& digests) {
+  Compiler gcc{.tree = {"host"}, .cxx = find_compiler(cxx), .cc = find_compiler(cc)};
   // Not all of PATH, which differs from shell to shell and would spoil every key.
   Strings path;
   for (const fs::path& tool : {fs::path(gcc.cxx), find_program("as"), find_program("ld")}) {
@@ -72,8 +83,9 @@ fs::path first_file(const Strings& dirs, const char* name) {
 }
 
 // nvcc's own plan says where its parts are, whatever the distribution's layout.
-Toolkit host_cuda(const Compiler& gcc, const Environment& env, FileDigests& digests) {
-  const std::string nvcc = fs::canonical(find_compiler("CUDACXX", "nvcc"));
+Toolkit host_cuda(const std::string& name, const Compiler& gcc, const Environment& env,
+                  FileDigests& digests) {
+  const std::string nvcc = fs::canonical(find_compiler(name));
   Environment probe_env = env;
   probe_env.erase("TMPDIR");
   const Exit exit =
@@ -86,8 +98,8 @@ Toolkit host_cuda(const Compiler& gcc, const Environment& env, FileDigests& dige
   Strings parts{digests.of(nvcc), digests.of(vars["_HERE_"] + "/nvcc"),
                 digests.of(vars["_HERE_"] + "/nvcc.profile"),
                 digests.of(vars["NVVMIR_LIBRARY_DIR"] + "/libdevice.10.bc")};
-  for (const char* name : {"cudafe++", "cicc", "ptxas", "fatbinary", "nvlink"}) {
-    parts.push_back(digests.of(first_file(programs, name)));
+  for (const char* tool : {"cudafe++", "cicc", "ptxas", "fatbinary", "nvlink"}) {
+    parts.push_back(digests.of(first_file(programs, tool)));
   }
   Strings dirs;
   for (const std::string& word : split(vars["INCLUDES"] + vars["LIBRARIES"], "\"")) {
@@ -168,17 +180,32 @@ std::optional<Sdk> installed_headers(const HostFacts& host, const std::string& r
   return std::nullopt;
 }
 
-Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests& digests) {
-  Toolchain toolchain{.env = base_environment("/usr/bin:/bin")};
-  // Environment modules set up a compiler through these. LIBRARY_PATH is left out: what a link
-  // found there would not be part of its key.
-  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LD_LIBRARY_PATH"}) {
-    Strings dirs = split(get_env(name), ":");
-    for (std::string& dir : dirs) dir = fs::absolute(dir);
-    if (!dirs.empty()) toolchain.env[name] = join(dirs, ":");
+Toolchain given_toolchain(const std::string& gcc, const std::string& nvcc, FileDigests& digests) {
+  for (const std::string& name : {gcc, nvcc}) {
+    if (name.empty()) continue;
+    // One that uses no variable acts alike in every environment.
+    const std::string start = file_start(find_compiler(name), 1 << 16);
+    if (start.starts_with("#!") && has(replace_all(start, "$@", ""), "$"))
+      throw Error(name + " is a script");
   }
-  toolchain.gcc = host_gcc(toolchain.env, digests);
-  if (needs.cuda) toolchain.cuda = host_cuda(toolchain.gcc, toolchain.env, digests);
+  Toolchain toolchain{.env = host_environment()};
+  if (!has(ask(find_compiler(gcc), "--version", toolchain.env), "Free Software Foundation"))
+    throw Error(gcc + " is not GCC");
+  toolchain.gcc = host_gcc(gcc, gcc, toolchain.env, digests);
+  if (nvcc.empty()) return toolchain;
+  toolchain.cuda = host_cuda(nvcc, toolchain.gcc, toolchain.env, digests);
+  // It names its headers after the path that it was started by.
+  toolchain.cuda->nvcc = find_compiler(nvcc);
+  return toolchain;
+}
+
+Toolchain host_toolchain(const HostFacts& host, const Needs& needs, FileDigests& digests) {
+  Toolchain toolchain{.env = host_environment()};
+  toolchain.gcc =
+      host_gcc(compiler_name("CXX", "g++"), compiler_name("CC", "gcc"), toolchain.env, digests);
+  if (needs.cuda)
+    toolchain.cuda =
+        host_cuda(compiler_name("CUDACXX", "nvcc"), toolchain.gcc, toolchain.env, digests);
   if (needs.tvm_ffi) toolchain.framework = tvm_ffi_sdk({"host", host.tvm_ffi_dir}, *needs.tvm_ffi);
   if (needs.torch) toolchain.framework = torch_sdk({"host", host.torch_dir}, *needs.torch);
   if (needs.python) {

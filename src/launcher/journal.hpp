@@ -1,0 +1,23 @@
+// What became of each command that the launcher was given.
+#pragma once
+
+#include "base/files.hpp"
+
+namespace km {
+
+// Names the journal of the `kernmill run` that a launcher is part of.
+inline constexpr const char* kJournalVariable = "KERNMILL_JOURNAL";
+
+struct Launch {
+  std::string command;  // its source; all of it if it ran unchanged
+  std::string bypass;   // why it ran unchanged, if it did
+  size_t ran = 0;       // steps
+  size_t reused = 0;
+  std::string uncut;  // why its device passes were compiled whole, if a cut was tried
+};
+
+// Appends to the run's journal, or else to the cache's. A journal that cannot be written is left.
+void record(const Launch& launch);
+std::vector<Launch> read_journal(std::string_view text);
+
+}  // namespace km

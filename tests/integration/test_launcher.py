@@ -1,0 +1,302 @@
+"""`kernmill cc` and `kernmill run` give what the real compilers give, in any build."""
+
+import json
+import os
+import re
+import select
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BINARY, slow, write_files
+from tiny_project import is_alive, needs_host_gcc, needs_host_nvcc, wait_until
+
+pytestmark = needs_host_gcc
+
+SOURCES = {
+    "src/a.cpp": """
+        #include <stddef.h>
+        #include "near.h"
+        #include "far away.h"
+        const char* where() { int idle; return __FILE__; }
+    """,
+    "src/near.h": "const char* near_file() { return __FILE__; }\n",
+    "inc/far away.h": "const char* far_file() { return __builtin_FILE(); }\n",
+    "src/plain.c": '#include "value.h"\nint value(void) { return VALUE; }\n',
+    "src/value.h": "#define VALUE 1\n",
+    "my_src_0/b.c": '#include "b.h"\nint idle(void) { int unused; return 1; }\n',
+    "my_src_0/b.h": "",
+    "src/data.c": 'asm(".incbin \\"data.bin\\"");\n',
+    "data.bin": "here",
+    "inc/data.bin": "there",
+    "flags.rsp": "-Iinc '-DTEXT=two words'\n",
+}
+
+
+def outcome(argv, cwd, env):
+    """The status, the messages and every file that the command made, which it then removes."""
+    before = set(cwd.rglob("*"))
+    done = subprocess.run(list(map(str, argv)), cwd=cwd, env=env, capture_output=True, check=False)
+    made = {path.name: path.read_bytes() for path in set(cwd.rglob("*")) - before}
+    for path in set(cwd.rglob("*")) - before:
+        path.unlink()
+    return done.returncode, done.stdout, done.stderr, made
+
+
+def last_launch(kernmill):
+    """The steps that ran, and why the command ran unchanged."""
+    ran, _, reason, *_ = (kernmill.cache / "cc.log").read_text().splitlines()[-1].split("\t")
+    return int(ran.split()[0]), reason.removeprefix("-")
+
+
+def launched(kernmill, words, cwd, env=None):
+    return outcome([BINARY, "cc", *words], cwd, kernmill.env({"PWD": cwd} | (env or {})))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "g++ -Wall -Iinc -c src/a.cpp",
+        "g++ -MMD -MF a.dep -O2 -I {root}/inc/ -c {root}/src/a.cpp -o {root}/b.o",
+        "g++ -g -MD -MP -MT one -MQ 't $o' -isystem {root}/inc -c ./src/../src/a.cpp -o b.o",
+        "g++ -g -ffile-prefix-map={root}=/elsewhere -I{root}/inc -c {root}/src/a.cpp",
+        "gcc -Wall -Wmissing-include-dirs -Iabsent -MMD -c my_src_0/b.c",
+        "g++ @flags.rsp -g -include src/value.h -MMD -c src/a.cpp",
+        "gcc -g3 -MD -c src/plain.c",
+    ],
+)
+def test_gcc_gives_the_same_bytes_also_on_a_hit(kernmill, tmp_path, command):
+    root = write_files(tmp_path / "é p", SOURCES)
+    words = [word.replace("{root}", str(root)) for word in shlex.split(command)]
+    real = outcome(words, root, kernmill.env({"PWD": root}))
+    assert real[0] == 0 and real[3]
+    assert launched(kernmill, words, root) == real
+    assert last_launch(kernmill) > (0, "") and last_launch(kernmill)[1] == ""
+    assert launched(kernmill, words, root) == real
+    assert last_launch(kernmill) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("gcc -dumpversion", "makes no object"),
+        ("gcc -shared src/plain.c -o plain.so", "makes no object"),
+        ("gcc -E -c src/plain.c", "`-E`"),
+        ("gcc -c src/plain.c src/a.cpp", "several sources"),
+        ("gcc -fstack-usage -c src/plain.c", "`-fstack-usage`"),
+        ("gcc -Wa,-al=listing -c src/plain.c", "also writes listing"),
+        ("gcc -Iinc -c src/data.c", "reads ./data.bin"),
+        ("gcc -c src/plain.c --write-dependencies", "`--write-dependencies`"),
+        ("gcc -fsanitize=undefined -c src/plain.c", "`-fsanitize=undefined`"),
+        ("gcc -c src/plain.c -o absent/plain.o", "no plain file"),
+        ("g++ -c src/a.cpp", "far away.h"),
+    ],
+)
+def test_what_is_not_understood_runs_unchanged(kernmill, tmp_path, command, reason):
+    root = write_files(tmp_path / "p", SOURCES)
+    ours = launched(kernmill, command.split(), root)
+    real = outcome(command.split(), root, kernmill.env())
+    # Some of these files name a temporary one.
+    assert ours[:2] == real[:2] and ours[3].keys() == real[3].keys()
+    assert ours[2] == real[2] or "absent" in command
+    assert reason in last_launch(kernmill)[1]
+
+
+def test_another_checkout_hits_unless_the_object_names_it(kernmill, tmp_path):
+    def compile_in(root, source, *flags):
+        words = ["g++", *flags, f"-I{root}/inc", "-c", f"{root}/src/{source}", "-o", "a.o"]
+        made = launched(kernmill, words, write_files(root, SOURCES), {"TMPDIR": tmp_path})[3]
+        return made["a.o"], last_launch(kernmill)[0]
+
+    compile_in(tmp_path / "one", "plain.c")
+    assert compile_in(tmp_path / "two", "plain.c")[1] == 1, "only the preprocessor runs"
+    compile_in(tmp_path / "one", "a.cpp")
+    assert f"{tmp_path}/two/inc/far away.h".encode() in compile_in(tmp_path / "two", "a.cpp")[0]
+
+    first, _ = compile_in(tmp_path / f"pip-install-abcd_123/pkg_{'0' * 32}", "a.cpp", "-g")
+    assert compile_in(tmp_path / f"pip-install-zzzzzzzz/pkg_{'f' * 32}", "a.cpp", "-g") == (
+        first,
+        0,
+    )
+    assert f"{tmp_path}/pip-install/pkg/src/a.cpp".encode() in first
+
+
+def test_a_file_that_appears_in_the_working_folder_is_no_hit(kernmill, tmp_path):
+    root = write_files(tmp_path / "p", SOURCES)
+    words = ["gcc", "-Iinc", "-c", "src/data.c"]
+    (root / "data.bin").unlink()
+    assert b"there" in launched(kernmill, words, root)[3]["data.o"]
+    assert last_launch(kernmill) == (2, "")
+    write_files(root, {"data.bin": "newer"})
+    assert b"newer" in launched(kernmill, words, root)[3]["data.o"]
+
+
+def test_the_log_holds_no_secret(kernmill, tmp_path):
+    words = ["gcc", "-DTOKEN=hunter2", "-D", "KEY=hunter2", "https://me:hunter2@example.invalid/a"]
+    launched(kernmill, words, write_files(tmp_path / "p", SOURCES))
+    log = (kernmill.cache / "cc.log").read_text()
+    assert "-DTOKEN=" in log and "hunter2" not in log
+
+
+def test_the_time_of_day_is_never_cached(kernmill, tmp_path):
+    root = write_files(tmp_path / "p", {"t.c": "const char* when = __DATE__;\n"})
+    words = ["gcc", "-c", "t.c"]
+    for _ in range(2):
+        assert launched(kernmill, words, root) == outcome(words, root, kernmill.env())
+        assert last_launch(kernmill)[0] > 0
+
+
+KERNEL = {
+    "k.cu": """
+        #include "k.h"
+        __global__ void k(int* x) { int idle; *x = kValue; }
+        const char* where() { return __FILE__; }
+    """,
+    "k.h": """
+        #if __CUDA_ARCH__ >= 900
+        #include "new.h"
+        #else
+        constexpr int kValue = 1111;
+        #endif
+    """,
+    "new.h": "constexpr int kValue = 2222;\n",
+}
+
+
+@needs_host_nvcc
+def test_nvcc_as_torch_calls_it(kernmill, tmp_path):
+    root = write_files(tmp_path / "p", KERNEL)
+    words = [
+        *("nvcc", "--generate-dependencies-with-compile", "--dependency-output", "k.o.d", "-c"),
+        *("-c", f"{root}/k.cu", "-o", "k.o", "--compiler-options", "'-fPIC'", "--no-compress"),
+        *(
+            "-gencode=arch=compute_80,code=compute_80",
+            "-gencode",
+            "arch=compute_90,code=compute_90",
+        ),
+    ]
+
+    def seen(result):
+        status, out, messages, made = result
+        target, headers = made["k.o.d"].decode().split(":", 1)
+        values = re.findall(rb"mov\.\w+\s+%r\d+, (\d{4});", made["k.o"])
+        return status, out, messages, target, set(headers.split()), sorted(values)
+
+    real = outcome(words, root, kernmill.env())
+    for _ in range(2):
+        ours = launched(kernmill, words, root)
+        assert seen(ours) == seen(real) and f"{root}/k.cu\0".encode() in ours[3]["k.o"]
+    assert last_launch(kernmill) == (0, "")
+    assert b"idle" in real[2] and seen(real)[-1] == [b"1111", b"2222"]
+
+    write_files(root, {"new.h": "constexpr int kValue = 3333;\n"})
+    assert seen(launched(kernmill, words, root))[-1] == [b"1111", b"3333"]
+
+
+def hooked(kernmill, root, *command, status=0, flags=()):
+    report = root / "report.json"
+    done = kernmill.run("run", *flags, "--report", report, "--", *command, cwd=root, status=status)
+    return json.loads(report.read_text()), done
+
+
+def test_run_serves_a_build_that_cmake_configured_before(kernmill, tmp_path):
+    lists = "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_library(p SHARED src/plain.c)"
+    root = write_files(tmp_path / "p", SOURCES | {"CMakeLists.txt": lists})
+    subprocess.run(["cmake", "-B", "b"], cwd=root, check=True, capture_output=True)
+    report, _ = hooked(kernmill, root, "cmake", "--build", "b")
+    assert report["compiles"] == [
+        {"source": f"{root}/src/plain.c", "ran": 2, "reused": 0, "uncut": None}
+    ]
+    assert [entry["reason"] for entry in report["unchanged"]] == ["it makes no object of a source"]
+    _, done = hooked(kernmill, root, "cmake", "--build", "b", "--clean-first")
+    assert done.stderr.splitlines()[-1].startswith("kernmill: reused 1 of 1 object, and 2 of 2")
+    # CMake learns of the header from the dependency file.
+    write_files(root, {"src/value.h": "#define VALUE 2\n"})
+    assert hooked(kernmill, root, "cmake", "--build", "b")[0]["compiles"][0]["ran"] == 2
+
+
+def test_run_passes_on_the_status_and_signals(kernmill, tmp_path):
+    assert hooked(kernmill, tmp_path, "sh", "-c", "echo out; exit 7", status=7)[1].stdout == "out\n"
+    process = kernmill.start("run", "--", "sh", "-c", "echo ready; exec sleep 600")
+    assert process.stdout.readline() == "ready\n"
+    process.terminate()
+    assert "kernmill: reused" in process.communicate()[1] and process.returncode == -signal.SIGTERM
+    assert "no program absent" in kernmill.run("run", "--", "absent", status=2).stderr
+
+
+def waiting_compilers(tmp_path, count):
+    """Sources whose preprocessor waits for a pipe, and a function that finds those processes."""
+    os.mkfifo(tmp_path / "gate.h")
+    write_files(tmp_path, {f"{n}.c": f'#include "gate.h"\nint a{n};\n' for n in range(count)})
+
+    def waiting():
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                ours = os.readlink(process / "cwd").startswith(str(tmp_path))
+                found += [process.name] * (ours and (process / "comm").read_text() == "cc1\n")
+            except OSError:
+                continue
+        return found
+
+    return waiting
+
+
+@pytest.mark.parametrize("limit", [("-j", "1"), ("-j", "4", "--memory", "100M")])
+def test_launchers_share_one_budget_and_end_with_the_run(kernmill, tmp_path, limit):
+    waiting = waiting_compilers(tmp_path, 3)
+    script = "for n in 0 1 2; do gcc -c $n.c & echo $!; done; wait"
+    process = kernmill.start("run", *limit, "--", "sh", "-c", script, cwd=tmp_path)
+    launchers = [int(process.stdout.readline()) for _ in range(3)]
+    # Each makes its step's folder, and then asks for its turn.
+    folders = kernmill.cache / "v1/tmp"
+    wait_until(lambda: waiting() and len(list(folders.glob("*/0"))) == 3, "all want to compile")
+    (compiler,) = waiting()
+    process.kill()
+    process.communicate()
+    wait_until(lambda: not any(map(is_alive, [*launchers, compiler])), "no process is left")
+    assert not list(tmp_path.glob("*.o"))
+    (tmp_path / "gate.h").unlink()
+    write_files(tmp_path, {"gate.h": ""})
+    assert len(hooked(kernmill, tmp_path, "sh", "-c", script)[0]["compiles"]) == 3
+
+
+@needs_host_nvcc
+def test_a_launcher_returns_the_tokens_of_make(kernmill, tmp_path):
+    root = write_files(tmp_path / "p", KERNEL)
+    reader, writer = os.pipe()
+    os.write(writer, b"+")
+    env = kernmill.env({"MAKEFLAGS": f"-j2 --jobserver-auth={reader},{writer}"})
+    launcher = subprocess.Popen(
+        [BINARY, "cc", "nvcc", "-w", "-c", "k.cu"], cwd=root, env=env, pass_fds=(reader, writer)
+    )
+
+    def free():
+        return bool(select.select([reader], [], [], 0)[0])
+
+    wait_until(lambda: not free() or launcher.poll() is not None, "it takes the token")
+    assert launcher.poll() is None, "it never took the token"
+    assert launcher.wait() == 0 and os.read(reader, 9) == b"+"
+
+
+@slow
+def test_an_extension_is_compiled_at_run_time(kernmill, tmp_path):
+    source = """
+        #include <torch/library.h>
+        TORCH_LIBRARY(hooked, m) { m.def("seven", [] { return int64_t{7}; }); }
+    """
+    program = """
+        import torch, torch.utils.cpp_extension as e
+        e.load("hooked", ["op.cpp"], build_directory="b", is_python_module=False)
+        print(torch.ops.hooked.seven())
+    """
+    root = write_files(tmp_path / "p", {"op.cpp": source, "main.py": program})
+    for ran in (2, 0):
+        shutil.rmtree(root / "b", ignore_errors=True)
+        (root / "b").mkdir()
+        report, done = hooked(kernmill, root, sys.executable, "main.py")
+        assert done.stdout == "7\n" and [entry["ran"] for entry in report["compiles"]] == [ran]
