@@ -14,6 +14,8 @@ from elftools.elf.elffile import ELFFile
 
 # In a mangled name, the id comes with its length.
 MODULE = re.compile(rb"(\d\d)(?=(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_\d+_)")
+# In a cut unit, Thrust's unused private variables are not named after the list of archs.
+THRUST_ARCHS = re.compile(rb"(?<=<module>6thrust)\d+THRUST_\w+?_(NS|ANY_ARCHS)")
 NAME_SECTIONS = (".strtab", ".shstrtab", ".debug_str", ".nv_debug_ptx_txt")
 
 
@@ -29,7 +31,7 @@ def without_module_id(data):
     while found := MODULE.search(data):
         result += data[: found.start()] + found[2] + b"<module>"
         data = data[found.end() + int(found[1]) :]
-    return result + data
+    return THRUST_ARCHS.sub(b"", result + data)
 
 
 def plain_name(name):
