@@ -22,9 +22,10 @@ def draw(title: str, ratios: dict[str, float]) -> str:
         f'<text x="{peer}" y="{bottom + 14}" text-anchor="middle">the peer</text>',
     ]
     size = f'width="{LEFT + WIDTH + 60}" height="{bottom + ROW}"'
+    font = 'font-family="sans-serif" font-size="13"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>',
             f'<rect {size} fill="#fff"/>',
             *parts,
             "</svg>\n",

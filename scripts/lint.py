@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,19 @@ def own_headers(source: Path, seen: set[Path]) -> set[Path]:
     return seen
 
 
+def manifest_flags(project: Path) -> list[str]:
+    """What an example's sources get only from its manifest."""
+    if project.name == "by-arch":
+        return [f"-I{project}/csrc/common", '-DCPU_NAME="lint"']
+    if project.name == "generated-kernels":
+        copy = ROOT / "build/lint" / project.name
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(project, copy)
+        subprocess.run([sys.executable, copy / "scripts/instantiate.py", "9.0"], check=True)
+        return [f"-I{copy}/csrc"]
+    return []
+
+
 def kernel_flags(source: str) -> list[str]:
     """For a kernel's host code, which CMake does not build."""
     site = next((ROOT / "build/venv/lib").glob("python*/site-packages"))
@@ -62,6 +76,7 @@ def kernel_flags(source: str) -> list[str]:
         *("-DTORCH_EXTENSION_NAME=lint", "-Idata/templates"),
         *(f"-I{folder}" for folder in (project, project / "csrc", ROOT / "loader/include")),
         *(f"-isystem{folder}" for folder in folders),
+        *manifest_flags(project),
     ]
 
 
@@ -110,7 +125,8 @@ def tidy_all() -> bool:
     known = cmake_flags()
     groups: dict[tuple[Path, Flags], list[str]] = defaultdict(list)
     for source in files(*sys.argv[1:]):
-        if not source.endswith((".cpp", ".c")):
+        # There are no headers of Windows here.
+        if not source.endswith((".cpp", ".c")) or source.endswith("_windows.c"):
             continue
         flags = tuple(known.get(str(ROOT / source)) or kernel_flags(source))
         if not stamp(source, flags).exists():

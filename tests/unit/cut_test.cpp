@@ -6,7 +6,7 @@
 namespace km {
 namespace {
 
-constexpr Cuts kBoth{.narrowing = true, .slicing = true};
+const Cuts kBoth{.narrowing = true, .slicing = true};
 
 // A pass over a unit that has `before`, includes `library`, and then has `own`.
 std::string pass(const std::string& library, const std::string& own,
@@ -20,7 +20,7 @@ std::string pass(const std::string& library, const std::string& own,
   return replace_all(spelled, "__global__", "__attribute__((global))");
 }
 
-std::string cut_pass(const std::string& text, Cuts cuts = kBoth) {
+std::string cut_pass(const std::string& text, const Cuts& cuts = kBoth) {
   return cut_device_pass(text, digest_host_pass(text), cuts);
 }
 
