@@ -40,7 +40,7 @@ Strings with_response_files(const Strings& words, int depth = 0) {
       continue;
     }
     for (const std::string& file : split(flag.value, flag.name == "@" ? "" : ","))
-      append(all, with_response_files(response_words(read_file(file)), depth + 1));
+      append(all, with_response_files(quoted_words(read_file(file)), depth + 1));
   }
   return all;
 }
@@ -167,7 +167,7 @@ std::variant<CompileCommand, Bypass> parse_command(const Strings& argv, const En
   }
 }
 
-Strings response_words(std::string_view text) {
+Strings quoted_words(std::string_view text, bool* open) {
   Strings words;
   bool within = false;
   char quote = 0;
@@ -186,6 +186,7 @@ Strings response_words(std::string_view text) {
       words.back() += c;
     }
   }
+  if (open != nullptr) *open = quote != 0;
   std::erase(words, "");
   return words;
 }

@@ -33,8 +33,8 @@ struct Bypass {
 // Response files are read from the current folder.
 std::variant<CompileCommand, Bypass> parse_command(const Strings& argv, const Environment& env);
 
-// The words of a response file, as GCC splits them.
-Strings response_words(std::string_view text);
+// Split at spaces outside quotes, as gcc splits a response file. `open` tells of an unclosed quote.
+Strings quoted_words(std::string_view text, bool* open = nullptr);
 // With what make would misread escaped.
 std::string make_quoted(std::string_view path);
 

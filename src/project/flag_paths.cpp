@@ -107,30 +107,6 @@ class FlagRooter {
 
 }  // namespace
 
-Strings quoted_words(std::string_view text, bool* open) {
-  Strings words;
-  bool within = false;
-  char quote = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (quote == 0 && has(" \t\r\n\f\v", {&c, 1})) {
-      within = false;
-      continue;
-    }
-    if (!std::exchange(within, true)) words.emplace_back();
-    if (c == '\\') {
-      words.back() += text.substr(++i, 1);
-    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      words.back() += c;
-    }
-  }
-  if (open != nullptr) *open = quote != 0;
-  std::erase(words, "");
-  return words;
-}
-
 Strings rooted_flags(Strings flags, const Project& project, FlagsFor tool,
                      Strings* response_files) {
   ResponseReader reader{project.root};

@@ -15,9 +15,6 @@ enum class FlagsFor { gcc, nvcc, linker };
 Strings rooted_flags(Strings flags, const Project& project, FlagsFor tool,
                      Strings* response_files = nullptr);
 
-// Split at spaces outside quotes, as gcc splits a response file. `open` tells of an unclosed quote.
-Strings quoted_words(std::string_view text, bool* open = nullptr);
-
 // With the words of each response file after the flag that names it.
 Strings with_response_files(const Strings& flags, const fs::path& root);
 

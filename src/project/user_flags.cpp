@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"
+#include "compilers/command.hpp"
 #include "project/flag_paths.hpp"
 
 namespace km {
