@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kFixedEnd = "_ANY_ARCHS";
 
-using Names = std::map<std::string, std::string>;  // the real ones, by the fixed
+using RealNames = std::map<std::string, std::string>;  // the real ones, by the fixed
 
 // Calls `use` with each identifier that holds a fixed name.
 template <class Use>
@@ -23,7 +23,7 @@ void for_each_fixed(std::string_view text, Use use) {
   }
 }
 
-std::string with_real_name(std::string_view identifier, const Names& names) {
+std::string with_real_name(std::string_view identifier, const RealNames& names) {
   std::string real(identifier);
   if (const auto plain = names.find(real); plain != names.end()) return plain->second;
   const auto mangled = [](const std::string& name) { return std::to_string(name.size()) + name; };
@@ -32,7 +32,7 @@ std::string with_real_name(std::string_view identifier, const Names& names) {
   return real;
 }
 
-std::string restored(std::string_view text, const Names& names,
+std::string restored(std::string_view text, const RealNames& names,
                      const std::set<std::string_view>& unused) {
   std::string out;
   size_t copied = 0;
@@ -90,7 +90,7 @@ Renamed hide_arch_names(std::string_view preprocessed) {
 DeviceOutput restore_arch_names(std::string_view ptx, std::string_view stub,
                                 std::string_view names) {
   if (names.empty()) return {std::string(ptx), std::string(stub)};
-  Names real;
+  RealNames real;
   const Strings words = split(names, " \n");
   for (size_t i = 0; i + 1 < words.size(); i += 2) real[words[i]] = words[i + 1];
   const std::set<std::string_view> unused = unused_variables(ptx);

@@ -203,6 +203,28 @@ def hooked(kernmill, root, *command, status=0, flags=()):
     return json.loads(report.read_text()), done
 
 
+@needs_host_nvcc
+@pytest.mark.parametrize(("use", "uncut"), [("twice", None), ("noisy", "a header of Torch")])
+def test_torch_is_cut_though_it_is_no_system_folder(kernmill, tmp_path, use, uncut):
+    header = """
+        template <class T> __device__ T twice(T v) { return v * 2222; }
+        template <class T> __device__ T noisy(T v) { T idle; return idle * v; }
+        inline int for_the_host() { return 1; }
+    """
+    source = f"#include <c10/macros/Macros.h>\n__global__ void k(int* x) {{ *x = {use}(*x); }}\n"
+    root = write_files(tmp_path / "p", {"t/c10/macros/Macros.h": header, "k.cu": source})
+    words = ["nvcc", "-It", "-arch=compute_90", "--no-compress", "-c", "k.cu"]
+    _, _, messages, made = outcome(words, root, kernmill.env())
+    report, done = hooked(kernmill, root, *words)
+    (compiled,) = report["compiles"]
+    assert uncut in compiled["uncut"] if uncut else compiled["uncut"] is None
+    # Cutting adds four steps to the seven of nvcc.
+    assert compiled["ran"] + compiled["reused"] == (7 if uncut else 11)
+    assert done.stderr.startswith(messages.decode()) and (b"idle" in messages) == bool(uncut)
+    kernel = re.compile(rb"\.entry .*?ret;", re.DOTALL)
+    assert kernel.findall((root / "k.o").read_bytes()) == kernel.findall(made["k.o"]) != []
+
+
 def test_run_serves_a_build_that_cmake_configured_before(kernmill, tmp_path):
     lists = "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_library(p SHARED src/plain.c)"
     root = write_files(tmp_path / "p", SOURCES | {"CMakeLists.txt": lists})
