@@ -55,7 +55,12 @@ std::optional<Attempt> attempt_by_probe(Prober& prober, const Job& job, StepCach
   const Cost cost{seconds_since(start), control.memory};
   if (!result) return control.stop ? std::optional(Attempt{End::stopped, {}, cost}) : std::nullopt;
   cache.store(job.key, *result, {});
-  return Attempt{End::ran, *result, cost, {}, Footprint(), true, true};
+  return Attempt{.end = End::ran,
+                 .result = *result,
+                 .cost = cost,
+                 .footprint = Footprint(),
+                 .only_probed = true,
+                 .helps_kin = true};
 }
 
 Attempt attempt(const Job& job, StepCache& cache, Control& control) {
@@ -108,13 +113,12 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     result.outputs.push_back(cache.blobs().put(job.dir / name));
   }
   store();
-  return {End::ran,
-          result,
-          cost,
-          reads.untracked,
-          footprint,
-          false,
-          prober && prober->note(result, cost.seconds)};
+  return {.end = End::ran,
+          .result = result,
+          .cost = cost,
+          .untracked = reads.untracked,
+          .footprint = footprint,
+          .helps_kin = prober && prober->note(result, cost.seconds)};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <set>
 
@@ -70,8 +71,9 @@ Environment compiler_environment(Environment env) {
   for (const char* name : {"LANG", "LC_CTYPE", "LC_ALL"}) {
     if (!get_env(name).empty()) env["LC_CTYPE"] = get_env(name);
   }
-  for (const auto& [name, value] : current_environment()) {
-    if (is_one_of(name, {"GCC_COLORS", "TZ"})) env[name] = value;
+  // An empty one differs from none.
+  for (const char* name : {"GCC_COLORS", "TZ"}) {
+    if (const char* value = std::getenv(name)) env[name] = value;
   }
   if (get_env("SOURCE_DATE_EPOCH").empty()) env.erase("SOURCE_DATE_EPOCH");
   return env;
