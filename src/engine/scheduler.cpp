@@ -34,10 +34,6 @@ struct Node {
   bool provided = false;
 };
 
-std::vector<StepId> dependencies(const Step& step) {
-  return step.replaced_by ? std::vector{*step.replaced_by} : step.needs();
-}
-
 }  // namespace
 
 void throw_cache_keeps_losing() {
@@ -118,7 +114,7 @@ class Scheduler::Impl {
       if (cost) node.memory = cost->memory;
       node.priority =
           std::max(node.priority, following) + (cost ? cost->seconds : graph_[id].seconds);
-      for (const StepId needed : dependencies(graph_[id])) {
+      for (const StepId needed : graph_[id].dependencies()) {
         nodes_[needed].dependents.push_back(id);
         nodes_[needed].priority = std::max(nodes_[needed].priority, node.priority);
       }
@@ -139,7 +135,8 @@ class Scheduler::Impl {
     for (; at < graph_.size() && of_unit(at); ++at)
       highest = std::max(highest, nodes_[at].priority);
     nodes_[id].priority = highest + kNudge;
-    for (const StepId needed : dependencies(graph_[id])) nodes_[needed].priority = highest + kNudge;
+    for (const StepId needed : graph_[id].dependencies())
+      nodes_[needed].priority = highest + kNudge;
   }
 
   void count_done(StepId id) { done_ += own_.contains(id) ? 1 : 0; }
@@ -194,7 +191,7 @@ class Scheduler::Impl {
     for (StepId id = first; id < nodes_.size(); ++id) {
       if (outcome(id).state != State::pending) continue;
       nodes_[id].unmet = std::ranges::count_if(
-          dependencies(graph_[id]), [&](StepId needed) { return !outcome(needed).ok(); });
+          graph_[id].dependencies(), [&](StepId needed) { return !outcome(needed).ok(); });
       if (nodes_[id].unmet == 0) unblocked_.push_back(id);
     }
   }
@@ -309,7 +306,7 @@ class Scheduler::Impl {
 
   void decline(StepId id, const Step& cause, const std::string& log) {
     Step& step = graph_[id];
-    const std::vector<StepId> needed = dependencies(step);
+    const std::vector<StepId> needed = step.dependencies();
     if (step.fallback && !step.replaced_by) {
       const StepId first = graph_.size();
       step.replaced_by = step.fallback(graph_, cause, log);
@@ -339,7 +336,7 @@ class Scheduler::Impl {
     node.outcome.state = State::declined;
     count_done(id);
     if (ready_.erase({-node.priority, id}) > 0) release_twins(id);
-    for (const StepId needed : dependencies(graph_[id])) drop_if_unneeded(needed);
+    for (const StepId needed : graph_[id].dependencies()) drop_if_unneeded(needed);
   }
 
   // Steps that waited for an equal one look in the cache again.

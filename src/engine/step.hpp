@@ -103,6 +103,10 @@ struct Step {
   std::string unit_id() const;
   // Those of `after`, then the makers of its inputs.
   std::vector<StepId> needs() const;
+  // The same, or only the step that has taken its place.
+  std::vector<StepId> dependencies() const {
+    return replaced_by ? std::vector{*replaced_by} : needs();
+  }
 };
 
 inline StepId add_step(Graph& graph, Step step) {

@@ -121,7 +121,7 @@ std::set<StepId> steps_behind(const Graph& graph, StepId last) {
     const Step& step = graph[open.back()];
     if (step.replaced_by) steps.erase(open.back());
     open.pop_back();
-    for (const StepId needed : step.replaced_by ? std::vector{*step.replaced_by} : step.needs()) {
+    for (const StepId needed : step.dependencies()) {
       if (steps.insert(needed).second) open.push_back(needed);
     }
   }
