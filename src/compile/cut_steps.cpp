@@ -11,7 +11,7 @@ constexpr const char* kLeadPtx = "lead.ptx";
 
 }  // namespace
 
-CutSteps::CutSteps(Graph& graph, const Compile& compile, Output host_text, size_t device_passes)
+CutSteps::CutSteps(Graph& graph, const Compile& compile, Output host_text)
     : graph_(graph), compile_(compile) {
   Step step = new_trial("narrow", "host");
   step.inputs = {{"host.ii", host_text}};
@@ -21,8 +21,8 @@ CutSteps::CutSteps(Graph& graph, const Compile& compile, Output host_text, size_
     return std::string();
   };
   host_digest_ = {add_step(graph_, std::move(step))};
-  if (compile.cuts.narrowing && device_passes > 1 && !compile.torch_headers.empty())
-    add_operator_lists();
+  // For a lone arch too, whose cut text would otherwise change when a second is added.
+  if (compile.cuts.narrowing && !compile.torch_headers.empty()) add_operator_lists();
 }
 
 void CutSteps::add_operator_lists() {

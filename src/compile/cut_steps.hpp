@@ -16,7 +16,7 @@ namespace km {
 
 class CutSteps {
  public:
-  CutSteps(Graph& graph, const Compile& compile, Output host_text, size_t device_passes);
+  CutSteps(Graph& graph, const Compile& compile, Output host_text);
 
   // Adds the step that preprocesses for an arch.
   StepId add_device_pass(Step preprocess);

@@ -154,10 +154,7 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
 
   add(host_pass);
   add(cudafe);
-  if (cuts.any()) {
-    cut.emplace(graph, unit->compile, input_of(cudafe),
-                std::ranges::count(split.steps, "cicc", &SubStep::kind));
-  }
+  if (cuts.any()) cut.emplace(graph, unit->compile, input_of(cudafe));
   for (const SubStep& sub : split.steps) {
     if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub);
     if (&sub != &host_pass && &sub != &cudafe && &sub != &host) add(sub);

@@ -82,6 +82,14 @@ def test_an_error_that_only_a_borrower_meets_is_reported(warm_kernmill, framewor
     assert process.returncode == 1
 
 
+@pytest.mark.parametrize("first", ["8.0", "9.0"])
+def test_a_second_arch_leaves_the_first_alone(kernmill, framework, tmp_path, first):
+    project = project_with(tmp_path)
+    build(kernmill, project, *HOST, "--archs", first, env=framework.env)
+    both = build(kernmill, project, *HOST, "--archs", "8.0,9.0", env=framework.env)
+    assert (both.ran["cicc"], both.ran["ptxas"]) == (1, 1)
+
+
 def test_an_edited_operator_header_is_read_again(kernmill, framework, tmp_path):
     args = (project_with(tmp_path), *HOST, *ARCHS)
     first = build(kernmill, *args, env=framework.env)
