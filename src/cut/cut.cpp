@@ -35,7 +35,7 @@ bool steers_later_code(const Tokens& tokens, Span span) {
 }
 
 // The declarations that stay as they are, whether or not anything uses them.
-std::vector<bool> fixed_declarations(const UnitText& text, const HostPass& host,
+std::vector<bool> fixed_declarations(const UnitText& text, const Sight& sight, const HostPass& host,
                                      const std::vector<bool>& launchers) {
   std::vector<bool> fixed(text.size());
   for (uint32_t i = 0; i < text.size(); ++i) {
@@ -48,7 +48,7 @@ std::vector<bool> fixed_declarations(const UnitText& text, const HostPass& host,
                (launchers[i] && !d.is_template) || !host.has(i) || declares_unnamed_type(text, i) ||
                steers_later_code(text.tokens(), d.span);
   }
-  host.mark_what_meets_other_names(fixed);
+  host.mark_what_meets_other_names(sight, fixed);
   for (uint32_t i = 0; i < text.size(); ++i) fixed[text.top(i)] = fixed[text.top(i)] || fixed[i];
   return fixed;
 }
@@ -79,13 +79,16 @@ std::string cut_device_pass(std::string_view preprocessed, std::string_view host
   const Tokens& tokens = text.tokens();
   const Sight sight(text);
   const HostPass host(host_digest, text);
-  require_no_late_answers(text);
+  const bool whole_templates = gives_late_answers(text);
   const std::vector<bool> launchers = find_launchers(text);
-  const std::vector<bool> fixed = fixed_declarations(text, host, launchers);
+  const std::vector<bool> fixed = fixed_declarations(text, sight, host, launchers);
   std::vector<bool> emptied(text.size());
-  if (cuts.slicing) emptied = bodies_to_empty(text, sight, fixed, launchers, host.has_own_code());
+  if (cuts.slicing) {
+    emptied =
+        bodies_to_empty(text, sight, fixed, launchers, !whole_templates && host.has_own_code());
+  }
   std::vector<bool> needed(text.size(), true);
-  if (cuts.narrowing) needed = needed_declarations(text, sight, fixed, emptied);
+  if (cuts.narrowing) needed = needed_declarations(text, sight, fixed, emptied, whole_templates);
   drop_empty_scopes(text, needed);
 
   std::vector<bool> kept(tokens.size(), true);

@@ -67,13 +67,14 @@ bool HostPass::has_own_code() const {
   return holds(print_of_own_code(text_));
 }
 
-void HostPass::mark_what_meets_other_names(std::vector<bool>& declarations) const {
+void HostPass::mark_what_meets_other_names(const Sight& sight,
+                                           std::vector<bool>& declarations) const {
   const Tokens& tokens = text_.tokens();
   std::vector<bool> is_other(tokens.word_count());
   std::unordered_map<Word, uint64_t> own = own_names(text_);
   for (Word word = "final"_w; word < is_other.size(); ++word)
     is_other[word] = holds(print_of_name(tokens.name(word))) && !holds(own[word]);
-  std::vector<bool> of_library(tokens.word_count());
+  std::unordered_map<Word, Spaces> of_library;
   std::optional<uint32_t> new_directive;
   for (uint32_t i = 0; i < text_.size(); i = text_.after(i)) {
     const Declaration& d = text_[i];
@@ -82,12 +83,14 @@ void HostPass::mark_what_meets_other_names(std::vector<bool>& declarations) cons
         throw Error(fmt::format("only device code has the using-directive at {}",
                                 tokens.place(text_[*new_directive].span.begin)));
       }
-      of_library[text_.name(i)] = true;
+      of_library[text_.name(i)] |= sight.homes(i);
       if (text_.spells_any(d.span, is_other))
         std::fill(declarations.begin() + i, declarations.begin() + text_.after(i), true);
     } else if (text_.is_own(i) && d.kind != Kind::scope && !holds(text_.head_print(i))) {
       if (d.kind == Kind::directive) new_directive = i;
-      if (d.is_specialisation && of_library[text_.name(i)])
+      // A qualifier may be an alias of any namespace.
+      const Spaces homes = d.is_qualified() ? ~Spaces() : sight.homes(i);
+      if (d.is_specialisation && (of_library[text_.name(i)] & homes).any())
         throw Error(fmt::format("only device code specialises {}", text_.describe(i)));
       for (const uint32_t name : d.names) is_other[tokens[name]] = is_identifier(tokens[name]);
     }

@@ -1,7 +1,7 @@
 // What the host pass, which a compiler reads whole, vouches for in a device pass.
 #pragma once
 
-#include "cut/unit_text.hpp"
+#include "cut/sight.hpp"
 
 namespace km {
 
@@ -17,7 +17,7 @@ class HostPass {
   bool has_own_code() const;
   // It vouches for library text only in its own surroundings. So this marks the text that spells a
   // name which the unit declares otherwise in this pass. Throws an Error if any text may be hit.
-  void mark_what_meets_other_names(std::vector<bool>& declarations) const;
+  void mark_what_meets_other_names(const Sight& sight, std::vector<bool>& declarations) const;
 
  private:
   bool holds(uint64_t print) const { return std::ranges::binary_search(prints_, print); }

@@ -1,5 +1,6 @@
 #include "cut/instances.hpp"
 
+#include <set>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -37,6 +38,41 @@ void note_probes(const Tokens& tokens, Span span, std::vector<bool>& probed) {
         tokens[at + 2] != ")"_w && before != "::"_w && before != "."_w && before != "->"_w)
       probed[word] = !is_object(word);
   }
+}
+
+Space outermost(const UnitText& text, Space space) {
+  while (text.namespaces()[space].parent != kGlobal) space = text.namespaces()[space].parent;
+  return space;
+}
+
+// By its name, or through what the unit has declared elsewhere, such as an alias.
+bool library_may_name(const UnitText& text, Space space) {
+  if (space == kGlobal) return true;
+  const Tokens& tokens = text.tokens();
+  std::vector<bool> leads_there(tokens.word_count());
+  leads_there[text.namespaces()[space].name] = true;
+  bool needs_no_name = false;
+  std::set<Space> shared{kGlobal};
+  for (uint32_t i = 0; i < text.size(); i = text.after(i)) {
+    const Declaration& d = text[i];
+    if (d.kind == Kind::pragma || (d.kind == Kind::scope && text.is_own(i))) continue;
+    const bool spells = text.spells_any(d.span, leads_there);
+    const Space home = outermost(text, text.space(i));
+    if (!text.is_own(i)) {
+      if (spells || needs_no_name) return true;
+      shared.insert(home);
+    } else if (spells && !shared.contains(home)) {
+      leads_there[text.namespaces()[home].name] = true;
+    } else if (spells && d.is_specialisation) {
+      // One for the unit's own types serves only text that has named those.
+      const Span head{d.span.begin, d.body.empty() ? d.span.end : d.body.begin};
+      needs_no_name |= !text.spells_any(head, leads_there);
+    } else if (spells) {
+      needs_no_name |= d.names.empty() || d.is_qualified();
+      for (const uint32_t name : d.names) leads_there[tokens[name]] = is_identifier(tokens[name]);
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -80,10 +116,11 @@ std::vector<bool> find_launchers(const UnitText& text) {
   return launchers;
 }
 
-void require_no_late_answers(const UnitText& text) {
+bool gives_late_answers(const UnitText& text) {
   const Tokens& tokens = text.tokens();
   std::vector<bool> probed(tokens.word_count());
   std::unordered_map<Word, Space> incomplete;
+  std::set<Space> own_spaces;
   for (uint32_t i = 0; i < text.size(); i = text.after(i)) {
     const Declaration& d = text[i];
     const Word name = text.name(i);
@@ -91,7 +128,10 @@ void require_no_late_answers(const UnitText& text) {
     const bool completes = d.kind == Kind::type && !d.body.empty() && open != incomplete.end() &&
                            (open->second == text.space(i) || d.is_qualified());
     if (text.is_own(i)) {
-      if ((completes && !d.is_specialisation) || (d.kind == Kind::function && probed[name]))
+      const bool answers = d.kind == Kind::function && probed[name];
+      const Space space = outermost(text, text.space(i));
+      if ((completes && !d.is_specialisation) ||
+          (answers && own_spaces.insert(space).second && library_may_name(text, space)))
         throw Error(
             fmt::format("a library may ask about {} before it is declared", text.describe(i)));
       continue;
@@ -101,6 +141,7 @@ void require_no_late_answers(const UnitText& text) {
       incomplete.try_emplace(name, text.space(i));
     if (d.is_template) note_probes(tokens, d.span, probed);
   }
+  return !own_spaces.empty();
 }
 
 bool declares_unnamed_type(const UnitText& text, uint32_t declaration) {

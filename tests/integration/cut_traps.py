@@ -440,6 +440,29 @@ __global__ void modern(int* x) { *x = 9; }
 """)
 
 
+ASKS = """
+template <class T, class = void> struct Fast { enum { value = 2 }; };
+template <class T> struct Fast<T, decltype(fast(T{}))> { enum { value = 1 }; };
+template <class T> struct Box { char (*unused())[Fast<T>::value]; };
+template <class T> struct Pick { using type = int; };
+"""
+ANSWERS = """
+namespace own { inline __device__ void fast(Half) {} }
+__global__ void k(int* x) { *x = Fast<own::Half>::value; }
+"""
+# What the unit says before a second header, and how that header comes by the unit's type.
+WAYS_TO_A_TYPE = {
+    "its_name": ("", "own::Half"),
+    "an_alias": ("using Mine = own::Half;", "Mine"),
+    "another_namespace": ("namespace more { using Mine = own::Half; }", "more::Mine"),
+    "a_directive": ("using namespace own;", "Half"),
+    "a_specialisation": (
+        "template <> struct Pick<int> { using type = own::Half; };",
+        "Pick<int>::type",
+    ),
+}
+
+
 MESSAGES = parse(r"""
 == error_in_a_library_template_for_a_member_that_only_the_host_has
 template <class T> bool less(T a, T b) { return a < b; }

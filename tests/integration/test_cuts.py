@@ -3,6 +3,8 @@
 import pytest
 from conftest import slow
 from cut_traps import (
+    ANSWERS,
+    ASKS,
     CUB_AND_THRUST,
     CUT,
     CUTLASS,
@@ -10,6 +12,7 @@ from cut_traps import (
     MESSAGES,
     SIZED,
     TORCH,
+    WAYS_TO_A_TYPE,
     WHOLE,
     by_arch,
     joined,
@@ -135,6 +138,36 @@ def test_a_device_lambda_is_cut(warm_kernmill, framework, project_of):
 def test_a_check_finds_what_the_cut_would_change(warm_kernmill, framework, project_of, name):
     built = verified(warm_kernmill, project_of(*WHOLE[name]), *HOST, *ARCHS, env=framework.env)
     assert_whole(built, name.replace("_", " "))
+
+
+@needs_host_nvcc
+def test_names_in_the_units_own_namespace_do_not_prevent_the_cut(
+    warm_kernmill, framework, project_of
+):
+    early = """
+        namespace own {
+        struct Half {};
+        Box<Half> box;
+        template <class T> struct Pick {};
+        #if OLD
+        template <> struct Pick<char> {};
+        #endif
+        }
+    """
+    project = project_of(ASKS, early + ANSWERS)
+    assert_cut(verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env))
+
+
+@needs_host_nvcc
+@pytest.mark.parametrize("way", WAYS_TO_A_TYPE)
+def test_a_library_that_can_name_the_units_types_prevents_it(
+    warm_kernmill, framework, project_of, way
+):
+    said, half = WAYS_TO_A_TYPE[way]
+    second = framework.add(f"c10/{way}.h", f"inline int idle() {{ return Fast<{half}>::value; }}")
+    project = project_of(ASKS, f"namespace own {{ struct Half {{}}; }}\n{said}\n{second}{ANSWERS}")
+    built = build(warm_kernmill, project, *HOST, "--archs", "9.0", env=framework.env)
+    assert_whole(built, "may ask about `fast`")
 
 
 @needs_host_nvcc
