@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -136,31 +136,43 @@ class Project:
             sys.exit(f"{shlex.join(argv)} showed no commands:\n{log[-4000:]}")
         return commands
 
-    def ninja(self, torch: str, launcher: str = "", env: dict[str, str] | None = None) -> Cost:
+    def ninja(self, torch: str) -> Cost:
         """Compiles every unit. Unlike kernmill, it neither links nor audits."""
-        with tempfile.TemporaryDirectory(dir=self.work) as folder:
-            (Path(folder) / "_generated").symlink_to(self.work / "_generated")
-            text = f"rule compile\n  command = {launcher} $words -o $out\n"
-            for index, words in enumerate(self.commands(torch)):
-                text += (
-                    f"build {index}.o: compile\n  words = {shlex.join(words).replace('$', '$$')}\n"
-                )
-            (Path(folder) / "build.ninja").write_text(text)
-            return measure(["ninja", "-j", self.jobs], Path(folder), env or {})
+        return under_ninja(self.commands(torch), self.work, self.jobs)
 
     def sccache(self, torch: str) -> Cost:
-        env = {
-            "SCCACHE_DIR": str(self.work / "sccache"),
-            "SCCACHE_SERVER_UDS": str(self.work / "socket"),
-            "SCCACHE_IDLE_TIMEOUT": "0",
-        }
-        with sccache_server(env) as server:
-            cost = self.ninja(torch, "sccache", env)
-            stats = json.loads(run(["sccache", "-s", "--stats-format=json"], self.work, env))
-        if stats["stats"]["requests_not_cacheable"]:
-            sys.exit(f"sccache passed over commands of {self.name}: {stats['stats']['not_cached']}")
-        cost.cpu += cpu_of(server)
-        return cost
+        return behind_sccache(self.commands(torch), self.work, self.jobs, self.work)
+
+
+def under_ninja(
+    commands: list[list[str]],
+    cwd: Path,
+    jobs: str,
+    launcher: Sequence[str] = (),
+    env: dict[str, str] | None = None,
+) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        text = f"builddir = {folder}\nrule compile\n  command = $words -o $out\n"
+        for index, words in enumerate(commands):
+            line = shlex.join([*launcher, *words]).replace("$", "$$")
+            text += f"build {folder}/{index}.o: compile\n  words = {line}\n"
+        (Path(folder) / "build.ninja").write_text(text)
+        return measure(["ninja", "-f", f"{folder}/build.ninja", "-j", jobs], cwd, env or {})
+
+
+def behind_sccache(commands: list[list[str]], cwd: Path, jobs: str, home: Path) -> Cost:
+    env = {
+        "SCCACHE_DIR": str(home / "sccache"),
+        "SCCACHE_SERVER_UDS": str(home / "socket"),
+        "SCCACHE_IDLE_TIMEOUT": "0",
+    }
+    with sccache_server(env) as server:
+        cost = under_ninja(commands, cwd, jobs, ["sccache"], env)
+        stats = json.loads(run(["sccache", "-s", "--stats-format=json"], cwd, env))["stats"]
+    if stats["requests_not_cacheable"]:
+        sys.exit(f"sccache passed over commands in {cwd}: {stats['not_cached']}")
+    cost.cpu += cpu_of(server)
+    return cost
 
 
 @contextmanager
