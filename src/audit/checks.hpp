@@ -8,6 +8,11 @@
 
 namespace km {
 
+// For a binary that needs a sanitizer's runtime.
+inline constexpr std::string_view kSanitizerFix =
+    "it is compiled with -fsanitize, whose runtime users lack: drop that flag, or build for this "
+    "machine with `--toolchain host`, and --debug or --editable";
+
 // Whether it is for the system and CPU that are claimed.
 bool fits(const Binary& binary, const Claims& claims);
 // System and CPU, manylinux symbol versions, search paths, stack and alignment.

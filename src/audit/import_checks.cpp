@@ -296,6 +296,10 @@ Finding finding_for(const Binary& binary, Fault fault, const Faulty& faulty) {
   } else {
     finding.message = fmt::format("imports {} that none of its libraries defines", count);
     finding.fix = "add the source file that defines each to the build, or link to its library";
+    const auto of_sanitizer = [](const auto& entry) {
+      return starts_with_any(entry.first, {"__asan_", "__tsan_", "__ubsan_", "__sanitizer_"});
+    };
+    if (std::ranges::all_of(faulty.places_by_symbol, of_sanitizer)) finding.fix = kSanitizerFix;
   }
   return finding;
 }

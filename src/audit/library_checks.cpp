@@ -183,6 +183,10 @@ class LibraryChecks {
                  "link statically, or ship it with an $ORIGIN search path"
                : "link statically, ship it with an $ORIGIN search path, or require a "
                  "package that has it"});
+      if (std::ranges::all_of(undeclared, [](const std::string& name) {
+            return starts_with_any(name, {"libasan.", "libtsan.", "libubsan.", "liblsan."});
+          }))
+        findings_.back().fix = kSanitizerFix;
     }
     if (unreached.empty()) return;
     findings_.push_back({artifact_.preloads ? "needs-preload" : "library-not-found", binary.path,

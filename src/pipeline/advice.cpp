@@ -59,21 +59,11 @@ std::string for_missing_header(const Goal& goal, const std::string& header) {
                "`--toolchain host`";
 }
 
-std::string for_missing_library(const Goal& goal, const std::string& name) {
-  if (name == "nvToolsExt")
-    return "drop it, and include <nvtx3/nvToolsExt.h>, which needs no library";
-  if (is_cuda_library(name))
-    return fmt::format("move \"{}\" from `link-flags` to `libraries`", name);
-  if (const std::string shared = name.substr(0, name.find("_static")); is_cuda_library(shared))
-    return fmt::format("the toolkit has no such archive: write \"{}\" in `libraries`", shared);
-  return fmt::format(
-      "name its folder with `-L` in `link-flags`{}",
-      goal.toolchain.pinned() ? "; a pinned compiler searches none of this machine's" : "");
-}
-
 std::string for_link(const Goal& goal, std::string_view log) {
-  if (const std::string name = text_between(log, "cannot find -l", ": "); !name.empty())
-    return for_missing_library(goal, name);
+  if (has_any(log, {"to `__asan_", "to `__tsan_", "to `__ubsan_"})) {
+    return "it is compiled with -fsanitize, and a program must be linked to that runtime: put the "
+           "flag into LDFLAGS too, and pass `--toolchain host --debug`";
+  }
   if (has(log, "__cudaRegisterLinkedBinary")) {
     return "a static library has relocatable device code: give the target a .cu file, and add "
            "`-rdc=true` to `nvcc-flags`";

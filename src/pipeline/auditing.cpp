@@ -5,6 +5,7 @@
 #include "audit/runtime_source.hpp"
 #include "base/console.hpp"
 #include "pipeline/link_cpu.hpp"
+#include "pipeline/sanitizers.hpp"
 #include "pipeline/settings.hpp"
 
 namespace km {
@@ -20,6 +21,9 @@ AuditReport OutputAudit::check(const fs::path& staged, const std::string& name,
   } else {
     for (const Goal* goal : goals) {
       add_toolchain(runtimes[0], goal->toolchain, goal->binary.needs);
+      if (const std::string way = admit_sanitizers(*goal, artifact, options);
+          !way.empty() && !contains(shown_, way))
+        console::print(fmt::format("{}: {}", name, shown_.emplace_back(way)));
       // A variant's name claims manylinux_2_28, but a host toolchain is for this machine alone.
       if (artifact.kind == Artifact::Kind::variant && goal->cell.compiled() &&
           !goal->toolchain.pinned())

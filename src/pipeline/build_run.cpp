@@ -19,6 +19,7 @@
 #include "pipeline/deadline.hpp"
 #include "pipeline/generating.hpp"
 #include "pipeline/goals.hpp"
+#include "pipeline/library_names.hpp"
 #include "pipeline/settings.hpp"
 #include "pipeline/shard_report.hpp"
 #include "pipeline/side_files.hpp"
@@ -146,7 +147,7 @@ class Build {
     const BuildOptions& build = options_.build;
     generate_sources(projects_, options_, cache_, run_, progress_);
     goals_ = prepare_goals(projects_, options_.matrix, build, cache_.digests());
-    for (const Goal& goal : goals_.all) check_library_names(goal);
+    check_library_names(goals_.all);
     if (build.verbose) log_unit_commands(goals_.all);
     // First, so that an editor has it while the sources do not compile yet.
     if (options_.matrix.local && build.out.empty() && may_write_databases(projects_))

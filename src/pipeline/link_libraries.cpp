@@ -1,6 +1,5 @@
 #include "pipeline/link_libraries.hpp"
 
-#include "base/process.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "objects/elf.hpp"
 
@@ -121,28 +120,6 @@ LinkLibraries link_libraries(const Goal& goal) {
     }
   }
   return libraries;
-}
-
-void check_library_names(const Goal& goal) {
-  const BinarySpec* spec = goal.binary.spec;
-  if (spec == nullptr) return;
-  for (const std::string& name : spec->link.libraries) {
-    if (is_cuda_library(name) || has(name, ".so")) continue;
-    Strings known;
-    for (const BinarySpec& other : goal.cell.project->targets) {
-      if (other.is_static || other.kind == BinaryKind::library) known.push_back(other.name);
-    }
-    for (const CudaLibrary& library : cuda_libraries()) known.push_back(library.name);
-    const std::string hint = typo_hint(name, known);
-    if (hint.empty() || has_effect(goal.binary.link_flags(), kLibraryFolder) ||
-        !toolkit_archive(goal, name).empty())
-      continue;
-    const std::string gcc = goal.paths().to_real(goal.cc());
-    if (run({.argv = {gcc, "-shared", "-nostdlib", "-l" + name, "-o", "/dev/null"}}).ok()) continue;
-    const Value& table = spec->main().origin;
-    (table.find("libraries") ? table.find("libraries") : table)
-        .fail(fmt::format("names the library {}, which does not exist", name), hint);
-  }
 }
 
 Strings search_path(const Goal& goal, const LinkLibraries& libraries) {

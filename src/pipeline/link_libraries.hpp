@@ -26,9 +26,6 @@ struct LinkLibraries {
 std::string toolkit_file(const Goal& goal, const fs::path& file);
 // Throws InputError for a library that the cell's CUDA does not have.
 LinkLibraries link_libraries(const Goal& goal);
-// Throws InputError for a name in `libraries` that the linker would not find, and that is nearly
-// that of a target or of a CUDA library.
-void check_library_names(const Goal& goal);
 // The binary's DT_RUNPATH. Empty outside a wheel.
 Strings search_path(const Goal& goal, const LinkLibraries& libraries);
 

@@ -4,6 +4,7 @@
 // into place at the end, so the output folder never holds one that failed a check.
 #include "pipeline/wheel_packing.hpp"
 
+#include "audit/checks.hpp"
 #include "audit/report.hpp"
 #include "base/console.hpp"
 #include "base/error.hpp"
@@ -91,11 +92,12 @@ void check_targets(const Cell& cell, const AuditReport& report) {
   for (const CellBinary& own : cell.binaries) {
     const auto binary = std::ranges::find(report.artifact.binaries, own.path, &Binary::path);
     if (own.spec->in_variant || binary == report.artifact.binaries.end()) continue;
-    if (std::ranges::any_of(report.findings, [&](const Finding& finding) {
-          return finding.code == "unresolved-symbol" && finding.file == own.path;
-        })) {
+    for (const Finding& finding : report.findings) {
+      if (finding.code != "unresolved-symbol" || finding.file != own.path) continue;
       throw Error(fmt::format("the target {} uses symbols that nothing defines", own.spec->name),
-                  "add their source or library, or list them in its `allow-undefined`");
+                  finding.fix == kSanitizerFix
+                      ? finding.fix
+                      : "add their source or library, or list them in its `allow-undefined`");
     }
     // `torch.ops.load_library` needs no entry point.
     if (own.spec->module.empty() ||

@@ -23,6 +23,7 @@ libraries = ["helpers", "m"]
 sources = ["csrc/answer.c"]
 """
 FILES = C_FILES | {"csrc/Common/a.c": "", "csrc/sm80/a.h": "", "demo/data.bin": ""}
+FILES["csrc/libvendor.a"] = "!<arch>\n"
 
 
 def test_the_manifest_is_sound(warm_kernmill, tmp_path):
@@ -48,6 +49,12 @@ def test_the_manifest_is_sound(warm_kernmill, tmp_path):
         ("SIZE=4", "SIZE 4", '"NAME=value"'),
         ('"helpers", "m"', '"helper", "m"', "`helpers`"),
         ('"helpers", "m"', '"helpers", "cubals"', "`cublas`"),
+        ('"helpers", "m"', '"helpers", "pthraed"', "`pthread`"),
+        ('"helpers", "m"', '"helpers", "libdl"', "`dl`"),
+        ('"helpers", "m"', '"helpers", "unheard-of"', "`-L`"),
+        ('libraries = ["helpers", "m"]', 'when.linux.libraries = ["reslov"]', "`resolv`"),
+        ('libraries = ["helpers", "m"]', 'link-flags = ["-Lcsrc", "-lvendro"]', "`vendor`"),
+        ('kind = "static"', 'libraries = ["utill"]\nkind = "static"', "`util`"),
         ("{arch}/lib*", "{cpu}/lib*", "`{arch}`"),
         ("lib*.so", "*.dll", "does not list demo/x86_64/libanswer.so"),
         ("wheel.native-files", 'wheel.before-pack = ["pyhton3"] #', "`python3`"),

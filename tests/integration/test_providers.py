@@ -46,8 +46,8 @@ def add(root, line):
         file.write(line + "\n")
 
 
-def hint(kernmill, root):
-    errors = kernmill.run("wheel", root, *MATRIX, status=1).stderr
+def hint(kernmill, root, status=1):
+    errors = kernmill.run("wheel", root, *MATRIX, status=status).stderr
     return re.search(r"(?:hint|fix): (.*)", errors)[1]
 
 
@@ -198,7 +198,7 @@ def test_a_header_outside_the_toolkit_names_its_wheel(warm_kernmill, tmp_path):
 
 def test_a_toolkit_library_among_other_link_flags(warm_kernmill, tmp_path):
     root = target(tmp_path, {"core.cpp": FFT}, 'cuda = true\nlink-flags = ["-L.", "-lcufft"]')
-    assert hint(warm_kernmill, root) == 'move "cufft" from `link-flags` to `libraries`'
+    assert hint(warm_kernmill, root, 2) == 'move "cufft" from `link-flags` to `libraries`'
 
 
 def test_a_function_of_another_target_needs_a_link_to_it(warm_kernmill, tmp_path):
