@@ -24,6 +24,18 @@ std::string in_dir(const std::string& dir, const std::string& name) {
   return dir.ends_with('/') ? dir + name : dir + '/' + name;
 }
 
+// Empty if there is nothing.
+std::string kind_digest(const std::string& path) {
+  struct stat own{};
+  struct stat linked{};
+  if (lstat(path.c_str(), &own) != 0) return {};
+  std::error_code dangles;
+  return sha256_parts({std::to_string(own.st_mode),
+                       std::to_string(stat(path.c_str(), &linked) == 0 ? linked.st_mode : 0),
+                       S_ISLNK(own.st_mode) ? fs::read_symlink(path, dangles).native() : "",
+                       S_ISLNK(own.st_mode) ? fs::canonical(path, dangles).native() : ""});
+}
+
 // The files, and the folders whose stamp shows that a file was deleted or a folder swapped.
 // Folders far above an absolute path change all the time, and are left out.
 std::set<std::string> paths_to_watch(const Step& step, const Footprint& footprint) {
@@ -35,6 +47,7 @@ std::set<std::string> paths_to_watch(const Step& step, const Footprint& footprin
     }
   };
   for (const auto& [path, digest] : footprint.files) {
+    if (path.ends_with('/')) continue;
     add(path);
     if (digest.empty()) add(fs::path(path).parent_path());
   }
@@ -73,7 +86,9 @@ void note_unused_seals(const Step& step, Footprint& footprint) {
 
 const std::string& FootprintChecker::digest_of(const std::string& path) {
   const auto [seen, fresh] = seen_digests_.try_emplace(path);
-  if (fresh) seen->second = digests_.of(path);
+  if (fresh)
+    seen->second =
+        path.ends_with('/') ? kind_digest(path.substr(0, path.size() - 1)) : digests_.of(path);
   return seen->second;
 }
 

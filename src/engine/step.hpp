@@ -29,7 +29,8 @@ struct Input {
 
 // What a finished step looked at besides its inputs, by the paths that it used.
 struct Reads {
-  // Files that it read, or that it would have read had they existed.
+  // Files that it read, or that it would have read had they existed. With a final slash, a path of
+  // which only its kind counts: its type, its permissions, and where it links to.
   Strings files;
   // It may have looked for any of `names` in any of `dirs`.
   Strings dirs;

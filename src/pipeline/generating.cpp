@@ -16,19 +16,23 @@ class Generation {
         cells_(planned.matrix.cells),
         tree_(project_.root),
         steps_(cells_.size()) {
-    const GeneratorHost host(planned.selection.host.has_value(), options.matrix.offline);
+    const GeneratorHost host;
+    Store store(toolchain_home(), {.offline = options.matrix.offline});
+    PinnedToolchains pinned(store, planned.table, project_.root, options.matrix.locked);
     for (const Generator& generator : project_.generators.all) {
       std::vector<Input> inputs;
       for (const auto& [path, spelled] : project_.generators.inputs_of(generator, tree_))
         inputs.push_back({.name = path, .text = read_file(project_.root / path)});
+      const fs::path packages = install_packages(generator, planned, pinned);
       for (size_t i = 0; i < cells_.size(); ++i) {
         const auto archs = generator_archs(generator, cells_[i]);
         if (!archs) continue;
-        Step step = host.step(generator, inputs, cells_[i], *archs);
+        Step step = host.step(generator, inputs, packages, cells_[i], *archs);
         if (options.build.plain) step.uncached = "--plain shares nothing";
         steps_[i].push_back(add_once(std::move(step)));
       }
     }
+    record_pins(pinned, project_);
   }
 
   void run(StepCache& cache, const RunOptions& limits, Observer& observer) {
@@ -87,8 +91,16 @@ class Generation {
       if (graph_[step].unit != generator.name) continue;
       for (const std::string& path : made_[step].missed) {
         const fs::path own = project_.root / path;
-        if ((is_file(own) || is_dir(own)) && !project_.generators.reach(path) &&
-            tree_.standing(path) != Standing::ignored)
+        if (!is_file(own) && !is_dir(own)) continue;
+        if (!stays_inside(path)) {
+          // git looks there by itself, and the project's own .git is hidden as well.
+          if (own.filename() == ".git" || has(path, "/.git/")) continue;
+          generator.origin.fail(
+              fmt::format("looked for {}, which lies outside the project", path),
+              "it runs in a copy: move that into the project and name it in `inputs`, or look for "
+              "it by an absolute path");
+        }
+        if (!project_.generators.reach(path) && tree_.standing(path) != Standing::ignored)
           append_new(hidden, {path});
       }
     }

@@ -3,18 +3,17 @@
 #include <sys/stat.h>
 
 #include "base/hash.hpp"
-#include "base/locks.hpp"
 #include "engine/fields.hpp"
 #include "preload/notes.hpp"
 #include "project/source_tree.hpp"
-#include "toolchain/clients.hpp"
-#include "toolchain/store.hpp"
 
 namespace km {
 namespace {
 
 constexpr const char* kGeneratedOutput = "generated";
 constexpr const char* kCopy = "project";
+// Raise it when footprints must hold more than they did.
+constexpr const char* kRevision = "2";
 
 // Starting a program or loading a library opens no file that a trace could see, and Python finds
 // a module absent from a listing. Installing either changes one of these folders.
@@ -58,6 +57,16 @@ Environment generator_environment() {
   return env;
 }
 
+// These differ from process to process.
+bool is_of_process(const std::string& name) {
+  return starts_with_any(name, {"/proc/self", "/proc/thread-self", "/dev/fd", "/dev/std",
+                                "/dev/tty", "/dev/pts"}) ||
+         (name.starts_with("/proc/") && std::isdigit(static_cast<unsigned char>(name[6])) != 0);
+}
+
+// Without a final slash.
+fs::path tidy_path(const fs::path& path) { return (path / "").lexically_normal().parent_path(); }
+
 // The files outside the step's own folder. `known` are the folders that its key stands for.
 Reads machine_reads(const Trace& trace, const fs::path& dir, const Strings& known) {
   if (trace.read.empty() && trace.missing.empty())
@@ -67,13 +76,17 @@ Reads machine_reads(const Trace& trace, const fs::path& dir, const Strings& know
   for (const Strings* paths : {&trace.read, &trace.missing}) {
     for (const std::string& name : *paths) {
       const fs::path path = name;
-      if (path.is_relative() || lies_in(path, dir) || lies_in(path, own) ||
-          (starts_with_any(name, {"/proc/", "/sys/", "/dev/"}) && !name.starts_with("/dev/shm/")))
+      if (path.is_relative() || lies_in(path, dir) || lies_in(path, own) || is_of_process(name))
         continue;
-      const bool listed = name.ends_with('/');
-      if (listed && std::ranges::none_of(known, [&](auto& top) { return lies_in(path, top); }))
-        reads.untracked = "it lists the folder " + name;
-      if (!listed && !is_dir(path)) reads.files.push_back(name);
+      if (name.ends_with('/')) {
+        if (std::ranges::none_of(known, [&](auto& top) { return lies_in(path, top); }))
+          reads.untracked = "it lists the folder " + name;
+        continue;
+      }
+      reads.files.push_back(name + "/");
+      const bool of_kernel =
+          starts_with_any(name, {"/proc/", "/sys/", "/dev/"}) && !name.starts_with("/dev/shm/");
+      if (!of_kernel && !is_dir(path)) reads.files.push_back(name);
     }
   }
   return reads;
@@ -85,9 +98,10 @@ Fields missed_in(const fs::path& copy, const Trace& trace) {
   for (const fs::path& top : {copy, fs::canonical(copy)}) {
     for (const Strings* names : {&trace.read, &trace.missing}) {
       for (const std::string& name : *names) {
-        const fs::path path = (top / name / "").lexically_normal().parent_path();
+        const fs::path path = tidy_path(name);
         std::error_code absent;
-        if (lies_in(path, top) && !fs::exists(path, absent))
+        // A path beside the copy, or one that climbs from it, is meant to be beside the project.
+        if ((lies_in(name, top.parent_path()) || lies_in(path, top)) && !fs::exists(path, absent))
           paths.insert(path.lexically_relative(top));
       }
     }
@@ -110,7 +124,7 @@ class GeneratorRun {
     Command command = command_;
     command.cwd = dir / kCopy;
     lay_out_copy(command.cwd);
-    make_dirs((*command.env)["TMPDIR"] = dir / "tmp");
+    make_dirs((*command.env)["TMPDIR"] = dir / ".kernmill-tmp");
     (*command.env)[kLooksVariable] = "1";
     const Tracer tracer(*command.env);
     const Exit exit = run(command);
@@ -178,41 +192,24 @@ class GeneratorRun {
 
 }  // namespace
 
-GeneratorHost::GeneratorHost(bool provides_all, bool offline)
-    : provides_all_(provides_all), offline_(offline) {
+GeneratorHost::GeneratorHost() {
   // A shim such as pyenv's would choose another Python in the step's folder.
   const auto answer = output_of(
       {"python3", "-c", "import sys; print(sys.executable, sys.hexversion, *sys.path, sep='\\n')"});
   Strings folders = split(answer.value_or(""), "\n");
+  std::string version;
   if (folders.size() >= 2) {
     python_ = folders[0];
-    python_version_ = folders[1];
+    version = folders[1];
     folders.erase(folders.begin(), folders.begin() + 2);
   }
   append(folders, split(get_env("PATH"), ":"));
-  digest_ = sha256_parts({python_, python_version_, folders_digest(folders)});
+  digest_ = sha256_parts({python_, version, folders_digest(folders)});
   folders_ = std::move(folders);
 }
 
-fs::path GeneratorHost::packages_for(const Generator& generator) const {
-  const Value list = generator.origin.find("requires");
-  if (python_.empty()) list.fail("needs a python3 on PATH", "install one, or activate one");
-  const fs::path home = toolchain_home() / ".generators";
-  fs::path dir =
-      home / sha256_parts({python_version_, join(generator.packages, "\n")}).substr(0, 16);
-  if (is_dir(dir)) return dir;
-  if (offline_) list.fail("is not installed yet", "build once without --offline");
-  const ScratchDir work(home);
-  Strings args{"--target", work.path() / "packages"};
-  append(args, generator.packages);
-  install_wheels(python_, args, "", work.path(), "the packages of the generator " + generator.name);
-  const FolderLock lock(home);
-  if (!is_dir(dir)) swap_in(work.path() / "packages", dir);
-  return dir;
-}
-
 Step GeneratorHost::step(const Generator& generator, const std::vector<Input>& inputs,
-                         const Cell& cell, const Archs& archs) const {
+                         const fs::path& packages, const Cell& cell, const Archs& archs) const {
   Step step{.kind = "generate",
             .scope = cell.project->name,
             .origin = cell.project->root,
@@ -225,10 +222,10 @@ Step GeneratorHost::step(const Generator& generator, const std::vector<Input>& i
   if (is_one_of(step.argv[0], {"python", "python3"}) && !python_.empty()) step.argv[0] = python_;
   for (const auto& [name, value] : generator.env) step.env[name] = with_cell(value, cell, archs);
   Strings known = folders_;
-  Strings tool{digest_, join(generator.outputs, "\n")};
+  Strings tool{kRevision, digest_, join(generator.outputs, "\n")};
   if (step.argv[0].starts_with('/')) tool.push_back(sha256_file(step.argv[0]));
-  if (!generator.packages.empty() && !provides_all_) {
-    const std::string dir = packages_for(generator);
+  if (!packages.empty()) {
+    const std::string& dir = packages.native();
     std::string& search = step.env["PYTHONPATH"];
     search = search.empty() ? dir : fmt::format("{}:{}", dir, search);
     tool.push_back(folders_digest({dir}));

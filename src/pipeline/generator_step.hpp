@@ -2,8 +2,8 @@
 //
 // It runs in a folder that holds only its inputs, so that an input which the manifest lacks is an
 // error and never a stale result, and so that it may write wherever it likes. What it uses of the
-// machine is in its key (the programs on PATH, Python's packages) or in its footprint (each file
-// that it opens or looks for). If it lists any other folder, it runs every time.
+// machine is in its key (the programs on PATH, Python's packages) or in its footprint (each path
+// that it opens, starts or looks at). If it lists any other folder, it runs every time.
 #pragma once
 
 #include "engine/step.hpp"
@@ -17,21 +17,17 @@ using GeneratedFiles = std::map<std::string, std::string>;
 // This machine, as generators see it.
 class GeneratorHost {
  public:
-  // Asks the active python3 about itself. With `provides_all`, no package is installed.
-  GeneratorHost(bool provides_all, bool offline);
+  // Asks the active python3 about itself.
+  GeneratorHost();
 
-  // `inputs` are the generator's files. `archs` fill its placeholder.
-  Step step(const Generator& generator, const std::vector<Input>& inputs, const Cell& cell,
-            const Archs& archs) const;
+  // `inputs` are the generator's files, and `packages` is the folder of its `requires`, if they are
+  // installed apart. `archs` fill its placeholder.
+  Step step(const Generator& generator, const std::vector<Input>& inputs, const fs::path& packages,
+            const Cell& cell, const Archs& archs) const;
 
  private:
-  fs::path packages_for(const Generator& generator) const;
-
-  bool provides_all_;
-  bool offline_;
   std::string python_;  // empty if there is none
-  std::string python_version_;
-  Strings folders_;  // of Python's modules, and of programs
+  Strings folders_;     // of Python's modules, and of programs
   std::string digest_;
 };
 

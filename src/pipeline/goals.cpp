@@ -1,8 +1,6 @@
 #include "pipeline/goals.hpp"
 
 #include "base/command_log.hpp"
-#include "base/console.hpp"
-#include "base/error.hpp"
 #include "base/machine.hpp"
 
 namespace km {
@@ -66,13 +64,7 @@ Goals prepare_goals(const std::list<PlannedProject>& projects, const MatrixOptio
         add(binary, found->second);
       }
     }
-    try {
-      if (pinned.save())
-        console::print("pinned in " + display_path(project.root / "kernmill.lock"));
-    } catch (const Error& error) {
-      // A read-only checkout can still be built.
-      console::warning(fmt::format("the pins are not recorded: {}", error.what()));
-    }
+    record_pins(pinned, project);
   }
   return goals;
 }

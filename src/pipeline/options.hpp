@@ -18,6 +18,7 @@ struct MatrixOptions {
   Strings targets;
   std::string python_tags;
   bool ambient_archs = true;  // TORCH_CUDA_ARCH_LIST stands in for `archs`
+  bool one_wheel = false;     // so none with only Python comes unasked
   bool debug = false;
   bool strict = false;
   bool local = false;

@@ -49,7 +49,9 @@ void show(const Value& wheels, const Strings& paths, const BuildRun& run, bool j
 int build_wheels(const CellOptions& options, WheelOptions own) {
   own.editable = options.build.editable;
   if (!own.prebuilt.empty()) return pack_prebuilt(options, own);
-  BuildRun run(options, Product::wheels);
+  CellOptions cells = options;
+  cells.matrix.one_wheel = own.editable || own.metadata_only;
+  BuildRun run(std::move(cells), Product::wheels);
   // A shard packs nothing, so its machine need not know the version.
   if (!options.build.shard.empty() && !own.dry_run && !own.metadata_only)
     return run.run("wheel", {});
@@ -86,8 +88,8 @@ int build_wheels(const CellOptions& options, WheelOptions own) {
   auto planned = run.projects().begin();
   for (ProjectWheels& project : projects) prepare_packing(project, planned++->project);
   const PackingOptions packing{options.build.editable, options.build.keep_going, run.jobs()};
-  return run.run("wheel", [&](const std::vector<BuiltCell>& cells, FileDigests& digests) {
-    return pack_wheels(projects, cells, packing, digests);
+  return run.run("wheel", [&](const std::vector<BuiltCell>& built, FileDigests& digests) {
+    return pack_wheels(projects, built, packing, digests);
   });
 }
 

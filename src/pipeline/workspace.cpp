@@ -4,6 +4,8 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "pipeline/settings.hpp"
+#include "plan/arch_choice.hpp"
+#include "plan/generated_units.hpp"
 #include "plan/local_selection.hpp"
 #include "project/project.hpp"
 #include "toolchain/newer_versions.hpp"
@@ -73,13 +75,38 @@ Matrix plan_learning_versions(PlannedProject& planned, const MatrixOptions& opti
   }
 }
 
+// What `whole` has, and `cell` has lost by a shorter list of archs.
+Strings narrowed_from(const Cell& whole, const Cell& cell) {
+  Strings lacks;
+  const Archs had = cell.archs();
+  for (const Arch& arch : whole.archs()) {
+    if (!contains(had, arch) && !contains(had, Arch{arch.number, arch.suffix, true}))
+      lacks.push_back("the arch " + arch.str());
+  }
+  // Host code has no archs that would show its absence.
+  for (const CellBinary& binary : whole.binaries) {
+    const BinarySpec& spec = *binary.spec;
+    const auto own = std::ranges::find(cell.binaries, &spec, &CellBinary::spec);
+    if (own == cell.binaries.end()) {
+      lacks.push_back("the target " + spec.name);
+      continue;
+    }
+    for (const SourceGroup& group : spec.tables()) {
+      if (contains(binary.groups, group.label) && !contains(own->groups, group.label))
+        lacks.push_back(group_title(spec, group));
+    }
+  }
+  return lacks;
+}
+
 }  // namespace
 
 std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product product) {
   Selection selection{.axes = parse_axes(options),
                       .variants = split_values(options.variants),
                       .product = product,
-                      .targets = split_values(options.targets)};
+                      .targets = split_values(options.targets),
+                      .one_wheel = options.one_wheel};
   std::list<PlannedProject> projects;
   for (const std::string& dir : options.dirs.empty() ? Strings{"."} : options.dirs) {
     std::optional<Project> loaded = load_one(dir, product, options.dirs.size() > 1);
@@ -195,8 +222,7 @@ Strings left_out_of(const PlannedProject& planned, const Cell& cell) {
       lacks.push_back("the target " + target.name);
     }
   }
-  const Archs had = cell.archs();
-  if (had.empty() || planned.selection.axes.archs.empty()) return lacks;
+  if (!cell.needs.cuda || planned.selection.axes.archs.empty()) return lacks;
   Selection whole = planned.selection;
   whole.axes.archs = {};
   whole.variants = {};
@@ -211,10 +237,7 @@ Strings left_out_of(const PlannedProject& planned, const Cell& cell) {
   } catch (const InputError&) {
     return lacks;  // It builds only with --archs, so they have narrowed nothing.
   }
-  for (const Arch& arch : matrix.cells.empty() ? Archs{} : matrix.cells[0].archs()) {
-    if (!contains(had, arch) && !contains(had, Arch{arch.number, arch.suffix, true}))
-      lacks.push_back("the arch " + arch.str());
-  }
+  if (!matrix.cells.empty()) append(lacks, narrowed_from(matrix.cells[0], cell));
   return lacks;
 }
 
@@ -223,7 +246,27 @@ PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store,
   for (const Cell& cell : planned.matrix.cells) {
     for (const CellBinary& binary : cell.binaries) pinned.provide(binary.needs);
   }
+  for (const Generator& generator : planned.project.generators.all)
+    install_packages(generator, planned, pinned);
   return pinned;
+}
+
+fs::path install_packages(const Generator& generator, const PlannedProject& planned,
+                          PinnedToolchains& pinned) {
+  const auto runs_it = [&](const Cell& cell) {
+    return generator_archs(generator, cell).has_value();
+  };
+  if (generator.packages.empty() || planned.selection.host ||
+      std::ranges::none_of(planned.matrix.cells, runs_it))
+    return {};
+  return pinned.generator_packages(generator.name, generator.packages);
+}
+
+void record_pins(const PinnedToolchains& pinned, const Project& project) try {
+  if (pinned.save()) console::print("pinned in " + display_path(project.root / "kernmill.lock"));
+} catch (const Error& error) {
+  // A read-only checkout can still be built.
+  console::warning(fmt::format("the pins are not recorded: {}", error.what()));
 }
 
 Value left_out_json(const std::list<PlannedProject>& projects) {

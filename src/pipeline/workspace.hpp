@@ -35,8 +35,13 @@ void require_targets(const std::list<PlannedProject>& projects, bool strict);
 // What the project asks of this cell and the selection leaves out, like "the arch 9.0".
 Strings left_out_of(const PlannedProject& planned, const Cell& cell);
 
-// Fetches the pinned toolchains of every cell.
+// Fetches the pinned toolchains of every cell, and the generators' packages.
 PinnedToolchains install_toolchains(const PlannedProject& planned, Store& store, bool locked);
+// The folder of the generator's `requires`. Empty if no cell needs them, or the host provides all.
+fs::path install_packages(const Generator& generator, const PlannedProject& planned,
+                          PinnedToolchains& pinned);
+// For a build, which only warns if kernmill.lock cannot be written.
+void record_pins(const PinnedToolchains& pinned, const Project& project);
 
 Value left_out_json(const std::list<PlannedProject>& projects);
 // The selected targets that the cell does without.

@@ -89,6 +89,7 @@ class UnitMaker {
     for (const SourceGroup& group : spec_.groups) files += group.files.size();
     binary_.units.reserve(files);
     places_.reserve(files);
+    if (cuda_) binary_.gpus = choices_.toolkit.gpus();
     for (const SourceGroup& group : spec_.groups) {
       if (!is_one_of(group.backend, {"", cell_.variant.backend})) continue;
       const bool own = &group == &spec_.main();

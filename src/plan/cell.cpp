@@ -1,5 +1,7 @@
 #include "plan/cell.hpp"
 
+#include "plan/arch_choice.hpp"
+
 namespace km {
 namespace {
 
@@ -48,9 +50,24 @@ std::string Cell::flags_digest() const {
   return compiled() ? user_flags_digest(needs.cuda.has_value(), debug()) : "";
 }
 
+Archs CellBinary::archs_of(const Unit& unit) const {
+  Archs all = unit.archs;
+  if (unit.language != Language::cuda) return all;
+  Strings flags = user.nvcc_before;
+  append(flags, flags_of(unit));
+  append_new(all, archs_of_flags(flags, gpus));
+  return all;
+}
+
 Archs CellBinary::archs() const {
   Archs all;
-  for (const Unit& unit : units) append_new(all, unit.archs);
+  const Unit* parsed = nullptr;
+  for (const Unit& unit : units) {
+    // Thousands of units may have the same flags.
+    const bool same = parsed != nullptr && parsed->flags == unit.flags;
+    append_new(all, same ? unit.archs : archs_of(unit));
+    if (unit.language == Language::cuda) parsed = &unit;
+  }
   return merge_archs(all);
 }
 

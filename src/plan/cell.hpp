@@ -30,8 +30,11 @@ struct CellBinary {
   UserFlags user;
   Strings groups;  // of a target: the labels of those that are built
   Strings macros;  // of those, and of the targets that it links to
+  Archs gpus;      // that its toolkit has, for `-arch=all`
   bool operator==(const CellBinary&) const = default;
 
+  // With those that the project's or the user's flags name.
+  Archs archs_of(const Unit& unit) const;
   // Of all its units.
   Archs archs() const;
   // The project's own, and then the user's. nvcc also gets `user.nvcc_before`.

@@ -1,6 +1,5 @@
 #include "plan/generated_units.hpp"
 
-#include "plan/arch_choice.hpp"
 #include "plan/binaries.hpp"
 #include "project/source_tree.hpp"
 
@@ -29,8 +28,7 @@ std::optional<Archs> generator_archs(const Generator& generator, const Cell& cel
   for (const CellBinary& binary : cell.binaries) {
     for (const Unit& unit : binary.units) {
       if (unit.language != Language::cuda || (!own.empty() && !contains(own, unit.path))) continue;
-      append_new(archs, unit.archs);
-      append_new(archs, archs_of_flags(unit.flags, {}));
+      append_new(archs, binary.archs_of(unit));
     }
   }
   return archs.empty() ? std::nullopt : std::optional(merge_archs(archs));

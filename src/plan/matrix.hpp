@@ -19,6 +19,7 @@ struct Selection {
 
   Product product = Product::hub;
   Strings targets;
+  bool one_wheel = false;  // so none with only Python comes unasked
   bool tag_each_python = false;
   std::optional<PythonVersion> active_python;  // serves where no other is named
   bool local = false;                          // so the active Python is known to have its Torch

@@ -22,7 +22,7 @@ Matrix with_python_only(const Project& project, const Selection& selection,
 
   // Unasked, they come only with the whole matrix, and never in place of it.
   const bool whole = asked.backends.empty() && asked.torch.empty() && asked.cuda.empty() &&
-                     selection.targets.empty();
+                     selection.targets.empty() && !selection.one_wheel;
   if (!selection.variants.empty() || (whole && !matrix.cells.empty()))
     append_new(backends, project.wheel.python_only);
   for (const std::string& backend : backends)

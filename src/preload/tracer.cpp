@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -22,10 +23,24 @@ namespace {
 
 using km::TraceNote;
 
+// The C library's functions of these names are replaced below.
+int system_open(int dir, const char* path, int flags, mode_t mode = 0) {
+  return static_cast<int>(syscall(SYS_openat, dir, path, flags, mode));
+}
+
+int system_stat(int dir, const char* path, struct stat* info, int flags) {
+  return static_cast<int>(syscall(SYS_newfstatat, dir, path, info, flags));
+}
+
+template <class Function>
+Function* replaced(Function& /*ours*/, const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
 km::TraceNotes* map_notes() {
   const int saved = errno;
   const char* path = getenv(km::kTraceVariable);
-  const int fd = path == nullptr ? -1 : openat(AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+  const int fd = path == nullptr ? -1 : system_open(AT_FDCWD, path, O_RDWR | O_CLOEXEC);
   void* notes = nullptr;
   // For a server that outlives its step, the path may by now lead to another file.
   if (fd >= 0 && lseek(fd, 0, SEEK_END) == sizeof(km::TraceNotes))
@@ -51,34 +66,74 @@ void note(TraceNote kind, const char* path) {
   memcpy(&notes->bytes[at + 1], path, size);
 }
 
-void note_open(const char* path, bool writes, bool found) {
-  if (path != nullptr)
-    note(writes ? TraceNote::written : found ? TraceNote::read : TraceNote::missing, path);
-}
-
-int open_noted(const char* path, int flags, va_list rest) {
-  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  const int fd = openat(AT_FDCWD, path, flags, creates ? va_arg(rest, mode_t) : 0);
-  note_open(path, (flags & O_ACCMODE) != O_RDONLY, fd >= 0);
-  return fd;
-}
-
-FILE* fopen_noted(const char* path, const char* mode) {
-  FILE* file = reinterpret_cast<decltype(&fopen_noted)>(dlsym(RTLD_NEXT, "fopen64"))(path, mode);
-  note_open(path, mode[0] != 'r', file != nullptr);
-  return file;
-}
-
 bool notes_looks() {
   static std::atomic<int> wanted = -1;
   if (wanted < 0) wanted = getenv(km::kLooksVariable) == nullptr ? 0 : 1;
   return wanted == 1;
 }
 
+// A script may change its folder, which no compiler does.
+void note_absolute(TraceNote kind, int dir, const char* path, const char* suffix = "") {
+  const int saved = errno;
+  char name[2 * PATH_MAX + 2];
+  ssize_t size = 0;
+  if (path[0] != '/') {
+    char link[32] = "/proc/self/cwd";
+    if (dir != AT_FDCWD) snprintf(link, sizeof(link), "/proc/self/fd/%d", dir);
+    size = syscall(SYS_readlinkat, AT_FDCWD, link, name, PATH_MAX);
+    if (size > 0 && path[0] != '\0') name[size++] = '/';
+  }
+  if (size >= 0) {
+    snprintf(&name[size], sizeof(name) - size, "%s%s", path, suffix);
+    note(kind, name);
+  }
+  errno = saved;
+}
+
+void note_open(int dir, const char* path, bool writes, bool found) {
+  if (path == nullptr) return;
+  const TraceNote kind = writes ? TraceNote::written : found ? TraceNote::read : TraceNote::missing;
+  if (notes_looks()) return note_absolute(kind, dir, path);
+  note(kind, path);
+}
+
+// An empty path stands for a file that is open already.
+void note_look(int dir, const char* path) {
+  if (!notes_looks() || path == nullptr || path[0] == '\0') return;
+  const int saved = errno;
+  struct stat info{};
+  const bool found = system_stat(dir, path, &info, 0) == 0;
+  // A final slash would mean a listing.
+  note_absolute(found ? TraceNote::read : TraceNote::missing, dir, path,
+                path[strlen(path) - 1] == '/' ? "." : "");
+  errno = saved;
+}
+
+void note_listing(int dir, const char* path) {
+  if (notes_looks()) note_absolute(TraceNote::read, dir, path, "/");
+}
+
+int open_noted(int dir, const char* path, int flags, va_list rest, bool noted) {
+  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+  const int fd = system_open(dir, path, flags, creates ? va_arg(rest, mode_t) : 0);
+  if (noted) note_open(dir, path, (flags & O_ACCMODE) != O_RDONLY, fd >= 0);
+  return fd;
+}
+
+FILE* fopen_noted(const char* path, const char* mode) {
+  FILE* file = replaced(fopen_noted, "fopen64")(path, mode);
+  note_open(AT_FDCWD, path, mode[0] != 'r', file != nullptr);
+  return file;
+}
+
+int statat_noted(int dir, const char* path, struct stat* info, int flags) {
+  note_look(dir, path);
+  return system_stat(dir, path, info, flags);
+}
+
 // GCC opens a precompiled header only once it has seen that there is one.
 int stat_noted(const char* path, struct stat* info) {
-  const int result = fstatat(AT_FDCWD, path, info, 0);
-  if (notes_looks()) note_open(path, false, result == 0);
+  const int result = statat_noted(AT_FDCWD, path, info, 0);
   const char* suffix = strrchr(path, '.');
   if (suffix == nullptr || strcmp(suffix, ".gch") != 0) return result;
   if (result != 0) note(TraceNote::missing, path);
@@ -94,7 +149,7 @@ int traced_open(const char* path, int flags, ...) asm("open");
 int traced_open(const char* path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
-  const int fd = open_noted(path, flags, rest);
+  const int fd = open_noted(AT_FDCWD, path, flags, rest, true);
   va_end(rest);
   return fd;
 }
@@ -117,14 +172,111 @@ int traced_xstat(int /*version*/, const char* path, struct stat* info) {
 [[gnu::alias("__xstat")]] int traced_xstat64(int version, const char* path,
                                              struct stat* info) asm("__xstat64");
 
+// The other ways to look at a path, which count only with kLooksVariable.
+
+int traced_openat(int dir, const char* path, int flags, ...) asm("openat");
+int traced_openat(int dir, const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const int fd = open_noted(dir, path, flags, rest, notes_looks());
+  va_end(rest);
+  return fd;
+}
+[[gnu::alias("openat")]] int traced_openat64(int dir, const char* path, int flags,
+                                             ...) asm("openat64");
+
+int traced_lstat(const char* path, struct stat* info) asm("lstat");
+int traced_lstat(const char* path, struct stat* info) {
+  return statat_noted(AT_FDCWD, path, info, AT_SYMLINK_NOFOLLOW);
+}
+[[gnu::alias("lstat")]] int traced_lstat64(const char* path, struct stat* info) asm("lstat64");
+
+int traced_lxstat(int version, const char* path, struct stat* info) asm("__lxstat");
+int traced_lxstat(int /*version*/, const char* path, struct stat* info) {
+  return statat_noted(AT_FDCWD, path, info, AT_SYMLINK_NOFOLLOW);
+}
+[[gnu::alias("__lxstat")]] int traced_lxstat64(int version, const char* path,
+                                               struct stat* info) asm("__lxstat64");
+
+int traced_fstatat(int dir, const char* path, struct stat* info, int flags) asm("fstatat");
+int traced_fstatat(int dir, const char* path, struct stat* info, int flags) {
+  return statat_noted(dir, path, info, flags);
+}
+[[gnu::alias("fstatat")]] int traced_fstatat64(int dir, const char* path, struct stat* info,
+                                               int flags) asm("fstatat64");
+
+int traced_fxstatat(int version, int dir, const char* path, struct stat* info,
+                    int flags) asm("__fxstatat");
+int traced_fxstatat(int /*version*/, int dir, const char* path, struct stat* info, int flags) {
+  return statat_noted(dir, path, info, flags);
+}
+[[gnu::alias("__fxstatat")]] int traced_fxstatat64(int version, int dir, const char* path,
+                                                   struct stat* info,
+                                                   int flags) asm("__fxstatat64");
+
+int traced_statx(int dir, const char* path, int flags, unsigned mask, void* info) asm("statx");
+int traced_statx(int dir, const char* path, int flags, unsigned mask, void* info) {
+  note_look(dir, path);
+  return replaced(traced_statx, "statx")(dir, path, flags, mask, info);
+}
+
+int traced_access(const char* path, int mode) asm("access");
+int traced_access(const char* path, int mode) {
+  note_look(AT_FDCWD, path);
+  return static_cast<int>(syscall(SYS_faccessat, AT_FDCWD, path, mode));
+}
+
+int traced_faccessat(int dir, const char* path, int mode, int flags) asm("faccessat");
+int traced_faccessat(int dir, const char* path, int mode, int flags) {
+  note_look(dir, path);
+  return replaced(traced_faccessat, "faccessat")(dir, path, mode, flags);
+}
+
+int traced_eaccess(const char* path, int mode) asm("eaccess");
+int traced_eaccess(const char* path, int mode) {
+  return traced_faccessat(AT_FDCWD, path, mode, AT_EACCESS);
+}
+[[gnu::alias("eaccess")]] int traced_euidaccess(const char* path, int mode) asm("euidaccess");
+
+ssize_t traced_readlink(const char* path, char* target, size_t size) asm("readlink");
+ssize_t traced_readlink(const char* path, char* target, size_t size) {
+  note_look(AT_FDCWD, path);
+  return syscall(SYS_readlinkat, AT_FDCWD, path, target, size);
+}
+
+int traced_chdir(const char* path) asm("chdir");
+int traced_chdir(const char* path) {
+  note_look(AT_FDCWD, path);
+  return static_cast<int>(syscall(SYS_chdir, path));
+}
+
+int traced_execve(const char* path, char* const* argv, char* const* env) asm("execve");
+int traced_execve(const char* path, char* const* argv, char* const* env) {
+  note_look(AT_FDCWD, path);
+  return static_cast<int>(syscall(SYS_execve, path, argv, env));
+}
+
+int traced_execv(const char* path, char* const* argv) asm("execv");
+int traced_execv(const char* path, char* const* argv) { return traced_execve(path, argv, environ); }
+
+int traced_spawn(pid_t* pid, const char* path, const void* actions, const void* attributes,
+                 char* const* argv, char* const* env) asm("posix_spawn");
+int traced_spawn(pid_t* pid, const char* path, const void* actions, const void* attributes,
+                 char* const* argv, char* const* env) {
+  note_look(AT_FDCWD, path);
+  return replaced(traced_spawn, "posix_spawn")(pid, path, actions, attributes, argv, env);
+}
+
 void* traced_opendir(const char* path) asm("opendir");
 void* traced_opendir(const char* path) {
-  if (notes_looks()) {
-    char name[PATH_MAX + 2];
-    snprintf(name, sizeof(name), "%s/", path);
-    note(TraceNote::read, name);
-  }
-  return reinterpret_cast<decltype(&traced_opendir)>(dlsym(RTLD_NEXT, "opendir"))(path);
+  note_listing(AT_FDCWD, path);
+  return replaced(traced_opendir, "opendir")(path);
+}
+
+void* traced_fdopendir(int dir) asm("fdopendir");
+void* traced_fdopendir(int dir) {
+  note_listing(dir, "");
+  return replaced(traced_fdopendir, "fdopendir")(dir);
 }
 
 // GCC calls it for __TIMESTAMP__, however that was spelled.

@@ -53,6 +53,9 @@ std::string shortfall(const DistFile& file, const WheelPlan& plan) {
   if (file.record->targets != wanted.targets)
     return differ("targets", file.record->targets, wanted.targets);
   if (file.record->archs != wanted.archs) return differ("archs", file.record->archs, wanted.archs);
+  Strings lacks = file.record->lineage.lacks;
+  std::erase_if(lacks, [&](const std::string& part) { return contains(plan.lacks, part); });
+  if (!lacks.empty()) return "is built without " + join(lacks, ", ");
   // --local ties it to one patch release of Torch.
   const Strings had = CoreMetadata::parse(file.metadata).get_all("Requires-Dist");
   const Strings due = CoreMetadata::parse(plan.metadata.dist_info[0].text).get_all("Requires-Dist");

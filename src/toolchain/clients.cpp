@@ -6,6 +6,7 @@
 #include "base/console.hpp"
 #include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/locks.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
@@ -94,6 +95,25 @@ void run_pip(const Strings& args, const fs::path& work, const std::string& title
                 "--disable-pip-version-check"});
   env.insert({{"PIP_REQUIRE_VIRTUALENV", "0"}, {"PIP_USER", "0"}});
   run_client(argv, env, work, title);
+}
+
+void run_pip_for(const fs::path& python, const Strings& args, Environment env, const fs::path& work,
+                 const std::string& title) {
+  // --python came with pip 22.3, and Ubuntu 22.04 has 22.0. That one can fetch its successor.
+  Strings program = pip();
+  Strings ask = program;
+  ask.emplace_back("--version");
+  const Strings words = split(output_of(ask).value_or(""), " ");
+  const auto version = Version::parse(words.size() > 1 ? words[1] : "");
+  std::optional<ScratchDir> newer;
+  if (version && *version < Version(22, 3)) {
+    run_pip({"install", "--target", newer.emplace(work).path(), "pip>=22.3"}, work, "a newer pip");
+    program = {python, newer->path() / "pip"};
+  }
+  append(program, {"--python", python});
+  // pip would take what PYTHONPATH holds for installed.
+  env["PYTHONPATH"] = "";
+  run_pip(args, work, title, env, program);
 }
 
 Package package_of(const Value& record, const char* build_key) {
@@ -190,26 +210,24 @@ fs::path download_wheel(const std::string& requirement, const std::string& cpu,
   return dir / files[0];
 }
 
+void download_wheels(const fs::path& python, const Strings& requirements, const fs::path& dir,
+                     const fs::path& work, const std::string& title) {
+  Strings args{"download", "--dest", dir};
+  append(args, requirements);
+  run_pip_for(python, args, {}, work, title);
+}
+
+Package package_of_wheel(const fs::path& file) {
+  const Strings parts = split(file.stem().string(), "-");
+  return {parts.at(0), parts.at(1), join({parts.begin() + 2, parts.end()}, "-"), sha256_file(file)};
+}
+
 void install_wheels(const fs::path& python, const Strings& requirements, const std::string& index,
                     const fs::path& work, const std::string& title) {
-  // --python came with pip 22.3, and Ubuntu 22.04 has 22.0. That one can fetch its successor.
-  Strings program = pip();
-  Strings ask = program;
-  ask.emplace_back("--version");
-  const Strings words = split(output_of(ask).value_or(""), " ");
-  const auto version = Version::parse(words.size() > 1 ? words[1] : "");
-  std::optional<ScratchDir> newer;
-  if (version && *version < Version(22, 3)) {
-    run_pip({"install", "--target", newer.emplace(work).path(), "pip>=22.3"}, work, "a newer pip");
-    program = {python, newer->path() / "pip"};
-  }
-  append(program, {"--python", python});
   Strings args{"install", "--no-warn-script-location"};
   append(args, requirements);
-  // pip would take what PYTHONPATH holds for installed.
-  Environment env{{"PYTHONPATH", ""}};
-  if (!index.empty()) env["PIP_INDEX_URL"] = index;
-  run_pip(args, work, title, env, program);
+  run_pip_for(python, args, index.empty() ? Environment() : Environment{{"PIP_INDEX_URL", index}},
+              work, title);
 }
 
 }  // namespace km

@@ -31,6 +31,11 @@ class CondaClient {
 fs::path download_wheel(const std::string& requirement, const std::string& cpu,
                         const std::string& tags, const fs::path& work, const std::string& title);
 
+// Fetches into `dir` the wheels that `python` would install, with their dependencies.
+void download_wheels(const fs::path& python, const Strings& requirements, const fs::path& dir,
+                     const fs::path& work, const std::string& title);
+Package package_of_wheel(const fs::path& file);
+
 // Installs wheels, with their dependencies, into the virtual environment of `python`. `index`
 // replaces pip's own, if not empty.
 void install_wheels(const fs::path& python, const Strings& requirements, const std::string& index,

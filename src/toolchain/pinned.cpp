@@ -13,10 +13,13 @@
 #include "base/user_files.hpp"
 #include "toolchain/clients.hpp"
 #include "toolchain/mixed.hpp"
+#include "toolchain/python_packages.hpp"
 #include "toolchain/recipes.hpp"
 
 namespace km {
 namespace {
+
+constexpr const char* kLockIt = "run `kernmill lock` with the same matrix flags, or drop --locked";
 
 Sdk cutlass_sdk(const Tree& tree, const std::string& version) {
   return {tree, "CUTLASS " + version, {"include", "tools/util/include"}};
@@ -131,15 +134,16 @@ PinnedToolchains::PinnedToolchains(Store& store, Table table, const fs::path& pr
       frozen_(frozen),
       lock_(read_lock(lock_path_)) {}
 
+const Pin* PinnedToolchains::pin_of(const std::string& name) const {
+  const auto locked = lock_.find(name);
+  if (locked != lock_.end()) return &locked->second;
+  if (!frozen_) return nullptr;
+  throw InputError(fmt::format("{} does not pin {}", display_path(lock_path_), name), kLockIt);
+}
+
 Tree PinnedToolchains::ensure(const Recipe& recipe) {
   if (trees_.contains(recipe.name)) return trees_[recipe.name];
-  const auto locked = lock_.find(recipe.name);
-  if (frozen_ && locked == lock_.end()) {
-    throw InputError(fmt::format("{} does not pin {}", display_path(lock_path_), recipe.name),
-                     "run `kernmill lock` with the same matrix flags, or drop --locked");
-  }
-  const Installed installed =
-      store_.ensure(recipe, locked == lock_.end() ? nullptr : &locked->second);
+  const Installed installed = store_.ensure(recipe, pin_of(recipe.name));
   used_[recipe.name] = installed.pin;
   return trees_[recipe.name] = installed.tree;
 }
@@ -286,6 +290,27 @@ Sdk PinnedToolchains::headers(const std::string& requirement, const Strings& fol
         known.empty() ? "give its path from site-packages, in `headers`" : suggest(folder, known));
   }
   return {tree, requirement, folders};
+}
+
+fs::path PinnedToolchains::generator_packages(const std::string& generator,
+                                              const Strings& requirements) {
+  std::string name = "generator-" + generator;
+  std::ranges::replace_if(name, [](char c) { return !is_word_char(c); }, '-');
+  name += "-" + sha256_parts(requirements).substr(0, 8);
+  const Pin* locked = pin_of(name);
+  const auto [dir, pin] = ensure_python_packages(store_, name, requirements, locked);
+  if (!frozen_) {
+    if (!pin.packages.empty()) used_[name] = pin;
+    return dir;
+  }
+  for (const Package& package : pin.packages) {
+    if (std::ranges::count(locked->packages, package.name, &Package::name) > 0) continue;
+    throw InputError(fmt::format("{} does not pin {}, which {} needs with this python3",
+                                 display_path(lock_path_), package.name, name),
+                     kLockIt);
+  }
+  used_[name] = *locked;
+  return dir;
 }
 
 Toolchain PinnedToolchains::provide(const Needs& needs) {

@@ -17,6 +17,8 @@ class PinnedToolchains {
   Sdk dependency(const std::string& name, bool local_first = false);
   // Include folders of a Python package, which is named as "name==version".
   Sdk headers(const std::string& requirement, const Strings& folders, const std::string& cpu);
+  // The folder of a generator's Python packages. Empty if the active python3 needs none of them.
+  fs::path generator_packages(const std::string& generator, const Strings& requirements);
 
   // What `provide` has used.
   const Lock& used() const { return used_; }
@@ -24,6 +26,8 @@ class PinnedToolchains {
   bool save(bool prune = false) const;
 
  private:
+  // Null if the lock lacks it.
+  const Pin* pin_of(const std::string& name) const;
   Tree ensure(const Recipe& recipe);
   // From the registry or the lock, else from CUTLASS_SRC_DIR, else from the upstream archive.
   Sdk cutlass(const std::string& name);

@@ -71,12 +71,11 @@ Package install_file(const Recipe& recipe, const Package* pinned, const fs::path
     file = pinned != nullptr ? download_wheel(pinned->name + "==" + pinned->version, recipe.cpu,
                                               pinned->build, work, recipe.name)
                              : download_wheel(recipe.specs[0], recipe.cpu, "", work, recipe.name);
-    const Strings parts = split(file.stem().string(), "-");
-    package = {parts.at(0), parts.at(1), join({parts.begin() + 2, parts.end()}, "-")};
+    package = package_of_wheel(file);
   } else {
     download(recipe.specs[0], file);
+    package.sha256 = sha256_file(file);
   }
-  package.sha256 = sha256_file(file);
   verify(recipe.name, package, pinned);
   console::status({"unpacking " + recipe.name});
   unpack(file, dir, recipe.place);

@@ -54,6 +54,8 @@ class Store {
   Installed ensure(const Recipe& recipe, const Pin* locked);
   std::vector<Installed> list() const;
   void remove(const Installed& installed);
+  const fs::path& home() const { return home_; }
+  const StoreOptions& options() const { return options_; }
 
  private:
   Installed locate(const std::string& name, const Pin& pin) const;

@@ -2,17 +2,21 @@
 
 import ctypes
 import io
+import json
 import os
 import re
 import shlex
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import pytest
+from built_wheels import read
 from elftools.elf.elffile import ELFFile
 from exported import Export
 from python_project import commit, git, project
+from tiny_project import needs_host_nvcc
 
 TARGET = """
 version = "1.0"
@@ -117,6 +121,50 @@ def test_these_reach_nvcc(warm_kernmill, tmp_path, name):
     root = project(tmp_path / "p", TARGET, KERNEL | {"stop.h": "#error seen\n"})
     done = warm_kernmill.run("wheel", root, *CUDA, env={name: "-include stop.h"}, status=1)
     assert "#error seen" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["CUDAFLAGS", "NVCC_PREPEND_FLAGS", "nvcc-flags"])
+def test_archs_that_flags_add_are_planned_and_recorded(warm_kernmill, tmp_path, name):
+    flag = "-gencode=arch=compute_90,code=[sm_90,compute_90]"
+    env, more = ({name: flag}, "") if name.isupper() else ({}, f'{name} = ["{flag}"]')
+    root = project(tmp_path / "p", TARGET + more, {"csrc/a.cu": "__global__ void k() {}"})
+    assert "archs 8.0 9.0+PTX" in warm_kernmill.run("plan", root, *CUDA, env=env).stdout
+    warm_kernmill.run("wheel", root, *CUDA, env=env)
+    (wheel,) = root.glob("dist/*.whl")
+    (audited,) = warm_kernmill.json("audit", wheel, "--offline")["artifacts"][0]["files"]
+    recorded = json.loads(read(wheel, "/kernmill.json"))["archs"]
+    assert recorded == audited["archs"] == ["8.0", "9.0+PTX"]
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "variables"),
+    [("pinned", ["CFLAGS"]), ("host", ["CFLAGS"]), ("host", ["CFLAGS", "LDFLAGS"])],
+)
+def test_the_hint_for_a_sanitizer_leads_to_its_report(
+    warm_kernmill, tmp_path, toolchain, variables
+):
+    source = "int at(int i) { int a[2] = {1, 2}; volatile int* p = a; return p[i]; }"
+    root = project(tmp_path / "p", TARGET, {"csrc/a.c": source})
+    env = dict.fromkeys(variables, "-fsanitize=address,undefined")
+    said = warm_kernmill.run("wheel", root, "--toolchain", toolchain, env=env, status=1).stderr
+    assert "`--toolchain host`, and --debug or --editable" in said and "add the source" not in said
+    said = warm_kernmill.run("wheel", root, "--toolchain=host", "--editable", env=env).stderr
+    preload = re.search("LD_PRELOAD=(.*)", said)[1]
+    call = f"import ctypes; ctypes.CDLL({str(root / 'demo/liba.so')!r}).at(2)"
+    done = subprocess.run(
+        [sys.executable, "-c", call], env={"LD_PRELOAD": preload}, capture_output=True
+    )
+    assert b"stack-buffer-overflow" in done.stderr
+
+
+@needs_host_nvcc
+def test_a_sanitizer_in_a_cuda_file_is_seen_too(warm_kernmill, tmp_path):
+    root = project(tmp_path / "p", TARGET, {"csrc/a.cu": "int at(int* p) { return *p; }"})
+    env = {"CUDAFLAGS": "-Xcompiler=-Wall,-fsanitize=address"}
+    assert (
+        "/libasan.so"
+        in warm_kernmill.run("wheel", root, "--toolchain=host", "--debug", env=env).stderr
+    )
 
 
 def test_a_variable_that_cannot_be_used_is_named(warm_kernmill, tmp_path):

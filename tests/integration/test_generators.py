@@ -1,8 +1,10 @@
 """`[tool.kernmill.generate]`, with C files that compile in milliseconds."""
 
 import ctypes
+import hashlib
 import itertools
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 from built_wheels import extract, paths
 from conftest import write_files
 from exported import Export, hub_project
-from python_project import commit, git, project, stand_in_wheel, unpack
+from python_project import commit, git, project, run, stand_in_wheel, unpack
 
 MANIFEST = """
 [tool.kernmill.generate.parts]
@@ -142,6 +144,46 @@ def test_a_file_that_appears_on_the_machine_counts(build, tmp_path, look, runs):
     assert build(root) == (43, 1)
 
 
+def in_shell(command):
+    return f"os.system({command!r}) == 0"
+
+
+@pytest.mark.parametrize(
+    ("look", "change"),
+    [
+        ("os.path.isdir('@/new')", "mkdir new"),
+        ("not os.path.isdir('@/old')", "rmdir old"),
+        ("os.path.lexists('@/new')", "ln -s nowhere new"),
+        ("os.access('@/tool', os.X_OK)", "chmod +x tool"),
+        ("os.readlink('@/link') == 'tool'", "ln -sfn tool link"),
+        ("os.access('new', os.F_OK, dir_fd=os.open('@', os.O_PATH))", "touch new"),
+        (in_shell("cd @ && test -d new/"), "mkdir new"),
+        (in_shell("test -r @/new"), "touch new"),
+        (in_shell("ls -d @/new"), "mkdir new"),
+        (in_shell("@/new"), "cp /bin/true new"),
+        (in_shell("find @ -name new | grep ."), "touch old/new"),
+    ],
+    ids=lambda text: text[:28],
+)
+def test_every_way_to_look_at_the_machine_counts(build, tmp_path, look, change):
+    outside = write_files(tmp_path / "outside", {"tool": ""})
+    run("/bin/sh", "-c", "mkdir old && ln -s old link", cwd=outside)
+    script = SCRIPT.replace('os.environ.get("EXTRA", 0)', look.replace("@", str(outside)))
+    root = demo(tmp_path, files={"csrc/make.py": script})
+    assert [build(root), build(root)] == [(42, 1), (42, int("find" in look))]
+    run("/bin/sh", "-c", change, cwd=outside)
+    assert build(root) == (43, 1)
+
+
+@pytest.mark.parametrize("path", ["'../beside'", "here.resolve().parents[1] / 'beside'"])
+def test_a_folder_beside_the_project_is_never_taken_for_absent(build, kernmill, tmp_path, path):
+    script = SCRIPT.replace('os.environ.get("EXTRA", 0)', f"os.path.isdir({path})")
+    root = demo(tmp_path, files={"csrc/make.py": script})
+    assert build(root) == (42, 1)
+    (tmp_path / "beside").mkdir()
+    assert "../beside, which lies outside" in kernmill.run("wheel", root, status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("look", "name"),
     [("os.path.exists('more/n')", "more/n"), ("len(list(here.parent.glob('more/*')))", "more")],
@@ -171,10 +213,43 @@ def test_its_packages_are_installed_for_it(build, kernmill, tmp_path):
     stand_in_wheel(tmp_path / "links", "km-seven", version, files={"seven.py": "N = 7"})
     script = SCRIPT.replace('int(os.environ.get("EXTRA", 0))', '__import__("seven").N')
     root = demo(tmp_path, f'requires = ["km-seven=={version}"]', {"csrc/make.py": script})
-    assert "not installed yet" in kernmill.run("wheel", root, "--offline", status=2).stderr
+    assert "is not installed" in kernmill.run("wheel", root, "--offline", status=1).stderr
     env = {"PIP_FIND_LINKS": tmp_path / "links", "PIP_NO_INDEX": 1}
     assert build(root, env=env) == (49, 1)
     assert build(root, "--offline") == (49, 0)
+
+
+def test_its_packages_are_locked_with_what_they_need(build, kernmill, tmp_path):
+    links = tmp_path / "links"
+    top = f"km-top-{tmp_path.stat().st_mtime_ns}"  # the toolchains' folder outlives the test
+    stand_in_wheel(links, top, "1", requires=["km-seven"])
+    stand_in_wheel(links, "km-seven", "1", files={"seven.py": "N = 7"})
+    script = SCRIPT.replace('int(os.environ.get("EXTRA", 0))', '__import__("seven").N')
+    root = demo(tmp_path, f'requires = ["{top}"]', {"csrc/make.py": script})
+    env = {"PIP_FIND_LINKS": links, "PIP_NO_INDEX": 1}
+    assert "does not pin generator-" in kernmill.run("wheel", root, "--locked", status=2).stderr
+    kernmill.run("lock", root, env=env)
+    lock = root / "kernmill.lock"
+    first = lock.read_text()
+    digest = hashlib.sha256(next(links.glob("km_seven-1-*")).read_bytes()).hexdigest()
+    assert f'"km-seven", version = "1", build = "py3-none-any", sha256 = "{digest}"' in first
+
+    stand_in_wheel(links, "km-seven", "2", files={"seven.py": "N = 8"})
+    # An update of everything would resolve the compiler too.
+    pin = re.search(r'(?s)\[\[toolchain\]\]\nname = "generator.*?\n\]\n', first)[0]
+    newer = hashlib.sha256(next(links.glob("km_seven-2-*")).read_bytes()).hexdigest()
+    moved = pin.replace('"km-seven", version = "1"', '"km-seven", version = "2"')
+    lock.write_text(first.replace(pin, moved.replace(digest, newer)))
+    kernmill.run("toolchain", "install", root, env=env)
+    assert build(root, "--locked", "--offline") == (50, 1)
+    lock.write_text(first.replace(digest, "0" * 64))
+    said = kernmill.run("wheel", root, env=env, status=1).stderr
+    assert "km-seven 1 of generator-parts-" in said and "not the file that is pinned" in said
+    # As if another Python had locked its own build of that version.
+    lock.write_text(
+        first.replace(f'py3-none-any", sha256 = "{digest}', f'cp39-cp39-x", sha256 = "{"0" * 64}')
+    )
+    assert build(root, "--locked", "--offline") == (49, 1)
 
 
 def test_each_cell_has_its_own_files(kernmill, tmp_path):

@@ -35,6 +35,16 @@ def test_it_is_built_and_published_beside_the_compiled_one(kernmill, tmp_path):
     assert "any" in kernmill.run(*publish, "--variant", "any", status=1).stderr
 
 
+def test_an_editable_build_takes_the_compiled_wheel(warm_kernmill, tmp_path):
+    root = demo(tmp_path, "true")
+    (wheel,) = paths(warm_kernmill.json("wheel", root, "--editable"))
+    assert "manylinux" in tags(wheel.name) and (root / "demo/libanswer.so").is_file()
+    (listed,) = warm_kernmill.json("wheel", root, "--metadata-only")["wheels"]
+    assert listed["file"] == wheel.name
+    (pure,) = paths(warm_kernmill.json("wheel", root, "--editable", "--variant", "any"))
+    assert tags(pure.name) == "py3-none-any"
+
+
 def test_a_backend_has_its_own_requirements(kernmill, tmp_path):
     root = demo(tmp_path, '["rocm"]')
     commit(root)
