@@ -69,7 +69,7 @@ std::string code_obstacle(const Cell& cell, const CudaSeries& toolkit, const Arc
 
 std::string python_obstacle(const Cell& cell) {
   for (const BinarySpec& target : cell.project->targets) {
-    if (cell.python && target.abi3 > cell.python->number)
+    if (cell.python && target.is_for(cell.variant) && target.abi3 > cell.python->number)
       return fmt::format("{} needs Python {} or later", target.name, target.abi3->str());
   }
   return {};

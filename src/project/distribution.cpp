@@ -126,7 +126,9 @@ void check_setting_keys(const Value& pyproject) {
                                        "tag-prefix", "release-branches", "local", "file", "tag"});
   settings.find("sdist").allow_only({"include", "exclude"});
   for (const Value& patterns : settings.find("sdist").entries()) patterns.strings();
-  settings.find("test").allow_only({"tests", "packages", "repo-id", "torch-index"});
+  settings.find("test").allow_only(
+      {"tests", "packages", "repo-id", "torch-index", "windows", "macos"});
+  for (const char* system : {"windows", "macos"}) settings.find("test").find(system).string_or("");
 }
 
 Distribution load_distribution(const fs::path& dir) {

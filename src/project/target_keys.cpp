@@ -22,11 +22,11 @@ Strings group_keys() { return plus(compile_keys(), {"macro", "when"}); }
 
 Strings conditional_keys() {
   return plus(compile_keys(), {"module", "output", "std", "headers", "link-flags", "libraries",
-                               "allow-undefined", "rpath"});
+                               "allow-undefined", "rpath", "abi3"});
 }
 
 Strings default_keys() {
-  return plus(conditional_keys(), {"kind", "abi3", "stable-abi", "cuda", "backends", "when"});
+  return plus(conditional_keys(), {"kind", "stable-abi", "cuda", "backends", "when"});
 }
 
 Strings target_keys() { return plus(default_keys(), {"groups"}); }

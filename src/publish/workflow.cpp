@@ -98,6 +98,7 @@ class Workflows : Context {
     if (project.has_sdist) jobs.push_back({"sdist", render("sdist_job", with_history)});
     append(jobs, test_jobs(*this, values));
     append(jobs, platform_jobs(*this, with_history));
+    append(jobs, platform_test_jobs(*this, values));
     jobs.push_back(status_job(names_of(jobs)));
     const std::string text = text_of(jobs);
     return build_head(*this, values, text) + text;
@@ -137,6 +138,9 @@ class Workflows : Context {
     std::erase(needs, "shard");
     append(jobs, platform_jobs(*this, values));
     if (!project.platforms.empty()) needs.push_back(jobs.back().name);
+    const Jobs elsewhere = platform_test_jobs(*this, values);
+    append(jobs, elsewhere);
+    append(needs, names_of(elsewhere));
     append(jobs, publish_jobs(*this, values, needs));
     const std::string text = text_of(jobs);
     return release_head(*this, values, text) + text;

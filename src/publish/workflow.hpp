@@ -65,6 +65,8 @@ struct WorkflowProject {
   PublishSettings publish;
   Strings hosts;  // that its files send tokens to
   PlatformCells platforms;
+  std::map<std::string, std::string> platform_tests;  // their path, by system
+  Strings test_packages;
   Strings cuda_packages;                     // of conda-forge
   std::map<std::string, std::string> steps;  // the user's: see workflow_steps.hpp
 };

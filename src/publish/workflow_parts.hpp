@@ -42,6 +42,8 @@ std::string test_guards(const Context& context);
 
 // workflow_platforms.cpp. The last job has the results of all.
 Jobs platform_jobs(const Context& context, const Values& values);
+// Those that install and test the wheels of that last job.
+Jobs platform_test_jobs(const Context& context, const Values& values);
 
 // workflow_publish.cpp. They wait for `needs`.
 Jobs publish_jobs(const Context& context, const Values& values, Strings needs);

@@ -58,12 +58,37 @@ Jobs platform_jobs(const Context& context, const Values& values) {
   Jobs jobs{{"export", render("export_job", values)}};
   Strings needs = values.contains("RELEASE") ? Strings{"resolve"} : Strings{};
   for (const auto& [job, cells] : project.platforms) {
-    jobs.push_back({job, render("platform_job",
-                                plus(platform_values(project, export_platform(job)), values))});
+    Values own = platform_values(project, export_platform(job));
+    own["NO_DEPS"] = " --no-deps";
+    jobs.push_back({job, render("platform_job", plus(own, values))});
     needs.push_back(job);
   }
   const Values own{{"NEEDS", plain_list(needs)}, {"SUFFIX", "-exported"}};
   jobs.push_back({"pack", render("pack_job", plus(own, values))});
+  return jobs;
+}
+
+Jobs platform_test_jobs(const Context& context, const Values& values) {
+  const WorkflowProject& project = context.project;
+  Jobs jobs;
+  for (const auto& [job, cells] : project.platforms) {
+    const ExportPlatform& platform = export_platform(job);
+    const auto tests = project.platform_tests.find(platform.system);
+    if (tests == project.platform_tests.end() ||
+        (values.contains("RELEASE") && contains(context.options.untested, platform.system)))
+      continue;
+    Strings packages{"pytest"};
+    for (const std::string& package : project.test_packages)
+      packages.push_back(inert(replace_all(package, "\"", "'"), "a package of the tests", "|"));
+    // A user's `setup` steps are written for Linux.
+    const Values own{{"TESTS", inert(tests->second, "the tests' path")},
+                     {"TEST_PACKAGES", join(packages, "|")},
+                     {"NO_DEPS", ""},
+                     {"setup", ""}};
+    jobs.push_back(
+        {"test-" + job,
+         render("platform_test_job", plus(own, plus(platform_values(project, platform), values)))});
+  }
   return jobs;
 }
 

@@ -77,7 +77,9 @@ Strings unexcused_builds(const WorkflowProject& project, const WorkflowOptions& 
   Strings names = project.other_backends;
   for (const auto& [job, cells] : project.platforms)
     append_new(names, {export_platform(job).system});
-  std::erase_if(names, [&](const std::string& name) { return contains(options.untested, name); });
+  std::erase_if(names, [&](const std::string& name) {
+    return contains(options.untested, name) || project.platform_tests.contains(name);
+  });
   return names;
 }
 

@@ -75,6 +75,9 @@ void advise_on_tests(const WorkflowProject& facts, const WorkflowOptions& option
     console::print(fmt::format(
         "no job tests the builds for {0}, so releases fail; `--untested {0}` releases them",
         system));
+    if (is_one_of(system, {"windows", "macos"}))
+      console::print(
+          fmt::format("`{}` in [tool.kernmill.test] names tests for such a job", system));
   }
   const auto has_cuda = [](const auto& cpu) { return contains(cpu.second, "cuda"); };
   if (!facts.has_tests) {

@@ -4,12 +4,14 @@
 #include "base/utf8.hpp"
 #include "package/sdist.hpp"
 #include "project/checkout.hpp"
+#include "project/misspellings.hpp"
 #include "project/release_tags.hpp"
 #include "publish/secrets.hpp"
 #include "publish/workflow_steps.hpp"
 #include "pypack/pep508.hpp"
 #include "release/ci_platforms.hpp"
 #include "release/ci_repository.hpp"
+#include "testing/suite.hpp"
 
 namespace km {
 namespace {
@@ -42,6 +44,25 @@ void add_linux_cells(const Matrix& matrix, WorkflowProject& facts) {
     }
   }
   std::ranges::sort(facts.cuda_variants);
+}
+
+// Those jobs have no kernmill, and install a wheel with pip.
+void add_platform_tests(const Project& project, const Value& settings, const Strings& destinations,
+                        WorkflowProject& facts) {
+  for (const ExportPlatform& platform : export_platforms()) {
+    const Value tests = settings.find(platform.system);
+    if (!tests) continue;
+    const fs::path path = project.root / tests.string();
+    if (!stays_inside(tests.string()) || (!is_file(path) && !is_dir(path))) {
+      const std::string hint = path_hint(project.root, tests.string());
+      tests.fail("is no file or folder of the project",
+                 hint.empty() ? "give the tests' path from the project's root" : hint);
+    }
+    if (destinations == Strings{"hub"})
+      tests.fail("is for wheels, and the Hub takes none", "remove it, or add a destination");
+    facts.platform_tests[platform.system] = tests.string();
+    facts.test_packages = read_suite(project.root, {}).packages;
+  }
 }
 
 // A project that cannot have one is still built and tested.
@@ -86,6 +107,7 @@ WorkflowProject workflow_project(const std::list<PlannedProject>& planned,
   facts.names_tags = names_its_tags(distribution);
   PublishSettings served = facts.publish;
   served.to = workflow_destinations(facts, options);
+  add_platform_tests(project, settings.find("test"), served.to, facts);
   // Whoever reviews the workflow sees them, and a later change to the manifest cannot add one.
   facts.hosts = hosts_named_by_project(served, root);
   facts.has_sdist = wants_sdist(served) && can_make_sdist(project, distribution);

@@ -2,7 +2,9 @@
 
 import shlex
 import shutil
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from ci_runs import add_settings, generate, lint, local_actions, outcomes, require_ok, use_github
@@ -13,7 +15,7 @@ from many_machines import c_project
 from mock_github import MockGitHub
 from mock_hub import MockHub
 from publishing import Publisher, pypiserver
-from python_project import commit, git
+from python_project import commit, git, stand_in_wheel
 from tiny_project import contents
 
 FOLDER = "my kernels/é"
@@ -240,6 +242,51 @@ def test_a_release_exports_builds_on_windows_and_publishes_it_with_the_rest(
         # A failure there holds the whole release back.
         actions.runners["windows-2022"] = {"CC": "/missing"}
         assert outcomes(actions.run(release))[-1] == ("Build cpu on Windows", "failed")
+
+
+def test_a_windows_wheel_is_installed_and_tested_before_it_is_released(kernmill, actions, tmp_path):
+    check = """
+        import os, pathlib, demo
+
+        def test_it():
+            assert pathlib.Path(demo.__file__).with_name("libone.so").read_bytes()[:2] == b"MZ"
+            assert __import__("helper") and "BROKEN" not in os.environ
+    """
+    project = c_project(
+        actions.origin / FOLDER, 1, files={"tests/test_win.py": check, "tests/__init__.py": ""}
+    )
+    settings = """[tool.kernmill]
+        matrix.cpu = ["x86_64"]
+        test = { windows = "tests/test_wni.py", packages = ['helper; os_name != "x"'] }
+    """
+    add_settings(project, settings)
+    commit(actions.origin)
+    assert "`tests/test_win.py`" in kernmill.run("ci", "github", project, status=2).stderr
+    manifest = project / "pyproject.toml"
+    manifest.write_text(manifest.read_text().replace("wni", "win"))
+    commit(actions.origin)
+    flags = ("--shards=1", "--to=github", "--platforms=windows", "--untested=cpu")
+    build, release = generate(kernmill, project, *flags)
+    lint(actions.origin, [build, release])
+    assert "test-windows" in load_workflow(build)["jobs"]["status"]["needs"]
+
+    # This machine's pip installs as that of Windows would, and its pytest serves.
+    stand_in_wheel(tmp_path / "wheels", "pytest", "1")
+    stand_in_wheel(tmp_path / "wheels", "helper", "1", files={"helper.py": ""})
+    site = str(tmp_path / "site")
+    runner = {"PIP_PLATFORM": "win_amd64", "PIP_ONLY_BINARY": ":all:", "PIP_TARGET": site}
+    runner |= {"PYTHONPATH": site, "PATH": f"{Path(sys.executable).parent}:{actions.env['PATH']}"}
+    runner["CMAKE_TOOLCHAIN_FILE"] = mingw(tmp_path).partition("=")[2]
+    with MockGitHub() as github:
+        use_github(actions, github)
+        actions.runners["windows-2022"] = runner | {"BROKEN": "1"}
+        last = actions.run(release)[-1]
+        assert (last.name, last.failed) == ("Test cpu on Windows", True)
+        assert "1 failed" in last.log and not github.releases()
+        actions.runners["windows-2022"] = runner
+        runs = actions.run(release)
+    require_ok(runs[-2:], "Test cpu on Windows", "Publish")
+    assert "1 passed" in runs[-2].log
 
 
 def test_the_manifests_choose_the_jobs_on_other_platforms(kernmill, actions, tmp_path):

@@ -12,7 +12,7 @@ from device_code import device_code, find_cuobjdump, images
 from exported import Export, fake_python, mingw
 from hub_project import copy_example, dynamic_tags
 from packaging.requirements import Requirement
-from python_project import project, run
+from python_project import commit, project, run
 from tiny_project import needs_host_nvcc
 
 LIBRARY = '[tool.kernmill.targets.t]\nkind = "library"\noutput = "demo/t{ext}"\n'
@@ -100,6 +100,20 @@ def test_a_group_of_host_code_follows_its_archs(kernmill, tmp_path):
     ):
         (cell,) = kernmill.json("plan", root, "--cuda", cuda, "--archs", archs)["cells"]
         assert ("host.cpp" in units(cell)) == expected
+
+
+@pytest.mark.parametrize("own", ["src/api.cpp", "src/own.cu"])
+def test_a_wheel_that_lost_a_group_of_host_code_is_not_published(warm_kernmill, tmp_path, own):
+    toml = f'matrix.cuda = ["13.0"]\n{LIBRARY}cuda = true\narchs = ["8.0"]\nsources = ["{own}"]\n'
+    files = {own: "int own;", "src/host.cpp": "int host;"}
+    root = project(tmp_path / "p", f'version = "1"\n[tool.kernmill]\n{toml}{HOST_GROUP}', files)
+    commit(root)
+    warm_kernmill.run("wheel", root, "--archs", "8.0")
+    publish = ("--to", "index", "--index-dir", tmp_path / "index", "--dry-run", "--no-sdist")
+    for source in (root, root / "dist"):
+        said = warm_kernmill.run("publish", source, *publish, status=1).stderr
+        assert "is built without the group host of t" in said
+    warm_kernmill.run("publish", root, *publish, "--archs", "8.0")
 
 
 def test_files_with_other_settings_are_not_said_to_be_shared(kernmill, tmp_path):
@@ -278,6 +292,25 @@ def test_a_module_gets_the_ending_and_the_sources_of_windows(kernmill, tmp_path)
     write_files(tmp_path / "python", {"libs/python3.lib": "!<arch>\n"})
     module = export.install(*settings) / "by_arch/x86_64/_info.pyd"
     assert b"GetSystemInfo" in module.read_bytes() and b"x86_64\0" in module.read_bytes()
+
+
+def test_the_oldest_python_may_differ_by_system(kernmill, tmp_path):
+    toml = """
+        [tool.kernmill.targets."demo.m"]
+        kind = "python"
+        sources = ["m.c"]
+        abi3 = "3.10"
+        when.windows.abi3 = "3.11"
+    """
+    root = demo(tmp_path, toml, {"m.c": "__declspec(dllexport) long PyInit_m(void) { return 0; }"})
+    flags = ("--dry-run", "--python=3.10", "--python-tags=each", "--strict")
+    assert "-cp310-" in kernmill.run("wheel", root, *flags).stdout
+    export = Export.of(kernmill, root, tmp_path / "export")
+    write_files(tmp_path / "python", {"libs/python3.lib": "!<arch>\n"})
+    export.install(mingw(tmp_path), fake_python(tmp_path / "python"))
+    assert "-DPy_LIMITED_API=0x030B0000" in export.arguments("m")
+    (wheel,) = paths(kernmill.json("wheel", root, "--prebuilt", export.dir / "build"))
+    assert wheel.name == "demo-1.0-cp311-abi3-win_amd64.whl"
 
 
 @pytest.mark.parametrize("way", ["wheel", "export"])

@@ -1,0 +1,9 @@
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+#put ROWS
+    defaults:
+      run:
+        shell: bash
+        working-directory: .
