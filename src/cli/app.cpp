@@ -3,6 +3,7 @@
 #include "base/process.hpp"
 #include "cli/builder.hpp"
 #include "cli/commands.hpp"
+#include "dropin/cell_launcher.hpp"
 #include "launcher/launch.hpp"
 #include "pipeline/settings.hpp"
 
@@ -39,7 +40,7 @@ int run(int argc, char** argv) {
     if (fs::path(args[0]).filename() == kBuilderName) return run_builder(args);
     if (argc > 1 && args[1] == kBuilderName) return run_builder({args.begin() + 1, args.end()});
     if (argc > 2 && args[1] == "cc" && !args[2].starts_with('-'))
-      return launch({args.begin() + 2, args.end()});
+      return (is_in_cell() ? launch_in_cell : launch)({args.begin() + 2, args.end()});
     return run_grammar();
   } catch (const Interrupted&) {
     return fail(128 + interrupted(), "interrupted", "finished steps are kept: run again to go on");

@@ -22,16 +22,6 @@ struct HookOptions {
   Strings command;
 };
 
-Value launch_json(const Launch& launch) {
-  if (!launch.bypass.empty())
-    return Value::table().set("command", launch.command).set("reason", launch.bypass);
-  return Value::table()
-      .set("source", launch.command)
-      .set("ran", launch.ran)
-      .set("reused", launch.reused)
-      .set("uncut", text_or_null(launch.uncut));
-}
-
 int run_with_hooks(const HookOptions& options) {
   if (options.command.empty())
     throw InputError("there is no command to run", "write `kernmill run -- pip install .`");
@@ -45,28 +35,10 @@ int run_with_hooks(const HookOptions& options) {
   const uint64_t limit = cache_limit();
 
   const HookedRun run = run_hooked(options.command);
-  Value compiles = Value::list();
-  Value unchanged = Value::list();
-  Launch total;
-  size_t whole_hits = 0;
-  for (const Launch& launch : run.launches) {
-    (launch.bypass.empty() ? compiles : unchanged).push(launch_json(launch));
-    total.ran += launch.ran;
-    total.reused += launch.reused;
-    whole_hits += launch.bypass.empty() && launch.ran == 0 ? 1 : 0;
-  }
-  if (total.ran > 0) StepCache(cache_dir()).trim(limit);
-  console::print(fmt::format("kernmill: reused {} of {}, and {} of {}; {} ran unchanged",
-                             whole_hits, count_of(compiles.items().size(), "object"), total.reused,
-                             count_of(total.reused + total.ran, "step"),
-                             count_of(unchanged.items().size(), "other command")));
-  if (!options.report.empty()) {
-    save_file(
-        options.report,
-        to_json(
-            Value::table().set("format", 1).set("compiles", compiles).set("unchanged", unchanged)) +
-            "\n");
-  }
+  if (std::ranges::any_of(run.launches, &Launch::ran)) StepCache(cache_dir()).trim(limit);
+  console::print("kernmill: " + reuse_summary(run.launches));
+  if (!options.report.empty())
+    save_file(options.report, to_json(launches_json(run.launches)) + "\n");
   if (WIFEXITED(run.status)) return WEXITSTATUS(run.status);
   std::raise(WTERMSIG(run.status));
   return 128 + WTERMSIG(run.status);

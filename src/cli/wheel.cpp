@@ -1,12 +1,13 @@
 #include "cli/commands.hpp"
 #include "cli/shared_flags.hpp"
-#include "pipeline/wheel_build.hpp"
+#include "dropin/drop_in.hpp"
 
 namespace km::cli {
 namespace {
 
 struct Options : CellOptions {
   WheelOptions wheel;
+  DropInOptions drop_in;
 };
 
 }  // namespace
@@ -16,11 +17,12 @@ void add_wheel(Subcommand root) {
   WheelOptions& own = options->wheel;
   const Subcommand command =
       root.command("wheel", "Build every cell into an audited wheel", options->matrix.json,
-                   [=] { return build_wheels(*options, options->wheel); });
+                   [=] { return build_any_wheels(*options, options->wheel, options->drop_in); });
   add_matrix_flags(command, *options, true);
   command
       .option("--out", own.out,
-              "Where wheels go (default: DIR/dist; editable ones, DIR/.kernmill-editable)")
+              "Where wheels go (default: DIR/dist; with no manifest, ./dist; editable ones, "
+              "DIR/.kernmill-editable)")
       .value_name("DIR");
   command
       .option("--platform", own.platform,
@@ -34,6 +36,15 @@ void add_wheel(Subcommand root) {
       .excludes("--dry-run");
   command.flag("--editable", options->build.editable,
                "Put the binaries into the source tree, and point the wheel at it");
+  DropInOptions& drop_in = options->drop_in;
+  command.list("-C,--config-setting", drop_in.settings, "No manifest: a setting for its backend")
+      .value_name("KEY=VALUE");
+  command.list("--with", drop_in.requirements, "No manifest: another build requirement")
+      .value_name("REQUIREMENT");
+  command.option("--copy-from", drop_in.copy_from, "No manifest: a folder above that it needs")
+      .value_name("DIR");
+  command.list("--allow", drop_in.allow, "No manifest: audit codes that are no error")
+      .value_name("CODE");
   add_release_flags(command, own.release);
   add_build_flags(command, options->build);
   const Flag prebuilt =

@@ -32,13 +32,20 @@ void pass_on(int number, siginfo_t* info, void* /*context*/) {
   if (info->si_code != SI_KERNEL) kill(g_command, number);
 }
 
-Environment hooked_environment(const Fd& journal, const Fd& lifeline) {
-  Environment env = current_environment();
+}  // namespace
+
+Hooks::Hooks() : journal_(memfd_create("kernmill-journal", MFD_CLOEXEC)) {
+  std::array<int, 2> ends{};
+  if (!journal_ || pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("prepare", "the hooks");
+  lifeline_ = {Fd(ends[0]), Fd(ends[1])};
+}
+
+Environment Hooks::added_to(Environment env) const {
   std::string& preloaded = env["LD_PRELOAD"];
   preloaded += (preloaded.empty() ? "" : ":") + loadable_path("launch_hook.so");
   env[kLauncherVariable] = fs::canonical(own_program());
-  env[kJournalVariable] = shared_path(journal);
-  env[kLifelineVariable] = shared_path(lifeline);
+  env[kJournalVariable] = shared_path(journal_);
+  env[kLifelineVariable] = shared_path(lifeline_[0]);
   // Another cache would answer before us, and ccache misses edits that only some archs see.
   env["TORCH_NO_COMPILER_WRAPPER"] = env["CCACHE_DISABLE"] = "1";
   // AddressSanitizer refuses to start after any preloaded library.
@@ -46,17 +53,16 @@ Environment hooked_environment(const Fd& journal, const Fd& lifeline) {
   return env;
 }
 
-}  // namespace
+std::vector<Launch> Hooks::launches() const {
+  return read_journal(read_file(shared_path(journal_)));
+}
 
 HookedRun run_hooked(Strings argv) {
   const fs::path program = find_program(argv[0]);
   if (program.empty())
     throw InputError(fmt::format("there is no program {}", argv[0]), "check its name, and PATH");
-  const Fd journal(memfd_create("kernmill-journal", MFD_CLOEXEC));
-  std::array<int, 2> ends{};
-  if (!journal || pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("prepare", argv[0]);
-  const std::array lifeline{Fd(ends[0]), Fd(ends[1])};
-  Strings variables = assignments(hooked_environment(journal, lifeline[0]));
+  const Hooks hooks;
+  Strings variables = assignments(hooks.added_to(current_environment()));
 
   // Held back until there is a command to pass them to.
   sigset_t passed_on;
@@ -82,7 +88,7 @@ HookedRun run_hooked(Strings argv) {
   HookedRun run;
   if (waitpid(g_command, &run.status, 0) < 0) throw_errno("wait for", argv[0]);
   for (const int number : kPassedOn) std::signal(number, SIG_DFL);
-  run.launches = read_journal(read_file(shared_path(journal)));
+  run.launches = hooks.launches();
   return run;
 }
 
@@ -95,6 +101,46 @@ void end_with_hooked_run() {
     }
     kill(getpid(), SIGTERM);
   }).detach();
+}
+
+void end_group_with_hooked_run() {
+  const int lifeline = open(get_env(kLifelineVariable).c_str(), O_RDONLY | O_NONBLOCK);
+  fcntl(lifeline, F_SETOWN, -getpgrp());
+  fcntl(lifeline, F_SETSIG, SIGKILL);
+  fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
+std::string reuse_summary(const std::vector<Launch>& launches) {
+  Launch total;
+  size_t compiles = 0;
+  size_t whole_hits = 0;
+  for (const Launch& launch : launches) {
+    total.ran += launch.ran;
+    total.reused += launch.reused;
+    compiles += launch.bypass.empty() ? 1 : 0;
+    whole_hits += launch.bypass.empty() && launch.ran == 0 ? 1 : 0;
+  }
+  return fmt::format("reused {} of {}, and {} of {}; {} ran unchanged", whole_hits,
+                     count_of(compiles, "object"), total.reused,
+                     count_of(total.reused + total.ran, "step"),
+                     count_of(launches.size() - compiles, "other command"));
+}
+
+Value launches_json(const std::vector<Launch>& launches) {
+  Value compiles = Value::list();
+  Value unchanged = Value::list();
+  for (const Launch& launch : launches) {
+    if (launch.bypass.empty()) {
+      compiles.push(Value::table()
+                        .set("source", launch.command)
+                        .set("ran", launch.ran)
+                        .set("reused", launch.reused)
+                        .set("uncut", text_or_null(launch.uncut)));
+    } else {
+      unchanged.push(Value::table().set("command", launch.command).set("reason", launch.bypass));
+    }
+  }
+  return Value::table().set("format", 1).set("compiles", compiles).set("unchanged", unchanged);
 }
 
 }  // namespace km

@@ -34,15 +34,7 @@ namespace {
 struct LostBinary : std::exception {};
 
 RunOptions run_options(const BuildOptions& options) {
-  RunOptions run{.jobs = options.jobs, .keep_going = options.keep_going};
-  if (const std::string text = get_env("MAX_JOBS"); run.jobs == 0 && !text.empty()) {
-    run.jobs = std::min<uint64_t>(parse_number(trim(text)).value_or(0), 4096);
-    if (run.jobs == 0) {
-      throw InputError(fmt::format("MAX_JOBS cannot be \"{}\"", text),
-                       "set a number above 0, or unset it");
-    }
-  }
-  if (run.jobs == 0) run.jobs = available_cpus();
+  RunOptions run{.jobs = job_count(options), .keep_going = options.keep_going};
   run.memory =
       options.memory.empty() ? usual_memory_budget() : size_setting(options.memory, "--memory");
   return run;

@@ -8,6 +8,10 @@
 
 namespace km {
 
+// For `--exclude-libs`: the static runtimes, whose symbols a library keeps to itself.
+constexpr const char* kPrivateArchives =
+    "libstdc++.a:libstdc++_nonshared.a:libgcc.a:libgcc_eh.a:libcudart_static.a:libcudadevrt.a";
+
 struct StubSource {
   std::string assembly;
   std::string version_script;  // empty if no symbol has a version

@@ -17,10 +17,6 @@
 namespace km {
 namespace {
 
-constexpr const char* kHideRuntimes =
-    "-Wl,--exclude-libs,libstdc++.a:libstdc++_nonshared.a:libgcc.a:libgcc_eh.a:"
-    "libcudart_static.a:libcudadevrt.a";
-
 // All, or at least that runtime. The linker's own `-static` says neither.
 bool links_statically(const Goal& goal, std::string_view runtime = {}) {
   return std::ranges::any_of(parse_flags(goal.binary.link_flags()), [&](const Flag& flag) {
@@ -221,9 +217,9 @@ Linked add_link_steps(Graph& graph, const Goal& goal, const std::vector<Output>&
   const bool program = spec->kind == BinaryKind::executable;
   const LinkLibraries libraries = link_libraries(goal);
   Step link = new_step(goal, "link", spec->name);
-  link.argv =
-      driver(goal, toolchain.pinned() ? goal.cc() : goal.cxx(),
-             {"-o", "library.so", "-Wl,-z,noexecstack", kHideRuntimes, "-Wl,--gc-sections"});
+  link.argv = driver(goal, toolchain.pinned() ? goal.cc() : goal.cxx(),
+                     {"-o", "library.so", "-Wl,-z,noexecstack",
+                      fmt::format("-Wl,--exclude-libs,{}", kPrivateArchives), "-Wl,--gc-sections"});
   if (!program || !links_statically(goal)) link.argv.emplace_back(program ? "-pie" : "-shared");
   append(link.argv, dynamic_flags(goal, libraries));
   if (!spec->defaults.binding_flag.empty()) link.argv.push_back(spec->defaults.binding_flag);

@@ -20,28 +20,6 @@ WheelFlavor flavor_of(const Cell& cell, const Selection& selection) {
   return {selection.axes.backends.size() == 1 ? selection.axes.backends[0] : ""};
 }
 
-Strings requirements_of(const Cell& cell) {
-  if (!cell.compiled()) return cell.project->hub ? Strings{"torch"} : Strings{};
-  Strings requirements;
-  const auto uses = [&](std::optional<Version> Needs::* framework) {
-    return std::ranges::any_of(cell.binaries, [&](const CellBinary& binary) {
-      return (binary.needs.*framework).has_value();
-    });
-  };
-  if (uses(&Needs::torch)) {
-    const std::string series = cell.variant.version.str();
-    requirements.push_back(cell.variant.framework == Framework::torch_stable ? "torch>=" + series
-                           : cell.exact_torch ? "torch==" + cell.needs.torch->str()
-                                              : fmt::format("torch=={}.*", series));
-  }
-  if (uses(&Needs::tvm_ffi)) {
-    const Version& ffi = *cell.needs.tvm_ffi;
-    requirements.push_back(
-        fmt::format("apache-tvm-ffi>={},<{}.{}", ffi.str(), ffi.major(), ffi.minor() + 1));
-  }
-  return requirements;
-}
-
 WheelSettings settings_of(const PlannedProject& planned, const WheelOptions& options) {
   WheelSettings settings = planned.project.wheel;
   settings.tag_each_python = planned.selection.tag_each_python;
@@ -103,6 +81,28 @@ bool is_for_one_python(const WheelName& name) {
 }
 
 }  // namespace
+
+Strings requirements_of(const Cell& cell) {
+  if (!cell.compiled()) return cell.project->hub ? Strings{"torch"} : Strings{};
+  Strings requirements;
+  const auto uses = [&](std::optional<Version> Needs::* framework) {
+    return std::ranges::any_of(cell.binaries, [&](const CellBinary& binary) {
+      return (binary.needs.*framework).has_value();
+    });
+  };
+  if (uses(&Needs::torch)) {
+    const std::string series = cell.variant.version.str();
+    requirements.push_back(cell.variant.framework == Framework::torch_stable ? "torch>=" + series
+                           : cell.exact_torch ? "torch==" + cell.needs.torch->str()
+                                              : fmt::format("torch=={}.*", series));
+  }
+  if (uses(&Needs::tvm_ffi)) {
+    const Version& ffi = *cell.needs.tvm_ffi;
+    requirements.push_back(
+        fmt::format("apache-tvm-ffi>={},<{}.{}", ffi.str(), ffi.major(), ffi.minor() + 1));
+  }
+  return requirements;
+}
 
 void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
                      bool libraries_use_python) {

@@ -59,6 +59,9 @@ void set_python_tags(WheelName& name, const Cell& cell, bool tag_each_python,
 // Throws InputError if the wheel is for one Python, which `requires-python` rules out.
 void check_python_tag(const Distribution& distribution, const WheelName& name, const Cell& cell);
 
+// On the frameworks that its binaries are built against.
+Strings requirements_of(const Cell& cell);
+
 // What is known of a wheel before it is built.
 Value wheel_json(const WheelPlan& wheel);
 

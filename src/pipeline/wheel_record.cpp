@@ -15,6 +15,17 @@ BuildRecord cell_record(const Cell& cell) {
   return record;
 }
 
+void record_toolchain(BuildRecord& record, const Toolchain& toolchain,
+                      const std::vector<Installed>& installed) {
+  for (const Tree& tree : toolchain.trees()) {
+    if (tree.name.empty()) continue;
+    const auto pinned = std::ranges::find_if(
+        installed, [&](const Installed& some) { return some.tree.seal == tree.seal; });
+    record.toolchains[tree.seal.empty() ? tree.name : tree.name + "@" + tree.seal] =
+        pinned == installed.end() ? Value::table() : pin_json(pinned->pin);
+  }
+}
+
 WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& wheel,
                                 const BuiltCell& built, const Strings& made, FileDigests& digests) {
   BuildRecord record = cell_record(built.cell());
@@ -35,15 +46,8 @@ WheelEntry WheelRecorder::entry(const ProjectWheels& project, const WheelPlan& w
                     .debug = built.cell().debug()};
   record.dirty = dirty->second || built.identity->dirty;
   if (!installed_) installed_ = Store(toolchain_home(), {}).list();
-  for (const BuiltBinary& binary : built.binaries) {
-    for (const Tree& tree : binary.goal->toolchain.trees()) {
-      if (tree.name.empty()) continue;
-      const auto pinned = std::ranges::find_if(
-          *installed_, [&](const Installed& some) { return some.tree.seal == tree.seal; });
-      record.toolchains[tree.seal.empty() ? tree.name : tree.name + "@" + tree.seal] =
-          pinned == installed_->end() ? Value::table() : pin_json(pinned->pin);
-    }
-  }
+  for (const BuiltBinary& binary : built.binaries)
+    record_toolchain(record, binary.goal->toolchain, *installed_);
   return {.name = fmt::format("{}/{}", wheel.name.dist_info(), kBuildRecord),
           .text = record.json()};
 }

@@ -9,6 +9,10 @@ namespace km {
 // The part of a wheel's record that is known before the build.
 BuildRecord cell_record(const Cell& cell);
 
+// Names the trees, each with its packages if it is among `installed`.
+void record_toolchain(BuildRecord& record, const Toolchain& toolchain,
+                      const std::vector<Installed>& installed);
+
 class WheelRecorder {
  public:
   // `made` is what the hook has written into the project.

@@ -102,26 +102,29 @@ Strings narrowed_from(const Cell& whole, const Cell& cell) {
 }  // namespace
 
 std::list<PlannedProject> plan_projects(const MatrixOptions& options, Product product) {
+  std::vector<Project> projects;
+  for (const std::string& dir : options.dirs.empty() ? Strings{"."} : options.dirs) {
+    std::optional<Project> loaded = load_one(dir, product, options.dirs.size() > 1);
+    if (loaded && std::ranges::count(projects, loaded->root, &Project::root) == 0)
+      projects.push_back(std::move(*loaded));
+  }
+  if (projects.empty())
+    throw InputError("none of the paths is a project", "name a folder with a build.toml");
+  return plan_loaded(std::move(projects), options, product);
+}
+
+std::list<PlannedProject> plan_loaded(std::vector<Project> loaded, const MatrixOptions& options,
+                                      Product product) {
   Selection selection{.axes = parse_axes(options),
                       .variants = split_values(options.variants),
                       .product = product,
                       .targets = split_values(options.targets),
                       .one_wheel = options.one_wheel};
   std::list<PlannedProject> projects;
-  for (const std::string& dir : options.dirs.empty() ? Strings{"."} : options.dirs) {
-    std::optional<Project> loaded = load_one(dir, product, options.dirs.size() > 1);
-    if (!loaded) continue;
-    Project& project = *loaded;
-    const auto same = [&](const PlannedProject& other) {
-      return other.project.root == project.root;
-    };
-    if (std::ranges::any_of(projects, same)) continue;
+  for (Project& project : loaded) {
     Table table = load_table(project.toolchain_table);
     projects.push_back({std::move(project), std::move(table)});
   }
-  if (projects.empty())
-    throw InputError("none of the paths is a project", "name a folder with a build.toml");
-
   if (options.archs.empty() && options.ambient_archs) {
     use_arch_list(projects, selection.axes);
     selection.ambient_archs = !selection.axes.archs.empty();

@@ -22,6 +22,10 @@ struct PlannedProject {
 std::list<PlannedProject> plan_projects(const MatrixOptions& options,
                                         Product product = Product::either);
 
+// The same for projects that are loaded already.
+std::list<PlannedProject> plan_loaded(std::vector<Project> loaded, const MatrixOptions& options,
+                                      Product product);
+
 // Says what is left out, and throws if that is everything.
 void require_cells(const std::list<PlannedProject>& projects);
 

@@ -25,25 +25,6 @@ Sdk cutlass_sdk(const Tree& tree, const std::string& version) {
   return {tree, "CUTLASS " + version, {"include", "tools/util/include"}};
 }
 
-Recipe python_recipe(const PythonVersion& python) {
-  const Version version = python.number;
-  // Builds are named after their ABI since there is a free-threaded one.
-  const std::string build = version < Version(3, 13) ? "cpython" : "cp" + python.compact();
-  return {.name = fmt::format("python-{}-{}", python.str(), conda_subdir()),
-          .source = "conda",
-          .specs = {fmt::format("python={}.*=*_{}", version.str(), build)},
-          .wanted = [](const std::string& name) { return name == "python"; },
-          .finish =
-              [version](const fs::path& dir) {
-                for (const char* unused : {"bin", "lib", "share"}) fs::remove_all(dir / unused);
-                if (version >= Version(3, 11)) return;
-                // Python.h would include crypt.h, which the sysroot lacks, and use nothing of it.
-                const fs::path config =
-                    dir / "include" / ("python" + version.series().str()) / "pyconfig.h";
-                write_file(config, replace_all(read_file(config), "#define HAVE_CRYPT_H 1", ""));
-              }};
-}
-
 // The folder serves every project, so it keeps all that any could include.
 Recipe headers_recipe(const std::string& requirement, const std::string& cpu) {
   return {.name = fmt::format("headers-{}-{}", replace_all(requirement, "==", "-"), cpu),

@@ -13,6 +13,8 @@ class PinnedToolchains {
   PinnedToolchains(Store& store, Table table, const fs::path& project_dir, bool frozen);
 
   Toolchain provide(const Needs& needs);
+  // One part by itself.
+  Tree ensure(const Recipe& recipe);
   // One of `Needs::depends`. With `local_first`, a checkout that a variable names goes before pins.
   Sdk dependency(const std::string& name, bool local_first = false);
   // Include folders of a Python package, which is named as "name==version".
@@ -28,7 +30,6 @@ class PinnedToolchains {
  private:
   // Null if the lock lacks it.
   const Pin* pin_of(const std::string& name) const;
-  Tree ensure(const Recipe& recipe);
   // From the registry or the lock, else from CUTLASS_SRC_DIR, else from the upstream archive.
   Sdk cutlass(const std::string& name);
   Sdk stable_abi_shim(bool local_first);

@@ -1,5 +1,6 @@
 #include "toolchain/recipes.hpp"
 
+#include "base/embedded.hpp"
 #include "base/machine.hpp"
 #include "objects/elf.hpp"
 #include "objects/pe.hpp"
@@ -73,10 +74,79 @@ std::string place_in_toolkit(std::string_view member) {
   return read ? fmt::format("targets/{}/{}", cuda_target_name(), unversioned) : "";
 }
 
+bool is_torch_script(std::string_view member) {
+  return starts_with_any(
+      member, {"torch/share/cmake/", "torch/_vendor/packaging/", "torch/utils/hipify/",
+               "torch/utils/cpp_extension.py", "torch/utils/_cpp_extension_versioner.py",
+               "torch/utils/file_baton.py", "torch/torch_version.py", "torch/_appdirs.py"});
+}
+
+void note_pybind_abi(const fs::path& dir) {
+  if (!is_file(dir / "lib/libtorch_python.so")) return;
+  const MappedFile library(dir / "lib/libtorch_python.so");
+  const std::string_view bytes = library.bytes();
+  const size_t at = bytes.find("_libstdcpp_cxxabi");
+  if (at == std::string_view::npos) return;
+  const size_t start = bytes.find("_cxxabi", at);
+  write_file(dir / kTorchScripts / kPybindAbiFile,
+             bytes.substr(start, bytes.find('_', start + 1) - start));
+}
+
+// Python.h would include crypt.h, which the sysroot lacks, and use nothing of it.
+void drop_crypt_header(const fs::path& dir, const Version& python) {
+  if (python >= Version(3, 11)) return;
+  const fs::path config = dir / "include" / ("python" + python.series().str()) / "pyconfig.h";
+  write_file(config, replace_all(read_file(config), "#define HAVE_CRYPT_H 1", ""));
+}
+
 }  // namespace
 
 Recipe torch_recipe(const Version& version, const std::string& cpu) {
-  return framework_recipe("torch", version, cpu, "torch/");
+  Recipe recipe = framework_recipe("torch", version, cpu, "torch/");
+  recipe.place = [place = recipe.place](std::string_view member) {
+    return is_torch_script(member)
+               ? fmt::format("{}{}", kTorchScripts, member.substr(member.find('/')))
+               : place(member);
+  };
+  recipe.finish = [](const fs::path& dir) {
+    note_pybind_abi(dir);
+    keep_only_lists(dir);
+  };
+  return recipe;
+}
+
+Recipe python_recipe(const PythonVersion& python) {
+  const Version version = python.number;
+  // Builds are named after their ABI since there is a free-threaded one.
+  const std::string build = version < Version(3, 13) ? "cpython" : "cp" + python.compact();
+  return {.name = fmt::format("python-{}-{}", python.str(), conda_subdir()),
+          .source = "conda",
+          .specs = {fmt::format("python={}.*=*_{}", version.str(), build)},
+          .wanted = [](const std::string& name) { return name == "python"; },
+          .finish =
+              [version](const fs::path& dir) {
+                for (const char* unused : {"bin", "lib", "share"}) fs::remove_all(dir / unused);
+                drop_crypt_header(dir, version);
+              }};
+}
+
+Recipe interpreter_recipe(const PythonVersion& python) {
+  Recipe recipe = python_recipe(python);
+  recipe.name = fmt::format("interpreter-{}-{}", python.str(), conda_subdir());
+  recipe.wanted = [](const std::string& name) {
+    return !is_one_of(name, {"pip", "setuptools", "wheel", "packaging", "tk"}) &&
+           !name.starts_with("ld_impl");
+  };
+  recipe.finish = [python](const fs::path& dir) {
+    drop_crypt_header(dir, python.number);
+    const fs::path library = dir / "lib" / ("python" + python.str());
+    for (const std::string& name : folder_entries(library)) {
+      if (!name.starts_with("_sysconfigdata_") || !name.ends_with(".py")) continue;
+      write_file(library / name, fmt::format("{}\n{}", read_file(library / name),
+                                             embedded("templates/sysconfig_tail.py.in")));
+    }
+  };
+  return recipe;
 }
 
 Recipe tvm_ffi_recipe(const Version& version, const std::string& cpu) {

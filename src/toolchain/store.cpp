@@ -148,7 +148,8 @@ Installed Store::ensure(const Recipe& recipe, const Pin* locked) {
     } else if (const auto earlier = options_.update ? std::nullopt : read_pin(note)) {
       wanted = locate(recipe.name, earlier->pin);
     }
-    return wanted && is_file(fs::path(wanted->tree.dir) / kPinFile) ? wanted : std::nullopt;
+    const fs::path dir = wanted ? wanted->tree.dir : "";
+    return wanted && is_file(dir / kPinFile) && is_dir(dir / recipe.extra) ? wanted : std::nullopt;
   };
   if (auto installed = find_installed()) return *installed;
   if (options_.offline) {
@@ -183,6 +184,8 @@ Installed Store::install(const Recipe& recipe, const Pin* pin) {
   Installed installed = locate(recipe.name, made);
   // An update that finds the same packages must not pull them from under a running build.
   if (!is_file(fs::path(installed.tree.dir) / kPinFile)) swap_in(dir, installed.tree.dir);
+  if (const fs::path extra = fs::path(installed.tree.dir) / recipe.extra; !is_dir(extra))
+    swap_in(dir / recipe.extra, extra);
   console::print(
       fmt::format("fetched {} ({})", recipe.name, format_size(tree_size(installed.tree.dir))));
   return installed;

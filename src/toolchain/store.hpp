@@ -1,5 +1,5 @@
 // KERNMILL_HOME: one folder for each pinned toolchain, named by what is in it. A folder is made
-// elsewhere and renamed into place, so one that exists is whole, and it never changes.
+// elsewhere and renamed into place, so one that exists is whole, and its files never change.
 #pragma once
 
 #include "base/error.hpp"
@@ -25,6 +25,8 @@ struct Recipe {
   std::function<std::string(std::string_view)> place;
   // Last changes to the new folder.
   std::function<void(const fs::path&)> finish;
+  // A folder in it that only some builds need. It is added to an installed tree that lacks it.
+  std::string extra;
 };
 
 // A download is not the file that is pinned. Nothing may be used in its place.

@@ -1,0 +1,300 @@
+#include "dropin/drop_in.hpp"
+
+#include "base/archive.hpp"
+#include "base/console.hpp"
+#include "base/hash.hpp"
+#include "base/machine.hpp"
+#include "base/user_files.hpp"
+#include "dropin/repack.hpp"
+#include "engine/step_cache.hpp"
+#include "launcher/hooked_run.hpp"
+#include "launcher/launch.hpp"
+#include "package/own_outputs.hpp"
+#include "pipeline/machines.hpp"
+#include "pipeline/settings.hpp"
+#include "toolchain/recipes.hpp"
+
+namespace km {
+namespace {
+
+using GivenFlags = std::initializer_list<std::pair<const char*, bool>>;
+
+void refuse_given(GivenFlags flags, std::string_view reason, const std::string& hint) {
+  for (const auto& [name, given] : flags) {
+    if (given) throw InputError(fmt::format("{} is {}", name, reason), hint);
+  }
+}
+
+void check_drop_in_flags(const CellOptions& options, const WheelOptions& own,
+                         const DropInOptions& drop_in) {
+  const auto& [matrix, build] = options;
+  const ReleaseOverrides& release = own.release;
+  refuse_given({{"--editable", build.editable},
+                {"--prebuilt", !own.prebuilt.empty()},
+                {"--metadata-only", own.metadata_only},
+                {"--variant-wheels", own.variant_wheels},
+                {"--targets", !matrix.targets.empty()},
+                {"--python-tags", !matrix.python_tags.empty()},
+                {"--debug", matrix.debug},
+                {"--no-shortcuts", !build.no_shortcuts.empty()},
+                {"--explain", build.explain},
+                {"--timings", !build.timings.empty()},
+                {"--verify", !build.verify.empty()},
+                {"--shard", !build.shard.empty()},
+                {"--deadline", !build.deadline.empty()},
+                {"--executor", build.executor != "local"},
+                {"--release-version", !release.version.empty()},
+                {"--release-date", !release.date.empty()},
+                {"--release-commit", !release.commit.empty()},
+                {"--release-branch", !release.branch.empty()}},
+               "only for a project with a manifest",
+               "drop it, or give the project one: see docs/setup-py.md");
+  for (const std::string& cpu : split_values(matrix.cpus)) {
+    if (cpu == host_cpu()) continue;
+    throw InputError(fmt::format("a project's own backend cannot cross-compile for {}", cpu),
+                     "build on such a machine, or give the project a manifest");
+  }
+  for (const std::string& setting : drop_in.settings) {
+    if (!has(setting, "="))
+      throw InputError(fmt::format("-C {} has no value", setting), "write it as KEY=VALUE");
+  }
+  for (const std::string& code : split_values(drop_in.allow)) {
+    if (contains(finding_code_names(), code)) continue;
+    throw InputError(fmt::format("--allow names no code of the audit: {}", code),
+                     suggest(code, finding_code_names()));
+  }
+  requirements_less_torch(drop_in.requirements);
+  if (fs::exists(own.out) && !is_dir(own.out))
+    throw InputError(fmt::format("{} is a file", own.out), "name another folder with --out");
+  if (!build.report.empty() && !is_dir(fs::absolute(build.report).parent_path()))
+    throw InputError(fmt::format("--report cannot write {}", build.report), "make its folder");
+  fixed_build_time();  // for its error, before anything is compiled
+}
+
+// Launchers read their settings from the environment.
+void export_launcher_settings(const BuildOptions& build) {
+  const auto set = [](const char* name, const std::string& value) {
+    setenv(name, value.c_str(), 1);
+  };
+  set("KERNMILL_CACHE", fs::absolute(cache_dir()));
+  set(kJobsVariable, std::to_string(job_count(build)));
+  if (!build.memory.empty())
+    set(kMemoryVariable, std::to_string(size_setting(build.memory, "--memory")));
+  const auto [location, read_only] = shared_place(build.shared_cache);
+  set("KERNMILL_SHARED_CACHE",
+      location.empty() || has(location, "://") ? location : fs::absolute(location).native());
+  if (read_only) set("KERNMILL_SHARED_CACHE_READ_ONLY", "1");
+}
+
+// Of its work folder. Without the version, so that the next release finds what has not changed.
+std::string work_name_of(const fs::path& root) {
+  const Value declared = is_file(root / "pyproject.toml")
+                             ? read_toml(root / "pyproject.toml").find("project").find("name")
+                             : Value();
+  std::string name = CoreMetadata::parse(read_text_if_any(root / "PKG-INFO")).get("Name");
+  name = lower(declared.string_or(name)).substr(0, 64);
+  std::ranges::replace_if(name, [](char c) { return !is_word_char(c) && c != '-'; }, '_');
+  return name;
+}
+
+class DropInBuild {
+ public:
+  DropInBuild(const CellOptions& options, const WheelOptions& own, const DropInOptions& drop_in)
+      : options_(options), own_(own), drop_in_(drop_in), out_(canonical_folder(own.out)) {
+    if (!own.max_size.empty()) max_size_ = size_setting(own.max_size, "--max-size");
+    platform_ = !own.platform.empty()                ? checked_platform(own.platform, "--platform")
+                : options.matrix.toolchain == "host" ? "linux"
+                                                     : "manylinux_2_28";
+  }
+
+  // False once a cell has failed and the others are not to go on.
+  bool add(const fs::path& path, const Snapshot& sources) {
+    Survey survey = survey_project(sources.root());
+    survey.uses_torch |= !options_.matrix.torch.empty();
+    survey.uses_cuda |= !options_.matrix.cuda.empty() && !survey.uses_torch;
+    std::string name = work_name_of(sources.root());
+    if (name.empty()) name = "setup-" + sha256(survey.scripts).substr(0, 8);
+    const auto projects =
+        plan_loaded({project_for(survey, name, sources.root())}, options_.matrix, Product::wheels);
+    require_cells(projects);
+    require_targets(projects, options_.matrix.strict);
+    for (const Value& entry : left_out_json(projects).items()) left_out_.push(entry);
+    const PlannedProject& planned = projects.front();
+    const std::string digest = own_.dry_run ? "" : sources.digest();
+    for (const Cell& cell : planned.matrix.cells) {
+      if (own_.dry_run) {
+        wheels_.push(
+            Value::table().set("variant", cell.name()).set("archs", to_strings(cell.archs())));
+        lines_.push_back(cell.name());
+        continue;
+      }
+      try {
+        build_cell(planned, cell, sources, survey, digest);
+      } catch (const InputError&) {
+        throw;
+      } catch (const Error& error) {
+        console::error(fmt::format("{} has no wheel for {}: {}", display_path(path), cell.name(),
+                                   error.what()),
+                       error.hint());
+        failed_ = true;
+        if (!options_.build.keep_going) return false;
+      }
+    }
+    return true;
+  }
+
+  int finish() {
+    if (std::ranges::any_of(launches_, &Launch::ran)) cache_.trim(cache_limit());
+    const Value report = launches_json(launches_)
+                             .set("wheels", wheels_)
+                             .set("audit", findings_)
+                             .set("left_out", left_out_);
+    if (!options_.build.report.empty()) save_file(options_.build.report, to_json(report) + "\n");
+    if (options_.matrix.json) {
+      print(to_json(report));
+    } else if (!lines_.empty()) {
+      print(join(lines_, "\n"));
+    }
+    return failed_ ? 1 : 0;
+  }
+
+ private:
+  Toolchain toolchain_of(const PlannedProject& planned, const Cell& cell) {
+    if (const auto& host = planned.selection.host)
+      return host_toolchain(*host, cell.needs, cache_.digests());
+    PinnedToolchains pinned(store_, planned.table, planned.project.root, options_.matrix.locked);
+    if (cell.needs.torch) {
+      Recipe torch = torch_recipe(*cell.needs.torch, cell.needs.cpu);
+      torch.extra = kTorchScripts;
+      pinned.ensure(torch);
+    }
+    Toolchain toolchain = pinned.provide(cell.needs);
+    toolchain.python = Sdk{pinned.ensure(interpreter_recipe(*cell.python))};
+    return toolchain;
+  }
+
+  void build_cell(const PlannedProject& planned, const Cell& cell, const Snapshot& sources,
+                  const Survey& survey, const std::string& digest) {
+    const Toolchain toolchain = toolchain_of(planned, cell);
+    const bool archs_named = !planned.selection.axes.archs.empty();
+    const unsigned jobs = job_count(options_.build);
+    const WorkFolder work(planned.project.name);
+    console::print(fmt::format("{}: building with {}", cell.name(), survey.backend));
+    const BackendResult built = run_backend(sources, survey, cell, toolchain, work,
+                                            {.settings = drop_in_.settings,
+                                             .requirements = drop_in_.requirements,
+                                             .jobs = jobs,
+                                             .archs_named = archs_named,
+                                             .plain = options_.build.plain,
+                                             .verbose = options_.build.verbose,
+                                             .offline = options_.matrix.offline});
+    append(launches_, built.launches);
+    for (const auto& [own, held] : built.ledger.of(Event::archs)) {
+      console::print(fmt::format("{}: where the script names the archs {}, nvcc got {}",
+                                 cell.name(), own, held));
+    }
+    if (!options_.build.plain)
+      console::print(fmt::format("{}: {}", cell.name(), reuse_summary(built.launches)));
+
+    // An image's TORCH_CUDA_ARCH_LIST is for any project, and so is only a wish.
+    const bool demanded = archs_named && !planned.selection.ambient_archs;
+    const ScratchDir scratch(out_);
+    Repacked wheel = repack(
+        built, cell, toolchain, scratch.path(),
+        {.platform = platform_,
+         .sources = digest,
+         .expected = {cell.needs.cuda && survey.has_cuda_files, demanded ? cell.archs() : Archs{}},
+         .allow = split_values(drop_in_.allow),
+         .threads = jobs});
+    for (const Value& finding : wheel.findings.items()) findings_.push(finding);
+    if (wheel.errors > 0) {
+      throw Error(fmt::format("the audit found {}", count_of(wheel.errors, "error")),
+                  "correct them, or name their codes with --allow");
+    }
+    put_in_place(wheel);
+  }
+
+  void put_in_place(Repacked& wheel) {
+    if (const uint64_t size = fs::file_size(wheel.file); max_size_ && size > *max_size_) {
+      throw Error(fmt::format("it has {} bytes, and its budget is {}", size, *max_size_),
+                  "build for fewer archs, or raise --max-size");
+    }
+    const fs::path path = out_ / wheel.file.filename();
+    // Its tags or its label serve an earlier cell too.
+    if (contains(lines_, display_path(path))) return;
+    claim_wheel(path);
+    fs::rename(wheel.file, path);
+    wheels_.push(wheel.facts.set("path", path.native()));
+    lines_.push_back(display_path(path));
+  }
+
+  const CellOptions& options_;
+  const WheelOptions& own_;
+  const DropInOptions& drop_in_;
+  fs::path out_;
+  std::string platform_;
+  std::optional<uint64_t> max_size_;
+  StepCache cache_{cache_dir()};
+  Store store_{toolchain_home(), {.offline = options_.matrix.offline}};
+  std::vector<Launch> launches_;
+  Value wheels_ = Value::list();
+  Value findings_ = Value::list();
+  Value left_out_ = Value::list();
+  Strings lines_;
+  bool failed_ = false;
+};
+
+Snapshot snapshot_of(const fs::path& path, const fs::path& to, const std::string& copy_from,
+                     const fs::path& out) {
+  if (is_sdist(path)) return snapshot_sdist(path, to);
+  const fs::path project = canonical_folder(path);
+  const fs::path top = copy_from.empty() ? project : canonical_folder(copy_from);
+  if (!lies_in(project, top)) {
+    throw InputError(fmt::format("{} does not lie in {}", display_path(project), copy_from),
+                     "give --copy-from a folder above the project");
+  }
+  return snapshot_folder(top, project, to,
+                         {canonical_folder(out), canonical_folder(cache_dir()),
+                          canonical_folder(toolchain_home()), work_root()});
+}
+
+}  // namespace
+
+int build_any_wheels(CellOptions options, WheelOptions own, const DropInOptions& drop_in) {
+  const Strings paths = options.matrix.dirs.empty() ? Strings{"."} : options.matrix.dirs;
+  const auto is_foreign = [](const fs::path& path) {
+    return is_sdist(path) || lacks_manifest(path);
+  };
+  const auto with_manifest = [&] {
+    refuse_given({{"-C", !drop_in.settings.empty()},
+                  {"--with", !drop_in.requirements.empty()},
+                  {"--copy-from", !drop_in.copy_from.empty()},
+                  {"--allow", !drop_in.allow.empty()}},
+                 "only for a project with no manifest", "drop it, and say so in the manifest");
+    return build_wheels(options, own);
+  };
+  if (!std::ranges::all_of(paths, is_foreign)) return with_manifest();
+
+  if (own.out.empty()) own.out = "dist";
+  std::optional<DropInBuild> build;
+  for (const std::string& path : paths) {
+    const ScratchDir scratch(work_root());
+    const Snapshot sources =
+        snapshot_of(path, scratch.path() / "sources", drop_in.copy_from, own.out);
+    if (!lacks_manifest(sources.root())) {
+      if (paths.size() > 1)
+        throw InputError(path + " has a manifest, unlike the others", "build it by itself");
+      options.matrix.dirs = {sources.root()};
+      return with_manifest();
+    }
+    if (!build) {
+      check_drop_in_flags(options, own, drop_in);
+      export_launcher_settings(options.build);
+      build.emplace(options, own, drop_in);
+    }
+    if (!build->add(path, sources)) break;
+  }
+  return build->finish();
+}
+
+}  // namespace km

@@ -1,0 +1,152 @@
+#include "dropin/sources.hpp"
+
+#include <chrono>
+
+#include "base/archive.hpp"
+#include "base/hash.hpp"
+#include "base/process.hpp"
+#include "project/project.hpp"
+
+namespace km {
+namespace {
+
+using Filter = std::function<bool(const fs::path&)>;
+
+// A build would take these for up to date, and ship what was compiled for another cell.
+bool is_left_by_a_build(const fs::path& path) {
+  const std::string name = path.filename();
+  if (!is_dir(path)) {
+    return name == "CMakeCache.txt" || name.ends_with(".o") ||
+           (name.ends_with(".so") && has_any(name, {".cpython-", ".abi3."}));
+  }
+  const auto holds = [&](const char* file) { return fs::exists(path / file); };
+  return is_one_of(name, {"__pycache__", "CMakeFiles", "_skbuild", ".eggs"}) ||
+         name.starts_with(".kernmill-") || holds("pyvenv.cfg") || holds("conda-meta") ||
+         (holds("CMakeCache.txt") && !holds("CMakeLists.txt")) ||
+         (path.parent_path().filename() == "build" &&
+          (name == "lib" || starts_with_any(name, {"lib.", "temp.", "bdist.", "scripts-"})));
+}
+
+bool holds_git_objects(const fs::path& dir) {
+  return dir.filename() == "objects" && is_file(dir.parent_path() / "HEAD") &&
+         is_dir(dir.parent_path() / "refs");
+}
+
+// It points into the copy if it can, so that nothing is written through it.
+void copy_link(const fs::path& link, const fs::path& top, const fs::path& to) {
+  std::error_code looping;
+  const fs::path target =
+      fs::weakly_canonical(link.parent_path() / fs::read_symlink(link), looping);
+  if (looping) return;
+  fs::create_symlink(lies_in(target, top) ? target.lexically_relative(link.parent_path()) : target,
+                     to);
+}
+
+void copy_folder(const fs::path& top, const fs::path& from, const fs::path& to,
+                 const Filter& is_wanted) {
+  make_dirs(to);
+  for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
+    throw_if_interrupted();
+    const fs::path& path = entry.path();
+    const fs::path copy = to / path.filename();
+    if (!is_wanted(path)) continue;
+    if (entry.is_symlink()) {
+      copy_link(path, top, copy);
+    } else if (holds_git_objects(path)) {
+      // Versions are read from the history, which is too large to copy.
+      write_file(copy / "info/alternates", path.native() + "\n");
+    } else if (entry.is_directory()) {
+      copy_folder(top, path, copy, is_wanted);
+    } else if (entry.is_regular_file()) {
+      fs::copy_file(path, copy);
+      fs::permissions(copy, fs::perms::owner_write, fs::perm_options::add);
+      fs::last_write_time(copy, entry.last_write_time());
+    }
+  }
+}
+
+// As in a worktree or a submodule. Through it, the build's git would change the user's repository.
+void detach_git_file(const fs::path& original, const fs::path& copy) {
+  if (!is_file(copy / ".git")) return;
+  fs::remove(copy / ".git");
+  const auto ask = [&](const char* question) {
+    return output_of({"git", "-C", original, "rev-parse", "--path-format=absolute", question});
+  };
+  const auto common = ask("--git-common-dir");
+  const auto own = ask("--git-dir");
+  if (!common || !own) return;
+  copy_folder(*common, *common, copy / ".git", [](const fs::path& path) {
+    return !is_one_of(path.filename().native(), {"worktrees", "config"});
+  });
+  for (const char* name : {"HEAD", "index"}) {
+    if (const auto bytes = try_read_file(fs::path(*own) / name))
+      write_file(copy / ".git" / name, *bytes);
+  }
+}
+
+}  // namespace
+
+bool is_sdist(const fs::path& path) {
+  const std::string name = path.filename();
+  return is_file(path) && (name.ends_with(".tar.gz") || name.ends_with(".tar.xz") ||
+                           name.ends_with(".tgz") || name.ends_with(".zip"));
+}
+
+bool lacks_manifest(const fs::path& dir) {
+  if (is_file(dir / "build.toml")) return false;
+  const bool script = is_file(dir / "setup.py");
+  if (!is_file(dir / "pyproject.toml")) return script;
+  try {
+    load_project(dir);
+    return false;
+  } catch (const NoProject&) {
+    return script || read_toml(dir / "pyproject.toml").find("build-system");
+  }
+}
+
+std::string Snapshot::digest() const {
+  Strings parts;
+  for (const std::string& name :
+       list_files(top, [](const fs::path& dir) { return dir.filename() != ".git"; }))
+    append(parts, {name, sha256_file(top / name)});
+  return sha256_parts(parts);
+}
+
+Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
+  make_dirs(to);
+  try {
+    unpack(archive, to, [](std::string_view member) { return std::string(member); });
+  } catch (const Error& error) {
+    throw InputError(error.what(), "download it again");
+  }
+  // With one time for all, no generated file seems older than its source, and debug information
+  // is the same in every run.
+  using namespace std::chrono;
+  const auto time = file_clock::from_sys(sys_seconds(sys_days(year(2000) / January / 1)));
+  for (const std::string& name : list_files(to)) fs::last_write_time(to / name, time);
+  const Strings tops = folder_entries(to);
+  const fs::path root = tops.size() == 1 && is_dir(to / tops[0]) ? to / tops[0] : to;
+  if (!is_file(root / "setup.py") && !is_file(root / "pyproject.toml") &&
+      !is_file(root / "build.toml")) {
+    throw InputError(fmt::format("{} holds no setup.py or pyproject.toml", display_path(archive)),
+                     "name a project's folder or its sdist");
+  }
+  return {root};
+}
+
+Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
+                         const std::vector<fs::path>& passed_over) {
+  copy_folder(top, top, to, [&](const fs::path& path) {
+    return !contains(passed_over, path) && path != project / "dist" &&
+           (lies_in(path, top / ".git") || !is_left_by_a_build(path));
+  });
+  detach_git_file(top, to);
+  return {to, top == project ? "" : project.lexically_relative(top)};
+}
+
+Snapshot copy_of(const Snapshot& snapshot, const fs::path& to) {
+  copy_folder(snapshot.top, snapshot.top, to, [](const fs::path&) { return true; });
+  return {to, snapshot.inner};
+}
+
+}  // namespace km

@@ -1,0 +1,30 @@
+// A copy of a project that has no manifest, so that its own build never writes into the user's.
+#pragma once
+
+#include "base/files.hpp"
+
+namespace km {
+
+bool is_sdist(const fs::path& path);
+// Whether it is a Python project with no kernmill manifest.
+bool lacks_manifest(const fs::path& dir);
+
+struct Snapshot {
+  fs::path top;    // all that is copied
+  fs::path inner;  // the project, from there
+
+  fs::path root() const { return inner.empty() ? top : top / inner; }
+  // Of every file but git's own.
+  std::string digest() const;
+};
+
+// Both fill the new folder `to`. Of a folder, what earlier builds have left is not copied, nor are
+// those of `passed_over`.
+Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to);
+Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
+                         const std::vector<fs::path>& passed_over);
+
+// With its files' times.
+Snapshot copy_of(const Snapshot& snapshot, const fs::path& to);
+
+}  // namespace km
