@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 
 def describe_cell(torch: Any) -> None:
     cell = json.loads((HERE / "kernmill_cell.json").read_text(encoding="utf-8"))
-    gpus = [divmod(number, 10) for number in cell["gpus"]]
+    gpus: list[tuple[int, int]] = [divmod(number, 10) for number in cell["gpus"]]
     if cell["version"]:
         torch.version.__version__ = cell["version"]
         torch.__version__ = type(torch.__version__)(cell["version"])

@@ -20,7 +20,7 @@ from python_project import TOOLS, run
 
 DIST = os.environ.get("KERNMILL_TEST_DIST")
 pytestmark = pytest.mark.skipif(not DIST, reason="KERNMILL_TEST_DIST names no release's folder")
-README_INSTALL, README_RUN = blocks("README.md")[:2]
+README_INSTALL, README_RUN = blocks("README.md")[1:3]
 (UNPACK,) = [step for step in blocks("docs/install.md") if "tar -x" in step.commands]
 
 

@@ -79,7 +79,8 @@ def own_backend(root, body, files=None):
                     wheel.write(path)
                 wheel.writestr("own-1.0.dist-info/METADATA",
                                "Metadata-Version: 2.1\\nName: own\\nVersion: 1.0\\n")
-                wheel.writestr("own-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nTag: py3-none-any\\n")
+                wheel.writestr("own-1.0.dist-info/WHEEL",
+                               "Wheel-Version: 1.0\\nTag: py3-none-any\\n")
                 wheel.writestr("own-1.0.dist-info/RECORD", "")
             return name
     """
@@ -363,7 +364,7 @@ def test_cmake_finds_the_stand_in_torch(warm_kernmill, tmp_path, torch):
 
 
 def gated_project(root, extensions):
-    """Each compile waits in the preprocessor for as long as `gate.h` beside the project is a pipe."""
+    """Each compile waits in the preprocessor while `gate.h` beside the project is a pipe."""
     os.mkfifo(root.parent / "gate.h")
     files = {f"{n}.c": f'#include "{root.parent}/gate.h"\nint a{n} = VALUE;\n' for n in "abc"}
     script = f"""
