@@ -69,6 +69,7 @@ kernmill_layer(project USES km_compat km_compilers)
 kernmill_layer(toolchain USES km_compat km_compilers)
 kernmill_layer(plan USES km_project km_toolchain)
 kernmill_layer(engine USES km_base)
+kernmill_layer(farm USES km_engine PRIVATE CURL::libcurl)
 kernmill_layer(cut USES km_objects)
 kernmill_layer(verify USES km_objects)
 kernmill_layer(compile USES km_compilers km_engine km_cut)
@@ -76,7 +77,7 @@ kernmill_layer(audit USES km_hub km_toolchain)
 kernmill_layer(package USES km_project km_audit)
 kernmill_layer(publish USES km_package)
 kernmill_layer(testing USES km_project km_audit)
-kernmill_layer(pipeline USES km_plan km_compile km_verify km_package km_testing)
+kernmill_layer(pipeline USES km_plan km_compile km_farm km_verify km_package km_testing)
 kernmill_layer(release USES km_pipeline km_publish)
 kernmill_layer(launcher USES km_pipeline)
 kernmill_layer(dropin USES km_launcher)
@@ -101,10 +102,12 @@ set_source_files_properties(src/base/embedded.cpp PROPERTIES
 # They are loaded into other programs, so they take none of our flags, and no sanitizer.
 add_library(preload MODULE EXCLUDE_FROM_ALL src/preload/huge_pages.cpp src/preload/tracer.cpp)
 add_library(launch_hook MODULE EXCLUDE_FROM_ALL src/preload/launch_hook.cpp)
-set_target_properties(preload launch_hook PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
+add_library(guest MODULE EXCLUDE_FROM_ALL src/preload/huge_pages.cpp src/preload/guest.cpp)
+set_target_properties(preload launch_hook guest PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
                       COMPILE_OPTIONS "-O1;-Wall;-Wextra;-fno-exceptions"
                       LINK_OPTIONS "-s;LINKER:--as-needed,--no-undefined")
 target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(guest PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE data_files CONFIGURE_DEPENDS data/*)
 list(FILTER data_files EXCLUDE REGEX "__pycache__")
@@ -112,8 +115,10 @@ file(CONFIGURE OUTPUT data_files.txt CONTENT "@data_files@" @ONLY)
 add_custom_command(
   OUTPUT embedded_files.cpp
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/data -DPRELOAD=$<TARGET_FILE:preload>
-          -DLAUNCH_HOOK=$<TARGET_FILE:launch_hook> -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS preload launch_hook ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt cmake/embed.cmake
+          -DLAUNCH_HOOK=$<TARGET_FILE:launch_hook> -DGUEST=$<TARGET_FILE:guest>
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS preload launch_hook guest ${data_files} ${CMAKE_BINARY_DIR}/data_files.txt
+          cmake/embed.cmake
   VERBATIM)
 target_sources(km_base PRIVATE embedded_files.cpp)
 

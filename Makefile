@@ -101,6 +101,7 @@ bench: all $(VENV)/.ready
 	$(VENV)/bin/python bench/audit.py
 	$(VENV)/bin/python bench/packing.py
 	$(VENV)/bin/python bench/loading.py
+	$(VENV)/bin/python bench/farm.py --waiting 1000
 
 clean:
 	rm -rf build examples/*/build

@@ -9,8 +9,8 @@ case "$1" in
       python3-venv libarchive-dev libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev
       libgmock-dev libgtest-dev libisal-dev liblz4-dev libssl-dev libtomlplusplus-dev libzstd-dev
       nlohmann-json3-dev zlib1g-dev" ;;
-  test) packages="binutils fish g++-aarch64-linux-gnu gcc-mingw-w64-x86-64-win32 procps qemu-user
-      wine64 zsh" ;;
+  test) packages="binutils bubblewrap fish g++-aarch64-linux-gnu gcc-mingw-w64-x86-64-win32 procps
+      qemu-user wine64 zsh" ;;
   dist) packages="dpkg-dev nasm perl" ;;
   bench) packages="time" ;;
   *) echo "usage: $0 build|test|dist|bench" >&2; exit 2 ;;

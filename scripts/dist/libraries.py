@@ -39,13 +39,17 @@ RECIPES = {
           no-idea no-md4 no-mdc2 no-rc2 no-rc4 no-rmd160 no-seed no-sm2 no-sm3 no-sm4 no-whirlpool
         make build_libs
         cp libcrypto.a libssl.a "$PREFIX/lib" && cp -r include/openssl "$PREFIX/include" """,
+    "nghttp2": CMAKE
+    + """ -DENABLE_LIB_ONLY=ON -DENABLE_DOC=OFF -DBUILD_TESTING=OFF -DENABLE_SHARED_LIB=OFF \
+          -DENABLE_STATIC_LIB=ON -DBUILD_STATIC_LIBS=ON
+        cmake --build out --target install""",
     # kernmill finds the certificates when it runs: see src/base/http_attempt.hpp.
     "curl": CMAKE
     + """ -DBUILD_CURL_EXE=OFF -DBUILD_TESTING=OFF -DBUILD_EXAMPLES=OFF -DBUILD_LIBCURL_DOCS=OFF \
           -DBUILD_MISC_DOCS=OFF -DENABLE_MANUAL=OFF -DHTTP_ONLY=ON -DCURL_USE_OPENSSL=ON \
           -DCURL_CA_BUNDLE=none -DCURL_CA_PATH=none -DCURL_DISABLE_OPENSSL_AUTO_LOAD_CONFIG=ON \
           -DCURL_DISABLE_NTLM=ON -DCURL_USE_LIBPSL=OFF -DCURL_USE_LIBSSH2=OFF -DCURL_BROTLI=OFF \
-          -DCURL_ZSTD=OFF -DUSE_LIBIDN2=OFF -DUSE_NGHTTP2=OFF
+          -DCURL_ZSTD=OFF -DUSE_LIBIDN2=OFF -DUSE_NGHTTP2=ON
         cmake --build out --target install""",
     "libarchive": CMAKE
     + """ -DENABLE_TEST=OFF -DENABLE_TAR=OFF -DENABLE_CPIO=OFF -DENABLE_CAT=OFF -DENABLE_UNZIP=OFF \

@@ -1,5 +1,6 @@
 #include "base/url.hpp"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
 
 #include <memory>
@@ -87,6 +88,13 @@ std::string origin(const std::string& url) {
 std::string host(const std::string& url) {
   Url parsed;
   return parsed.set(url) ? lower(parsed.get(CURLUPART_HOST)) : "";
+}
+
+bool is_loopback(const std::string& url) {
+  const std::string name = host(url);
+  in_addr address{};
+  return is_one_of(name, {"localhost", "[::1]"}) ||
+         (name.starts_with("127.") && inet_pton(AF_INET, name.c_str(), &address) == 1);
 }
 
 std::string resolve_url(const std::string& base, const std::string& reference) {

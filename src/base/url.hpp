@@ -19,6 +19,8 @@ std::string percent_decode(std::string_view text);
 std::string origin(const std::string& url);
 // In lower case; empty if `url` is malformed.
 std::string host(const std::string& url);
+// Whether what is sent there stays on this machine.
+bool is_loopback(const std::string& url);
 // `reference` as a link on the page `base` would mean it; empty if it is malformed.
 std::string resolve_url(const std::string& base, const std::string& reference);
 

@@ -3,6 +3,7 @@
 #include "base/process.hpp"
 #include "cli/builder.hpp"
 #include "cli/commands.hpp"
+#include "cli/farm_flags.hpp"
 #include "dropin/cell_launcher.hpp"
 #include "launcher/launch.hpp"
 #include "pipeline/settings.hpp"
@@ -39,8 +40,11 @@ int run(int argc, char** argv) {
   try {
     if (fs::path(args[0]).filename() == kBuilderName) return run_builder(args);
     if (argc > 1 && args[1] == kBuilderName) return run_builder({args.begin() + 1, args.end()});
-    if (argc > 2 && args[1] == "cc" && !args[2].starts_with('-'))
-      return (is_in_cell() ? launch_in_cell : launch)({args.begin() + 2, args.end()});
+    if (argc > 2 && args[1] == "cc") {
+      const Strings command = take_farm_flags({args.begin() + 2, args.end()});
+      if (!command.empty() && !command[0].starts_with('-'))
+        return (is_in_cell() ? launch_in_cell : launch)(command);
+    }
     return run_grammar();
   } catch (const Interrupted&) {
     return fail(128 + interrupted(), "interrupted", "finished steps are kept: run again to go on");

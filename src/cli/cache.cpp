@@ -1,7 +1,8 @@
 #include "base/locks.hpp"
 #include "cli/commands.hpp"
+#include "cli/farm_flags.hpp"
 #include "cli/shared_flags.hpp"
-#include "pipeline/machines.hpp"
+#include "pipeline/backing.hpp"
 #include "pipeline/project_view.hpp"
 #include "pipeline/settings.hpp"
 
@@ -43,13 +44,22 @@ int cache(std::optional<uint64_t> limit, bool json) {
 // A build only warns of a shared cache that does not work. This fails.
 int check_shared(const SharedCacheOptions& options, bool json) {
   const SharedPlace place = shared_place(options);
-  if (place.location.empty()) {
-    throw InputError("there is no shared cache", "set KERNMILL_SHARED_CACHE or --shared-cache");
+  const std::string farm = check_farm();
+  if (place.location.empty() && farm.empty()) {
+    throw InputError("there is no shared cache, and no farm",
+                     "set KERNMILL_SHARED_CACHE or --shared-cache; or KERNMILL_REMOTE or --remote");
   }
-  const std::string where = try_shared_place(place);
-  const bool read_only = place.read_only;
-  print(json ? to_json(Value::table().set("location", where).set("read_only", read_only))
-             : fmt::format("{} {}", where, read_only ? "answers" : "can be read and written"));
+  const std::string where = place.location.empty() ? "" : try_shared_place(place);
+  Value document =
+      Value::table().set("location", text_or_null(where)).set("read_only", place.read_only);
+  Strings findings;
+  if (!where.empty())
+    findings.push_back(where + (place.read_only ? " answers" : " can be read and written"));
+  if (!farm.empty()) {
+    document.set("remote", farm);
+    findings.push_back(farm + " runs actions");
+  }
+  print(json ? to_json(document) : join(findings, "\n"));
   return 0;
 }
 
@@ -70,10 +80,11 @@ void add_cache(Subcommand root) {
       .option("--size", options->size, "Down to this, like 5G (default: the limit)");
   command.command("clear", "Drop every step", json, [=] { return cache(0, options->json); })
       .alias("clean");
-  add_shared_cache_flags(
-      command.command("check", "Try the shared cache", json,
-                      [=] { return check_shared(options->shared, options->json); }),
-      options->shared);
+  const Subcommand check = command.command("check", "Try the shared cache and the farm", json, [=] {
+    return check_shared(options->shared, options->json);
+  });
+  add_shared_cache_flags(check, options->shared);
+  add_farm_flags(check);
 }
 
 }  // namespace km::cli

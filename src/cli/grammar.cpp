@@ -123,6 +123,11 @@ Flag Subcommand::list(const char* names, Strings& values, const char* help) cons
   return Flag(app_->add_option(names, values, help)->allow_extra_args(false)->type_name("LIST"));
 }
 
+Flag Subcommand::list(const char* names, const std::function<void(const Strings&)>& take,
+                      const char* help) const {
+  return Flag(app_->add_option_function<Strings>(names, take, help)->allow_extra_args(false));
+}
+
 void Subcommand::rest(Strings& values, const char* help) const {
   app_->footer(help);
   actions_->at(app_).rest = &values;

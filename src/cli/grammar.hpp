@@ -56,6 +56,9 @@ class Subcommand {
   Flag count(const char* names, unsigned& value, const char* help) const;
   // One value for each use of the flag; see `split_values`.
   Flag list(const char* names, Strings& values, const char* help) const;
+  // The same, but hands them over if there are any.
+  Flag list(const char* names, const std::function<void(const Strings&)>& take,
+            const char* help) const;
   // Takes every argument after `--`, as it is.
   void rest(Strings& values, const char* help) const;
 

@@ -6,10 +6,12 @@
 #include "base/error.hpp"
 #include "base/user_files.hpp"
 #include "cli/commands.hpp"
+#include "cli/farm_flags.hpp"
 #include "engine/step_cache.hpp"
 #include "formats/document.hpp"
 #include "launcher/hooked_run.hpp"
 #include "launcher/launch.hpp"
+#include "pipeline/backing.hpp"
 #include "pipeline/settings.hpp"
 
 namespace km::cli {
@@ -33,6 +35,7 @@ int run_with_hooks(const HookOptions& options) {
   // The command may change its folder and its home.
   setenv("KERNMILL_CACHE", fs::absolute(cache_dir()).c_str(), 1);
   const uint64_t limit = cache_limit();
+  check_farm_for_launchers();
 
   const HookedRun run = run_hooked(options.command);
   if (std::ranges::any_of(run.launches, &Launch::ran)) StepCache(cache_dir()).trim(limit);
@@ -57,11 +60,13 @@ void add_launcher(Subcommand root) {
   command
       .option("--memory", options->memory, "For all running steps (default: 85% of what is free)")
       .value_name("SIZE");
+  add_farm_flags(command);
   command.rest(options->command, "The command follows `--`.");
   // With a compiler, it never gets to the grammar: those flags are not ours to read.
-  root.verb("cc", "Run one nvcc, gcc or g++ command, which follows, as ccache does", []() -> int {
-    throw InputError("there is no command to run", "write `kernmill cc nvcc -c kernel.cu`");
-  });
+  add_farm_flags(root.verb(
+      "cc", "Run one nvcc, gcc or g++ command, which follows, as ccache does", []() -> int {
+        throw InputError("there is no command to run", "write `kernmill cc nvcc -c kernel.cu`");
+      }));
 }
 
 }  // namespace km::cli

@@ -1,5 +1,7 @@
 #include "cli/shared_flags.hpp"
 
+#include "cli/farm_flags.hpp"
+
 namespace km::cli {
 
 void add_matrix_flags(Subcommand command, CellOptions& options, bool compiles) {
@@ -62,6 +64,7 @@ void add_build_flags(Subcommand command, BuildOptions& options) {
       .usage("[=lead]")
       .excludes("--plain");
   add_shared_cache_flags(command, options.shared_cache);
+  add_farm_flags(command);
   command.option("--shard", options.shard, "Run only this part of the steps, into the cache")
       .value_name("K/N")
       .excludes("--plain");

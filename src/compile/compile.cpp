@@ -1,7 +1,6 @@
 #include "compile/compile.hpp"
 
 #include "base/hash.hpp"
-#include "base/utf8.hpp"
 #include "compile/gcc_steps.hpp"
 #include "compile/kept_files.hpp"
 #include "compile/nvcc_steps.hpp"
@@ -96,13 +95,6 @@ std::string reason_to_run_whole(const Step& blank, const Flags& flags) {
 std::string native_cpu(const Strings& argv) {
   const auto asks = [](const std::string& arg) { return has(arg, "=native"); };
   return std::ranges::any_of(argv, asks) ? this_cpu() : "";
-}
-
-std::string first_error(std::string_view log) {
-  constexpr size_t kLongest = 300;
-  const auto all = lines(trim(log));
-  const auto found = std::ranges::find_if(all, [](auto line) { return has(line, "error"); });
-  return std::string(cut_utf8(found != all.end() ? *found : trim(log), kLongest));
 }
 
 // A batch system ends a job by sending SIGTERM to each of its processes.

@@ -8,6 +8,7 @@
 
 #include "compilers/invocation.hpp"
 #include "cut/cut.hpp"
+#include "engine/diagnostics.hpp"
 #include "engine/scheduler.hpp"
 
 namespace km {
@@ -71,8 +72,6 @@ std::vector<Output> add_compiles(Graph& graph, const std::vector<Compile>& compi
 std::string reason_to_run_whole(const Step& blank, const Flags& flags);
 // Identifies this kind of CPU if `argv` asks for its instructions, and is otherwise empty.
 std::string native_cpu(const Strings& argv);
-// The line of a log that best says what went wrong.
-std::string first_error(std::string_view log);
 // For `Step::trouble`.
 Trouble compiler_trouble(std::string_view log);
 

@@ -1,9 +1,11 @@
 #include "compile/gcc_steps.hpp"
 
 #include "base/hash.hpp"
+#include "compile/portable.hpp"
 #include "compile/source_names.hpp"
 #include "compile/stand_in.hpp"
 #include "compilers/tool_output.hpp"
+#include "preload/notes.hpp"
 
 namespace km {
 namespace {
@@ -49,11 +51,6 @@ std::string twins_in(const Trace& trace, const Step& step) {
   return {};
 }
 
-// GCC asks these about the machine, which the key covers where it matters.
-bool is_of_the_system(std::string_view path) {
-  return starts_with_any(path, {"/proc/", "/sys/", "/dev/"}) && !path.starts_with("/dev/shm/");
-}
-
 Reads traced_reads(const Step& step, const fs::path& dir, Exit& exit, const Trace& trace) {
   const auto searched = take_search_list(exit.output);
   if (!exit.ok()) return {.untracked = "it failed"};
@@ -76,10 +73,11 @@ Reads traced_reads(const Step& step, const fs::path& dir, Exit& exit, const Trac
   };
   for (const std::string& path : trace.read) {
     note_names(path);
-    if (!is_of_the_system(path)) reads.files.push_back(path);
+    // GCC asks such files about the machine, which the key covers where it matters.
+    if (!is_of_the_system(path.c_str())) reads.files.push_back(path);
   }
   for (const std::string& path : trace.missing) {
-    if (!note_names(path) && !is_of_the_system(path)) reads.files.push_back(path);
+    if (!note_names(path) && !is_of_the_system(path.c_str())) reads.files.push_back(path);
   }
   return reads;
 }
@@ -149,6 +147,7 @@ Output add_gcc_steps(Graph& graph, const Compile& compile) {
     step.inputs = compile.generated;
     return {add_step(graph, std::move(step))};
   }
+  step.portable = portable_gcc(command);
   std::optional<StepId> preprocess;
   if (!compile.shares_object || !spelling_of(command.flags, kShowsDefines).empty()) {
     // Steps of equal key run one after another, which suits only quick ones.

@@ -3,9 +3,11 @@
 #include "base/error.hpp"
 #include "compile/cut_steps.hpp"
 #include "compile/gcc_steps.hpp"
+#include "compile/portable.hpp"
 #include "compile/source_names.hpp"
 #include "compile/stand_in.hpp"
 #include "compilers/nvcc_split.hpp"
+#include "preload/guest.hpp"
 
 namespace km {
 namespace {
@@ -28,8 +30,9 @@ std::string resolve_program(const Step& step, const std::string& name) {
 
 // With line information, cicc notes each file as `.file 1 "<its folder>/name", <time>, <size>`.
 Reads drop_file_stamps(const Step& step, const fs::path& dir, Exit& exit, const Trace& /*trace*/) {
-  if (!exit.ok()) return {};
   const fs::path path = dir / step.outputs[0];
+  // PTX stays on a farm only if it names no file.
+  if (!exit.ok() || !is_file(path)) return {};
   const MappedFile ptx(path);
   if (!has(ptx.bytes(), "\t.file\t")) return {};
   AtomicFile clean(path);
@@ -37,7 +40,9 @@ Reads drop_file_stamps(const Step& step, const fs::path& dir, Exit& exit, const 
   for (size_t at = 0; (at = rest.find("\t.file\t")) != std::string_view::npos;) {
     const std::string_view line = rest.substr(at, rest.find('\n', at) - at);
     clean.write(rest.substr(0, at));
-    clean.write(replace_all(line.substr(0, line.rfind('"') + 1), dir.string() + "/", ""));
+    const std::string name =
+        replace_all(line.substr(0, line.rfind('"') + 1), dir.string() + "/", "");
+    clean.write(replace_all(name, guest::kFolder + std::string("/"), ""));
     rest.remove_prefix(at + line.size());
   }
   clean.write(rest);
@@ -91,6 +96,7 @@ Step make_step(const SplitCompile& unit, const SubStep& sub, const Cuts& cuts) {
     stand_in_for_cicc(step, compile, cuts.any());
   }
   if (sub.kind == "preprocess") stand_in_for_preprocessor(step, compile, sub.outputs[0].second);
+  step.portable = portable_tool(compile, sub);
   step.checks_source = sub.kind == "cudafe++";
   if (sub.kind != "preprocess" && sub.kind != "fatbinary") {
     step.seconds = sub.kind == "ptxas" ? 5 : 15;

@@ -34,7 +34,9 @@ void rename_files(const fs::path& from, const fs::path& to, const PathMap& paths
     const std::string_view name = rest.substr(at + 1, rest.find('"', at + 1) - at - 1);
     renamed.write(rest.substr(0, at + 1));
     renamed.write(shown_in_ptx(name, paths, real));
-    rest.remove_prefix(at + 1 + name.size());
+    // Given no time and size, ptxas would note those of the file, if this machine has it.
+    renamed.write("\", 1, 0");
+    rest.remove_prefix(at + 2 + name.size());
   }
   renamed.write(rest);
   renamed.commit();

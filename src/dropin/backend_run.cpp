@@ -16,8 +16,6 @@
 namespace km {
 namespace {
 
-constexpr const char* kCacheTokenVariable = "KERNMILL_SHARED_CACHE_TOKEN";
-
 struct NeedsRealTorch : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -75,8 +73,9 @@ class BackendAttempt {
     orders.project = work / "project";
     orders.archs_named = options.archs_named;
     orders.plain = options.plain;
-    if (const std::string token = get_env(kCacheTokenVariable); !token.empty())
-      orders.secrets[kCacheTokenVariable] = token;
+    for (const char* name : {"KERNMILL_SHARED_CACHE_TOKEN", "KERNMILL_REMOTE_HEADERS"}) {
+      if (!get_env(name).empty()) orders.secrets[name] = get_env(name);
+    }
     orders_ = file_in_memory(orders.json());
     python_.enter(env_);
     add_settings();

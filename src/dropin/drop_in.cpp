@@ -10,7 +10,7 @@
 #include "launcher/hooked_run.hpp"
 #include "launcher/launch.hpp"
 #include "package/own_outputs.hpp"
-#include "pipeline/machines.hpp"
+#include "pipeline/backing.hpp"
 #include "pipeline/settings.hpp"
 #include "toolchain/recipes.hpp"
 
@@ -77,13 +77,14 @@ void export_launcher_settings(const BuildOptions& build) {
     setenv(name, value.c_str(), 1);
   };
   set("KERNMILL_CACHE", fs::absolute(cache_dir()));
-  set(kJobsVariable, std::to_string(job_count(build)));
+  set(kJobsVariable, std::to_string(job_count(build.jobs)));
   if (!build.memory.empty())
     set(kMemoryVariable, std::to_string(size_setting(build.memory, "--memory")));
   const auto [location, read_only] = shared_place(build.shared_cache);
   set("KERNMILL_SHARED_CACHE",
       location.empty() || has(location, "://") ? location : fs::absolute(location).native());
   if (read_only) set("KERNMILL_SHARED_CACHE_READ_ONLY", "1");
+  check_farm_for_launchers();
 }
 
 // Of its work folder. Without the version, so that the next release finds what has not changed.
@@ -177,7 +178,9 @@ class DropInBuild {
                   const Survey& survey, const std::string& digest) {
     const Toolchain toolchain = toolchain_of(planned, cell);
     const bool archs_named = !planned.selection.axes.archs.empty();
-    const unsigned jobs = job_count(options_.build);
+    // A farm needs more compiles started than -j lets run here.
+    const bool feeds_farm = farm::read_settings() && !get_env("MAX_JOBS").empty();
+    const unsigned jobs = job_count(feeds_farm ? 0 : options_.build.jobs);
     const WorkFolder work(planned.project.name);
     console::print(fmt::format("{}: building with {}", cell.name(), survey.backend));
     const BackendResult built = run_backend(sources, survey, cell, toolchain, work,

@@ -8,6 +8,8 @@
 
 #include "base/compress.hpp"
 #include "base/hash.hpp"
+#include "base/process.hpp"
+#include "engine/fields.hpp"
 
 namespace km {
 
@@ -29,13 +31,48 @@ std::string BlobStore::put(const fs::path& file) const {
   return digest;
 }
 
+fs::path BlobStore::note_path(const std::string& digest) const {
+  return sharded(dir_, digest + ".farm");
+}
+
+void BlobStore::note_on_farm(const std::string& digest, uint64_t size) const {
+  write_fields(note_path(digest), {{"size", std::to_string(size)}});
+}
+
+std::optional<uint64_t> BlobStore::size_on_farm(const std::string& digest) const {
+  const Fields noted = read_fields(note_path(digest));
+  return noted.empty() ? std::nullopt : parse_number(noted[0].value);
+}
+
+std::optional<uint64_t> BlobStore::size_of(const std::string& digest) const {
+  if (const auto noted = size_on_farm(digest)) return noted;
+  prefetch({digest});
+  uint64_t size = 0;
+  if (!stream(digest, [&](std::string_view piece) { size += piece.size(); })) return std::nullopt;
+  return size;
+}
+
+void BlobStore::fetch_noted(const Strings& digests) const {
+  Strings noted;
+  for (const std::string& digest : digests) {
+    if (!is_file(sharded(dir_, digest)) && is_file(note_path(digest))) noted.push_back(digest);
+  }
+  if (farm_ && !noted.empty()) farm_(noted);
+  if (!noted.empty()) throw_if_interrupted();
+  for (const std::string& digest : noted) {
+    if (!is_file(sharded(dir_, digest))) unlink(note_path(digest).c_str());
+  }
+}
+
 bool BlobStore::contains_all(const Strings& digests) const {
   return std::ranges::all_of(digests, [&](const auto& digest) {
-    return touch(sharded(dir_, digest)) || (source_ != nullptr && source_->promises(digest));
+    return touch(sharded(dir_, digest)) || touch(note_path(digest)) ||
+           (source_ != nullptr && source_->promises(digest));
   });
 }
 
 void BlobStore::prefetch(const Strings& digests) const {
+  fetch_noted(digests);
   if (source_ == nullptr) return;
   Strings missing;
   for (const std::string& digest : digests) {
@@ -45,6 +82,7 @@ void BlobStore::prefetch(const Strings& digests) const {
 }
 
 std::unique_ptr<MappedFile> BlobStore::packed(const std::string& digest) const {
+  fetch_noted({digest});
   if (!check(digest)) return nullptr;
   return std::make_unique<MappedFile>(sharded(dir_, digest));
 }

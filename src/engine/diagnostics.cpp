@@ -1,6 +1,15 @@
 #include "engine/diagnostics.hpp"
 
+#include "base/utf8.hpp"
+
 namespace km {
+
+std::string first_error(std::string_view log) {
+  constexpr size_t kLongest = 300;
+  const auto all = lines(trim(log));
+  const auto found = std::ranges::find_if(all, [](auto line) { return has(line, "error"); });
+  return std::string(cut_utf8(found != all.end() ? *found : trim(log), kLongest));
+}
 
 std::vector<std::string_view> log_messages(std::string_view log) {
   std::vector<std::string_view> all;

@@ -8,6 +8,8 @@ namespace km {
 
 // Compilers separate their messages by empty lines.
 std::vector<std::string_view> log_messages(std::string_view log);
+// The line of a log that best says what went wrong.
+std::string first_error(std::string_view log);
 
 // Lets each compiler message through once, however many cells and archs repeat it.
 class DiagnosticFilter {

@@ -66,7 +66,7 @@ std::optional<Attempt> attempt_by_probe(Prober& prober, const Job& job, StepCach
 Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   const Step& step = job.step;
   std::optional<NamedLock> lock;
-  if (step.uncached.empty()) {
+  if (step.uncached.empty() && !job.rival) {
     lock.emplace(cache.lock_file(), job.key.digest,
                  [&] { console::print("waiting for another build to finish " + step.label()); });
     FootprintChecker checker(cache.blobs(), cache.digests());
@@ -75,7 +75,7 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     }
   }
   std::optional<Prober> prober;
-  if (step.probe && step.uncached.empty()) {
+  if (step.probe && step.uncached.empty() && !job.remote && !job.rival) {
     if (auto reused = attempt_by_probe(prober.emplace(job, cache, control), job, cache, control))
       return *reused;
   }
@@ -90,6 +90,9 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
   const Cost cost{exit.seconds, std::max(exit.peak_memory, control.memory.load())};
   if (!exit.ok() && control.stop) return {End::stopped, {}, cost};
   const Reads reads = step.inspect ? step.inspect(step, job.dir, exit, done->trace) : Reads{};
+  // Only this machine gives a verdict, and only it can tell what an untracked step would read.
+  if (job.remote && (!exit.ok() || !reads.untracked.empty()))
+    throw Error(exit.ok() ? reads.untracked : exit.output);
   StepResult result{.log = exit.output};
   std::optional<Footprint> footprint;
   const auto store = [&] {
@@ -108,9 +111,11 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
     return {End::failed, result, cost, {}, footprint};
   }
   for (const std::string& name : step.outputs) {
-    if (!is_file(job.dir / name))
+    const bool elsewhere = done->elsewhere.contains(name);
+    if (!elsewhere && !is_file(job.dir / name))
       throw Error(fmt::format("{}it did not write {}", result.log, name));
-    result.outputs.push_back(cache.blobs().put(job.dir / name));
+    result.outputs.push_back(elsewhere ? done->elsewhere.at(name)
+                                       : cache.blobs().put(job.dir / name));
   }
   store();
   return {.end = End::ran,
@@ -125,8 +130,8 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
 
 Action action_of(const Job& job, const Strings& inputs) {
   const Step& step = job.step;
-  Action action{step.argv,    step.env,    step.paths,      {},
-                step.outputs, step.traced, step.huge_pages, job.memory};
+  Action action{step.argv,   step.env,        step.paths, {},           step.outputs,
+                step.traced, step.huge_pages, job.memory, step.portable};
   if (!step.argv.empty())
     action.argv.insert(action.argv.begin() + 1, step.witnessed_args.begin(),
                        step.witnessed_args.end());
@@ -149,6 +154,8 @@ Attempt execute(const Job& job, StepCache& cache, Control& control) {
   } catch (const std::exception& error) {
     result.result.log = error.what();
   }
+  result.remote = job.remote;
+  if (job.remote && result.end == End::failed) result.end = End::came_back;
   look_for_full_disk(job.dir, result.end == End::failed ? result.result.log : "");
   std::error_code ignored;
   fs::remove_all(job.dir, ignored);

@@ -64,8 +64,10 @@ Trace Tracer::read() const {
     }
     return list;
   };
-  return {unwritten(TraceNote::read), unwritten(TraceNote::missing),
-          paths.contains(TraceNote::file_time), paths.contains(TraceNote::listed)};
+  return {unwritten(TraceNote::read),           unwritten(TraceNote::missing),
+          paths.contains(TraceNote::file_time), paths.contains(TraceNote::listed),
+          unwritten(TraceNote::folder),         unwritten(TraceNote::program),
+          unwritten(TraceNote::library),        unwritten(TraceNote::loader)};
 }
 
 }  // namespace km

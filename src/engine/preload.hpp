@@ -14,6 +14,11 @@ struct Trace {
   Strings missing;
   bool used_file_time = false;
   bool listed_folder = false;
+  // Only with kNeedsVariable.
+  Strings folders;
+  Strings programs;
+  Strings libraries;
+  Strings loaders;
 };
 
 // Other processes can open it for as long as `fd` is open here.

@@ -1,6 +1,7 @@
 #include "engine/progress.hpp"
 
 #include "base/console.hpp"
+#include "engine/farm.hpp"
 
 namespace km {
 
@@ -27,11 +28,18 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
   } else {
     ++tally.ran;
     tally.seconds += outcome.cost.seconds;
+    tally.remote += outcome.remote ? 1 : 0;
+    tally.remote_seconds += outcome.remote ? outcome.cost.seconds : 0;
+    if (!outcome.came_back.empty() && tally.came_back++ == 0) {
+      console::warning(fmt::format("{} ran here, as the farm gave no result: {}", step.label(),
+                                   step.paths.with_real_paths(outcome.came_back)));
+    }
     tally.peak_memory = std::max(tally.peak_memory, outcome.cost.memory);
     if (explain_ || !console::is_terminal()) {
       // Several steps may end between two calls of progress().
-      console::print(fmt::format("[{}/{}] {} ({}, {:.1f} s){}", ++done_, steps_, step.label(),
+      console::print(fmt::format("[{}/{}] {} ({}, {:.1f} s{}){}", ++done_, steps_, step.label(),
                                  step.cell, outcome.cost.seconds,
+                                 outcome.remote ? " on the farm" : "",
                                  explain_ ? ": " + step.paths.with_real_paths(outcome.why) : ""));
     }
   }
@@ -60,12 +68,17 @@ void Progress::progress(size_t done, size_t total, const std::vector<Activity>& 
   steps_ = total;
   Strings rows;
   if (!now.empty()) {
-    rows.push_back(fmt::format("[{}/{}] {} running, {} cached", done, total, now.size(),
+    const auto remote = static_cast<size_t>(std::ranges::count(now, true, &Activity::remote));
+    rows.push_back(fmt::format("[{}/{}] {} running{}, {} cached", done, total, now.size() - remote,
+                               farm_ == nullptr ? ""
+                                                : fmt::format(" here, {} on the farm ({})", remote,
+                                                              farm_->tally().traffic()),
                                this->total().cached));
   }
   for (size_t i = 0; i < std::min(now.size(), kRows); ++i) {
     rows.push_back(fmt::format("{:5.0f} s {:>10}  {}", now[i].so_far.seconds,
-                               format_size(now[i].so_far.memory), now[i].step->label()));
+                               now[i].remote ? "farm" : format_size(now[i].so_far.memory),
+                               now[i].step->label()));
   }
   console::status(rows);
 }
@@ -74,6 +87,9 @@ Tally Progress::total() const {
   Tally sum;
   for (const auto& [kind, tally] : tallies_) {
     sum.ran += tally.ran;
+    sum.remote += tally.remote;
+    sum.came_back += tally.came_back;
+    sum.remote_seconds += tally.remote_seconds;
     sum.cached += tally.cached;
     sum.failed += tally.failed;
   }

@@ -8,10 +8,13 @@ namespace km {
 
 struct Tally {
   size_t ran = 0;
-  size_t cached = 0;  // from an earlier build, or from an equal step of this one
+  size_t remote = 0;     // of those that ran
+  size_t came_back = 0;  // from the farm, and then ran here
+  size_t cached = 0;     // from an earlier build, or from an equal step of this one
   size_t failed = 0;
   size_t declined = 0;
   double seconds = 0;
+  double remote_seconds = 0;
   uint64_t peak_memory = 0;
 };
 
@@ -24,6 +27,8 @@ class Progress : public Observer {
       bool explain, Adviser adviser = [](const Step&, std::string_view) { return ""; })
       : explain_(explain), adviser_(std::move(adviser)) {}
 
+  // Its traffic goes into the status line.
+  void show(const Farm* farm) { farm_ = farm; }
   void finished(const Step& step, const Outcome& outcome) override;
   void retrying(const Step& step, std::string_view reason) override;
   void progress(size_t done, size_t total, const std::vector<Activity>& now) override;
@@ -39,6 +44,7 @@ class Progress : public Observer {
 
   bool explain_;
   Adviser adviser_;
+  const Farm* farm_ = nullptr;
   // By origin: two projects may have the same fault in files of the same name.
   std::map<std::string, DiagnosticFilter> warnings_;
   std::map<std::string, DiagnosticFilter> errors_;

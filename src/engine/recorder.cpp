@@ -28,36 +28,48 @@ std::string shortened(std::string_view text) {
 
 void Recorder::finished(const Step& step, const Outcome& outcome) {
   const Fate fate = fate_of(outcome.state);
-  Turn& turn = end(step, fate,
+  const double time = tick();
+  const bool remote = outcome.remote || (fate == Fate::cached && running_.contains({&step, true}));
+  if (const Try rival{&step, !remote}; running_.contains(rival)) {
+    end(rival, Fate::stopped, remote ? "the farm was quicker" : "this machine was quicker", time);
+    outrun_.insert(rival);
+  }
+  Turn& turn = end({&step, remote}, fate,
                    fate == Fate::ran      ? std::string_view(outcome.why)
                    : fate == Fate::cached ? std::string_view()
                                           : std::string_view(outcome.result.log),
-                   tick());
+                   time);
   turn.memory = std::max(turn.memory, outcome.cost.memory);
   turn.outputs = outcome.result.outputs;
   next_.finished(step, outcome);
 }
 
 void Recorder::retrying(const Step& step, std::string_view reason) {
-  end(step, Fate::stopped, reason, tick());
+  end({&step, false}, Fate::stopped, reason, tick());
   next_.retrying(step, reason);
 }
 
 // The scheduler reports every step here at least once before it ends.
 void Recorder::progress(size_t done, size_t total, const std::vector<Activity>& now) {
   const double time = tick();
-  std::set<const Step*> gone;
-  for (const auto& [step, turn] : running_) gone.insert(step);
-  for (const Activity& activity : now) gone.erase(activity.step);
-  for (const Step* step : gone) {
-    end(*step, Fate::stopped,
-        interrupted() != 0 ? "the build was interrupted" : "the cache had lost one of its inputs",
+  std::set<Try> present;
+  for (const Activity& activity : now) present.emplace(activity.step, activity.remote);
+  std::erase_if(outrun_, [&](const Try& attempt) { return !present.contains(attempt); });
+  for (auto it = running_.begin(); it != running_.end();) {
+    const Try attempt = it++->first;
+    if (present.contains(attempt)) continue;
+    end(attempt, Fate::stopped,
+        interrupted() != 0 ? "the build was interrupted"
+        : attempt.second   ? "the farm gave no result"
+                           : "the cache had lost one of its inputs",
         time);
   }
   uint64_t bytes = 0;
-  for (const auto& [step, so_far] : now) {
-    if (!running_.contains(step)) begin(*step, time - so_far.seconds);
-    uint64_t& peak = running_[step].memory;
+  for (const auto& [step, so_far, remote] : now) {
+    const Try attempt{step, remote};
+    if (outrun_.contains(attempt)) continue;
+    if (!running_.contains(attempt)) begin(attempt, time - so_far.seconds);
+    uint64_t& peak = running_[attempt].memory;
     peak = std::max(peak, so_far.memory);
     bytes += so_far.memory;
   }
@@ -68,7 +80,6 @@ void Recorder::progress(size_t done, size_t total, const std::vector<Activity>& 
 
 Timeline Recorder::timeline(const Graph& graph) const {
   Timeline timeline = timeline_;
-  timeline.lanes = free_since_.size();
   connect_turns(timeline, graph);
   return timeline;
 }
@@ -79,17 +90,23 @@ double Recorder::tick() {
   return timeline_.last;
 }
 
-void Recorder::begin(const Step& step, double start) {
-  auto lane = std::ranges::find_if(free_since_, [](const auto& time) { return time.has_value(); });
-  if (lane == free_since_.end()) lane = free_since_.emplace(lane, 0.0);
+void Recorder::begin(Try attempt, double start) {
+  std::vector<bool>& lanes = timeline_.lanes;
+  size_t lane = 0;
+  while (lane < lanes.size() && (!free_since_[lane] || lanes[lane] != attempt.second)) ++lane;
+  if (lane == lanes.size()) {
+    lanes.push_back(attempt.second);
+    free_since_.emplace_back(0.0);
+  }
   // An end can be noticed after the next start. Viewers reject turns that overlap.
-  start = std::max(start, std::exchange(*lane, std::nullopt).value());
+  start = std::max(start, std::exchange(free_since_[lane], std::nullopt).value());
   timeline_.first = std::min(timeline_.first, start);
-  running_[&step] = {.step = &step, .start = start, .lane = lane - free_since_.begin()};
+  running_[attempt] = {.step = attempt.first, .start = start, .lane = lane};
 }
 
-Turn& Recorder::end(const Step& step, Fate fate, std::string_view note, double time) {
-  auto running = running_.extract(&step);
+Turn& Recorder::end(Try attempt, Fate fate, std::string_view note, double time) {
+  const Step& step = *attempt.first;
+  auto running = running_.extract(attempt);
   Turn turn = running ? std::move(running.mapped()) : Turn{.step = &step, .start = time};
   turn.fate = fate;
   turn.end = time;

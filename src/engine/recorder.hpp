@@ -19,14 +19,18 @@ class Recorder : public Observer {
   Timeline timeline(const Graph& graph) const;
 
  private:
+  // A step, and whether it is on the farm. It may be in both places.
+  using Try = std::pair<const Step*, bool>;
+
   double tick();
-  void begin(const Step& step, double start);
-  Turn& end(const Step& step, Fate fate, std::string_view note, double time);
+  void begin(Try attempt, double start);
+  Turn& end(Try attempt, Fate fate, std::string_view note, double time);
 
   Observer& next_;
   std::function<double()> clock_;
   Timeline timeline_;
-  std::map<const Step*, Turn> running_;
+  std::map<Try, Turn> running_;
+  std::set<Try> outrun_;                           // ended, though they have not stopped yet
   std::vector<std::optional<double>> free_since_;  // by lane
   bool began_ = false;
 };

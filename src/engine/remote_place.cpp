@@ -153,12 +153,11 @@ void require_secrets_stay_private(const HttpPlace& place) {
   const bool sent = place.s3
                         ? !given.headers.empty()
                         : !given.user.empty() || !given.password.empty() || !given.bearer.empty();
-  const std::string host = http::host(place.url);
-  const bool loopback = is_one_of(host, {"localhost", "[::1]"}) ||
-                        (host.starts_with("127.") && parse_number(replace_all(host, ".", "")));
-  if (!sent || loopback || http::origin(place.url).starts_with("https:")) return;
+  if (!sent || http::is_loopback(place.url) || http::origin(place.url).starts_with("https:"))
+    return;
   throw InputError(
-      fmt::format("the shared cache's credentials would go to {} unencrypted", host),
+      fmt::format("the shared cache's credentials would go to {} unencrypted",
+                  http::host(place.url)),
       "use https://, reach the server through a tunnel on localhost, or give no credentials");
 }
 

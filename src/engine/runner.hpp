@@ -1,8 +1,9 @@
 // Where a step's program runs. The executor decides what to run and what to keep of it; a runner
-// only carries out an Action, which is plain data and so could be sent to another machine.
+// only carries out an Action, which is plain data and so can be sent to another machine.
 #pragma once
 
 #include <atomic>
+#include <chrono>
 
 #include "engine/blob_store.hpp"
 #include "engine/step.hpp"
@@ -13,6 +14,8 @@ namespace km {
 struct Control {
   std::atomic<uint64_t> memory{0};
   std::atomic<bool> stop{false};
+  // When a farm's worker took it up, if one has.
+  std::atomic<std::chrono::steady_clock::time_point> taken_up{};
 };
 
 struct Action {
@@ -29,11 +32,16 @@ struct Action {
   bool traced = false;
   bool huge_pages = false;
   uint64_t memory = 0;  // that it is expected to need
+  std::shared_ptr<const Portable> portable;
 };
 
 struct ActionResult {
   Exit exit;
   Trace trace;  // if the action asks for one
+  // The blobs of the outputs that are not in its folder, by name. The store can fetch them.
+  std::map<std::string, std::string> elsewhere;
+  // Held while the result is being stored, so that a thousand are not at once.
+  std::shared_ptr<void> turn;
 };
 
 class Runner {
@@ -43,6 +51,8 @@ class Runner {
   // Called from many threads at once.
   virtual std::optional<ActionResult> run(const Action& action, const BlobStore& blobs,
                                           const fs::path& dir, Control& control) = 0;
+  // False if an action would have to wait for other processes' actions.
+  virtual bool has_room() const { return true; }
 };
 
 // Starts the program on this machine. Throws an Error if the disk filled meanwhile.

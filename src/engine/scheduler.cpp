@@ -1,10 +1,12 @@
 #include "engine/scheduler.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "base/locks.hpp"
 #include "engine/admission.hpp"
-#include "engine/probe.hpp"
+#include "engine/kin.hpp"
+#include "engine/ready_steps.hpp"
 #include "engine/shared_lookups.hpp"
 #include "engine/workers.hpp"
 
@@ -26,11 +28,12 @@ struct Node {
   std::vector<StepId> dependents;
   size_t unmet = 0;
   std::string key;
+  double seconds = 0;  // that it is expected to take
   double priority = 0;
   std::optional<uint64_t> memory;  // as measured
-  std::string kin;                 // while it runs, if its kin wait for it
+  int tries = 0;                   // that are running: one, or one here and one on the farm
+  bool outrun = false;             // the try that still runs has lost to the other
   bool alone = false;
-  bool running = false;
   bool provided = false;
 };
 
@@ -50,6 +53,7 @@ class Scheduler::Impl {
         observer_(observer),
         history_(cache.history_dir()),
         own_(graph, options.share),
+        ready_(graph, options.farm),
         workers_(cache) {
     add_nodes(std::nullopt);
   }
@@ -64,9 +68,11 @@ class Scheduler::Impl {
 
   bool run() {
     do {
-      // A blob that the shared cache has lost is never asked for again, so such passes end.
-      const size_t lost = options_.shared != nullptr ? options_.shared->tally().lost : 0;
-      if (std::exchange(shared_losses_, lost) == lost && ++passes_ > kMaxPasses)
+      // A blob that the shared cache or the farm has lost is never relied on again, so such
+      // passes end.
+      const size_t lost = (options_.shared != nullptr ? options_.shared->tally().lost : 0) +
+                          (options_.farm != nullptr ? options_.farm->tally().lost : 0);
+      if (std::exchange(remote_losses_, lost) == lost && ++passes_ > kMaxPasses)
         throw_cache_keeps_losing();
       pass();
     } while (lost_input_ && !halted());
@@ -112,8 +118,8 @@ class Scheduler::Impl {
       Node& node = nodes_[id];
       const auto cost = history_.cost(graph_[id]);
       if (cost) node.memory = cost->memory;
-      node.priority =
-          std::max(node.priority, following) + (cost ? cost->seconds : graph_[id].seconds);
+      node.seconds = cost ? cost->seconds : graph_[id].seconds;
+      node.priority = std::max(node.priority, following) + node.seconds;
       for (const StepId needed : graph_[id].dependencies()) {
         nodes_[needed].dependents.push_back(id);
         nodes_[needed].priority = std::max(nodes_[needed].priority, node.priority);
@@ -151,7 +157,7 @@ class Scheduler::Impl {
     reset();
     while (true) {
       for (; !unblocked_.empty() && !halted(); unblocked_.pop_front()) examine(unblocked_.front());
-      while (!halted() && start_next()) {
+      while (!halted() && options_.jobs > 0 && (send_next() || start_next())) {
       }
       if (!unblocked_.empty() && !halted()) continue;
       if (!workers_.running().empty() || lookups_.open()) {
@@ -250,15 +256,14 @@ class Scheduler::Impl {
       twins_[node.key];
       if (options_.shared != nullptr) return lookups_.ask(*options_.shared, id, step, key);
     }
-    ready_.emplace(-node.priority, id);
+    queue(id);
   }
+
+  void queue(StepId id) { ready_.add(id, nodes_[id].priority); }
 
   void take_answer(StepId id, Lookup lookup) {
     const bool needed = outcome(id).state == State::pending;
-    if (needed && !lookup.hit) {
-      ready_.emplace(-nodes_[id].priority, id);
-      return;
-    }
+    if (needed && !lookup.hit) return queue(id);
     release_twins(id);
     if (needed) settle(id, State::cached, std::move(*lookup.hit), &lookup.footprint);
   }
@@ -329,13 +334,13 @@ class Scheduler::Impl {
 
   void drop_if_unneeded(StepId id) {
     Node& node = nodes_[id];
-    if (node.outcome.state != State::pending || node.running || node.dependents.empty() ||
+    if (node.outcome.state != State::pending || node.tries > 0 || node.dependents.empty() ||
         !users(id).empty()) {
       return;
     }
     node.outcome.state = State::declined;
     count_done(id);
-    if (ready_.erase({-node.priority, id}) > 0) release_twins(id);
+    if (ready_.remove(id)) release_twins(id);
     for (const StepId needed : graph_[id].dependencies()) drop_if_unneeded(needed);
   }
 
@@ -356,82 +361,96 @@ class Scheduler::Impl {
     return {node.priority, memory + memory / 10, node.alone};
   }
 
+  bool send_next() {
+    const std::optional<StepId> id = ready_.take_for_farm(workers_.count(true));
+    if (id && !skip_after_failure(*id)) start(*id, true);
+    return id.has_value();
+  }
+
   bool start_next() {
-    if (workers_.running().size() >= options_.jobs) return false;
+    if (workers_.count(false) >= options_.jobs) return false;
+    const std::vector<StepId> next = ready_.next_for_here(kLookAhead);
+    if (next.empty()) return race_the_farm();
     std::vector<Demand> waiting;
-    for (auto it = ready_.begin(); it != ready_.end() && waiting.size() < kLookAhead; ++it) {
-      waiting.push_back(demand(it->second));
-    }
+    for (const StepId id : next) waiting.push_back(demand(id));
     std::vector<Demand> active;
     for (const auto& job : workers_.running()) {
+      if (job.remote) continue;
       active.push_back(demand(job.id));
       active.back().memory = std::max(active.back().memory, job.control.memory.load());
     }
     const auto chosen = admit(waiting, active, options_.jobs, options_.memory);
     if (!chosen) return false;
-    const StepId id =
-        ready_.extract(std::next(ready_.begin(), std::ptrdiff_t(*chosen))).value().second;
-    if (failed_units_.contains(graph_[id].unit_id())) {
-      release_twins(id);
-      settle(id, State::skipped, {});
-    } else if (!wait_for_kin(id)) {
-      start(id);
-    }
+    const StepId id = next[*chosen];
+    ready_.remove(id);
+    const bool rival = nodes_[id].tries > 0;
+    if (rival || !(skip_after_failure(id) || kin_.holds(id, graph_[id], input_digests(graph_[id]))))
+      start(id, false);
     return true;
   }
 
-  // Kin run one at a time, since the later ones may then need only a probe.
-  bool wait_for_kin(StepId id) {
-    const Step& step = graph_[id];
-    if (!step.probe || !step.uncached.empty()) return false;
-    const std::string kin = kin_key(step, input_digests(step)).digest;
-    if (unhelpful_kin_.contains(kin)) return false;
-    const auto [waiting, is_first] = waiting_kin_.try_emplace(kin);
-    if (is_first) {
-      nodes_[id].kin = kin;
-    } else {
-      waiting->second.push_back(id);
+  // The latest that was sent, since the farm will get to that one last.
+  bool race_the_farm() {
+    for (const auto& job : workers_.running() | std::views::reverse) {
+      const Node& node = nodes_[job.id];
+      if (!job.remote || node.tries > 1 || node.outrun ||
+          !ready_.is_overdue(job.started, job.control.taken_up, node.seconds))
+        continue;
+      if (!options_.runner->has_room()) return false;
+      ready_.add_for_here(job.id, node.priority);
+      return true;
     }
-    return !is_first;
+    return false;
+  }
+
+  bool skip_after_failure(StepId id) {
+    if (!failed_units_.contains(graph_[id].unit_id())) return false;
+    release_twins(id);
+    settle(id, State::skipped, {});
+    return true;
   }
 
   void release_kin(StepId id, const Attempt& attempt) {
-    const std::string kin = std::exchange(nodes_[id].kin, {});
-    if (kin.empty()) return;
-    if (attempt.end == End::ran && !attempt.helps_kin) unhelpful_kin_.insert(kin);
-    const auto waiting = waiting_kin_.extract(kin);
-    for (const StepId other : waiting.mapped()) {
+    for (const StepId other : kin_.release(id, attempt)) {
       if (outcome(other).state == State::pending) {
-        ready_.emplace(-nodes_[other].priority, other);
+        queue(other);
       } else {
         release_twins(other);
       }
     }
   }
 
-  void start(StepId id) {
+  void start(StepId id, bool remote) {
     if (!scratch_) scratch_.emplace(cache_.scratch_parent());
     const Strings inputs = input_digests(graph_[id]);
     const uint64_t memory = nodes_[id].alone ? options_.memory : demand(id).memory;
-    nodes_[id].running = true;
+    const bool rival = nodes_[id].tries++ > 0;
     workers_.start(id, {graph_[id], make_key(graph_[id], inputs), inputs,
-                        scratch_->path() / std::to_string(id), *options_.runner, memory});
+                        scratch_->path() / fmt::format("{}{}", id, remote ? "-farm" : ""),
+                        remote ? *options_.farm : *options_.runner, memory, remote, rival});
   }
 
   void wait() {
     std::vector<Activity> now;
     for (const auto& job : workers_.running()) {
       const std::chrono::duration<double> elapsed = Clock::now() - job.started;
-      now.push_back({&graph_[job.id], {elapsed.count(), job.control.memory}});
+      now.push_back({&graph_[job.id], {elapsed.count(), job.control.memory}, job.remote});
     }
     observer_.progress(done_, own_.count(), now);
     workers_.shed_load(options_.memory);
     if (out_of_time()) workers_.stop_all();
+    // The farm's queue may be long, and no core here would step in any more.
+    if (halted()) workers_.stop([](const auto& job) { return job.remote; });
     for (auto& [id, attempt] : workers_.wait()) conclude(id, std::move(attempt));
     for (auto& [id, lookup] : lookups_.take()) take_answer(id, std::move(lookup));
   }
 
-  void measured(StepId id, const Cost& cost) {
+  void measured(StepId id, const Attempt& attempt) {
+    const Cost& cost = attempt.cost;
+    // A farm does not tell of memory.
+    if (attempt.remote)
+      return history_.set_cost(graph_[id],
+                               {cost.seconds, nodes_[id].memory.value_or(graph_[id].memory)});
     nodes_[id].memory = cost.memory;
     auto& peaks = peaks_[graph_[id].kind];
     peaks.push_back(cost.memory);
@@ -439,22 +458,37 @@ class Scheduler::Impl {
     history_.set_cost(graph_[id], cost);
   }
 
+  // False if the step's other try has decided it, or is left to.
+  bool counts(StepId id, const Attempt& attempt) {
+    Node& node = nodes_[id];
+    --node.tries;
+    if (std::exchange(node.outrun, false)) return false;
+    if (attempt.end == End::came_back) node.outcome.came_back = attempt.result.log;
+    if (attempt.remote && node.tries > 0 && attempt.end != End::ran) return false;
+    ready_.remove(id);
+    return true;
+  }
+
   void conclude(StepId id, Attempt attempt) {
     Node& node = nodes_[id];
-    node.running = false;
-    node.outcome.cost = attempt.cost;
     release_kin(id, attempt);
+    if (!counts(id, attempt)) return;
+    node.outcome.cost = attempt.cost;
+    node.outcome.remote = attempt.remote && attempt.end == End::ran;
     if (interrupted() != 0 && attempt.end != End::ran) return;
-    if (out_of_time() && attempt.end == End::stopped) return;
+    if ((out_of_time() || attempt.remote) && attempt.end == End::stopped) return;
+    if (attempt.end == End::came_back) return ready_.add_for_here(id, node.priority);
     if (attempt.end == End::stopped || (attempt.end == End::out_of_memory && !node.alone)) {
       node.alone = node.alone || attempt.end == End::out_of_memory;
       // It was cut short, so it needs more than it had.
       node.memory = std::max(demand(id).memory, attempt.cost.memory + attempt.cost.memory / 2);
       observer_.retrying(graph_[id], node.alone ? "it ran out of memory, and will run alone"
                                                 : "memory is short, so it will start again later");
-      ready_.emplace(-node.priority, id);
-      return;
+      return ready_.add_for_here(id, node.priority);
     }
+    node.outrun = node.tries > 0;
+    if (node.outrun) workers_.stop([&](const auto& job) { return job.id == id; });
+    if (attempt.remote || node.outrun) ready_.note_farm(/*kept_up=*/attempt.remote);
     release_twins(id);
     if (attempt.end == End::lost_input) {
       lost_input_ = true;
@@ -467,7 +501,7 @@ class Scheduler::Impl {
           format_size(attempt.cost.memory));
     }
     if (attempt.only_probed) node.outcome.why += "; a probe spared the rest of its work";
-    if (attempt.end == End::ran && !attempt.only_probed) measured(id, attempt.cost);
+    if (attempt.end == End::ran && !attempt.only_probed) measured(id, attempt);
     if (!attempt.untracked.empty()) node.outcome.why = attempt.untracked;
     settle(id,
            attempt.end == End::ran      ? State::ran
@@ -482,22 +516,20 @@ class Scheduler::Impl {
   Observer& observer_;
   History history_;
   OwnSteps own_;
+  ReadySteps ready_;
   std::deque<Node> nodes_;
   std::optional<FootprintChecker> checker_;
   std::optional<ScratchDir> scratch_;
 
   std::deque<StepId> unblocked_;
-  std::set<std::pair<double, StepId>> ready_;
   // By the key of a step that is looked up, queued or running: the equal steps that wait for it.
   std::map<std::string, std::vector<StepId>> twins_;
-  // By the kin key of a running step.
-  std::map<std::string, std::vector<StepId>> waiting_kin_;
-  std::set<std::string> unhelpful_kin_;
+  KinQueue kin_;
   std::map<std::string, std::string> failures_;
   std::set<std::string> failed_units_;
   std::map<std::string, std::deque<uint64_t>> peaks_;
   size_t done_ = 0;
-  size_t shared_losses_ = 0;
+  size_t remote_losses_ = 0;
   int passes_ = 0;
   bool lost_input_ = false;
 

@@ -25,13 +25,16 @@ struct Outcome {
   State state = State::pending;
   StepResult result;
   Cost cost;
-  std::string why;  // it ran
+  std::string why;        // it ran
+  bool remote = false;    // it ran on the farm
+  std::string came_back;  // why the farm gave no result, if it was sent there
   bool ok() const { return state == State::ran || state == State::cached; }
 };
 
 struct Activity {
   const Step* step = nullptr;
   Cost so_far;
+  bool remote = false;
 };
 
 class Observer {
@@ -47,6 +50,7 @@ class Observer {
   virtual void progress(size_t /*done*/, size_t /*total*/, const std::vector<Activity>& /*now*/) {}
 };
 
+class Farm;
 class SharedCache;
 
 // Thrown once the running steps have been stopped for `RunOptions::stop_at`.
@@ -67,6 +71,7 @@ struct RunOptions {
   // If set, only these steps are brought up to date, and what they need.
   Share share;
   Runner* runner = &local_runner();
+  Farm* farm = nullptr;
 };
 
 class Scheduler {

@@ -109,6 +109,14 @@ std::optional<ActionResult> SharedBudget::run(const Action& action, const BlobSt
   return local_runner().run(action, blobs, dir, control);
 }
 
+bool SharedBudget::has_room() const {
+  const Fd rows(open(file_.c_str(), O_RDONLY | O_CLOEXEC));
+  for (unsigned row = 1; row <= jobs_; ++row) {
+    if (!is_held(rows, row)) return !is_held(rows, kGateRow);
+  }
+  return false;
+}
+
 bool SharedBudget::take_row(const Fd& rows, uint64_t memory) const {
   std::optional<unsigned> free_row;
   std::optional<uint64_t> claimed;

@@ -34,6 +34,7 @@ class SharedBudget : public Runner {
 
   std::optional<ActionResult> run(const Action& action, const BlobStore& blobs, const fs::path& dir,
                                   Control& control) override;
+  bool has_room() const override;
 
  private:
   bool take_row(const Fd& rows, uint64_t memory) const;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 
 #include "base/path_map.hpp"
 #include "engine/preload.hpp"
@@ -50,6 +51,19 @@ struct Probe {
   std::string mark;     // a file that a whole run is done with once it has got as far
 };
 
+// How to learn what a program needs on another machine (farm/parcel.hpp).
+struct Portable {
+  // In place of the step's arguments, they start those of its programs that a rehearsal does not.
+  Strings greeting;
+  // After the step's arguments, they make it quick, yet read the same files. None if it reads only
+  // its inputs.
+  Strings rehearsal;
+  // What the rehearsal reads in place of these inputs, which then need not be fetched.
+  std::map<std::string, std::string> stand_ins;
+  // The files that `inspect` reads. Other outputs stay where they were made.
+  Strings inspected;
+};
+
 struct Step {
   // Where it belongs, for people and for its history. None of these is in the key.
   std::string kind;    // "ptxas"
@@ -84,6 +98,8 @@ struct Step {
   std::string uncached;
   // Only for a program that reads nothing but its inputs.
   std::optional<Probe> probe;
+  // If set, a farm may run it.
+  std::shared_ptr<const Portable> portable;
   // It finds most mistakes in a source, and so starts before its unit's other steps.
   bool checks_source = false;
 

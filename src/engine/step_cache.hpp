@@ -32,6 +32,7 @@ class StepCache {
 
   const BlobStore& blobs() const { return blobs_; }
   void set_blob_source(BlobSource* source) { blobs_.set_source(source); }
+  void set_farm(FarmFetch farm) { blobs_.set_farm(std::move(farm)); }
   FileDigests& digests() { return digests_; }
   fs::path scratch_parent() const { return dir_ / "tmp"; }
   fs::path history_dir() const { return dir_ / "history"; }

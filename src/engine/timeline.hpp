@@ -45,7 +45,7 @@ struct Timeline {
   std::vector<MemorySample> memory;
   // The longest chain of turns that each needed the one before: no number of cores beats it.
   std::vector<size_t> critical_path;
-  size_t lanes = 0;
+  std::vector<bool> lanes;  // whether each is on the farm
   // When the scheduler was at work. Setup comes before, and writing the output after.
   double first = 0;
   double last = 0;

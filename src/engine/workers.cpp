@@ -5,6 +5,8 @@ namespace km {
 void Workers::start(StepId id, Job job) {
   Running& slot = running_.emplace_back();
   slot.id = id;
+  slot.remote = job.remote;
+  ++counts_[slot.remote ? 1 : 0];
   slot.thread = std::jthread([this, &slot, job = std::move(job)] {
     Attempt attempt = execute(job, cache_, slot.control);
     const std::lock_guard lock(mutex_);
@@ -14,19 +16,28 @@ void Workers::start(StepId id, Job job) {
   });
 }
 
+void Workers::stop(const std::function<bool(const Running&)>& chosen) {
+  for (Running& job : running_) {
+    if (chosen(job)) job.control.stop = true;
+  }
+}
+
 void Workers::stop_all() {
-  for (Running& job : running_) job.control.stop = true;
+  stop([](const Running&) { return true; });
 }
 
 // Guesses can be wrong. Stopping the youngest step loses the least, and comes before the kernel
 // chooses a victim, which in a container may be everything.
 void Workers::shed_load(uint64_t budget) {
   uint64_t used = 0;
-  for (const Running& job : running_) {
+  Running* youngest = nullptr;
+  for (Running& job : running_) {
+    if (job.remote) continue;
     if (job.control.stop) return;
     used += job.control.memory;
+    youngest = &job;
   }
-  if (running_.size() > 1 && used > budget) running_.back().control.stop = true;
+  if (youngest != nullptr && count(false) > 1 && used > budget) youngest->control.stop = true;
 }
 
 std::vector<std::pair<StepId, Attempt>> Workers::wait() {
@@ -39,6 +50,7 @@ std::vector<std::pair<StepId, Attempt>> Workers::wait() {
     const auto current = it++;
     if (!current->attempt) continue;
     attempts.emplace_back(current->id, std::move(*current->attempt));
+    --counts_[current->remote ? 1 : 0];
     ended.splice(ended.end(), running_, current);
   }
   return attempts;

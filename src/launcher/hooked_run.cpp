@@ -16,6 +16,7 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "engine/preload.hpp"
+#include "pipeline/backing.hpp"
 #include "preload/notes.hpp"
 
 namespace km {
@@ -110,6 +111,19 @@ void end_group_with_hooked_run() {
   fcntl(lifeline, F_SETFL, O_ASYNC);
 }
 
+namespace {
+
+FarmTally traffic_of(const std::vector<Launch>& launches) {
+  FarmTally total;
+  for (const Launch& launch : launches) {
+    total.uploaded += launch.uploaded;
+    total.downloaded += launch.downloaded;
+  }
+  return total;
+}
+
+}  // namespace
+
 std::string reuse_summary(const std::vector<Launch>& launches) {
   Launch total;
   size_t compiles = 0;
@@ -117,13 +131,23 @@ std::string reuse_summary(const std::vector<Launch>& launches) {
   for (const Launch& launch : launches) {
     total.ran += launch.ran;
     total.reused += launch.reused;
+    total.remote += launch.remote;
+    if (!launch.came_back.empty()) {
+      total.came_back = fmt::format("\na step of {} ran here, as the farm gave no result: {}",
+                                    launch.command, launch.came_back);
+    }
     compiles += launch.bypass.empty() ? 1 : 0;
     whole_hits += launch.bypass.empty() && launch.ran == 0 ? 1 : 0;
   }
-  return fmt::format("reused {} of {}, and {} of {}; {} ran unchanged", whole_hits,
+  const FarmTally traffic = traffic_of(launches);
+  const std::string farm =
+      traffic.uploaded == 0
+          ? ""
+          : "\n" + farm_summary(total.remote, total.ran, traffic) + total.came_back;
+  return fmt::format("reused {} of {}, and {} of {}; {} ran unchanged{}", whole_hits,
                      count_of(compiles, "object"), total.reused,
                      count_of(total.reused + total.ran, "step"),
-                     count_of(launches.size() - compiles, "other command"));
+                     count_of(launches.size() - compiles, "other command"), farm);
 }
 
 Value launches_json(const std::vector<Launch>& launches) {
@@ -134,13 +158,20 @@ Value launches_json(const std::vector<Launch>& launches) {
       compiles.push(Value::table()
                         .set("source", launch.command)
                         .set("ran", launch.ran)
+                        .set("remote", launch.remote)
                         .set("reused", launch.reused)
                         .set("uncut", text_or_null(launch.uncut)));
     } else {
       unchanged.push(Value::table().set("command", launch.command).set("reason", launch.bypass));
     }
   }
-  return Value::table().set("format", 1).set("compiles", compiles).set("unchanged", unchanged);
+  const FarmTally traffic = traffic_of(launches);
+  return Value::table()
+      .set("format", 1)
+      .set("compiles", compiles)
+      .set("unchanged", unchanged)
+      .set("uploaded", traffic.uploaded)
+      .set("downloaded", traffic.downloaded);
 }
 
 }  // namespace km

@@ -35,7 +35,8 @@ void end_with_hooked_run();
 // Has the kernel then kill this process group, whatever program this process has become.
 void end_group_with_hooked_run();
 
-// Like "reused 3 of 4 objects, and 20 of 28 steps; 2 other commands ran unchanged".
+// Like "reused 3 of 4 objects, and 20 of 28 steps; 2 other commands ran unchanged", and more lines
+// if a farm was used.
 std::string reuse_summary(const std::vector<Launch>& launches);
 // With the keys `compiles` and `unchanged`.
 Value launches_json(const std::vector<Launch>& launches);

@@ -14,6 +14,10 @@ struct Launch {
   size_t ran = 0;       // steps
   size_t reused = 0;
   std::string uncut;  // why its device passes were compiled whole, if a cut was tried
+  size_t remote = 0;  // of the steps that ran
+  uint64_t uploaded = 0;
+  uint64_t downloaded = 0;
+  std::string came_back;  // why the farm gave no result, if a step then ran here
 };
 
 // Appends to the run's journal, or else to the cache's. A journal that cannot be written is left.

@@ -13,13 +13,12 @@
 #include "base/machine.hpp"
 #include "compile/compile.hpp"
 #include "compile/stand_in.hpp"
-#include "engine/remote_place.hpp"
 #include "engine/shared_budget.hpp"
 #include "launcher/depfile.hpp"
 #include "launcher/hooked_run.hpp"
 #include "launcher/journal.hpp"
 #include "launcher/places.hpp"
-#include "pipeline/machines.hpp"
+#include "pipeline/backing.hpp"
 #include "pipeline/settings.hpp"
 #include "preload/notes.hpp"
 #include "toolchain/host.hpp"
@@ -42,13 +41,6 @@ std::string without_defined_values(const Strings& argv) {
     words.push_back(hides ? spelling.substr(0, spelling.find('=')) + "=***" : spelling);
   }
   return join(words, " ");
-}
-
-unsigned jobs_setting() {
-  const std::string text = get_env(kJobsVariable);
-  const uint64_t jobs = text.empty() ? available_cpus() : parse_number(trim(text)).value_or(0);
-  if (jobs == 0) throw InputError(fmt::format("{} is no number above 0", kJobsVariable));
-  return std::min<uint64_t>(jobs, 4096);
 }
 
 std::optional<uint64_t> memory_setting() {
@@ -133,12 +125,10 @@ Launch compile_in_steps(const CompileCommand& command, Jobserver& jobserver) {
   if (command.depfile) require_plain_place(command.depfile->path);
   const Places places = place(command.invocation);
   StepCache cache(cache_dir());
-  const unsigned jobs = jobs_setting();
+  const unsigned jobs = job_count(0, kJobsVariable);
   SharedBudget budget(cache_dir() / kCacheLayout / "budget", jobs, memory_setting(), jobserver);
   RunOptions options{.jobs = jobs, .runner = &budget};
-  std::optional<SharedCache> shared;
-  if (const auto [location, read_only] = shared_place({}); !location.empty())
-    options.shared = &shared.emplace(cache, open_remote(location, read_only), read_only);
+  Backing backing(cache, shared_place({}), farm::Contact::when_needed, options);
 
   CompileNotes notes;
   const std::vector compiles{compile_for(command, places, cache.digests(), notes)};
@@ -148,7 +138,7 @@ Launch compile_in_steps(const CompileCommand& command, Jobserver& jobserver) {
   Observer silent;
   Scheduler scheduler(graph, cache, options, silent);
   const bool compiled = scheduler.run();
-  if (shared) shared->finish();
+  backing.finish();
   for (StepId id = 0; !compiled && id < graph.size(); ++id) {
     const Outcome& outcome = scheduler.outcome(id);
     if (outcome.state != Outcome::State::failed) continue;
@@ -165,6 +155,8 @@ Launch compile_in_steps(const CompileCommand& command, Jobserver& jobserver) {
   for (const StepId id : steps_behind(graph, object.step)) {
     const Outcome& outcome = scheduler.outcome(id);
     ++(outcome.state == Outcome::State::ran ? launch.ran : launch.reused);
+    if (launch.came_back.empty()) launch.came_back = outcome.came_back;
+    launch.remote += outcome.remote ? 1 : 0;
     messages += outcome.result.log;
     if (!command.depfile || graph[id].kind != "preprocess") continue;
     const auto list = cache.blobs().read(outcome.result.outputs.at(kHeadersOutput));
@@ -177,6 +169,10 @@ Launch compile_in_steps(const CompileCommand& command, Jobserver& jobserver) {
                depfile_text(*command.depfile, headers, !command.host_compiler.empty()));
   }
   if (!scheduler.restore(object, command.object)) throw Error("the cache lost its object");
+  if (options.farm != nullptr) {
+    launch.uploaded = options.farm->tally().uploaded;
+    launch.downloaded = options.farm->tally().downloaded;
+  }
   messages = with_folders(messages, places.spelled);
   std::fwrite(messages.data(), 1, messages.size(), stderr);
   if (launch.ran > 0 && getpid() % kLaunchesToATrim == 0) cache.trim(cache_limit());
@@ -190,6 +186,7 @@ int launch(Strings argv) {
   // Or the compiler would come back here.
   unsetenv(kLauncherVariable);
   end_with_hooked_run();
+  farm::read_settings();  // for its errors, which no compiler would give
   auto parsed = parse_command(argv, current_environment());
   if (const auto* command = std::get_if<CompileCommand>(&parsed)) {
     try {

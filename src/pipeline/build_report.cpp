@@ -76,6 +76,7 @@ Value build_report(const std::vector<BuiltVariant>& variants, const BuildGraph& 
   for (const auto& [kind, tally] : tallies) {
     steps.set(kind, Value::table()
                         .set("ran", tally.ran)
+                        .set("remote", tally.remote)
                         .set("cached", tally.cached)
                         .set("failed", tally.failed)
                         .set("declined", tally.declined)

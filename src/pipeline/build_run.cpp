@@ -10,11 +10,10 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/locks.hpp"
-#include "base/machine.hpp"
 #include "base/user_files.hpp"
 #include "engine/admission.hpp"
-#include "engine/remote_place.hpp"
 #include "pipeline/advice.hpp"
+#include "pipeline/backing.hpp"
 #include "pipeline/compile_database.hpp"
 #include "pipeline/deadline.hpp"
 #include "pipeline/generating.hpp"
@@ -34,7 +33,7 @@ namespace {
 struct LostBinary : std::exception {};
 
 RunOptions run_options(const BuildOptions& options) {
-  RunOptions run{.jobs = job_count(options), .keep_going = options.keep_going};
+  RunOptions run{.jobs = job_count(options.jobs), .keep_going = options.keep_going};
   run.memory =
       options.memory.empty() ? usual_memory_budget() : size_setting(options.memory, "--memory");
   return run;
@@ -63,14 +62,13 @@ class Build {
         run_(std::move(limits)),
         wave_options_(wave_options(machines)),
         cache_(cache_dir()),
+        backing_(cache_, machines.shared, farm::Contact::at_once, run_),
         progress_(options.build.explain, [this](const Step& step, std::string_view log) {
           return advice_for(goals_.all, step, log);
         }) {
     if (!options.build.timings.empty())
       timings_.emplace(options.build, projects_, progress_, start);
-    if (const auto& [location, read_only] = machines.shared; !location.empty()) {
-      run_.shared = &shared_.emplace(cache_, open_remote(location, read_only), read_only);
-    }
+    progress_.show(run_.farm);
     run_.stop_at = machines.stop_at;
   }
 
@@ -93,9 +91,7 @@ class Build {
     return run_and_deliver(deliver);
   }
 
-  void finish_uploads() {
-    if (shared_) shared_->finish();
-  }
+  void finish_uploads() { backing_.finish(); }
 
   const std::vector<BuiltVariant>& variants() const { return delivery_.variants; }
   Tally total() const { return progress_.total(); }
@@ -104,7 +100,8 @@ class Build {
     if (scheduler_) return scheduler_->pending();
     return waves_ ? std::optional(waves_->steps_left()) : std::nullopt;
   }
-  const std::optional<SharedCache>& shared() const { return shared_; }
+  const SharedCache* shared() const { return backing_.shared(); }
+  const Farm* farm() const { return backing_.farm(); }
   StepCache& cache() { return cache_; }
   void write_timings(const char* result) const {
     if (timings_ && scheduler_) timings_->write(graph_, run_, result);
@@ -127,7 +124,8 @@ class Build {
     if (verification_) report.set("verify", verification_->report());
     if (slurm_.verify) report.set("verify", slurm_.verify);
     if (timings_) report.set("timings", timings_->paths());
-    if (shared_) report.set("shared_cache", shared_cache_json(*shared_));
+    if (shared()) report.set("shared_cache", shared_cache_json(*shared()));
+    if (farm()) report.set("remote", farm_json(*farm(), total()));
     if (slurm_.report) report.set("slurm", slurm_.report);
     if (machines_.shard && plan_)
       report.set("shard", shard_json(*machines_.shard, *plan_, complete));
@@ -250,7 +248,7 @@ class Build {
   RunOptions run_;
   WaveOptions wave_options_;
   StepCache cache_;
-  std::optional<SharedCache> shared_;
+  Backing backing_;
   Progress progress_;
   std::optional<Timings> timings_;
   Goals goals_;
@@ -343,6 +341,7 @@ int BuildRun::run(const char* noun, const Deliver& deliver) {
   const std::string work =
       fmt::format("{} ran, {} cached or shared", count_of(total.ran, "step"), total.cached);
   if (build.shared()) print_shared_cache(*build.shared());
+  if (build.farm()) console::print(farm_summary(total.remote, total.ran, build.farm()->tally()));
   if (late) {
     say_out_of_time(total.ran, build.steps_left());
     return 1;

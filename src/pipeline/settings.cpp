@@ -89,14 +89,15 @@ uint64_t size_setting(const std::string& text, std::string_view name) {
   return *size;
 }
 
-unsigned job_count(const BuildOptions& options) {
-  const std::string text = get_env("MAX_JOBS");
-  if (options.jobs > 0) return options.jobs;
-  if (text.empty()) return available_cpus();
-  if (const uint64_t jobs = parse_number(trim(text)).value_or(0); jobs > 0)
-    return std::min<uint64_t>(jobs, 4096);
-  throw InputError(fmt::format("MAX_JOBS cannot be \"{}\"", text),
-                   "set a number above 0, or unset it");
+unsigned job_count(unsigned given, const char* variable) {
+  const std::string text = get_env(variable);
+  if (given > 0 || text.empty()) return given > 0 ? given : available_cpus();
+  const uint64_t jobs = parse_number(trim(text)).value_or(0);
+  if (jobs == 0) {
+    throw InputError(fmt::format("{} cannot be \"{}\"", variable, text),
+                     "set a number above 0, or unset it");
+  }
+  return std::min<uint64_t>(jobs, 4096);
 }
 
 fs::path cache_dir() { return storage_dir("KERNMILL_CACHE", "steps"); }

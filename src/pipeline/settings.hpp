@@ -14,8 +14,8 @@ Archs archs_from_environment();
 // `name` is the flag or variable, for the message.
 uint64_t size_setting(const std::string& text, std::string_view name);
 
-// From -j, else MAX_JOBS, else the cores.
-unsigned job_count(const BuildOptions& options);
+// `given` unless that is 0, else what `variable` says, else the cores.
+unsigned job_count(unsigned given, const char* variable = "MAX_JOBS");
 
 fs::path cache_dir();
 uint64_t cache_limit();

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/embedded.hpp"
+#include "engine/farm.hpp"
 #include "formats/document.hpp"
 #include "pipeline/build_report.hpp"
 
@@ -38,6 +39,13 @@ std::string turn_row(const Turn& turn, TextTable& text) {
 Value summary(const Timeline& timeline, const BuildFacts& facts) {
   Value path = Value::list();
   for (const size_t turn : timeline.critical_path) path.push(turn);
+  Value lanes = Value::list();
+  for (const bool remote : timeline.lanes) lanes.push(remote ? "farm" : "core");
+  Value farm;
+  if (const Farm* used = facts.limits.farm) {
+    const FarmTally tally = used->tally();
+    farm = Value::table().set("uploaded", tally.uploaded).set("downloaded", tally.downloaded);
+  }
   return Value::table()
       .set("version", std::string(program_version()))
       .set("projects", facts.projects)
@@ -48,7 +56,8 @@ Value summary(const Timeline& timeline, const BuildFacts& facts) {
       .set("jobs", size_t{facts.limits.jobs})
       .set("memoryLimit", facts.limits.memory)
       .set("trace", facts.trace_name)
-      .set("lanes", timeline.lanes)
+      .set("lanes", lanes)
+      .set("farm", farm)
       .set("first", timeline.first)
       .set("last", timeline.last)
       .set("criticalPath", path)

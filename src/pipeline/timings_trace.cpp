@@ -45,8 +45,8 @@ std::string timings_trace(const Timeline& timeline, double seconds) {
                  slice_event(kMainThread, "setup", "phase", 0, timeline.first),
                  slice_event(kMainThread, "steps", "phase", timeline.first, timeline.last),
                  slice_event(kMainThread, "output", "phase", timeline.last, seconds)};
-  for (size_t lane = 1; lane <= timeline.lanes; ++lane) {
-    events.push_back(name_event("thread", lane, "core"));
+  for (size_t lane = 1; lane <= timeline.lanes.size(); ++lane) {
+    events.push_back(name_event("thread", lane, timeline.lanes[lane - 1] ? "farm" : "core"));
   }
   std::vector<size_t> sharers(timeline.turns.size());
   for (const Turn& turn : timeline.turns) {

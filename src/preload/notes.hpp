@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstring>
 
 namespace km {
 
@@ -13,6 +14,8 @@ inline constexpr const char* kTraceVariable = "KERNMILL_TRACE_FILE";
 // If it is set, a file that is only looked at counts as read, and so does a folder that is listed,
 // with a final slash. Compilers' searches are known, and need neither.
 inline constexpr const char* kLooksVariable = "KERNMILL_TRACE_LOOKS";
+// If it is set, the notes also tell what another machine would need to run the same programs.
+inline constexpr const char* kNeedsVariable = "KERNMILL_TRACE_NEEDS";
 // Names kernmill's program, for launch_hook.cpp.
 inline constexpr const char* kLauncherVariable = "KERNMILL_LAUNCHER";
 
@@ -21,8 +24,19 @@ enum class TraceNote : char {
   missing = 'm',
   written = 'w',
   listed = 'l',
-  file_time = 't'
+  file_time = 't',
+  // With kNeedsVariable.
+  folder = 'f',
+  program = 'p',
+  library = 'o',
+  loader = 'i'
 };
+
+// Its files tell of the machine that a program runs on, and are no input.
+inline bool is_of_the_system(const char* path) {
+  const auto starts = [&](const char* start) { return strncmp(path, start, strlen(start)) == 0; };
+  return starts("/proc/") || starts("/sys/") || (starts("/dev/") && !starts("/dev/shm/"));
+}
 
 struct TraceNotes {
   std::atomic<size_t> used;  // past the end of `bytes` if notes were lost

@@ -4,6 +4,8 @@
 // The functions get the C library's names by `asm` labels, as its headers may define those inline.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -131,9 +133,30 @@ int statat_noted(int dir, const char* path, struct stat* info, int flags) {
   return system_stat(dir, path, info, flags);
 }
 
+bool notes_needs() {
+  static std::atomic<int> wanted = -1;
+  if (wanted < 0) wanted = getenv(km::kNeedsVariable) == nullptr ? 0 : 1;
+  return wanted == 1;
+}
+
+[[gnu::constructor]] void note_program() {
+  if (!notes_needs()) return;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  note(TraceNote::program, reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+  const auto note_library = [](dl_phdr_info* object, size_t, void*) {
+    // Neither the program nor the kernel's own library has a path.
+    if (strchr(object->dlpi_name, '/') != nullptr && !km::is_of_the_system(object->dlpi_name))
+      note(object->dlpi_addr == getauxval(AT_BASE) ? TraceNote::loader : TraceNote::library,
+           object->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note_library, nullptr);
+}
+
 // GCC opens a precompiled header only once it has seen that there is one.
 int stat_noted(const char* path, struct stat* info) {
   const int result = statat_noted(AT_FDCWD, path, info, 0);
+  if (result == 0 && notes_needs() && S_ISDIR(info->st_mode)) note(TraceNote::folder, path);
   const char* suffix = strrchr(path, '.');
   if (suffix == nullptr || strcmp(suffix, ".gch") != 0) return result;
   if (result != 0) note(TraceNote::missing, path);

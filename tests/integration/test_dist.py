@@ -96,5 +96,15 @@ def test_the_linked_in_https_checks_certificates(tarball, env, tmp_path):
         assert server.files
 
 
+def test_the_linked_in_http2_reaches_a_farm_with_and_without_tls(tarball, env, tmp_path):
+    from farm_servers import Casd, Proxy, mutual_tls  # It skips where there is no casd.
+
+    credentials, flags = mutual_tls(tmp_path)
+    check = [tarball / "bin/kernmill", "cache", "check", "--remote"]
+    with Casd(tmp_path) as casd, Proxy(casd, credentials) as proxy:
+        assert "runs actions" in run(*check, casd.url, env=env)
+        assert "runs actions" in run(*check, proxy.url, *flags.values(), env=env)
+
+
 def secured(tls, connection, address):
     return tls.wrap_socket(connection, server_side=True), address

@@ -15,6 +15,7 @@ from python_project import project
 
 TOKENS = ["GH_TOKEN", "GITHUB_TOKEN", "HF_TOKEN", "UV_PUBLISH_TOKEN", "TWINE_PASSWORD", "WHEELS"]
 TOKENS += ["ACTIONS_ID_TOKEN_REQUEST_TOKEN", "KERNMILL_SHARED_CACHE_TOKEN"]
+TOKENS += ["KERNMILL_REMOTE_HEADERS"]
 ENV = dict.fromkeys([*TOKENS, "OTHER"], "the-secret")
 NAMED = '[tool.kernmill.publish.github]\ntoken-env = "WHEELS"\n'
 SPY = """

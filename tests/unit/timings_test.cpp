@@ -69,7 +69,7 @@ TEST_F(Recording, PacksStepsIntoTheLowestFreeLaneWithoutOverlap) {
   ends(7, b, State::ran);
   EXPECT_THAT(turns(), ElementsAre("a ran 1-4 on 0", "c ran 4-6 on 0", "b ran 2-7 on 1"));
   const Timeline timeline = recorder.timeline(graph);
-  EXPECT_EQ(timeline.lanes, 2U);
+  EXPECT_EQ(timeline.lanes.size(), 2U);
   EXPECT_EQ(timeline.first, 1);
   EXPECT_EQ(timeline.last, 7);
 }

@@ -39,8 +39,8 @@ class Chart {
     const every = 2 ** Math.max(0, Math.ceil(Math.log2(14 / height)));
     const critical = [phases[0], ...path.turns, phases[1]];
     this.rows = [{ name: "critical", top: Chart.AXIS, height: 22, items: critical }];
-    lanes.forEach((items, i) => {
-      const name = i % every === 0 ? `core ${i + 1}` : "";
+    lanes.forEach(({ name: label, turns: items }, i) => {
+      const name = i % every === 0 ? label : "";
       this.rows.push({ name, top: Chart.AXIS + 32 + i * height, height, items });
     });
     this.memoryTop = Chart.AXIS + 32 + lanes.length * height + 26;

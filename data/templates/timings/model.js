@@ -12,12 +12,12 @@ const FATES = ["ran", "shared", "cached", "declined", "failed", "stopped"];
 const isWaste = (turn) => turn.fate === "declined" || turn.fate === "stopped";
 const labelOf = (turn) => [turn.kind, turn.unit, turn.detail].filter(Boolean).join(" ");
 
-function readTurns({ texts, turns: rows }) {
+function readTurns({ build, texts, turns: rows }) {
   const turns = rows.map((row) => {
     const [kind, project, variant, unit, detail, fate, note] = row.slice(0, 7).map((i) => texts[i]);
     const [start, end, lane, memory, source] = row.slice(7);
     return { kind, project, variant, unit, detail, fate, note, start, end, lane, memory, source,
-             seconds: end - start, sharers: 0, critical: false };
+             remote: build.lanes[lane] === "farm", seconds: end - start, sharers: 0, critical: false };
   });
   for (const turn of turns) {
     if (turn.source === null) continue;
@@ -28,11 +28,14 @@ function readTurns({ texts, turns: rows }) {
 }
 
 function totalOf(turns) {
-  const total = { turns, first: turns[0], seconds: 0, saved: 0, wasted: 0, memory: 0 };
+  const total = { turns, first: turns[0], seconds: 0, saved: 0, wasted: 0, memory: 0,
+                  remote: 0, secondsHere: 0 };
   for (const fate of FATES) total[fate] = 0;
   for (const turn of turns) {
     total[turn.fate] += 1;
     total.seconds += turn.seconds;
+    if (!turn.remote) total.secondsHere += turn.seconds;
+    if (turn.remote && turn.fate === "ran") total.remote += 1;
     total.memory = Math.max(total.memory, turn.memory);
     if (turn.source) total.saved += turn.source.seconds;
     if (isWaste(turn)) total.wasted += turn.seconds;
@@ -86,8 +89,10 @@ function readModel(data) {
   const kinds = totalsBy(turns, (turn) => turn.kind);
   const units = totalsBy(turns, (turn) => `${turn.project}\0${turn.unit}`);
   attachFallbacks(units, data.build.fallbacks);
-  const lanes = Array.from({ length: data.build.lanes }, () => []);
-  for (const turn of turns) lanes[turn.lane]?.push(turn);
+  const byLane = groupBy(turns, (turn) => turn.lane);
+  const lanesAt = (place) => data.build.lanes.flatMap((at, i) => (at === place ? [i] : []))
+    .map((lane, i) => ({ name: `${place} ${i + 1}`, turns: byLane.get(lane) ?? [] }));
+  const lanes = [...lanesAt("core"), ...lanesAt("farm")];
   const total = totalOf(turns);
   return {
     build: data.build, turns, lanes, kinds, units, total,

@@ -63,8 +63,9 @@ function showFigures() {
   const others = FATES.slice(1).filter((fate, i) => i < 2 || total[fate]);
   byId("figures").append(
     figure("Wall time", duration(build.seconds), `${duration(build.first)} of it setup`),
-    figure("CPU time", duration(build.cpuSeconds), "of kernmill and all its tools"),
-    figure("Core use", orDash(total.seconds, (s) => percent(s, build.jobs * build.seconds)),
+    figure("CPU time", duration(build.cpuSeconds),
+           build.farm ? "of this machine" : "of kernmill and all its tools"),
+    figure("Core use", orDash(total.secondsHere, (s) => percent(s, build.jobs * build.seconds)),
            `of ${count(build.jobs, "core")}, held by steps`),
     figure("Peak memory", orDash(model.peak, size), `of ${size(build.memoryLimit)} allowed`),
     figure("Steps run", number(total.ran),
@@ -72,6 +73,9 @@ function showFigures() {
     figure("Saved by sharing", orDash(total.saved, duration),
            total.saved ? `${percent(total.saved, total.saved + total.seconds)} of the work`
                        : "no step was shared"));
+  if (!build.farm) return;
+  byId("figures").append(figure("On the farm", count(total.remote, "step"),
+    `${size(build.farm.uploaded)} up, ${size(build.farm.downloaded)} down`));
 }
 
 function describe(item) {
@@ -91,7 +95,8 @@ function describe(item) {
   const why = item.fate === "ran" ? element("small", `Why it ran: ${item.note}`)
                                   : element("pre", item.note);
   return [kindSwatch(item), element("b", labelOf(item)), element("small", placeOf(item)),
-          element("p", dotted(span, item.memory && size(item.memory))),
+          element("p", dotted(span, item.remote && "on the farm, queue included",
+                              item.memory && size(item.memory))),
           remark && element("p", remark), item.note && why];
 }
 
@@ -128,7 +133,8 @@ function showTimeline() {
   byId("search").oninput = ({ target: { value: text } }) => {
     const words = text.toLowerCase().split(/\s+/).filter(Boolean);
     const passes = (turn) => {
-      turn.words ??= `${labelOf(turn)} ${turn.project} ${turn.variant} ${turn.fate}`.toLowerCase();
+      turn.words ??= [labelOf(turn), turn.project, turn.variant, turn.fate, turn.remote ? "farm" : ""]
+        .join(" ").toLowerCase();
       return words.every((word) => turn.words.includes(word));
     };
     highlight(words.length ? passes : null, { text });
@@ -194,6 +200,7 @@ function showKinds() {
     column("Of all", "seconds", (seconds) => percent(seconds, total.seconds), "number.extra"),
     column("Memory", "memory", size, "number.extra"),
     column("Ran", "ran", number),
+    ...(build.farm ? [column("On the farm", "remote", number)] : []),
     column("Shared", "shared", number),
     column("Cached", "cached", number),
   ], 30));
@@ -237,7 +244,8 @@ function showPath() {
   const longest = turns.reduce((max, turn) => Math.max(max, turn.seconds), 0);
   fill("path", `Each of these steps needs the one before, so with any number of cores they take ` +
                `${duration(seconds)}. All steps together took ` +
-               `${duration(build.last - build.first)} on ${count(build.jobs, "core")}.`,
+               `${duration(build.last - build.first)} on ${count(build.jobs, "core")}` +
+               `${build.farm ? " and the farm" : ""}.`,
        table(turns, [
          ["Step", "name", stepCell],
          column("Time", "seconds", duration),

@@ -1,0 +1,12 @@
+// The flags that set a farm's variables.
+#pragma once
+
+#include "cli/grammar.hpp"
+
+namespace km::cli {
+
+void add_farm_flags(Subcommand command);
+// For `cc`, whose other words are a compiler's. Returns those that follow the flags.
+Strings take_farm_flags(Strings words);
+
+}  // namespace km::cli
