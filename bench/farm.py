@@ -115,15 +115,16 @@ def measure_project(box: Path, work: Path, workers: int, flags: list[str]) -> No
     with casd(box, work, workers, box / "buildbox-run") as farm:
         done = build(work, [*flags, f"--remote={farm.url}"])
     remote = done.report["remote"]
-    steps = remote["ran"]
+    steps, up, down = remote["ran"], remote["uploaded"] / 1e6, remote["downloaded"] / 1e6
+    share = done.cpu / (done.cpu + farm.cpu)
     print(
         f"{workers} workers: {done.wall:.1f} s; libraries {libraries(done)}\n"
-        f"  client {done.cpu:.1f} CPU s, farm {farm.cpu:.1f}: "
-        f"{done.cpu / (done.cpu + farm.cpu):.1%} on the client, which held {done.megabytes:.0f} MB\n"
+        f"  client {done.cpu:.1f} CPU s and {done.megabytes:.0f} MB, farm {farm.cpu:.1f} CPU s: "
+        f"{share:.1%} on the client\n"
         f"  {steps} steps there, {remote['came_back']} came back; "
-        f"{remote['uploaded'] / 1e6:.0f} MB up, {remote['downloaded'] / 1e6:.0f} MB down\n"
-        f"  for each: {remote['seconds'] / steps:.2f} s there, {done.cpu / steps:.2f} CPU s here, "
-        f"{remote['uploaded'] / steps / 1e6:.2f} MB up, {remote['downloaded'] / steps / 1e6:.2f} down"
+        f"{up:.0f} MB up, {down:.0f} MB down\n"
+        f"  for each: {farm.cpu / steps:.2f} CPU s there, {done.cpu / steps:.2f} here; "
+        f"{up / steps:.2f} MB up, {down / steps:.2f} MB down"
     )
     for kind, step in done.report["steps"].items():
         if step["ran"]:
