@@ -37,7 +37,8 @@ la_ssize_t collect(struct archive* /*writer*/, void* pending, const void* bytes,
 }  // namespace
 
 void unpack(const fs::path& archive, const fs::path& dir,
-            const std::function<std::string(std::string_view)>& place) {
+            const std::function<std::string(std::string_view)>& place,
+            const std::function<void(const fs::path&, const fs::path&)>& on_link) {
   const Utf8Locale locale;
   const std::unique_ptr<struct archive, decltype(&archive_read_free)> reader(archive_read_new(),
                                                                              archive_read_free);
@@ -57,7 +58,14 @@ void unpack(const fs::path& archive, const fs::path& dir,
   archive_entry* entry = nullptr;
   while (check(archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF) {
     const char* name = archive_entry_pathname(entry);
-    if (name == nullptr || archive_entry_filetype(entry) != AE_IFREG) continue;
+    if (name == nullptr) continue;
+    if (const char* to = archive_entry_hardlink(entry); to != nullptr && on_link) {
+      on_link(name, to);
+      continue;
+    }
+    if (const char* to = archive_entry_symlink(entry); to != nullptr && on_link)
+      on_link(name, fs::path(name).parent_path() / to);
+    if (archive_entry_filetype(entry) != AE_IFREG) continue;
     const std::string target = place(name);
     if (target.empty()) continue;
     if (!stays_inside(target)) {

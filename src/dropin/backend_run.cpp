@@ -103,10 +103,14 @@ class BackendAttempt {
   void add_settings() {
     const Environment switches = habitual_switches(survey_, cell_.archs(), options_.jobs);
     for (const auto& [name, value] : switches) env_[name] = value;
-    if (!switches.empty()) {
-      console::print(fmt::format("{}: setting {}", cell_.name(),
-                                 hide_secrets(join(assignments(switches), " "))));
+    // CMAKE_ARGS is shown without the user's own, which may hold a secret.
+    const std::string own = " " + get_env("CMAKE_ARGS");
+    Strings shown = assignments(switches);
+    for (std::string& text : shown) {
+      if (text.ends_with(own)) text.resize(text.size() - own.size());
     }
+    if (!shown.empty())
+      console::print(fmt::format("{}: setting {}", cell_.name(), join(shown, " ")));
     env_["MAX_JOBS"] = env_["CMAKE_BUILD_PARALLEL_LEVEL"] = std::to_string(options_.jobs);
     make_dirs(env_["TMPDIR"] = work_ / "tmp");
     // scikit-build-core's would have a random name.

@@ -24,6 +24,7 @@ void pass_to_linker(Strings& argv, const Strings& words) {
 void keep_torch_libraries(Strings& argv, const Flags& flags) {
   Strings libraries;
   for (const Flag& flag : flags) {
+    if (flag.has(kForwards)) continue;
     const std::string name =
         flag.has(kLibrary) ? "lib" + flag.value + ".so" : fs::path(flag.value).filename().native();
     if (is_one_of(name, {"libtorch.so", "libtorch_cpu.so", "libtorch_cuda.so", "libc10.so",
@@ -84,7 +85,9 @@ int link_in_cell(Strings argv, const Orders& orders) {
       }
     }
   }
-  pass_to_linker(argv, {"-znoexecstack", "--build-id=sha1", "-rpath=" + room_for_search_path()});
+  pass_to_linker(argv, {"-znoexecstack", "--build-id=sha1"});
+  if (!has_word(flags, {"-static", "-static-pie"}))
+    pass_to_linker(argv, {"-rpath=" + room_for_search_path()});
 
   const Exit exit = run({.argv = argv});
   std::fwrite(exit.output.data(), 1, exit.output.size(), stderr);

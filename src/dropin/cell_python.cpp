@@ -154,6 +154,8 @@ void CellPython::enter(Environment& env) const {
     const fs::path torch =
         toolchain_.pinned() ? site_ / "torch" : fs::path(toolchain_.framework.tree.dir);
     prepend_path(env, "CMAKE_PREFIX_PATH", torch / "share/cmake");
+    // scikit-build-core would have it found through site-packages, whose path names the Python.
+    env["Torch_ROOT"] = torch;
   }
   if (!toolchain_.pinned()) return;
   for (const char* name : {"PYTHONPATH", "PYTHONHOME"}) env.erase(name);

@@ -31,6 +31,9 @@ void lay_out_toolkit(const fs::path& pinned, const fs::path& view) {
   const fs::path libraries = cuda_libraries_in(view);
   link_entries_of(cuda_libraries_in(pinned), libraries);
   link_entries_of(cuda_libraries_in(pinned) / "stubs", libraries);
+  // Up to 2.7, Torch's CMake files link to it. What the toolkit has of NVTX is only headers.
+  if (!fs::exists(libraries / "libnvToolsExt.so"))
+    write_file(libraries / "libnvToolsExt.so", "/* A linker script that adds nothing. */\n");
   // CMake's package for CCCL finds the headers from there.
   link_entries_of(cuda_libraries_in(pinned).parent_path(), libraries.parent_path());
   link_entries_of(pinned / "bin", view / "bin");
@@ -95,7 +98,10 @@ Orders lay_out_compilers(const Cell& cell, const Toolchain& toolchain, const Wor
   env["CXX"] = env["CUDAHOSTCXX"] = toolchain.pinned() ? (bin / "g++").native() : orders.cxx;
 
   if (const auto& cuda = toolchain.cuda) {
-    if (toolchain.pinned()) lay_out_toolkit(cuda->tree.dir, work / "cuda");
+    if (toolchain.pinned()) {
+      lay_out_toolkit(cuda->tree.dir, work / "cuda");
+      env["NVTOOLSEXT_PATH"] = work / "cuda/include/nvtx3";
+    }
     orders.nvcc = env["CUDACXX"] =
         toolchain.pinned() ? (work / "cuda/bin/nvcc").native() : cuda->nvcc;
     const fs::path programs = fs::path(orders.nvcc).parent_path();

@@ -2,7 +2,6 @@
 
 #include "base/archive.hpp"
 #include "base/console.hpp"
-#include "base/hash.hpp"
 #include "base/machine.hpp"
 #include "base/user_files.hpp"
 #include "dropin/repack.hpp"
@@ -87,17 +86,6 @@ void export_launcher_settings(const BuildOptions& build) {
   check_farm_for_launchers();
 }
 
-// Of its work folder. Without the version, so that the next release finds what has not changed.
-std::string work_name_of(const fs::path& root) {
-  const Value declared = is_file(root / "pyproject.toml")
-                             ? read_toml(root / "pyproject.toml").find("project").find("name")
-                             : Value();
-  std::string name = CoreMetadata::parse(read_text_if_any(root / "PKG-INFO")).get("Name");
-  name = lower(declared.string_or(name)).substr(0, 64);
-  std::ranges::replace_if(name, [](char c) { return !is_word_char(c) && c != '-'; }, '_');
-  return name;
-}
-
 class DropInBuild {
  public:
   DropInBuild(const CellOptions& options, const WheelOptions& own, const DropInOptions& drop_in)
@@ -113,14 +101,14 @@ class DropInBuild {
     Survey survey = survey_project(sources.root());
     survey.uses_torch |= !options_.matrix.torch.empty();
     survey.uses_cuda |= !options_.matrix.cuda.empty() && !survey.uses_torch;
-    std::string name = work_name_of(sources.root());
-    if (name.empty()) name = "setup-" + sha256(survey.scripts).substr(0, 8);
     const auto projects =
-        plan_loaded({project_for(survey, name, sources.root())}, options_.matrix, Product::wheels);
+        plan_loaded({project_for(survey, sources.root())}, options_.matrix, Product::wheels);
     require_cells(projects);
     require_targets(projects, options_.matrix.strict);
     for (const Value& entry : left_out_json(projects).items()) left_out_.push(entry);
     const PlannedProject& planned = projects.front();
+    if (const size_t cells = planned.matrix.cells.size(); cells > 1 && !own_.dry_run)
+      console::print(fmt::format("building {} cells of {}, one after another", cells, survey.name));
     const std::string digest = own_.dry_run ? "" : sources.digest();
     for (const Cell& cell : planned.matrix.cells) {
       if (own_.dry_run) {
@@ -182,7 +170,9 @@ class DropInBuild {
     const bool feeds_farm = farm::read_settings() && !get_env("MAX_JOBS").empty();
     const unsigned jobs = job_count(feeds_farm ? 0 : options_.build.jobs);
     const WorkFolder work(planned.project.name);
-    console::print(fmt::format("{}: building with {}", cell.name(), survey.backend));
+    const Strings archs = to_strings(cell.archs());
+    console::print(fmt::format("{}: building with {}{}{}", cell.name(), survey.backend,
+                               archs.empty() ? "" : ", for ", join(archs, " ")));
     const BackendResult built = run_backend(sources, survey, cell, toolchain, work,
                                             {.settings = drop_in_.settings,
                                              .requirements = drop_in_.requirements,

@@ -26,8 +26,7 @@ std::string label_for(const Cell& cell, const StagedWheel& staged, const std::st
   return own.empty() || own == label ? label : own + "." + label;
 }
 
-// As wheel_demands.hpp has it for a manifest, only code for this very CPU loses the tag: a project
-// may choose between the others at run time.
+// Only code for this very CPU loses the tag: a project may choose between others at run time.
 std::string platform_for(const Ledger& ledger, const std::string& platform) {
   for (const auto& [flag, detail] : ledger.of(Event::cpu)) {
     if (platform == "linux") break;

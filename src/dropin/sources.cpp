@@ -84,6 +84,18 @@ void detach_git_file(const fs::path& original, const fs::path& copy) {
   }
 }
 
+// Both by their paths from `top`. One that leads outside, or lies behind another, is left out.
+void make_inner_links(const fs::path& top, const std::map<fs::path, fs::path>& links) {
+  for (const auto& [name, target] : links) {
+    const fs::path folder = (top / name).parent_path();
+    if (!stays_inside(name) || !stays_inside(target) || fs::weakly_canonical(folder) != folder)
+      continue;
+    make_dirs(folder);
+    if (!fs::exists(fs::symlink_status(top / name)))
+      fs::create_symlink((top / target).lexically_relative(folder), top / name);
+  }
+}
+
 }  // namespace
 
 bool is_sdist(const fs::path& path) {
@@ -114,8 +126,13 @@ std::string Snapshot::digest() const {
 
 Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
   make_dirs(to);
+  std::map<fs::path, fs::path> links;
   try {
-    unpack(archive, to, [](std::string_view member) { return std::string(member); });
+    unpack(
+        archive, to, [](std::string_view member) { return std::string(member); },
+        [&](const fs::path& name, const fs::path& target) {
+          links[name.lexically_normal()] = target.lexically_normal();
+        });
   } catch (const Error& error) {
     throw InputError(error.what(), "download it again");
   }
@@ -124,6 +141,7 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
   using namespace std::chrono;
   const auto time = file_clock::from_sys(sys_seconds(sys_days(year(2000) / January / 1)));
   for (const std::string& name : list_files(to)) fs::last_write_time(to / name, time);
+  make_inner_links(to, links);
   const Strings tops = folder_entries(to);
   const fs::path root = tops.size() == 1 && is_dir(to / tops[0]) ? to / tops[0] : to;
   if (!is_file(root / "setup.py") && !is_file(root / "pyproject.toml") &&

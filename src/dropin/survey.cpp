@@ -1,14 +1,12 @@
 #include "dropin/survey.hpp"
 
+#include "pypack/core_metadata.hpp"
 #include "pypack/pep508.hpp"
 
 namespace km {
 namespace {
 
-void read_build_system(const fs::path& root, Survey& survey) {
-  const Value system = is_file(root / "pyproject.toml")
-                           ? read_toml(root / "pyproject.toml").find("build-system")
-                           : Value();
+void read_build_system(const Value& system, Survey& survey) {
   survey.backend = system.find("build-backend").string_or("setuptools.build_meta:__legacy__");
   survey.backend_path = system.find("backend-path").strings();
   for (const Value& item : system.find("requires").items()) {
@@ -20,12 +18,33 @@ void read_build_system(const fs::path& root, Survey& survey) {
   if (!system.find("build-backend")) append_new(survey.requirements, {"setuptools", "wheel"});
 }
 
+// The first `name="..."` from the call of `setup` on.
+std::string name_in_script(std::string_view script) {
+  const std::string text = replace_all(replace_all(script, " ", ""), "'", "\"");
+  constexpr std::string_view kKey = "name=\"";
+  const size_t at = text.find(kKey, text.find("setup("));
+  if (at == std::string::npos) return {};
+  const size_t start = at + kKey.size();
+  return text.substr(start, text.find('"', start) - start);
+}
+
+std::string folder_name_of(const fs::path& root, const Value& pyproject, std::string_view script) {
+  std::string name = pyproject.find("project").find("name").string_or("");
+  if (name.empty()) name = CoreMetadata::parse(read_text_if_any(root / "PKG-INFO")).get("Name");
+  if (name.empty()) name = name_in_script(script);
+  name = lower(name).substr(0, 64);
+  std::ranges::replace_if(name, [](char c) { return !is_word_char(c) && c != '-'; }, '_');
+  return name.empty() ? "unnamed" : name;
+}
+
 }  // namespace
 
 Survey survey_project(const fs::path& root) {
-  Survey survey;
-  read_build_system(root, survey);
+  const Value pyproject =
+      is_file(root / "pyproject.toml") ? read_toml(root / "pyproject.toml") : Value();
   const std::string setup = read_text_if_any(root / "setup.py");
+  Survey survey{.name = folder_name_of(root, pyproject, setup)};
+  read_build_system(pyproject.find("build-system"), survey);
   survey.scripts = setup + read_text_if_any(root / "pyproject.toml");
   for (const std::string& name :
        list_files(root, [](const fs::path& dir) { return dir.filename() != ".git"; })) {
@@ -39,14 +58,14 @@ Survey survey_project(const fs::path& root) {
         survey.scripts += text;
     }
   }
-  survey.uses_torch |= has_any(setup, {"import torch", "from torch"}) ||
-                       has_any(survey.scripts, {"find_package(Torch", "utils.cpp_extension",
-                                                "utils import cpp_extension"});
+  survey.uses_torch |=
+      has_any(survey.scripts, {"import torch", "from torch", "find_package(Torch"});
   survey.uses_cuda = survey.has_cuda_files || has(survey.scripts, "CUDAExtension(");
   return survey;
 }
 
-Project project_for(const Survey& survey, const std::string& name, const fs::path& root) {
+Project project_for(const Survey& survey, const fs::path& root) {
+  const std::string& name = survey.name;
   BinarySpec module{.name = name,
                     .kind = survey.uses_torch ? BinaryKind::torch : BinaryKind::python,
                     .module = name,

@@ -6,6 +6,7 @@
 namespace km {
 
 struct Survey {
+  std::string name;     // as far as it can be told, and fit for a folder
   std::string backend;  // as `build-backend` spells it
   Strings backend_path;
   Strings requirements;
@@ -19,6 +20,6 @@ struct Survey {
 Survey survey_project(const fs::path& root);
 
 // Stands for it in the planner: one extension module, whose cells are those of the whole.
-Project project_for(const Survey& survey, const std::string& name, const fs::path& root);
+Project project_for(const Survey& survey, const fs::path& root);
 
 }  // namespace km

@@ -7,6 +7,25 @@
 #include "base/error.hpp"
 
 namespace km {
+namespace {
+
+constexpr const char* kWorkLocks = ".locks";
+
+// Those of killed builds.
+void remove_unlocked_folders(const fs::path& root) {
+  struct InUse : std::exception {};
+  for (const std::string& name : folder_entries(root)) {
+    try {
+      const NamedLock lock(root / kWorkLocks, name, [] { throw InUse(); });
+      std::error_code ignored;
+      fs::remove_all(root / name, ignored);
+    } catch (const InUse&) {
+      continue;
+    }
+  }
+}
+
+}  // namespace
 
 fs::path work_root() {
   const fs::path usual = fs::canonical(fs::temp_directory_path());
@@ -24,10 +43,10 @@ fs::path work_root() {
 }
 
 WorkFolder::WorkFolder(const std::string& name)
-    : path_(work_root() / name), lock_(path_.parent_path() / ".locks", name, [&] {
+    : path_(work_root() / name), lock_(path_.parent_path() / kWorkLocks, name, [&] {
         console::print("waiting for another kernmill that builds " + name);
       }) {
-  // A killed build leaves it.
+  remove_unlocked_folders(path_.parent_path());
   fs::remove_all(path_);
   make_dirs(path_);
 }

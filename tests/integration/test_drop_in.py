@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+import time
 import zipfile
 from pathlib import Path
 
@@ -429,6 +430,47 @@ def test_a_compiler_in_a_group_of_its_own_ends_too(kernmill, tmp_path):
     process.kill()
     process.communicate()
     wait_until(lambda: not processes_of(kernmill.cache), "no process is left")
+
+
+@needs_host_nvcc
+def test_a_build_that_is_killed_at_any_moment_leaves_the_cache_right(kernmill, tmp_path):
+    command = "nvcc -Xcompiler -fPIC -c k.cu && g++ -shared k.o -o pkg/k.so -L$CUDA_HOME/lib64"
+    files = {"k.cu": KERNEL, "value.h": values(2222)}
+    root = own_backend(tmp_path / "p", f"sh({command + ' -lcudart'!r})", files)
+    arguments = ("wheel", root, *HOST, "--archs", "8.0,9.0", "--out", tmp_path / "dist")
+    start = time.monotonic()
+    (clean,) = kernmill.json(*arguments, env={"KERNMILL_CACHE": tmp_path / "other"})["wheels"]
+    whole = time.monotonic() - start
+    for part in (0.1, 0.3, 0.4, 0.5):
+        process = kernmill.start(*arguments)
+        time.sleep(whole * part)
+        process.kill()
+        process.communicate()
+        wait_until(lambda: not processes_of(kernmill.cache), "no process is left")
+    assert kernmill.json(*arguments)["wheels"][0]["sha256"] == clean["sha256"]
+    assert [path.name for path in (tmp_path / "dist").iterdir()] == [clean["file"]]
+
+
+@needs_host_gcc
+def test_an_sdist_keeps_the_links_that_stay_inside(kernmill, tmp_path):
+    root = own_backend(tmp_path / "own-1.0", 'sh("cp -L near hard pkg; test ! -L far")')
+    write_files(root, {"data/a": "text"})
+    (root / "near").symlink_to("data/a")
+    (root / "far").symlink_to("../../outside")
+    os.link(root / "data/a", root / "hard")
+    with tarfile.open(tmp_path / "own-1.0.tar.gz", "w:gz") as sdist:
+        sdist.add(root, "own-1.0")
+    wheel = tmp_path / kernmill.run("wheel", "own-1.0.tar.gz", *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "near") == member(wheel, "hard") == b"text"
+
+
+def test_an_sdist_with_a_manifest_is_built_by_that(kernmill, tmp_path):
+    manifest = '[project]\nname = "own"\nversion = "1.0"\n[tool.kernmill]\n'
+    root = write_files(tmp_path / "own-1.0", {"pyproject.toml": manifest, "own/__init__.py": ""})
+    with tarfile.open(tmp_path / "own-1.0.tar.gz", "w:gz") as sdist:
+        sdist.add(root, "own-1.0")
+    kernmill.run("wheel", "own-1.0.tar.gz", cwd=tmp_path)
+    assert member(tmp_path / "dist/own-1.0-py3-none-any.whl", "own/__init__.py") == b""
 
 
 @needs_host_gcc
