@@ -60,6 +60,7 @@ def casd(box: Path, work: Path, workers: int, runner: Path) -> Iterator[Farm]:
     argv += [f"--buildbox-run={runner}", "--runner-arg=--staging-mode=copy-or-link", f"{work}/cas"]
     env = {"PATH": f"{ROOT}/bench/ordinary_worker:/usr/bin:/bin"}
     env |= {"WORK": str(work), "RUNNER": f"{box}/buildbox-run"}
+    argv = ["sh", "-c", 'ulimit -Sn "$(ulimit -Hn)"; exec "$@"', "sh", *argv]
     with (work / "casd.log").open("w") as log:
         server = subprocess.Popen(argv, env=env, stdout=log, stderr=log, start_new_session=True)
     farm = Farm(f"grpc://{host}:{port}")
@@ -87,12 +88,15 @@ def build(work: Path, flags: list[str], watch: Callable[[], None] = lambda: None
     start, peak = time.perf_counter(), 0
     with (work / "build.log").open("w") as log:
         process = subprocess.Popen(argv, env=env, stdout=log, stderr=log)
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-            if line.startswith("VmHWM:"):
-                peak = int(line.split()[1])
-        watch()
-        time.sleep(0.05)
+    try:
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+                if line.startswith("VmHWM:"):
+                    peak = int(line.split()[1])
+            watch()
+            time.sleep(0.05)
+    finally:
+        process.kill()
     wall = time.perf_counter() - start
     if ended[1] != 0:
         sys.exit((work / "build.log").read_text()[-4000:])
@@ -142,7 +146,8 @@ def measure_waiting(box: Path, work: Path, count: int) -> None:
     (project / "pyproject.toml").write_text('[tool.kernmill.audit]\nallow = ["hub-layout"]\n')
     (project / "build.toml").write_text(
         '[general]\nname = "many"\nversion = 1\nedition = 5\nlicense = "MIT"\nbackends = ["cpu"]\n'
-        f"[torch]\nsrc = {json.dumps(sources)}\n"
+        f"[torch]\nsrc = {json.dumps(sources[:1])}\n"
+        f'[kernel.all]\nbackend = "cpu"\ndepends = ["torch"]\nsrc = {json.dumps(sources[1:])}\n'
     )
     worker = work / "worker"
     worker.write_text(WAITING_WORKER)
@@ -152,6 +157,8 @@ def measure_waiting(box: Path, work: Path, count: int) -> None:
         fcntl.flock(gate, fcntl.LOCK_EX)
 
         def open_gate() -> None:
+            if not gate.closed and "warning:" in (log := (work / "build.log").read_text()):
+                sys.exit(log[log.index("warning:") :][:1000])
             if not gate.closed and len(os.listdir(work / "waiting")) >= count:
                 print(f"{count} workers wait after {time.perf_counter() - start:.1f} s", flush=True)
                 gate.close()

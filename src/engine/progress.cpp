@@ -30,7 +30,8 @@ void Progress::finished(const Step& step, const Outcome& outcome) {
     tally.seconds += outcome.cost.seconds;
     tally.remote += outcome.remote ? 1 : 0;
     tally.remote_seconds += outcome.remote ? outcome.cost.seconds : 0;
-    if (!outcome.came_back.empty() && tally.came_back++ == 0) {
+    tally.came_back += outcome.came_back.empty() ? 0 : 1;
+    if (!outcome.came_back.empty() && (explain_ || total().came_back == 1)) {
       console::warning(fmt::format("{} ran here, as the farm gave no result: {}", step.label(),
                                    step.paths.with_real_paths(outcome.came_back)));
     }

@@ -1,9 +1,9 @@
 #include "farm/client.hpp"
 
 #include <random>
-#include <thread>
 
 #include "base/console.hpp"
+#include "base/hash.hpp"
 
 namespace km::farm {
 namespace {
@@ -11,6 +11,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr unsigned kTries = 6;
+constexpr std::chrono::seconds kQuickAnswer{5};
+constexpr std::chrono::seconds kQuiet{10};
 constexpr std::chrono::seconds kOutage{30};
 constexpr const char* kGreeting = "Capabilities/GetCapabilities";
 
@@ -46,17 +48,41 @@ std::string method(std::string_view service_and_name) {
 }
 
 Client::Client(Settings settings, fs::path outage_file)
-    : settings_(std::move(settings)), outage_file_(std::move(outage_file)), channel_(settings_) {}
+    : settings_(std::move(settings)), outage_file_(std::move(outage_file)), channel_(settings_) {
+  watcher_ = std::jthread([this] { watch(); });
+}
 
-std::string Client::greet(const char* service_and_name) {
+Client::~Client() {
+  const std::lock_guard lock(mutex_);
+  closing_ = true;
+  closed_.notify_one();
+}
+
+// Waiting actions are silent, and so cannot tell a frozen farm or a cut line from a slow worker.
+void Client::watch() {
+  for (uint64_t received = 0;; received = channel_.received()) {
+    std::unique_lock lock(mutex_);
+    if (closed_.wait_for(lock, kQuiet, [&] { return closing_.load(); })) return;
+    lock.unlock();
+    try {
+      if (received > 0 && channel_.received() == received) check_health(kLongestSilence);
+    } catch (const std::exception&) {
+      return;  // the build is ending
+    }
+  }
+}
+
+std::string Client::greet(const char* service_and_name, const Encoder& question,
+                          std::chrono::seconds patience) {
   for (unsigned tries = 1;; ++tries) {
     try {
       std::string answer;
-      channel_.call({method(service_and_name), request(),
+      channel_.call({method(service_and_name), question,
                      [&](std::string_view message) { answer = message; },
-                     [] { return interrupted() != 0; }, 5s});
+                     [&] { return interrupted() != 0 || closing_; }, patience});
       return answer;
     } catch (const RpcError& error) {
+      if (error.fault == RpcError::Fault::silence) write_file(outage_file_, error.what());
       if (!error.may_pass() || tries == 4 || error.fault == RpcError::Fault::no_server ||
           error.fault == RpcError::Fault::silence)
         throw;
@@ -66,14 +92,10 @@ std::string Client::greet(const char* service_and_name) {
 }
 
 void Client::shake_hands() {
-  try {
-    capabilities_ = read_capabilities(Message(greet(kGreeting)));
-    // Some farms tell anyone their capabilities.
-    greet("ContentAddressableStorage/FindMissingBlobs");
-  } catch (const RpcError& error) {
-    if (error.fault == RpcError::Fault::silence) write_file(outage_file_, error.what());
-    throw;
-  }
+  capabilities_ = read_capabilities(Message(greet(kGreeting, request(), kQuickAnswer)));
+  // Some farms tell anyone their capabilities.
+  greet("ContentAddressableStorage/FindMissingBlobs",
+        request().item(2, Encoder().text(1, sha256(""))), kQuickAnswer);
 }
 
 void Client::connect() {
@@ -119,13 +141,13 @@ void Client::require_reachable() const {
   throw Error(outage_);
 }
 
-void Client::check_health() {
+void Client::check_health(std::chrono::seconds patience) {
   const std::lock_guard lock(checking_);
   if (!is_reachable() || Clock::now() - checked_ < 1s) return;
   try {
-    greet(kGreeting);
+    greet(kGreeting, request(), patience);
   } catch (const RpcError& error) {
-    leave_alone(error.what(), error.is_refusal());
+    if (error.code != Code::resource_exhausted) leave_alone(error.what(), error.is_refusal());
   }
   checked_ = Clock::now();
 }
@@ -160,7 +182,7 @@ void Client::prepare_retry(const RpcError& error, unsigned tries, const Stop& st
   const bool silent = error.fault == RpcError::Fault::silence;
   const bool last = tries >= (silent ? 2 : kTries);
   if (error.is_refusal()) leave_alone(error.what(), false);
-  if (error.may_pass() && (last || silent)) check_health();
+  if (error.may_pass() && (last || silent)) check_health(kQuickAnswer);
   if (!error.may_pass() || last) throw error;  // NOLINT(misc-throw-by-value-catch-by-reference)
   wait(error, tries, stop);
 }

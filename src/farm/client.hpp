@@ -1,11 +1,13 @@
 // Calls to a farm, with retries, and the one place that decides that it is out of reach.
 //
 // A failed call proves little, since a thousand streams can break at once on a farm that is well.
-// So a call that has used up its tries asks for the capabilities. Only if that fails too is the
-// farm left alone for a while, and every call ended.
+// So after a call's last try, or a long quiet, it asks for the capabilities. Only if that fails too
+// is the farm left alone for a while, and every call ended.
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
+#include <thread>
 
 #include "farm/grpc.hpp"
 
@@ -24,6 +26,7 @@ class Client {
  public:
   // While `outage_file` is young, it tells other processes not to wait for a silent farm either.
   Client(Settings settings, fs::path outage_file);
+  ~Client();
 
   // Throws an Error if the address or a credential is wrong. A farm that is only busy is left
   // alone.
@@ -53,9 +56,11 @@ class Client {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::string greet(const char* service_and_name);
+  std::string greet(const char* service_and_name, const Encoder& question,
+                    std::chrono::seconds patience);
+  void watch();
   void shake_hands();
-  void check_health();
+  void check_health(std::chrono::seconds patience);
   void leave_alone(const std::string& cause, bool for_good);
 
   Settings settings_;
@@ -67,6 +72,9 @@ class Client {
   Clock::time_point checked_;  // under `checking_`
   mutable std::mutex mutex_;
   std::string outage_;  // its cause; under the mutex
+  std::atomic<bool> closing_{false};
+  std::condition_variable closed_;
+  std::jthread watcher_;  // last, so that it ends before what it uses
 };
 
 }  // namespace km::farm

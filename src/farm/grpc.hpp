@@ -69,6 +69,8 @@ class Body {
 
 using Stop = std::function<bool()>;
 
+inline constexpr std::chrono::seconds kLongestSilence{20};
+
 struct Call {
   std::string method;  // "package.Service/Method"
   Body body;
@@ -76,7 +78,7 @@ struct Call {
   Sink on_message;
   // Asked on another thread. Once it is true the call throws Interrupted.
   Stop stop;
-  std::chrono::milliseconds longest_silence{20'000};
+  std::chrono::milliseconds longest_silence = kLongestSilence;
   bool waits = false;  // so it may be silent for ever, once connected
 };
 

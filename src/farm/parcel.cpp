@@ -57,9 +57,6 @@ Trace Packer::rehearse(Action action, const fs::path& dir, Control& control) {
 
 // The libraries go into one folder, under the names that they were loaded by.
 void Packer::add_programs(const Trace& trace, const PathMap& mounts, InputTree& tree) {
-  for (const std::string& program : trace.programs) {
-    if (file_start(real_path(program, mounts), 2) == "#!") throw Error(program + " is a script");
-  }
   std::map<std::string, std::string> hashes;
   const auto add = [&](const std::string& name, const std::string& path) {
     Blob content = file_blob(real_path(path, mounts), cache_.digests());
@@ -112,6 +109,8 @@ Encoder Packer::command(const Action& action) const {
 }
 
 Parcel Packer::pack(const Action& action, const fs::path& dir, Control& control) {
+  if (file_start(real_path(action.argv[0], action.paths), 2) == "#!")
+    throw Error(action.argv[0] + " is a script");
   Trace tools = greet(action, dir, control);
   Parcel parcel{.trace = rehearse(action, dir, control)};
   for (const auto list : {&Trace::folders, &Trace::programs, &Trace::libraries, &Trace::loaders})

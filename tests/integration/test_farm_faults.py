@@ -6,7 +6,7 @@ import socket
 import time
 
 import pytest
-from conftest import Kernmill
+from conftest import Kernmill, slow
 from farm_servers import (
     Casd,
     Proxy,
@@ -222,14 +222,26 @@ def test_idle_cores_race_a_farm_that_is_stuck(kernmill, project, casd):
     assert len(proxy.calls["CancelOperation"]) == len(proxy.calls["Execute"]) > 0
 
 
+@slow
+def test_a_farm_that_freezes_is_noticed(kernmill, project, casd):
+    def freezing(call):
+        return stuck("EXECUTING")(call) if "Execute" in call.method else call.hang()
+
+    def until_frozen(call):
+        return freezing(call) if proxy.calls["Execute"] else call.forward()
+
+    with Proxy(casd, every=until_frozen) as proxy:
+        assert "it does not answer" in through(kernmill, project, proxy).log
+
+
 def test_cores_here_take_the_steps_that_the_farm_has_no_room_for(kernmill, tmp_path, casd):
     files = {f"{n}.cpp": f"int f{n};\n" for n in range(6)} | {"k.cpp": marked("right")}
 
-    def slow(call):
+    def late(call):
         time.sleep(1)
         return call.forward()
 
-    with Proxy(casd, Execute=slow) as proxy:
+    with Proxy(casd, Execute=late) as proxy:
         built = through(kernmill, make_project(tmp_path / "p", files), proxy, "--remote-jobs=1")
     assert 0 < built.report["remote"]["ran"] < built.ran["cxx"] == 8
     assert built.report["remote"]["most_in_flight"] == 1
