@@ -100,11 +100,12 @@ set_source_files_properties(src/base/embedded.cpp PROPERTIES
                             COMPILE_DEFINITIONS KERNMILL_VERSION="${PROJECT_VERSION}")
 
 # They are loaded into other programs, so they take none of our flags, and no sanitizer.
+# With -Os, older glibcs do not define inline the functions that they replace.
 add_library(preload MODULE EXCLUDE_FROM_ALL src/preload/huge_pages.cpp src/preload/tracer.cpp)
 add_library(launch_hook MODULE EXCLUDE_FROM_ALL src/preload/launch_hook.cpp)
 add_library(guest MODULE EXCLUDE_FROM_ALL src/preload/huge_pages.cpp src/preload/guest.cpp)
 set_target_properties(preload launch_hook guest PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
-                      COMPILE_OPTIONS "-O1;-Wall;-Wextra;-fno-exceptions"
+                      COMPILE_OPTIONS "-Os;-Wall;-Wextra;-fno-exceptions"
                       LINK_OPTIONS "-s;LINKER:--as-needed,--no-undefined")
 target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(guest PRIVATE ${CMAKE_DL_LIBS})

@@ -52,9 +52,10 @@ class FarmRunner : public Farm {
         client_(settings, cache.scratch_parent() / ("outage-" + sha256(settings.address))),
         cas_(client_, cache.lock_file()),
         packer_(client_, cache, here),
+        connected_(contact == Contact::at_once),
         cores_(jobs),
         senders_(kTransfersAtOnce + jobs) {
-    if (contact == Contact::at_once) std::call_once(connected_, [&] { client_.connect(); });
+    if (connected_) client_.connect();
     cache_.set_farm([this](const Strings& digests) { fetch(digests); });
   }
   ~FarmRunner() override { cache_.set_farm(nullptr); }
@@ -73,7 +74,7 @@ class FarmRunner : public Farm {
                                   const fs::path& dir, Control& control) override {
     constexpr unsigned kTries = 3;
     const Stop stop = [&] { return control.stop.load(); };
-    std::call_once(connected_, [&] { client_.connect_or_go_without(); });
+    connect_if_needed();
     log_command("+ on the farm:", action.argv, action.paths);
     for (unsigned tries = 1;; ++tries) {
       try {
@@ -94,6 +95,12 @@ class FarmRunner : public Farm {
   }
 
  private:
+  // Not std::call_once: with the release's own unwinder, an exception through that aborts.
+  void connect_if_needed() {
+    const std::lock_guard lock(connecting_);
+    if (!std::exchange(connected_, true)) client_.connect_or_go_without();
+  }
+
   // With `doubt`, it relies on nothing that the farm was thought to have.
   Execution obtain(const Action& action, const fs::path& dir, Control& control, bool doubt) {
     const Stop stop = [&] { return control.stop.load(); };
@@ -224,7 +231,8 @@ class FarmRunner : public Farm {
   Client client_;
   Cas cas_;
   Packer packer_;
-  std::once_flag connected_;
+  std::mutex connecting_;
+  bool connected_;  // under that
   Turnstile cores_;
   Turnstile senders_;
   Turnstile receivers_{kTransfersAtOnce};

@@ -104,6 +104,7 @@ def test_the_linked_in_http2_reaches_a_farm_with_and_without_tls(tarball, env, t
     with Casd(tmp_path) as casd, Proxy(casd, credentials) as proxy:
         assert "runs actions" in run(*check, casd.url, env=env)
         assert "runs actions" in run(*check, proxy.url, *flags.values(), env=env)
+        assert "certificate" in run(*check, proxy.url, env=env, status=1)
 
 
 def secured(tls, connection, address):
