@@ -38,11 +38,16 @@ std::vector<StepId> ReadySteps::next_for_here(size_t most) const {
   return ids;
 }
 
+void ReadySteps::note_finish(bool remote, bool raced) {
+  constexpr double kMostSlack = 32;
+  farm_behind_ = !remote;
+  if (remote && raced) slack_ = std::min(slack_ * 2, kMostSlack);
+}
+
 bool ReadySteps::is_overdue(Time sent, Time taken_up, double seconds) const {
-  constexpr double kSlowestWorker = 4;
   const Time now = Time::clock::now();
   if (taken_up == Time()) return farm_behind_ || now - sent > farm_->patience();
-  const std::chrono::duration<double> work(farm_behind_ ? 0 : kSlowestWorker * seconds);
+  const std::chrono::duration<double> work(farm_behind_ ? 0 : slack_ * seconds);
   return now - taken_up > farm_->patience() + work;
 }
 

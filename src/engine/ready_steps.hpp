@@ -30,8 +30,9 @@ class ReadySteps {
 
   // For a step on the farm that is expected to take `seconds`. See Control for `taken_up`.
   bool is_overdue(Time sent, Time taken_up, double seconds) const;
-  // After the farm has finished a step, or lost a race. While it only loses, no core waits for it.
-  void note_farm(bool kept_up) { farm_behind_ = !kept_up; }
+  // For each step that the farm finished or that was raced. While the farm only loses, no core
+  // waits for it. Each race that it wins was in vain, so its workers are given longer.
+  void note_finish(bool remote, bool raced);
 
  private:
   using Queue = std::set<std::pair<double, StepId>>;
@@ -42,6 +43,7 @@ class ReadySteps {
   Queue portable_;
   std::map<StepId, double> ranks_;
   bool farm_behind_ = false;
+  double slack_ = 4;  // times the expected seconds
 };
 
 }  // namespace km

@@ -488,7 +488,7 @@ class Scheduler::Impl {
     }
     node.outrun = node.tries > 0;
     if (node.outrun) workers_.stop([&](const auto& job) { return job.id == id; });
-    if (attempt.remote || node.outrun) ready_.note_farm(/*kept_up=*/attempt.remote);
+    if (attempt.remote || node.outrun) ready_.note_finish(attempt.remote, node.outrun);
     release_twins(id);
     if (attempt.end == End::lost_input) {
       lost_input_ = true;

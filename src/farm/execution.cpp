@@ -32,9 +32,8 @@ Execution read_result(const Message& result, bool cached) {
 // A google.longrunning.Operation, followed from stream to stream.
 class Operation {
  public:
-  Operation(Client& client, const Digest& action, const std::function<void()>& on_start,
-            const Stop& stop)
-      : client_(client), action_(action), on_start_(on_start), stop_(stop) {}
+  Operation(Client& client, const Digest& action, const OnStage& on_stage, const Stop& stop)
+      : client_(client), action_(action), on_stage_(on_stage), stop_(stop) {}
 
   Execution follow() {
     for (unsigned refusals = 0;;) {
@@ -91,11 +90,14 @@ class Operation {
   }
 
   void take(std::string_view bytes) {
-    constexpr uint64_t kExecuting = 3;
+    constexpr uint64_t kCacheCheck = 1;
+    constexpr uint64_t kQueued = 2;
     const Message update(bytes);
     if (update.has(1)) name_ = update.text(1);
     failures_ = 0;
-    if (update.message(2).message(2).number(1) == kExecuting) on_start_();
+    // casd names no stage. Taken for queued, each long step would be raced for nothing.
+    const uint64_t stage = update.message(2).message(2).number(1);
+    on_stage_(stage == kCacheCheck || stage == kQueued);
     if (update.number(3) != 0) outcome_ = bytes;
   }
 
@@ -110,7 +112,7 @@ class Operation {
 
   Client& client_;
   const Digest& action_;
-  const std::function<void()>& on_start_;
+  const OnStage& on_stage_;
   const Stop& stop_;
   std::string name_;
   std::optional<std::string> outcome_;
@@ -130,9 +132,8 @@ std::optional<Execution> look_up(Client& client, const Digest& action, const Sto
   }
 }
 
-Execution execute(Client& client, const Digest& action, const std::function<void()>& on_start,
-                  const Stop& stop) {
-  Operation operation(client, action, on_start, stop);
+Execution execute(Client& client, const Digest& action, const OnStage& on_stage, const Stop& stop) {
+  Operation operation(client, action, on_stage, stop);
   try {
     return operation.follow();
   } catch (const Interrupted&) {

@@ -16,9 +16,11 @@ struct Execution {
 // What the farm's action cache has, if anything.
 std::optional<Execution> look_up(Client& client, const Digest& action, const Stop& stop);
 
-// Runs it anew. Waits through broken streams and a full queue, and calls `on_start`, on another
-// thread, once a worker has it. Throws an RpcError if the farm reports that it could not run it.
-Execution execute(Client& client, const Digest& action, const std::function<void()>& on_start,
-                  const Stop& stop);
+// Told on another thread whether the action is known to wait for a worker.
+using OnStage = std::function<void(bool queued)>;
+
+// Runs it anew, and waits through broken streams and a full queue. Throws an RpcError if the farm
+// reports that it could not run it.
+Execution execute(Client& client, const Digest& action, const OnStage& on_stage, const Stop& stop);
 
 }  // namespace km::farm

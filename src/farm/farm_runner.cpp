@@ -115,11 +115,12 @@ class FarmRunner : public Farm {
       fs::remove_all(dir / ".parcel");
     }
     const auto flying = count_in_flight();
-    const auto on_start = [&] {
-      std::chrono::steady_clock::time_point never;
-      control.taken_up.compare_exchange_strong(never, std::chrono::steady_clock::now());
+    const auto on_stage = [&](bool queued) {
+      const std::chrono::steady_clock::time_point never;
+      if (queued || control.taken_up.load() == never)
+        control.taken_up = queued ? never : std::chrono::steady_clock::now();
     };
-    return execute(client_, digest, on_start, stop);
+    return execute(client_, digest, on_stage, stop);
   }
 
   Parcel pack(const Action& action, const fs::path& dir, Control& control) {

@@ -234,6 +234,16 @@ def test_a_farm_that_freezes_is_noticed(kernmill, project, casd):
         assert "it does not answer" in through(kernmill, project, proxy).log
 
 
+def test_a_farm_that_names_no_stage_is_not_raced_at_once(kernmill, project, casd):
+    def late(call):
+        yield pending("UNKNOWN")
+        time.sleep(8)
+        yield from call.forward()
+
+    with Proxy(casd, Execute=late) as proxy:
+        assert through(kernmill, project, proxy, patience=6).report["remote"]["ran"] == 2
+
+
 def test_cores_here_take_the_steps_that_the_farm_has_no_room_for(kernmill, tmp_path, casd):
     files = {f"{n}.cpp": f"int f{n};\n" for n in range(6)} | {"k.cpp": marked("right")}
 

@@ -102,10 +102,12 @@ TEST(FarmRace, WaitsLongerForAStepThatAWorkerHasAndNotForAFarmThatOnlyLoses) {
   EXPECT_TRUE(ready.is_overdue(now - 11s, {}, 100));
   EXPECT_FALSE(ready.is_overdue(now - 900s, now - 300s, 100));
   EXPECT_TRUE(ready.is_overdue(now - 900s, now - 411s, 100));
-  ready.note_farm(/*kept_up=*/false);
+  ready.note_finish(/*remote=*/false, /*raced=*/true);
   EXPECT_TRUE(ready.is_overdue(now, {}, 100));
-  ready.note_farm(/*kept_up=*/true);
+  ready.note_finish(/*remote=*/true, /*raced=*/true);
   EXPECT_FALSE(ready.is_overdue(now, {}, 100));
+  EXPECT_FALSE(ready.is_overdue(now - 900s, now - 411s, 100));
+  EXPECT_TRUE(ready.is_overdue(now - 900s, now - 811s, 100));
 }
 
 }  // namespace
