@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/locks.hpp"
-#include "engine/admission.hpp"
+#include "engine/forecast.hpp"
 #include "engine/kin.hpp"
 #include "engine/ready_steps.hpp"
 #include "engine/shared_lookups.hpp"
@@ -20,20 +20,14 @@ using Clock = std::chrono::steady_clock;
 // A pass ends early only where a blob is lost, and each pass repairs one more level of the graph.
 constexpr int kMaxPasses = 20;
 constexpr size_t kLookAhead = 64;
-constexpr size_t kRecentPeaks = 8;
-constexpr double kNudge = 0.001;
 
 struct Node {
   Outcome outcome;
   std::vector<StepId> dependents;
   size_t unmet = 0;
   std::string key;
-  double seconds = 0;  // that it is expected to take
-  double priority = 0;
-  std::optional<uint64_t> memory;  // as measured
-  int tries = 0;                   // that are running: one, or one here and one on the farm
-  bool outrun = false;             // the try that still runs has lost to the other
-  bool alone = false;
+  int tries = 0;        // that are running: one, or one here and one on the farm
+  bool outrun = false;  // the try that still runs has lost to the other
   bool provided = false;
 };
 
@@ -110,39 +104,13 @@ class Scheduler::Impl {
  private:
   // For the steps that the graph has gained. They take the place of `replaced`, if any.
   void add_nodes(std::optional<StepId> replaced) {
-    const double following = replaced ? nodes_[*replaced].priority : 0;
     const StepId first = nodes_.size();
     nodes_.resize(graph_.size());
     own_.extend(replaced);
+    forecast_.extend(replaced);
     for (StepId id = graph_.size(); id-- > first;) {
-      Node& node = nodes_[id];
-      const auto cost = history_.cost(graph_[id]);
-      if (cost) node.memory = cost->memory;
-      node.seconds = cost ? cost->seconds : graph_[id].seconds;
-      node.priority = std::max(node.priority, following) + node.seconds;
-      for (const StepId needed : graph_[id].dependencies()) {
-        nodes_[needed].dependents.push_back(id);
-        nodes_[needed].priority = std::max(nodes_[needed].priority, node.priority);
-      }
+      for (const StepId needed : graph_[id].dependencies()) nodes_[needed].dependents.push_back(id);
     }
-    for (StepId id = first; id < graph_.size(); ++id) {
-      if (graph_[id].checks_source) put_first_in_unit(id, first);
-    }
-  }
-
-  // A unit's steps lie together.
-  void put_first_in_unit(StepId id, StepId first) {
-    const auto of_unit = [&](StepId other) {
-      return graph_[other].unit == graph_[id].unit && graph_[other].cell == graph_[id].cell;
-    };
-    StepId at = id;
-    while (at > first && of_unit(at - 1)) --at;
-    double highest = 0;
-    for (; at < graph_.size() && of_unit(at); ++at)
-      highest = std::max(highest, nodes_[at].priority);
-    nodes_[id].priority = highest + kNudge;
-    for (const StepId needed : graph_[id].dependencies())
-      nodes_[needed].priority = highest + kNudge;
   }
 
   void count_done(StepId id) { done_ += own_.contains(id) ? 1 : 0; }
@@ -259,7 +227,7 @@ class Scheduler::Impl {
     queue(id);
   }
 
-  void queue(StepId id) { ready_.add(id, nodes_[id].priority); }
+  void queue(StepId id) { ready_.add(id, forecast_.priority(id)); }
 
   void take_answer(StepId id, Lookup lookup) {
     const bool needed = outcome(id).state == State::pending;
@@ -351,16 +319,6 @@ class Scheduler::Impl {
     unblocked_.insert(unblocked_.end(), twins.mapped().begin(), twins.mapped().end());
   }
 
-  // A step never measured is taken to be as large as the recent ones of its kind.
-  Demand demand(StepId id) {
-    const Node& node = nodes_[id];
-    uint64_t memory = node.memory.value_or(graph_[id].memory);
-    if (const auto& peaks = peaks_[graph_[id].kind]; !node.memory && !peaks.empty()) {
-      memory = *std::ranges::max_element(peaks);
-    }
-    return {node.priority, memory + memory / 10, node.alone};
-  }
-
   bool send_next() {
     const std::optional<StepId> id = ready_.take_for_farm(workers_.count(true));
     if (id && !skip_after_failure(*id)) start(*id, true);
@@ -372,11 +330,11 @@ class Scheduler::Impl {
     const std::vector<StepId> next = ready_.next_for_here(kLookAhead);
     if (next.empty()) return race_the_farm();
     std::vector<Demand> waiting;
-    for (const StepId id : next) waiting.push_back(demand(id));
+    for (const StepId id : next) waiting.push_back(forecast_.demand(id));
     std::vector<Demand> active;
     for (const auto& job : workers_.running()) {
       if (job.remote) continue;
-      active.push_back(demand(job.id));
+      active.push_back(forecast_.demand(job.id));
       active.back().memory = std::max(active.back().memory, job.control.memory.load());
     }
     const auto chosen = admit(waiting, active, options_.jobs, options_.memory);
@@ -394,10 +352,10 @@ class Scheduler::Impl {
     for (const auto& job : workers_.running() | std::views::reverse) {
       const Node& node = nodes_[job.id];
       if (!job.remote || node.tries > 1 || node.outrun ||
-          !ready_.is_overdue(job.started, job.control.taken_up, node.seconds))
+          !ready_.is_overdue(job.started, job.control.taken_up, forecast_.seconds(job.id)))
         continue;
       if (!options_.runner->has_room()) return false;
-      ready_.add_for_here(job.id, node.priority);
+      ready_.add_for_here(job.id, forecast_.priority(job.id));
       return true;
     }
     return false;
@@ -423,7 +381,8 @@ class Scheduler::Impl {
   void start(StepId id, bool remote) {
     if (!scratch_) scratch_.emplace(cache_.scratch_parent());
     const Strings inputs = input_digests(graph_[id]);
-    const uint64_t memory = nodes_[id].alone ? options_.memory : demand(id).memory;
+    const uint64_t memory =
+        forecast_.demand(id).alone ? options_.memory : forecast_.demand(id).memory;
     const bool rival = nodes_[id].tries++ > 0;
     workers_.start(id, {graph_[id], make_key(graph_[id], inputs), inputs,
                         scratch_->path() / fmt::format("{}{}", id, remote ? "-farm" : ""),
@@ -445,19 +404,6 @@ class Scheduler::Impl {
     for (auto& [id, lookup] : lookups_.take()) take_answer(id, std::move(lookup));
   }
 
-  void measured(StepId id, const Attempt& attempt) {
-    const Cost& cost = attempt.cost;
-    // A farm does not tell of memory.
-    if (attempt.remote)
-      return history_.set_cost(graph_[id],
-                               {cost.seconds, nodes_[id].memory.value_or(graph_[id].memory)});
-    nodes_[id].memory = cost.memory;
-    auto& peaks = peaks_[graph_[id].kind];
-    peaks.push_back(cost.memory);
-    if (peaks.size() > kRecentPeaks) peaks.pop_front();
-    history_.set_cost(graph_[id], cost);
-  }
-
   // False if the step's other try has decided it, or is left to.
   bool counts(StepId id, const Attempt& attempt) {
     Node& node = nodes_[id];
@@ -477,14 +423,14 @@ class Scheduler::Impl {
     node.outcome.remote = attempt.remote && attempt.end == End::ran;
     if (interrupted() != 0 && attempt.end != End::ran) return;
     if ((out_of_time() || attempt.remote) && attempt.end == End::stopped) return;
-    if (attempt.end == End::came_back) return ready_.add_for_here(id, node.priority);
-    if (attempt.end == End::stopped || (attempt.end == End::out_of_memory && !node.alone)) {
-      node.alone = node.alone || attempt.end == End::out_of_memory;
-      // It was cut short, so it needs more than it had.
-      node.memory = std::max(demand(id).memory, attempt.cost.memory + attempt.cost.memory / 2);
-      observer_.retrying(graph_[id], node.alone ? "it ran out of memory, and will run alone"
-                                                : "memory is short, so it will start again later");
-      return ready_.add_for_here(id, node.priority);
+    if (attempt.end == End::came_back) return ready_.add_for_here(id, forecast_.priority(id));
+    if (attempt.end == End::stopped ||
+        (attempt.end == End::out_of_memory && !forecast_.demand(id).alone)) {
+      forecast_.note_cut_short(id, attempt);
+      observer_.retrying(graph_[id], forecast_.demand(id).alone
+                                         ? "it ran out of memory, and will run alone"
+                                         : "memory is short, so it will start again later");
+      return ready_.add_for_here(id, forecast_.priority(id));
     }
     node.outrun = node.tries > 0;
     if (node.outrun) workers_.stop([&](const auto& job) { return job.id == id; });
@@ -501,7 +447,7 @@ class Scheduler::Impl {
           format_size(attempt.cost.memory));
     }
     if (attempt.only_probed) node.outcome.why += "; a probe spared the rest of its work";
-    if (attempt.end == End::ran && !attempt.only_probed) measured(id, attempt);
+    if (attempt.end == End::ran && !attempt.only_probed) forecast_.note_run(id, attempt);
     if (!attempt.untracked.empty()) node.outcome.why = attempt.untracked;
     settle(id,
            attempt.end == End::ran      ? State::ran
@@ -515,6 +461,7 @@ class Scheduler::Impl {
   RunOptions options_;
   Observer& observer_;
   History history_;
+  Forecast forecast_{graph_, history_};
   OwnSteps own_;
   ReadySteps ready_;
   std::deque<Node> nodes_;
@@ -527,7 +474,6 @@ class Scheduler::Impl {
   KinQueue kin_;
   std::map<std::string, std::string> failures_;
   std::set<std::string> failed_units_;
-  std::map<std::string, std::deque<uint64_t>> peaks_;
   size_t done_ = 0;
   size_t remote_losses_ = 0;
   int passes_ = 0;
