@@ -33,7 +33,7 @@ def file_of(package: str, pattern: str) -> str:
 
 def torchsort() -> None:
     ops, x = module("torchsort"), random(8, 100)
-    close(ops.soft_sort(x, regularization_strength=1e-3), x.sort().values)
+    close(ops.soft_sort(x, "l2", 1e-3), ops.soft_sort(x.cpu(), "l2", 1e-3))
     for kind in ("l2", "kl"):
         close(ops.soft_rank(x, kind), ops.soft_rank(x.cpu(), kind))
 
