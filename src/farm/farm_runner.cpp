@@ -2,6 +2,7 @@
 // storing after, only a few do at once, and one that waits keeps its trace on disk.
 #include "farm/farm_runner.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <future>
@@ -249,6 +250,8 @@ class FarmRunner : public Farm {
 
 std::unique_ptr<Farm> open_farm(Settings settings, Contact contact, StepCache& cache, Runner& here,
                                 unsigned jobs) {
+  // Or each thread's heap would keep the large buffers of the cuts, long after they are freed.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
   return std::make_unique<FarmRunner>(std::move(settings), contact, cache, here, jobs);
 }
 
