@@ -26,7 +26,8 @@ int run(int argc, char** argv) {
 
   const Strings args(argv, argv + argc);
   const bool json = std::ranges::find(args, "--json") < std::ranges::find(args, "--");
-  const auto fail = [&](int status, const std::string& message, const std::string& hint) {
+  const auto fail = [&](int status, const std::string& cause, const std::string& hint) {
+    const std::string message = without_header_values(cause, args);
     console::status({});
     console::error(message, hint);
     try {
