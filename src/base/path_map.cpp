@@ -50,7 +50,10 @@ std::string PathMap::with_real_paths(std::string_view text) const {
       const std::string shown = display_path(
           home_of(mount, result.substr(start, result.find_first_of(":(,'\" \n", start) - start)));
       const std::string to = shown == "." ? "" : shown + "/";
-      const bool starts_path = at == 0 || !(is_word_char(result[at - 1]) || result[at - 1] == '/');
+      // GCC's colour codes end so.
+      const bool coloured = std::string_view(result).substr(0, at).ends_with("\033[K");
+      const bool starts_path =
+          at == 0 || coloured || !(is_word_char(result[at - 1]) || result[at - 1] == '/');
       if (starts_path) result.replace(at, from.size(), to);
       at += starts_path ? to.size() : from.size();
     }

@@ -134,6 +134,12 @@ Places place(const Invocation& invocation) { return Placer(invocation).place(); 
 std::string with_folders(std::string_view text, const PathMap& paths) {
   std::string result;
   for (size_t at = 0; at < text.size();) {
+    // GCC's colour codes end so, and the letter is no part of the next word.
+    if (constexpr std::string_view kCode = "\033[K"; text.substr(at).starts_with(kCode)) {
+      result += kCode;
+      at += kCode.size();
+      continue;
+    }
     // GCC puts "./" before a header that -include names.
     const size_t start = text.substr(at).starts_with("./_") ? at + 2 : at;
     size_t end = start;
