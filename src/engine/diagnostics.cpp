@@ -7,7 +7,9 @@ namespace km {
 std::string first_error(std::string_view log) {
   constexpr size_t kLongest = 300;
   const auto all = lines(trim(log));
-  const auto found = std::ranges::find_if(all, [](auto line) { return has(line, "error"); });
+  // The assembler writes the latter.
+  const auto found =
+      std::ranges::find_if(all, [](auto line) { return has_any(line, {"error", "Error: "}); });
   return std::string(cut_utf8(found != all.end() ? *found : trim(log), kLongest));
 }
 

@@ -189,6 +189,7 @@ class FarmRunner : public Farm {
   }
 
   void fetch(const Strings& digests) {
+    connect_if_needed();
     const ScratchDir scratch(cache_.scratch_parent());
     std::atomic<size_t> next = 0;
     std::vector<std::future<void>> fetchers;

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <langinfo.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -86,6 +87,16 @@ int become(char* const* words) { return execve(kLoader, words, environ); }
   if (const char* path = below(argv[0], kRoot)) argv[0] += path - argv[0];
 }
 
+// Set in the assembler, which may read nothing else. No rehearsal has seen its search for an
+// `.incbin`, which here could end at a header of that name, and on the client at another file.
+const char* assembly = nullptr;
+
+[[gnu::constructor]] void note_assembly(int argc, char** argv) {
+  const char* name = basename(argv[0]);
+  const char* dash = strrchr(name, '-');
+  if (strcmp(dash != nullptr ? dash + 1 : name, "as") == 0) assembly = argv[argc - 1];
+}
+
 // The first program is the last to end.
 [[gnu::destructor]] void list_folder() {
   dirent** entries = nullptr;
@@ -117,6 +128,10 @@ REPLACE(int, open, const char* path, int flags, ...) {
   return openat(AT_FDCWD, Local(path), flags, mode);
 }
 REPLACE(FILE*, fopen, const char* path, const char* mode) {
+  if (assembly != nullptr && mode[0] == 'r' && strcmp(path, assembly) != 0) {
+    errno = ENOENT;
+    return nullptr;
+  }
   return original<decltype(guest_fopen)>("fopen64")(Local(path), mode);
 }
 REPLACE(int, stat, const char* path, struct stat* info) {
@@ -158,18 +173,28 @@ REPLACE(char*, realpath, const char* path, char* to) {
     return nullptr;
   const char* inside = below(real, folder[1] == 0 ? "" : folder);
   const char* copied = inside != nullptr && *inside != 0 ? below(inside + 1, kRoot) : nullptr;
-  if (to == nullptr) to = static_cast<char*>(malloc(PATH_MAX));
-  if (to == nullptr) return nullptr;
-  snprintf(to, PATH_MAX, "%s%s", inside != nullptr && copied == nullptr ? kFolder : "",
-           copied != nullptr   ? copied
-           : inside != nullptr ? inside
-                               : real);
-  return to;
+  const char* start = inside != nullptr && copied == nullptr ? kFolder : "";
+  const char* rest = copied != nullptr ? copied : inside != nullptr ? inside : real;
+  char shown[PATH_MAX];
+  const int size = snprintf(shown, sizeof(shown), "%s%s", start, rest);
+  if (size < PATH_MAX)
+    return to == nullptr ? strdup(shown) : static_cast<char*>(memcpy(to, shown, size + 1));
+  errno = ENAMETOOLONG;
+  return nullptr;
 }
 REPLACE(char*, __realpath_chk, const char* path, char* to, size_t /*room*/) {
   return guest_realpath(path, to);
 }
 REPLACE(char*, canonicalize_file_name, const char* path) { return guest_realpath(path, nullptr); }
+
+// GCC chooses its quotes by this, and the worker may lack the client's locale.
+REPLACE(const char*, nl_langinfo, nl_item item) {
+  const char* locale = item == CODESET ? getenv("LC_CTYPE") : nullptr;
+  if (locale != nullptr &&
+      (strcasestr(locale, "utf-8") != nullptr || strcasestr(locale, "utf8") != nullptr))
+    return "UTF-8";
+  return original<decltype(guest_nl_langinfo)>("nl_langinfo")(item);
+}
 
 REPLACE(int, execv, const char* program, char* const* argv) {
   return with_loader(program, argv, false, become);

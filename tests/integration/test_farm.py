@@ -118,6 +118,17 @@ def test_a_file_that_only_the_assembler_reads_is_not_taken_from_the_worker(
         assert (built.mark, built.report["remote"]["came_back"]) == (text, 1)
 
 
+def test_the_assembler_does_not_take_a_header_for_a_file_of_that_name(kernmill, tmp_path, ordinary):
+    source = (
+        '#include "late/v.h"\nasm(".section .rodata\\n.globl d\\nd: .incbin \\"v.h\\"\\n.text");\n'
+    )
+    files = {"k.cpp": source, "late/v.h": "//<mark:late>\n", "early/v.h": "//<mark:early>\n"}
+    project = make_project(tmp_path / "p", files, include=["early", "late"])
+    built = build(kernmill, project, *CPU, env=on(ordinary))
+    assert built.mark == "early"
+    assert re.search("warning: .*file not found: v.h", built.log)
+
+
 def test_errors_and_warnings_read_as_they_do_here(kernmill, tmp_path, ordinary):
     files = {"k.cpp": "int f() { int idle; return nowhere; }\n"}
     project = make_project(tmp_path / "p", files, flags=["-Wall"])
@@ -127,6 +138,8 @@ def test_errors_and_warnings_read_as_they_do_here(kernmill, tmp_path, ordinary):
     built = build(kernmill, project, *CPU, env=on(ordinary))
     assert f"{project}/k.cpp:1:15: warning: unused variable" in built.log
     assert remote_kinds(built) == {"cxx"}
+    coloured = on(ordinary) | {"CXXFLAGS": "-fdiagnostics-color=always"}
+    assert f"\033[K{project}/k.cpp:1:15:" in build(kernmill, project, *CPU, env=coloured).log
 
 
 def test_a_shared_cache_gets_the_outputs_that_stayed_there(kernmill, tmp_path, ordinary):
@@ -207,6 +220,7 @@ LAUNCHED = {
     [
         ("g++ -g -O2 -Ilinked -include inc/a.h -MD -c src/a.cpp", True),
         ("gcc -Wall -Wmissing-include-dirs -I{root}/linked -Iinc -c src/c.c", True),
+        ("gcc -Wall -fdiagnostics-color=always -Ireal -c src/c.c", True),
         ("gcc -march=native -Ireal -c src/c.c", False),
         ("gcc -fstack-usage -Ireal -c src/c.c", False),
     ],
@@ -217,10 +231,10 @@ def test_cc_gives_the_compilers_files_and_messages(kernmill, tmp_path, bare, com
     root = write_files(tmp_path / "p", LAUNCHED)
     (root / "linked").symlink_to(root / "real")
     words = command.format(root=root).split()
-    env = kernmill.env(PATIENT | {"PWD": root, "LC_ALL": "C"})
+    env = kernmill.env(PATIENT | {"PWD": root, "LC_ALL": "C.UTF-8"})
     expected = outcome(words, root, env)
     assert expected[0] == 0
-    assert outcome([BINARY, "cc", "--remote", bare.url, *words], root, env) == expected
+    assert outcome([BINARY, "cc", "--remote", bare.url, "--", *words], root, env) == expected
     assert ("\t1 on the farm\t" in (kernmill.cache / "cc.log").read_text()) == remote
 
 

@@ -301,6 +301,23 @@ def test_tls_with_a_client_certificate_and_a_header(kernmill, project, casd, tmp
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        "build --remote-headers={}",
+        "test --json --remote-header={}",
+        "cache check --remote-headers {}",
+        "cc --remote-headers {} gcc -c a.c",
+        "cc gcc --remote-header={} -c a.c",
+    ],
+)
+def test_a_misplaced_key_is_not_shown(kernmill, tmp_path, command):
+    done = kernmill.run(*command.format(f"x-key={SECRET}").split(), cwd=tmp_path, status=2)
+    assert "--remote-header" in done.stderr
+    assert SECRET not in done.stdout + done.stderr
+    assert not (kernmill.cache / "cc.log").exists()
+
+
+@pytest.mark.parametrize(
     "command", [["build"], ["wheel"], ["cache", "check"], ["run", "--", "true"]]
 )
 def test_a_wrong_address_is_a_quick_error(kernmill, project, command):
@@ -334,3 +351,29 @@ def test_cc_goes_on_without_a_silent_farm_and_only_the_first_waits(kernmill, tmp
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
             silent.accept()
+
+
+@needs_host_gcc
+def test_cc_asks_no_silent_farm_for_an_object_that_stayed_there(kernmill, tmp_path, casd):
+    frozen = []
+
+    def freezing(call):
+        answers = [] if frozen else list(call.forward())
+        if frozen or any(b"\x7fELF" in answer for answer in answers):
+            frozen.append(call)
+            call.hang()
+        return answers
+
+    for name in "ab":
+        (tmp_path / f"{name}.c").write_text(f"int {name};\n")
+    with Proxy(casd, every=freezing) as proxy:
+        command = ["cc", "--remote", proxy.url, "--remote-patience=600", "gcc", "-c"]
+        first = kernmill.start(*command, "a.c", cwd=tmp_path)
+        wait_until(lambda: frozen, "the object is asked for")
+        first.send_signal(signal.SIGINT)
+        first.communicate()
+        assert "it does not answer" in kernmill.run(*command, "b.c", cwd=tmp_path).stderr
+        calls = len(frozen)
+        kernmill.run(*command, "a.c", cwd=tmp_path)
+        assert len(frozen) == calls
+    assert (tmp_path / "a.o").is_file()
