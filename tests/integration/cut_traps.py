@@ -445,6 +445,7 @@ template <class T, class = void> struct Fast { enum { value = 2 }; };
 template <class T> struct Fast<T, decltype(fast(T{}))> { enum { value = 1 }; };
 template <class T> struct Box { char (*unused())[Fast<T>::value]; };
 template <class T> struct Pick { using type = int; };
+struct Plain {};
 """
 ANSWERS = """
 namespace own { inline __device__ void fast(Half) {} }
@@ -459,6 +460,21 @@ WAYS_TO_A_TYPE = {
     "a_specialisation": (
         "template <> struct Pick<int> { using type = own::Half; };",
         "Pick<int>::type",
+    ),
+    "a_base": (
+        "namespace own { struct B { Half h; }; } template <> struct Pick<int> : own::B {};",
+        "decltype(Pick<int>::h)",
+    ),
+    "a_specialisation_for_an_alias": (
+        "namespace own { using I = int; } template <> struct Pick<own::I> { own::Half h; };",
+        "decltype(Pick<int>::h)",
+    ),
+    "a_class": ("struct Outer { own::Half h; };", "decltype(Outer::h)"),
+    "an_operator": ("own::Half operator-(Plain);", "decltype(-Plain{})"),
+    "a_literal": ('own::Half operator""_h(long double);', "decltype(1.0_h)"),
+    "an_earlier_alias": (
+        "namespace more {} namespace less = more; namespace more { using Mine = own::Half; }",
+        "less::Mine",
     ),
 }
 

@@ -153,8 +153,12 @@ def test_names_in_the_units_own_namespace_do_not_prevent_the_cut(
         template <> struct Pick<char> {};
         #endif
         }
+        template <> struct Pick<const own::Half> { own::Half h; };
+        struct Outer { own::Half h; };
+        own::Half operator""_h(long double);
     """
-    project = project_of(ASKS, early + ANSWERS)
+    second = framework.add("c10/second.h", "inline double idle() { return 1.0; }")
+    project = project_of(ASKS, early + second + ANSWERS)
     assert_cut(verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env))
 
 
@@ -167,6 +171,18 @@ def test_a_library_that_can_name_the_units_types_prevents_it(
     second = framework.add(f"c10/{way}.h", f"inline int idle() {{ return Fast<{half}>::value; }}")
     project = project_of(ASKS, f"namespace own {{ struct Half {{}}; }}\n{said}\n{second}{ANSWERS}")
     built = build(warm_kernmill, project, *HOST, "--archs", "9.0", env=framework.env)
+    assert_whole(built, "may ask about `fast`")
+
+
+@needs_host_nvcc
+def test_a_using_declaration_answers_as_a_function_does(warm_kernmill, framework, project_of):
+    source = """
+        namespace own { inline __device__ void fast(Plain) {} }
+        using own::fast;
+        __global__ void k(int* x) { *x = Fast<Plain>::value; }
+    """
+    project = project_of(ASKS + "inline int idle() { return Fast<Plain>::value; }", source)
+    built = verified(warm_kernmill, project, *HOST, "--archs", "9.0", env=framework.env)
     assert_whole(built, "may ask about `fast`")
 
 
