@@ -19,14 +19,14 @@ Strings trial_link(const Goal& goal) {
   for (const std::string& name : link_libraries(goal).searched) flags.push_back("-l" + name);
   if (std::ranges::none_of(flags, [](const auto& flag) { return flag.starts_with("-l"); }))
     return {};
-  Strings argv{goal.paths().to_real(goal.cc()), "-shared", "-nostdlib", "-Wl,--verbose"};
-  for (const std::string& flag : flags)
-    argv.push_back(replace_all(flag, "{root}", goal.cell.source_root().native()));
+  const std::string driver = goal.toolchain.pinned() ? goal.cc() : goal.cxx();
+  Strings argv{goal.paths().to_real(driver), "-shared", "-nostdlib", "-Wl,--verbose"};
+  append(argv, with_root(flags));
   return argv;
 }
 
 // The goal's targets and CUDA's libraries, and those in the folders that the linker tried.
-Strings libraries_at_hand(const Goal& goal, std::string_view log) {
+Strings libraries_at_hand(const Goal& goal, const fs::path& dir, std::string_view log) {
   Strings known;
   for (const BinarySpec& other : goal.cell.project->targets) {
     if (other.is_static || other.kind == BinaryKind::library) known.push_back(other.name);
@@ -37,8 +37,7 @@ Strings libraries_at_hand(const Goal& goal, std::string_view log) {
   constexpr std::string_view kTried = "attempt to open ";
   std::set<fs::path> folders;
   for (const std::string_view line : lines(log)) {
-    if (line.starts_with(kTried))
-      folders.insert(fs::path(line.substr(kTried.size())).parent_path());
+    if (line.starts_with(kTried)) folders.insert((dir / line.substr(kTried.size())).parent_path());
   }
   for (const fs::path& folder : folders) {
     for (const std::string& file : folder_entries(folder)) {
@@ -92,18 +91,22 @@ Value entry_naming(const Goal& goal, const std::string& name) {
 
 void check_library_names(const std::vector<Goal>& goals) {
   constexpr std::string_view kMissing = "cannot find -l";
-  std::set<Strings> tried;
+  std::set<std::pair<fs::path, Strings>> tried;
   for (const Goal& goal : goals) {
     const Strings argv = trial_link(goal);
-    if (argv.empty() || !tried.insert(argv).second) continue;
+    if (argv.empty() || !tried.emplace(goal.cell.source_root(), argv).second) continue;
     const ScratchDir scratch(fs::temp_directory_path());
+    // As in the real link, since `-Wl` would split the project's own path at a comma.
+    fs::create_directory_symlink(goal.cell.source_root(),
+                                 scratch.path() / with_root({"{root}"})[0]);
     const std::string log = run({argv, goal.toolchain.env, scratch.path()}).output;
     const size_t at = log.find(kMissing);
     if (at == std::string::npos) continue;
     std::string name(lines(std::string_view(log).substr(at + kMissing.size()))[0]);
     name.resize(std::min(name.find(": "), name.size()));
     const std::string fault = fmt::format("names the library {}, which does not exist", name);
-    const std::string hint = missing_library_hint(goal, name, libraries_at_hand(goal, log));
+    const std::string hint =
+        missing_library_hint(goal, name, libraries_at_hand(goal, scratch.path(), log));
     if (const Value entry = entry_naming(goal, name)) entry.fail(fault, hint);
     throw InputError(fmt::format("a flag for the link of {} {}", goal.binary.spec->name, fault),
                      hint);

@@ -2,6 +2,7 @@
 
 import pytest
 from python_project import C_FILES, project
+from tiny_project import HOST, needs_host_gcc, quote, write_script
 
 MANIFEST = """version = "1.0"
 [tool.kernmill]
@@ -77,6 +78,16 @@ def test_any_command_finds_a_key_that_only_another_reads(kernmill, tmp_path, key
     message = kernmill.run("plan", root, status=2).stderr
     assert f"`tool.kernmill.{key}z` is not a known key" in message
     assert f"did you mean `{key.split('.')[1]}`?" in message
+
+
+@needs_host_gcc
+@pytest.mark.parametrize("flags", ['"-Wl,-L{root}/csrc"', ""])
+def test_a_library_that_the_link_finds_is_no_misspelling(kernmill, tmp_path, flags):
+    toml = MANIFEST.replace('"helpers", "m"]', f'"helpers", "vendor"]\nlink-flags = [{flags}]')
+    root = project(tmp_path / "a,b", toml, FILES)
+    own = write_script(tmp_path / "c++", f'exec g++ -L{quote(root / "csrc")} "$@"')
+    (wheel,) = kernmill.json("wheel", root, *HOST, env={} if flags else {"CXX": own})["wheels"]
+    assert wheel["native_files"] == ["demo/x86_64/libanswer.so"]
 
 
 def test_the_tables_of_other_tools_are_theirs(kernmill, tmp_path):
