@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kGeneratedOutput = "generated";
 constexpr const char* kCopy = "project";
 // Raise it when footprints must hold more than they did.
-constexpr const char* kRevision = "2";
+constexpr const char* kRevision = "3";
 
 // Starting a program or loading a library opens no file that a trace could see, and Python finds
 // a module absent from a listing. Installing either changes one of these folders.
@@ -83,6 +83,8 @@ Reads machine_reads(const Trace& trace, const fs::path& dir, const Strings& know
           reads.untracked = "it lists the folder " + name;
         continue;
       }
+      // Resolving a path of the copy looks at each folder above it, and one is new in every build.
+      if (lies_in(dir, tidy_path(path)) || lies_in(own, tidy_path(path))) continue;
       reads.files.push_back(name + "/");
       const bool of_kernel =
           starts_with_any(name, {"/proc/", "/sys/", "/dev/"}) && !name.starts_with("/dev/shm/");

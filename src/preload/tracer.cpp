@@ -115,16 +115,22 @@ void note_listing(int dir, const char* path) {
   if (notes_looks()) note_absolute(TraceNote::read, dir, path, "/");
 }
 
-int open_noted(int dir, const char* path, int flags, va_list rest, bool noted) {
-  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  const int fd = system_open(dir, path, flags, creates ? va_arg(rest, mode_t) : 0);
-  if (noted) note_open(dir, path, (flags & O_ACCMODE) != O_RDONLY, fd >= 0);
+int open_noted(int dir, const char* path, int flags, mode_t mode, bool noted) {
+  const int fd = system_open(dir, path, flags, mode);
+  // SQLite opens so even what it only reads.
+  const bool may_read = notes_looks() && (flags & (O_ACCMODE | O_TRUNC | O_EXCL)) == O_RDWR;
+  if (noted) note_open(dir, path, (flags & O_ACCMODE) != O_RDONLY && !may_read, fd >= 0);
   return fd;
+}
+
+mode_t mode_in(int flags, va_list rest) {
+  return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
 }
 
 FILE* fopen_noted(const char* path, const char* mode) {
   FILE* file = replaced(fopen_noted, "fopen64")(path, mode);
-  note_open(AT_FDCWD, path, mode[0] != 'r', file != nullptr);
+  const bool may_read = notes_looks() && mode[0] == 'a' && strchr(mode, '+') != nullptr;
+  note_open(AT_FDCWD, path, mode[0] != 'r' && !may_read, file != nullptr);
   return file;
 }
 
@@ -172,7 +178,7 @@ int traced_open(const char* path, int flags, ...) asm("open");
 int traced_open(const char* path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
-  const int fd = open_noted(AT_FDCWD, path, flags, rest, true);
+  const int fd = open_noted(AT_FDCWD, path, flags, mode_in(flags, rest), true);
   va_end(rest);
   return fd;
 }
@@ -201,12 +207,32 @@ int traced_openat(int dir, const char* path, int flags, ...) asm("openat");
 int traced_openat(int dir, const char* path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
-  const int fd = open_noted(dir, path, flags, rest, notes_looks());
+  const int fd = open_noted(dir, path, flags, mode_in(flags, rest), notes_looks());
   va_end(rest);
   return fd;
 }
 [[gnu::alias("openat")]] int traced_openat64(int dir, const char* path, int flags,
                                              ...) asm("openat64");
+
+// What _FORTIFY_SOURCE makes of a call whose flags are not constant.
+int traced_openat_2(int dir, const char* path, int flags) asm("__openat_2");
+int traced_openat_2(int dir, const char* path, int flags) {
+  return open_noted(dir, path, flags, 0, notes_looks());
+}
+[[gnu::alias("__openat_2")]] int traced_openat64_2(int dir, const char* path,
+                                                   int flags) asm("__openat64_2");
+
+int traced_open_2(const char* path, int flags) asm("__open_2");
+int traced_open_2(const char* path, int flags) { return traced_openat_2(AT_FDCWD, path, flags); }
+[[gnu::alias("__open_2")]] int traced_open64_2(const char* path, int flags) asm("__open64_2");
+
+FILE* traced_freopen(const char* path, const char* mode, FILE* file) asm("freopen");
+FILE* traced_freopen(const char* path, const char* mode, FILE* file) {
+  if (mode[0] == 'r') note_look(AT_FDCWD, path);
+  return replaced(traced_freopen, "freopen64")(path, mode, file);
+}
+[[gnu::alias("freopen")]] FILE* traced_freopen64(const char* path, const char* mode,
+                                                 FILE* file) asm("freopen64");
 
 int traced_lstat(const char* path, struct stat* info) asm("lstat");
 int traced_lstat(const char* path, struct stat* info) {
