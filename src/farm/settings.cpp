@@ -123,6 +123,13 @@ std::span<const Setting> all_settings() {
 }
 
 void set_by_flag(const Setting& setting, const Strings& values) {
+  // Otherwise the next word, which is the key, would be taken for a path and printed.
+  for (const std::string& value : values) {
+    const Strings words = split(lower(value), "=: ");
+    if (setting.flag == std::string_view(kHeaders.flag) &&
+        (value.ends_with(':') || (words.size() == 2 && is_one_of(words[1], {"bearer", "basic"}))))
+      throw InputError("--remote-header ends before its key", "put quotes around NAME=VALUE");
+  }
   setenv(setting.variable, (setting.repeats ? join(values, "\n") + "\n" : values.back()).c_str(),
          1);
 }

@@ -317,6 +317,14 @@ def test_a_misplaced_key_is_not_shown(kernmill, tmp_path, command):
     assert not (kernmill.cache / "cc.log").exists()
 
 
+@pytest.mark.parametrize("command", ["build", "cache check", "cc"])
+@pytest.mark.parametrize("start", ["authorization=Bearer", "x-key:"])
+def test_a_key_that_lost_its_quotes_is_not_shown(kernmill, tmp_path, command, start):
+    done = kernmill.run(*command.split(), "--remote-header", start, SECRET, cwd=tmp_path, status=2)
+    assert "put quotes around" in done.stderr
+    assert SECRET not in done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     "command", [["build"], ["wheel"], ["cache", "check"], ["run", "--", "true"]]
 )
