@@ -79,16 +79,13 @@ std::string cut_device_pass(std::string_view preprocessed, std::string_view host
   const Tokens& tokens = text.tokens();
   const Sight sight(text);
   const HostPass host(host_digest, text);
-  const bool whole_templates = gives_late_answers(text);
+  require_no_late_answers(text);
   const std::vector<bool> launchers = find_launchers(text);
   const std::vector<bool> fixed = fixed_declarations(text, sight, host, launchers);
   std::vector<bool> emptied(text.size());
-  if (cuts.slicing) {
-    emptied =
-        bodies_to_empty(text, sight, fixed, launchers, !whole_templates && host.has_own_code());
-  }
+  if (cuts.slicing) emptied = bodies_to_empty(text, sight, fixed, launchers, host.has_own_code());
   std::vector<bool> needed(text.size(), true);
-  if (cuts.narrowing) needed = needed_declarations(text, sight, fixed, emptied, whole_templates);
+  if (cuts.narrowing) needed = needed_declarations(text, sight, fixed, emptied);
   drop_empty_scopes(text, needed);
 
   std::vector<bool> kept(tokens.size(), true);

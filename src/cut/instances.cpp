@@ -1,6 +1,5 @@
 #include "cut/instances.hpp"
 
-#include <set>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -38,90 +37,6 @@ void note_probes(const Tokens& tokens, Span span, std::vector<bool>& probed) {
         tokens[at + 2] != ")"_w && before != "::"_w && before != "."_w && before != "->"_w)
       probed[word] = !is_object(word);
   }
-}
-
-Space outermost(const UnitText& text, Space space) {
-  while (text.namespaces()[space].parent != kGlobal) space = text.namespaces()[space].parent;
-  return space;
-}
-
-// The classes of the unit's own namespaces, each as the names of its namespace and of itself.
-using OwnClasses = std::set<std::pair<Word, Word>>;
-
-// As in `hash<own::Half>`, which serves only text that has named that class. An alias may be `int`.
-bool specialises_for(const Tokens& tokens, const Declaration& d, const OwnClasses& classes,
-                     const std::vector<bool>& leads_there) {
-  if (!d.is_specialisation || d.names.size() != 1 || tokens[d.names[0] + 1] != "<"_w) return false;
-  const uint32_t end = after_item(tokens, d.names[0] + 1);
-  for (uint32_t at = d.names[0] + 2; at < end; at = after_item(tokens, at)) {
-    const Word before = tokens[at - 1];
-    if (before != "<"_w && before != ","_w && before != "const"_w) continue;
-    uint32_t name = at + (tokens[at] == "::"_w ? 1 : 0);
-    if (!leads_there[tokens[name]]) continue;
-    while (tokens[name + 1] == "::"_w) name += 2;
-    const Word next = tokens[tokens[name + 1] == "<"_w ? after_item(tokens, name + 1) : name + 1];
-    if ((next == ">"_w || next == ","_w) && classes.contains({tokens[name - 2], tokens[name]}))
-      return true;
-  }
-  return false;
-}
-
-// The `_hf` of `operator "" _hf`. Empty for any other declaration.
-std::string_view literal_suffix(const Tokens& tokens, const Declaration& d) {
-  if (d.kind != Kind::function || d.names.empty() || tokens[d.names[0]] != "operator"_w) return {};
-  const std::string_view quotes = tokens.spelling(d.names[0] + 1);
-  if (!quotes.starts_with("\"\"")) return {};
-  return quotes.size() > 2 ? quotes.substr(2) : tokens.spelling(d.names[0] + 2);
-}
-
-bool uses_suffix(const Tokens& tokens, Span span, const std::vector<std::string_view>& suffixes) {
-  for (uint32_t at = span.begin; at < span.end; ++at) {
-    if (tokens[at] != "<literal>"_w) continue;
-    for (const std::string_view suffix : suffixes) {
-      if (tokens.spelling(at).ends_with(suffix)) return true;
-    }
-  }
-  return false;
-}
-
-// Nothing earlier can refer to it, so only its name leads to it.
-bool is_new_class(const Tokens& tokens, const Declaration& d) {
-  return d.kind == Kind::type && d.names.size() == 1 &&
-         !tokens.holds({0, d.names[0]}, tokens[d.names[0]]);
-}
-
-// By the name of one of the unit's namespaces, or through anything that names one outside them.
-// Library text need not spell that: it may be an operator, a `begin`, or a member of a base.
-bool library_may_name(const UnitText& text, Space space) {
-  if (space == kGlobal) return true;
-  const Tokens& tokens = text.tokens();
-  std::vector<bool> leads_there(tokens.word_count());
-  leads_there[text.namespaces()[space].name] = true;
-  std::set<Space> shared{kGlobal};
-  OwnClasses classes;
-  std::vector<std::string_view> suffixes;
-  bool in_reach = false;
-  for (uint32_t i = 0; i < text.size(); i = text.after(i)) {
-    const Declaration& d = text[i];
-    if (d.kind == Kind::pragma || (d.kind == Kind::scope && text.is_own(i))) continue;
-    const Space home = outermost(text, text.space(i));
-    if (!text.is_own(i)) {
-      if (in_reach || text.spells_any(d.span, leads_there) || uses_suffix(tokens, d.span, suffixes))
-        return true;
-      shared.insert(home);
-    } else if (!shared.contains(home)) {
-      leads_there[text.namespaces()[home].name] = true;
-      if (d.kind == Kind::type && !d.is_specialisation && !d.is_qualified())
-        classes.insert({text.namespaces()[text.space(i)].name, text.name(i)});
-    } else if (const std::string_view suffix = literal_suffix(tokens, d); !suffix.empty()) {
-      suffixes.push_back(suffix);
-    } else if (!in_reach && (d.kind == Kind::directive || text.spells_any(d.span, leads_there)) &&
-               !specialises_for(tokens, d, classes, leads_there)) {
-      in_reach = !is_new_class(tokens, d);
-      if (!in_reach) leads_there[text.name(i)] = true;
-    }
-  }
-  return false;
 }
 
 }  // namespace
@@ -165,12 +80,11 @@ std::vector<bool> find_launchers(const UnitText& text) {
   return launchers;
 }
 
-bool gives_late_answers(const UnitText& text) {
+void require_no_late_answers(const UnitText& text) {
   const Tokens& tokens = text.tokens();
   std::vector<bool> probed(tokens.word_count());
   std::vector<bool> functions(tokens.word_count());
   std::unordered_map<Word, Space> incomplete;
-  std::set<Space> own_spaces;
   for (uint32_t i = 0; i < text.size(); i = text.after(i)) {
     const Declaration& d = text[i];
     const Word name = text.name(i);
@@ -180,14 +94,11 @@ bool gives_late_answers(const UnitText& text) {
     if (d.kind == Kind::function && !d.is_qualified()) functions[name] = true;
     if (text.is_own(i)) {
       // Lookup by argument finds what a using-declaration brings, too.
-      const bool answers =
-          (d.kind == Kind::function || d.kind == Kind::using_name) &&
-          std::ranges::any_of(d.names, [&](uint32_t at) {
-            return probed[tokens[at]] && (d.kind == Kind::function || functions[tokens[at]]);
-          });
-      const Space space = outermost(text, text.space(i));
-      if ((completes && !d.is_specialisation) ||
-          (answers && own_spaces.insert(space).second && library_may_name(text, space)))
+      const bool answers = std::ranges::any_of(d.names, [&](uint32_t at) {
+        return probed[tokens[at]] &&
+               (d.kind == Kind::function || (d.kind == Kind::using_name && functions[tokens[at]]));
+      });
+      if ((completes && !d.is_specialisation) || answers)
         throw Error(
             fmt::format("a library may ask about {} before it is declared", text.describe(i)));
       continue;
@@ -197,7 +108,6 @@ bool gives_late_answers(const UnitText& text) {
       incomplete.try_emplace(name, text.space(i));
     if (d.is_template) note_probes(tokens, d.span, probed);
   }
-  return !own_spaces.empty();
 }
 
 bool declares_unnamed_type(const UnitText& text, uint32_t declaration) {

@@ -10,13 +10,9 @@ namespace km {
 // compiler find each missing kernel. Throws an Error for a template whose uses cannot be followed.
 std::vector<bool> find_launchers(const UnitText& text);
 
-// A class template's instance is fixed by its first use, which may be in dropped code. That matters
-// if the unit later declares what a library's template may have found missing.
-//
-// True if those are all functions in namespaces that no library names. Only the unit's own types
-// lead there, and they meet library text only in the templates that are kept. If those stay whole,
-// no first use is dropped. Throws an Error for any other such declaration.
-bool gives_late_answers(const UnitText& text);
+// A class template's instance is fixed by its first use, which may be in dropped code. So this
+// throws an Error if the unit later declares what a library's template may have found missing.
+void require_no_late_answers(const UnitText& text);
 
 // The compiler numbers the types that have no name, and writes those numbers into symbols.
 bool declares_unnamed_type(const UnitText& text, uint32_t declaration);

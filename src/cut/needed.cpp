@@ -49,13 +49,11 @@ bool is_class_key(Word word) {
 
 class Needs {
  public:
-  Needs(const UnitText& text, const Sight& sight, const std::vector<bool>& emptied,
-        bool whole_templates)
+  Needs(const UnitText& text, const Sight& sight, const std::vector<bool>& emptied)
       : text_(text),
         t_(text.tokens()),
         sight_(sight),
         emptied_(emptied),
-        whole_templates_(whole_templates),
         needed_(text.size()),
         open_(text.namespaces().size()),
         words_(t_.word_count()) {
@@ -141,7 +139,7 @@ class Needs {
     const Declaration& d = text_[each.declaration];
     const Space space = text_.space(each.declaration);
     if (d.is_member() ? !needed_[d.owner] : !open_[space]) return false;
-    if (d.kind == Kind::directive || (whole_templates_ && d.is_member() && d.is_template) ||
+    if (d.kind == Kind::directive ||
         std::ranges::any_of(each.classes, [&](Word name) { return words_[name].spelled; })) {
       return true;
     }
@@ -240,7 +238,6 @@ class Needs {
   const Tokens& t_;
   const Sight& sight_;
   const std::vector<bool>& emptied_;
-  bool whole_templates_;
   std::vector<Waiting> waiting_;
   std::vector<bool> needed_;
   std::vector<bool> open_;  // by namespace
@@ -251,8 +248,8 @@ class Needs {
 
 std::vector<bool> needed_declarations(const UnitText& text, const Sight& sight,
                                       const std::vector<bool>& fixed,
-                                      const std::vector<bool>& emptied, bool whole_templates) {
-  return Needs(text, sight, emptied, whole_templates).from(fixed);
+                                      const std::vector<bool>& emptied) {
+  return Needs(text, sight, emptied).from(fixed);
 }
 
 }  // namespace km

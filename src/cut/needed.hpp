@@ -16,10 +16,9 @@
 namespace km {
 
 // Each vector has an entry for every declaration. The result holds the `fixed` ones, and all that
-// can be found from what it holds. An `emptied` body spells nothing. With `whole_templates`, a
-// class template keeps all its members.
+// can be found from what it holds. An `emptied` body spells nothing.
 std::vector<bool> needed_declarations(const UnitText& text, const Sight& sight,
                                       const std::vector<bool>& fixed,
-                                      const std::vector<bool>& emptied, bool whole_templates);
+                                      const std::vector<bool>& emptied);
 
 }  // namespace km

@@ -128,6 +128,17 @@ enum { mine = 3 };
 template <class T> __device__ __noinline__ int pass(T v) { return v * threadIdx.x; }
 __global__ void k(int* x) { *x = pass(mine); }
 
+== own_specialisation_with_the_name_of_a_librarys_template
+template <class T> struct Pick { enum { value = 1 }; };
+--
+namespace own {
+template <class T> struct Pick { enum { value = 2 }; };
+#if OLD
+template <> struct Pick<char> { enum { value = 3 }; };
+#endif
+}
+__global__ void k(int* x) { *x = own::Pick<char>::value * Pick<char>::value; }
+
 == framework_overloads_by_arch
 namespace fw {
 struct Half { float v; };
@@ -391,6 +402,28 @@ inline int describe() { return Fast<Half>::value; }
 namespace fw { inline __device__ void fast(Half) {} }
 __global__ void k(int* x) { *x = fw::Fast<fw::Half>::value; }
 
+== ask_about
+template <class T, class = void> struct Fast { enum { value = 2 }; };
+template <class T> struct Fast<T, decltype(fast(T{}))> { enum { value = 1 }; };
+template <class T> struct Box { char (*unused())[Fast<T>::value]; };
+--
+namespace own {
+struct Half {};
+Box<Half> box;
+inline __device__ void fast(Half) {}
+}
+__global__ void k(int* x) { *x = Fast<own::Half>::value; }
+
+== library_may_ask
+struct Plain {};
+template <class T, class = void> struct Fast { enum { value = 2 }; };
+template <class T> struct Fast<T, decltype(fast(T{}))> { enum { value = 1 }; };
+inline int idle() { return Fast<Plain>::value; }
+namespace fw { inline __device__ void fast(Plain) {} }
+--
+using fw::fast;
+__global__ void k(int* x) { *x = Fast<Plain>::value; }
+
 == before_it_is_declared
 struct Late;
 template <class T, int = 1> struct Whole { enum { value = 0 }; };
@@ -438,45 +471,6 @@ __global__ void k(int* x) { *x = 1; }
 __global__ void modern(int* x) { *x = 9; }
 #endif
 """)
-
-
-ASKS = """
-template <class T, class = void> struct Fast { enum { value = 2 }; };
-template <class T> struct Fast<T, decltype(fast(T{}))> { enum { value = 1 }; };
-template <class T> struct Box { char (*unused())[Fast<T>::value]; };
-template <class T> struct Pick { using type = int; };
-struct Plain {};
-"""
-ANSWERS = """
-namespace own { inline __device__ void fast(Half) {} }
-__global__ void k(int* x) { *x = Fast<own::Half>::value; }
-"""
-# What the unit says before a second header, and how that header comes by the unit's type.
-WAYS_TO_A_TYPE = {
-    "its_name": ("", "own::Half"),
-    "an_alias": ("using Mine = own::Half;", "Mine"),
-    "another_namespace": ("namespace more { using Mine = own::Half; }", "more::Mine"),
-    "a_directive": ("using namespace own;", "Half"),
-    "a_specialisation": (
-        "template <> struct Pick<int> { using type = own::Half; };",
-        "Pick<int>::type",
-    ),
-    "a_base": (
-        "namespace own { struct B { Half h; }; } template <> struct Pick<int> : own::B {};",
-        "decltype(Pick<int>::h)",
-    ),
-    "a_specialisation_for_an_alias": (
-        "namespace own { using I = int; } template <> struct Pick<own::I> { own::Half h; };",
-        "decltype(Pick<int>::h)",
-    ),
-    "a_class": ("struct Outer { own::Half h; };", "decltype(Outer::h)"),
-    "an_operator": ("own::Half operator-(Plain);", "decltype(-Plain{})"),
-    "a_literal": ('own::Half operator""_h(long double);', "decltype(1.0_h)"),
-    "an_earlier_alias": (
-        "namespace more {} namespace less = more; namespace more { using Mine = own::Half; }",
-        "less::Mine",
-    ),
-}
 
 
 MESSAGES = parse(r"""

@@ -3,8 +3,6 @@
 import pytest
 from conftest import slow
 from cut_traps import (
-    ANSWERS,
-    ASKS,
     CUB_AND_THRUST,
     CUT,
     CUTLASS,
@@ -12,7 +10,6 @@ from cut_traps import (
     MESSAGES,
     SIZED,
     TORCH,
-    WAYS_TO_A_TYPE,
     WHOLE,
     by_arch,
     joined,
@@ -138,52 +135,6 @@ def test_a_device_lambda_is_cut(warm_kernmill, framework, project_of):
 def test_a_check_finds_what_the_cut_would_change(warm_kernmill, framework, project_of, name):
     built = verified(warm_kernmill, project_of(*WHOLE[name]), *HOST, *ARCHS, env=framework.env)
     assert_whole(built, name.replace("_", " "))
-
-
-@needs_host_nvcc
-def test_names_in_the_units_own_namespace_do_not_prevent_the_cut(
-    warm_kernmill, framework, project_of
-):
-    early = """
-        namespace own {
-        struct Half {};
-        Box<Half> box;
-        template <class T> struct Pick {};
-        #if OLD
-        template <> struct Pick<char> {};
-        #endif
-        }
-        template <> struct Pick<const own::Half> { own::Half h; };
-        struct Outer { own::Half h; };
-        own::Half operator""_h(long double);
-    """
-    second = framework.add("c10/second.h", "inline double idle() { return 1.0; }")
-    project = project_of(ASKS, early + second + ANSWERS)
-    assert_cut(verified(warm_kernmill, project, *HOST, *ARCHS, env=framework.env))
-
-
-@needs_host_nvcc
-@pytest.mark.parametrize("way", WAYS_TO_A_TYPE)
-def test_a_library_that_can_name_the_units_types_prevents_it(
-    warm_kernmill, framework, project_of, way
-):
-    said, half = WAYS_TO_A_TYPE[way]
-    second = framework.add(f"c10/{way}.h", f"inline int idle() {{ return Fast<{half}>::value; }}")
-    project = project_of(ASKS, f"namespace own {{ struct Half {{}}; }}\n{said}\n{second}{ANSWERS}")
-    built = build(warm_kernmill, project, *HOST, "--archs", "9.0", env=framework.env)
-    assert_whole(built, "may ask about `fast`")
-
-
-@needs_host_nvcc
-def test_a_using_declaration_answers_as_a_function_does(warm_kernmill, framework, project_of):
-    source = """
-        namespace own { inline __device__ void fast(Plain) {} }
-        using own::fast;
-        __global__ void k(int* x) { *x = Fast<Plain>::value; }
-    """
-    project = project_of(ASKS + "inline int idle() { return Fast<Plain>::value; }", source)
-    built = verified(warm_kernmill, project, *HOST, "--archs", "9.0", env=framework.env)
-    assert_whole(built, "may ask about `fast`")
 
 
 @needs_host_nvcc
