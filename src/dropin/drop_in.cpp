@@ -239,7 +239,7 @@ class DropInBuild {
 
 Snapshot snapshot_of(const fs::path& path, const fs::path& to, const std::string& copy_from,
                      const fs::path& out) {
-  if (is_sdist(path)) return snapshot_sdist(path, to);
+  if (is_source_archive(path)) return snapshot_sdist(path, to);
   const fs::path project = canonical_folder(path);
   const fs::path top = copy_from.empty() ? project : canonical_folder(copy_from);
   if (!lies_in(project, top)) {
@@ -256,7 +256,7 @@ Snapshot snapshot_of(const fs::path& path, const fs::path& to, const std::string
 int build_any_wheels(CellOptions options, WheelOptions own, const DropInOptions& drop_in) {
   const Strings paths = options.matrix.dirs.empty() ? Strings{"."} : options.matrix.dirs;
   const auto is_foreign = [](const fs::path& path) {
-    return is_sdist(path) || lacks_manifest(path);
+    return is_source_archive(path) || lacks_manifest(path);
   };
   const auto with_manifest = [&] {
     refuse_given({{"-C", !drop_in.settings.empty()},

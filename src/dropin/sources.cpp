@@ -98,7 +98,7 @@ void make_inner_links(const fs::path& top, const std::map<fs::path, fs::path>& l
 
 }  // namespace
 
-bool is_sdist(const fs::path& path) {
+bool is_source_archive(const fs::path& path) {
   const std::string name = path.filename();
   return is_file(path) && (name.ends_with(".tar.gz") || name.ends_with(".tar.xz") ||
                            name.ends_with(".tgz") || name.ends_with(".zip"));

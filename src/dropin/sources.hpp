@@ -5,7 +5,7 @@
 
 namespace km {
 
-bool is_sdist(const fs::path& path);
+bool is_source_archive(const fs::path& path);
 // Whether it is a Python project with no kernmill manifest.
 bool lacks_manifest(const fs::path& dir);
 

@@ -231,7 +231,7 @@ def test_run_serves_a_build_that_cmake_configured_before(kernmill, tmp_path):
     subprocess.run(["cmake", "-B", "b"], cwd=root, check=True, capture_output=True)
     report, _ = hooked(kernmill, root, "cmake", "--build", "b")
     assert report["compiles"] == [
-        {"source": f"{root}/src/plain.c", "ran": 2, "reused": 0, "uncut": None}
+        {"source": f"{root}/src/plain.c", "ran": 2, "remote": 0, "reused": 0, "uncut": None}
     ]
     assert [entry["reason"] for entry in report["unchanged"]] == ["it makes no object of a source"]
     _, done = hooked(kernmill, root, "cmake", "--build", "b", "--clean-first")

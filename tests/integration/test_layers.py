@@ -1,9 +1,12 @@
 """The source tree, held to the table in docs/architecture.md."""
 
 import re
+import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from conftest import BINARY
 
 ROOT = Path(__file__).resolve().parents[2]
 # Each costs seconds in every file that includes it.
@@ -67,3 +70,17 @@ def test_arrows_point_one_way():
 )
 def test_a_breach_is_seen(path, header):
     assert len(breaches({path: f"#include {header}\n"})) == 1
+
+
+def test_no_function_is_defined_in_two_folders():
+    """The linker silently takes one of them if the other is inline, or lies in an unused object."""
+    libraries = sorted(Path(BINARY).parents[1].glob("libkm_*.a"))
+    if not libraries:
+        pytest.skip("this binary is not in a build folder")
+    kinds = defaultdict(list)
+    for library in libraries:
+        listing = subprocess.check_output(["nm", "-gC", "--defined-only", library], text=True)
+        for kind, name in set(re.findall(r"(?m)^\w+ ([TW]) (km::.*)", listing)):
+            kinds[name].append(kind)
+    assert len(kinds) > 1000
+    assert [name for name, each in kinds.items() if "T" in each and len(each) > 1] == []
