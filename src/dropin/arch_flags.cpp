@@ -32,6 +32,27 @@ Archs own_archs(const Flags& flags) {
   return merge_archs(archs);
 }
 
+Strings with_known_archs(const Flags& flags, const Archs& known) {
+  if (known.empty()) return words_of(flags);
+  constexpr int kFirstEver = 20;  // no later arch's digits start like one from here up
+  const int oldest = std::ranges::min(known, {}, &Arch::number).number;
+  const auto is_lacking = [&](const Arch& arch) {
+    return arch.number > oldest && std::ranges::count(known, arch.number, &Arch::number) == 0;
+  };
+  const bool any_left = !std::ranges::all_of(own_archs(flags), is_lacking);
+  Strings words;
+  for (const Flag& flag : flags) {
+    if (flag.forwarded || (any_left && std::ranges::any_of(own_archs({flag}), is_lacking)))
+      continue;
+    for (std::string word : flag.words) {
+      for (int old = kFirstEver; flag.has(kNamesArchs) && old < oldest; ++old)
+        word = replace_all(word, fmt::format("_{}", old), fmt::format("_{}", oldest));
+      words.push_back(word);
+    }
+  }
+  return words;
+}
+
 Strings arch_flags(const Archs& own, const Archs& wanted) {
   Strings flags;
   const auto add = [&](const Arch& base, const std::string& code) {

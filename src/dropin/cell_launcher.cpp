@@ -11,6 +11,7 @@
 #include "launcher/hooked_run.hpp"
 #include "launcher/launch.hpp"
 #include "preload/notes.hpp"
+#include "project/flag_paths.hpp"
 
 namespace km {
 namespace {
@@ -69,14 +70,40 @@ void use_pinned_compilers(Strings& argv, const Orders& orders) {
     argv[0] = has(name, "++") ? orders.cxx : orders.cc;
 }
 
-// A script also compiles to learn what the compiler can do, and CMake to learn what it is.
-bool compiles_project(const Flags& flags, const Orders& orders) {
-  const std::string here = fs::current_path();
-  return !has_any(here, {"/CMakeScratch", "/CMakeTmp", "/CompilerId"}) &&
-         std::ranges::any_of(flags, [&](const Flag& flag) {
-           return flag.name.empty() && is_file(flag.value) &&
-                  lies_in(fs::absolute(flag.value).lexically_normal(), orders.project);
-         });
+// Empty for a probe: a script also compiles to learn what the compiler can do, and CMake to learn
+// what it is. Sources that were fetched or generated lie outside the project, and count.
+std::string real_source(const Flags& flags, const Orders& orders) {
+  if (has_any(fs::current_path().native(), {"/CMakeScratch", "/CMakeTmp", "/CompilerId"}))
+    return {};
+  const fs::path scratch = fs::path(orders.project).parent_path() / "tmp";
+  for (const Flag& flag : flags) {
+    if (!flag.name.empty() || flag.forwarded || !is_file(flag.value)) continue;
+    const fs::path file = fs::absolute(flag.value).lexically_normal();
+    if (!lies_in(file, scratch)) return file.filename();
+  }
+  return {};
+}
+
+// With those of its response files.
+Flags all_flags_in(const Strings& argv) {
+  return parse_flags(with_response_files({argv.begin() + 1, argv.end()}, fs::current_path()));
+}
+
+// Most scripts name the standard of their day, which a later Torch's headers refuse.
+void raise_standard(Strings& argv, const Orders& orders) {
+  const Flags flags = all_flags_in(argv);
+  if (std::ranges::none_of(with_effect(flags, kSearches | kSearchesMore),
+                           [](const Flag& flag) { return has(flag.value, "torch/include"); }))
+    return;
+  for (const Flag& flag : with_effect(flags, kNamesStandard)) {
+    const size_t at = flag.value.find("++");
+    if (at == std::string::npos || flag.value.substr(at + 2) >= std::to_string(orders.standard))
+      continue;
+    const std::string raised = fmt::format("{}++{}", flag.value.substr(0, at), orders.standard);
+    for (std::string& word : argv)
+      word = word == flag.value ? raised : replace_all(word, "std=" + flag.value, "std=" + raised);
+    tell_ledger(Event::standard, flag.value, raised);
+  }
 }
 
 void hold_archs(Strings& argv, const Orders& orders) {
@@ -92,17 +119,25 @@ void hold_archs(Strings& argv, const Orders& orders) {
       return;
     makes_fatbin |= links_device || flag.has(kCompiles);
   }
-  const Archs own = own_archs(flags);
-  if (!makes_fatbin || (!own.empty() && !orders.archs_named)) return;
-  const Strings held = arch_flags(own, orders.archs);
-  const bool differs = own_archs(parse_flags(held)) != own ||
-                       !std::ranges::all_of(orders.archs, [&](const Arch& gpu) {
-                         return std::ranges::count(own, gpu.number, &Arch::number) > 0;
-                       });
-  if (!own.empty() && differs && compiles_project(flags, orders))
-    tell_ledger(Event::archs, join(to_strings(own), " "), join(held, " "));
-  argv = without_effects(argv, kNamesArchs);
-  append(argv, held);
+  if (!makes_fatbin) return;
+  const Archs named = own_archs(flags);
+  argv.resize(1);
+  append(argv, with_known_archs(flags, orders.known));
+  const Archs own = own_archs(flags_in(argv));
+  bool differs = own != named;
+  if (own.empty() || orders.archs_named) {
+    const Strings held = arch_flags(own, orders.archs);
+    differs |= own_archs(parse_flags(held)) != own ||
+               !std::ranges::all_of(orders.archs, [&](const Arch& gpu) {
+                 return std::ranges::count(own, gpu.number, &Arch::number) > 0;
+               });
+    argv = without_effects(argv, kNamesArchs);
+    append(argv, held);
+  }
+  if (!named.empty() && differs && !real_source(flags, orders).empty()) {
+    tell_ledger(Event::archs, join(to_strings(named), " "),
+                join(words_of(with_effect(flags_in(argv), kNamesArchs)), " "));
+  }
 }
 
 }  // namespace
@@ -127,10 +162,12 @@ int launch_in_cell(Strings argv) {
 
   if (orders.pinned()) use_pinned_compilers(argv, orders);
   if (is_nvcc(argv)) hold_archs(argv, orders);
+  raise_standard(argv, orders);
   const Flags flags = flags_in(argv);
-  if (const std::string flag = wide_cpu_flag(flags, host_cpu());
-      !flag.empty() && compiles_project(flags, orders))
-    tell_ledger(Event::cpu, flag);
+  if (const std::string flag = wide_cpu_flag(all_flags_in(argv), host_cpu()); !flag.empty()) {
+    if (const std::string source = real_source(flags, orders); !source.empty())
+      tell_ledger(Event::cpu, flag, source);
+  }
   if (is_link(flags)) return link_in_cell(argv, orders);
   if (orders.plain) {
     execvp(argv[0].c_str(), c_strings(argv).data());

@@ -77,7 +77,9 @@ int link_in_cell(Strings argv, const Orders& orders) {
     if (!shared) pass_to_linker(argv, {"--allow-shlib-undefined"});
     if (shared) keep_torch_libraries(argv, flags);
     if (cxx && !has_word(flags, {"-static", "-static-libstdc++", "-nostdlib"})) {
-      argv.insert(argv.begin() + 1, fs::path(orders.runtime) / kKitGlue);
+      // Unused glue would import the strings of the older ABI. The script's own flags can undo it.
+      argv.insert(argv.begin() + 1,
+                  {"-Xlinker", "--gc-sections", (fs::path(orders.runtime) / kKitGlue).native()});
       argv.emplace_back("-lstdc++");
       if (!has_effect(argv, kWritesMap)) {
         const fs::path file = map.emplace(orders.runtime).path() / "link.map";

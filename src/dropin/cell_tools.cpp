@@ -65,6 +65,22 @@ std::string torch_archs(const Archs& archs, const fs::path& torch) {
   return words.empty() ? "9.0" : join(words, ";");
 }
 
+// As its header checks it, by a number like 202002L. Torch's default may be newer.
+int oldest_standard_of(const fs::path& torch) {
+  constexpr std::string_view kCheck = "__cplusplus < 20";
+  const std::string header = read_text_if_any(torch / "include/ATen/ATen.h");
+  const size_t at = header.find(kCheck);
+  return at == std::string::npos ? 0 : std::stoi(header.substr(at + kCheck.size(), 2));
+}
+
+Archs archs_known_to(const std::string& nvcc) {
+  Archs archs;
+  for (const std::string& name : split(output_of({nvcc, "--list-gpu-arch"}).value_or(""), "\n")) {
+    if (const auto arch = Arch::parse(name.substr(name.find('_') + 1))) archs.push_back(*arch);
+  }
+  return archs;
+}
+
 // Scripts take an nvcc on PATH for a wish to use it.
 void hide_toolkits(Environment& env) {
   Strings path = split(env["PATH"], ":");
@@ -83,6 +99,7 @@ Orders lay_out_compilers(const Cell& cell, const Toolchain& toolchain, const Wor
   const Compiler& gcc = toolchain.gcc;
   const fs::path tree = gcc.tree.dir;
   Orders orders{.cc = tree / gcc.cc, .cxx = tree / gcc.cxx, .archs = cell.archs()};
+  if (cell.needs.torch) orders.standard = oldest_standard_of(toolchain.framework.tree.dir);
   const fs::path bin = work / "bin";
   make_dirs(bin);
   for (const char* name : {"gcc", "cc"}) fs::create_symlink(orders.cc, bin / name);
@@ -104,6 +121,7 @@ Orders lay_out_compilers(const Cell& cell, const Toolchain& toolchain, const Wor
     }
     orders.nvcc = env["CUDACXX"] =
         toolchain.pinned() ? (work / "cuda/bin/nvcc").native() : cuda->nvcc;
+    orders.known = archs_known_to(orders.nvcc);
     const fs::path programs = fs::path(orders.nvcc).parent_path();
     for (const char* name : kToolkitVariables) env[name] = programs.parent_path();
     if (find_program("nvcc", env["PATH"]) != orders.nvcc) prepend_path(env, "PATH", programs);

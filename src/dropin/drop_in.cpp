@@ -86,6 +86,37 @@ void export_launcher_settings(const BuildOptions& build) {
   check_farm_for_launchers();
 }
 
+// A cell of the default matrix, whose Torch turns out to be none of the project's.
+struct Unwanted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The user may overrule a project's word on Torch, which is often only what its author tried.
+bool names_torch(const PlannedProject& planned) {
+  return planned.selection.host || !planned.selection.axes.torch.empty() ||
+         !planned.selection.variants.empty();
+}
+
+void leave_out_refused(PlannedProject& planned, const Limits& limits) {
+  std::erase_if(planned.matrix.cells, [&](const Cell& cell) {
+    std::string reason = limits.against_python(cell);
+    if (reason.empty() && !names_torch(planned)) reason = limits.against_torch(cell);
+    if (!reason.empty()) planned.matrix.left_out.push_back({cell.name(), reason});
+    return !reason.empty();
+  });
+}
+
+// A setup.py tells its limits only by running.
+void check_limits(const PlannedProject& planned, const Cell& cell, const Limits& limits) {
+  if (const std::string reason = limits.against_python(cell); !reason.empty())
+    throw Error(reason + ", so pip would refuse the wheel", "choose another with --python");
+  const std::string reason = limits.against_torch(cell);
+  if (reason.empty()) return;
+  if (!names_torch(planned)) throw Unwanted(reason);
+  console::warning(fmt::format("{}, so the wheel for Torch {} installs only with --no-deps", reason,
+                               cell.needs.torch->str()));
+}
+
 class DropInBuild {
  public:
   DropInBuild(const CellOptions& options, const WheelOptions& own, const DropInOptions& drop_in)
@@ -101,15 +132,17 @@ class DropInBuild {
     Survey survey = survey_project(sources.root());
     survey.uses_torch |= !options_.matrix.torch.empty();
     survey.uses_cuda |= !options_.matrix.cuda.empty() && !survey.uses_torch;
-    const auto projects =
+    auto projects =
         plan_loaded({project_for(survey, sources.root())}, options_.matrix, Product::wheels);
+    leave_out_refused(projects.front(), survey.limits);
     require_cells(projects);
     require_targets(projects, options_.matrix.strict);
-    for (const Value& entry : left_out_json(projects).items()) left_out_.push(entry);
-    const PlannedProject& planned = projects.front();
+    PlannedProject& planned = projects.front();
     if (const size_t cells = planned.matrix.cells.size(); cells > 1 && !own_.dry_run)
       console::print(fmt::format("building {} cells of {}, one after another", cells, survey.name));
     const std::string digest = own_.dry_run ? "" : sources.digest();
+    bool go_on = true;
+    size_t unwanted = 0;
     for (const Cell& cell : planned.matrix.cells) {
       if (own_.dry_run) {
         wheels_.push(
@@ -119,6 +152,10 @@ class DropInBuild {
       }
       try {
         build_cell(planned, cell, sources, survey, digest);
+      } catch (const Unwanted& reason) {
+        console::print(fmt::format("no wheel for {}: {}", cell.name(), reason.what()));
+        planned.matrix.left_out.push_back({cell.name(), reason.what()});
+        ++unwanted;
       } catch (const InputError&) {
         throw;
       } catch (const Error& error) {
@@ -126,10 +163,16 @@ class DropInBuild {
                                    error.what()),
                        error.hint());
         failed_ = true;
-        if (!options_.build.keep_going) return false;
+        go_on = options_.build.keep_going;
+        if (!go_on) break;
       }
     }
-    return true;
+    if (unwanted == planned.matrix.cells.size()) {
+      throw InputError(fmt::format("{} allows no Torch of the default matrix", display_path(path)),
+                       "name one with --torch");
+    }
+    for (const Value& entry : left_out_json(projects).items()) left_out_.push(entry);
+    return go_on;
   }
 
   int finish() {
@@ -186,6 +229,10 @@ class DropInBuild {
       console::print(fmt::format("{}: where the script names the archs {}, nvcc got {}",
                                  cell.name(), own, held));
     }
+    for (const auto& [own, held] : built.ledger.of(Event::standard)) {
+      console::print(fmt::format("{}: where the script names -std={}, Torch's headers need {}",
+                                 cell.name(), own, held));
+    }
     if (!options_.build.plain)
       console::print(fmt::format("{}: {}", cell.name(), reuse_summary(built.launches)));
 
@@ -195,10 +242,12 @@ class DropInBuild {
     Repacked wheel = repack(
         built, cell, toolchain, scratch.path(),
         {.platform = platform_,
+         .platform_named = !own_.platform.empty(),
          .sources = digest,
          .expected = {cell.needs.cuda && survey.has_cuda_files, demanded ? cell.archs() : Archs{}},
          .allow = split_values(drop_in_.allow),
          .threads = jobs});
+    check_limits(planned, cell, wheel.limits);
     for (const Value& finding : wheel.findings.items()) findings_.push(finding);
     if (wheel.errors > 0) {
       throw Error(fmt::format("the audit found {}", count_of(wheel.errors, "error")),

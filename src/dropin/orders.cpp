@@ -8,7 +8,8 @@ namespace km {
 namespace {
 
 // By `Event`. data/dropin/stand_in_torch.py writes the last.
-constexpr std::array<std::string_view, 5> kEventNames{"link", "archs", "cpu", "ahead", "torch"};
+constexpr std::array<std::string_view, 6> kEventNames{"link",     "archs", "cpu",
+                                                      "standard", "ahead", "torch"};
 
 }  // namespace
 
@@ -22,6 +23,8 @@ std::string Orders::json() const {
                      .set("runtime", runtime)
                      .set("project", project)
                      .set("archs", to_strings(archs))
+                     .set("known", to_strings(known))
+                     .set("standard", standard)
                      .set("archs_named", archs_named)
                      .set("plain", plain)
                      .set("secrets", variables));
@@ -35,6 +38,8 @@ Orders Orders::parse(std::string_view json) {
                 .runtime = table.find("runtime").string(),
                 .project = table.find("project").string(),
                 .archs = table.find("archs").archs(),
+                .known = table.find("known").archs(),
+                .standard = static_cast<int>(table.find("standard").integer()),
                 .archs_named = table.find("archs_named").boolean_or(false),
                 .plain = table.find("plain").boolean_or(false)};
   for (const Value& secret : table.find("secrets").entries())

@@ -19,6 +19,8 @@ struct Orders {
   std::string runtime;  // the folder that `make_runtime_kit` has filled, if compilers are pinned
   std::string project;  // its copy
   Archs archs;
+  Archs known;               // all that nvcc can compile for
+  int standard = 0;          // the oldest C++ that Torch's headers take
   bool archs_named = false;  // by the user, so that they also replace a script's own
   bool plain = false;
   Environment secrets;  // that launchers need, and the project's scripts do not get
@@ -29,11 +31,12 @@ struct Orders {
 };
 
 enum class Event {
-  link,   // its subject is the build id; the detail says why the file must not ship
-  archs,  // a script's own, which were replaced
-  cpu,    // a flag for instructions that not every CPU has
-  ahead,  // a command that runs before its turn; the detail is its source
-  torch,  // a name that the stand-in lacks
+  link,      // its subject is the build id; the detail says why the file must not ship
+  archs,     // a script's own, which were replaced
+  cpu,       // a flag for instructions that not every CPU has; the detail is a source
+  standard,  // a script's own, which was too old; the detail is the one used
+  ahead,     // a command that runs before its turn; the detail is its source
+  torch,     // a name that the stand-in lacks
 };
 
 void tell_ledger(Event event, const std::string& subject, const std::string& detail = {});
@@ -46,7 +49,7 @@ class Ledger {
   const std::map<std::string, std::string>& of(Event event) const;
 
  private:
-  std::array<std::map<std::string, std::string>, 5> events_;
+  std::array<std::map<std::string, std::string>, 6> events_;
 };
 
 }  // namespace km

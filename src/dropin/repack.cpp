@@ -6,6 +6,7 @@
 #include "base/hash.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "package/retag.hpp"
+#include "pipeline/wheel_demands.hpp"
 #include "pipeline/wheel_record.hpp"
 #include "pypack/pep508.hpp"
 
@@ -26,17 +27,14 @@ std::string label_for(const Cell& cell, const StagedWheel& staged, const std::st
   return own.empty() || own == label ? label : own + "." + label;
 }
 
-// Only code for this very CPU loses the tag: a project may choose between others at run time.
-std::string platform_for(const Ledger& ledger, const std::string& platform) {
-  for (const auto& [flag, detail] : ledger.of(Event::cpu)) {
-    if (platform == "linux") break;
-    if (is_native_flag(flag)) {
-      console::warning(fmt::format("the wheel is tagged linux: it is compiled with {}", flag));
-      return "linux";
-    }
-    console::warning(fmt::format("some of it is compiled with {}, which not every CPU runs", flag));
-  }
-  return platform;
+std::string platform_for(const Ledger& ledger, const Cell& cell, const RepackOptions& options) {
+  std::vector<WideCode> code;
+  for (const auto& [flag, source] : ledger.of(Event::cpu))
+    code.push_back({source, flag, contains(options.allow, "manylinux-isa")});
+  Strings said;
+  return true_platform(code, cell.needs.cpu, options.platform, options.platform_named,
+                       "pass `--allow manylinux-isa`", said) +
+         "_" + cell.needs.cpu;
 }
 
 Strings added_requirements(const Cell& cell, const StagedWheel& staged, bool pinned,
@@ -47,12 +45,6 @@ Strings added_requirements(const Cell& cell, const StagedWheel& staged, bool pin
     const auto own = Requirement::parse(text);
     if (!own || own->marker) continue;
     named.push_back(canonical_name(own->name));
-    if (named.back() != "torch" || added.empty() || own->specifiers.admits(*cell.needs.torch))
-      continue;
-    console::warning(
-        fmt::format("the project requires {}, so the wheel for Torch {} installs only "
-                    "with --no-deps",
-                    text, cell.needs.torch->str()));
   }
   if (!pinned || !cell.needs.cuda) return added;
   for (const std::string& name : staged.cuda_libraries()) {
@@ -119,9 +111,7 @@ Repacked repack(const BackendResult& built, const Cell& cell, const Toolchain& t
 
   const bool native = !staged.binaries().empty();
   const Retagging plan = plan_retagging(
-      zip, {.platform = native ? Strings{platform_for(built.ledger, options.platform) + "_" +
-                                         cell.needs.cpu}
-                               : Strings{},
+      zip, {.platform = native ? Strings{platform_for(built.ledger, cell, options)} : Strings{},
             .local_version = label_for(cell, staged, own.version.local)});
   WheelPlan wheel{.cell = &cell,
                   .flavor = {cell.variant.backend, cell.needs.cuda, cell.needs.torch},
@@ -157,6 +147,8 @@ Repacked repack(const BackendResult& built, const Cell& cell, const Toolchain& t
     result.findings.push(finding_json(finding, report.artifact));
     console::print(fmt::format("{}: {}", plan.to.str(), finding_text(finding, report.artifact)));
   }
+  result.limits = limits_of(declared.get("Requires-Python"),
+                            staged.uses_torch() ? declared.get_all("Requires-Dist") : Strings{});
   result.errors = report.count(Severity::error);
   for (const Value& fact : wheel_json(wheel).entries()) {
     result.facts.set(fact.key(), fact.key() == "archs"     ? Value(record.archs)

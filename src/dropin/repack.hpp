@@ -9,7 +9,8 @@ namespace km {
 
 struct RepackOptions {
   std::string platform;  // without its CPU
-  std::string sources;   // their digest
+  bool platform_named = false;
+  std::string sources;  // their digest
   Expected expected;
   Strings allow;
   unsigned threads = 1;
@@ -20,6 +21,7 @@ struct Repacked {
   Value facts;     // as `wheel --json` lists a wheel, but for its path
   Value findings;  // of the audit
   size_t errors = 0;
+  Limits limits;  // as its metadata has them
 };
 
 // Writes it into `dir`, and shows the audit's findings.

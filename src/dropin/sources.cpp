@@ -1,10 +1,12 @@
 #include "dropin/sources.hpp"
 
 #include <chrono>
+#include <set>
 
 #include "base/archive.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"
+#include "base/utf8.hpp"
 #include "project/project.hpp"
 
 namespace km {
@@ -12,19 +14,78 @@ namespace {
 
 using Filter = std::function<bool(const fs::path&)>;
 
+fs::file_time_type start_of(int year) {
+  using namespace std::chrono;
+  return file_clock::from_sys(sys_seconds(sys_days(std::chrono::year(year) / January / 1)));
+}
+
+bool holds_script(const fs::path& dir) {
+  return is_file(dir / "setup.py") || is_file(dir / "pyproject.toml");
+}
+
 // A build would take these for up to date, and ship what was compiled for another cell.
 bool is_left_by_a_build(const fs::path& path) {
   const std::string name = path.filename();
   if (!is_dir(path)) {
-    return name == "CMakeCache.txt" || name.ends_with(".o") ||
-           (name.ends_with(".so") && has_any(name, {".cpython-", ".abi3."}));
+    return name == "CMakeCache.txt" ||
+           (name.ends_with(".so") && has_any(name, {".cpython-", ".abi3."})) ||
+           // setuptools would ship every file that it once listed.
+           (name == "SOURCES.txt" && path.parent_path().extension() == ".egg-info" &&
+            !is_file(path.parent_path().parent_path() / "PKG-INFO"));
   }
   const auto holds = [&](const char* file) { return fs::exists(path / file); };
-  return is_one_of(name, {"__pycache__", "CMakeFiles", "_skbuild", ".eggs"}) ||
-         name.starts_with(".kernmill-") || holds("pyvenv.cfg") || holds("conda-meta") ||
+  const fs::path parent = path.parent_path();
+  return is_one_of(name, {"__pycache__", "_skbuild", ".eggs"}) || name.starts_with(".kernmill-") ||
+         holds("pyvenv.cfg") || holds("conda-meta") ||
+         (name == "CMakeFiles" &&
+          (holds("cmake.check_cache") || holds("CMakeDirectoryInformation.cmake"))) ||
          (holds("CMakeCache.txt") && !holds("CMakeLists.txt")) ||
-         (path.parent_path().filename() == "build" &&
+         // The build would write through it.
+         (name == "build" && fs::is_symlink(path) && holds_script(parent)) ||
+         (parent.filename() == "build" && holds_script(parent.parent_path()) &&
           (name == "lib" || starts_with_any(name, {"lib.", "temp.", "bdist.", "scripts-"})));
+}
+
+// An object with no source of its name is one that the project brings along, and stays. So does
+// other compiled code, but as older than every source, so that make and its like renew it.
+void outdate_compiled_files(const fs::path& top) {
+  const Strings names = list_files(
+      top, [](const fs::path& dir) { return dir.filename() != ".git" && !fs::is_symlink(dir); });
+  const auto stem = [](const fs::path& path) {
+    const std::string name = path.filename();
+    return name.substr(0, name.find('.'));
+  };
+  std::set<std::string> sources;
+  for (const fs::path name : names) {
+    if (is_one_of(lower(name.extension().native()), {".c", ".cc", ".cpp", ".cxx", ".cu", ".s"}))
+      sources.insert(stem(name));
+  }
+  for (const fs::path name : names) {
+    const std::string ending = name.extension();
+    if (fs::is_symlink(top / name)) continue;
+    if (ending == ".o" && sources.contains(stem(name))) {
+      fs::remove(top / name);
+    } else if (is_one_of(ending, {".o", ".a", ".so", ".cubin", ".fatbin", ".ptx"})) {
+      fs::last_write_time(top / name, start_of(1990));
+    }
+  }
+}
+
+// Python's reader of TOML refuses a byte order mark.
+void drop_byte_order_mark(const fs::path& file) {
+  const auto bytes = try_read_file(file);
+  if (!bytes || decode_text(*bytes) == *bytes) return;
+  const auto time = fs::last_write_time(file);
+  fs::remove(file);  // it may be a link to the user's
+  write_file(file, decode_text(*bytes));
+  fs::last_write_time(file, time);
+}
+
+Snapshot ready_to_build(Snapshot snapshot) {
+  outdate_compiled_files(snapshot.top);
+  for (const char* name : {"pyproject.toml", "setup.cfg"})
+    drop_byte_order_mark(snapshot.root() / name);
+  return snapshot;
 }
 
 bool holds_git_objects(const fs::path& dir) {
@@ -138,9 +199,7 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
   }
   // With one time for all, no generated file seems older than its source, and debug information
   // is the same in every run.
-  using namespace std::chrono;
-  const auto time = file_clock::from_sys(sys_seconds(sys_days(year(2000) / January / 1)));
-  for (const std::string& name : list_files(to)) fs::last_write_time(to / name, time);
+  for (const std::string& name : list_files(to)) fs::last_write_time(to / name, start_of(2000));
   make_inner_links(to, links);
   const Strings tops = folder_entries(to);
   const fs::path root = tops.size() == 1 && is_dir(to / tops[0]) ? to / tops[0] : to;
@@ -164,7 +223,7 @@ Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs:
 
 Snapshot copy_of(const Snapshot& snapshot, const fs::path& to) {
   copy_folder(snapshot.top, snapshot.top, to, [](const fs::path&) { return true; });
-  return {to, snapshot.inner};
+  return ready_to_build({to, snapshot.inner});
 }
 
 }  // namespace km

@@ -24,7 +24,7 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to);
 Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
                          const std::vector<fs::path>& passed_over);
 
-// With its files' times.
+// For one build. Files keep their times, but what was compiled earlier cannot pass for up to date.
 Snapshot copy_of(const Snapshot& snapshot, const fs::path& to);
 
 }  // namespace km

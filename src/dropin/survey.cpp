@@ -45,6 +45,9 @@ Survey survey_project(const fs::path& root) {
   const std::string setup = read_text_if_any(root / "setup.py");
   Survey survey{.name = folder_name_of(root, pyproject, setup)};
   read_build_system(pyproject.find("build-system"), survey);
+  const Value project = pyproject.find("project");
+  survey.limits = limits_of(project.find("requires-python").string_or(""),
+                            project.find("dependencies").strings());
   survey.scripts = setup + read_text_if_any(root / "pyproject.toml");
   for (const std::string& name :
        list_files(root, [](const fs::path& dir) { return dir.filename() != ".git"; })) {

@@ -1,6 +1,7 @@
 // What can be told of a project with no manifest from its files, before any of it runs.
 #pragma once
 
+#include "dropin/limits.hpp"
 #include "project/project.hpp"
 
 namespace km {
@@ -11,6 +12,7 @@ struct Survey {
   Strings backend_path;
   Strings requirements;
   std::string scripts;  // the text of its setup.py, CMakeLists.txt and the like
+  Limits limits;        // those of its pyproject.toml
   bool has_cuda_files = false;
   bool uses_cuda = false;
   bool uses_torch = false;

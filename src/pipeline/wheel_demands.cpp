@@ -8,35 +8,21 @@
 #include "project/requirements.hpp"
 
 namespace km {
-namespace {
 
-// Why a manylinux tag would not be true of the cell, or empty. A build.toml may give one table
-// wider instructions and choose at run time; a target's flags reach all its files.
-std::string narrow_cpu_reason(const Cell& cell) {
-  for (const CellBinary& binary : cell.binaries) {
-    const std::string flag = wide_cpu_flag(binary, cell.project->root);
-    if (flag.empty() ||
-        (!is_native_flag(flag) &&
-         (binary.spec->in_variant || contains(allowed_codes(cell.project->root), "manylinux-isa"))))
-      continue;
-    return fmt::format("{} is compiled with {}, and not every {} CPU could run it",
-                       binary.spec->in_variant ? "the kernel" : "the target " + binary.spec->name,
-                       flag, cell.needs.cpu);
-  }
-  return {};
-}
-
-}  // namespace
-
-std::string true_platform(const Cell& cell, const std::string& platform, bool named,
+std::string true_platform(const std::vector<WideCode>& code, const std::string& cpu,
+                          const std::string& platform, bool named, std::string_view how_to_allow,
                           Strings& said) {
-  const std::string why = platform == "linux" ? "" : narrow_cpu_reason(cell);
-  if (why.empty()) return platform;
+  const auto wide = std::ranges::find_if(
+      code, [](const WideCode& some) { return !some.guarded || is_native_flag(some.flag); });
+  if (platform == "linux" || wide == code.end()) return platform;
+  const std::string why = fmt::format("{} is compiled with {}, and not every {} CPU could run it",
+                                      wide->subject, wide->flag, cpu);
   const std::string way =
-      has(why, "=native")
+      is_native_flag(wide->flag)
           ? "drop the flag"
-          : "drop the flag, or, if the package tests the CPU before it loads that file, list "
-            "\"manylinux-isa\" under `allow` in [tool.kernmill.audit]";
+          : fmt::format(
+                "drop the flag, or, if the package tests the CPU before it loads that file, {}",
+                how_to_allow);
   if (named) {
     throw InputError(fmt::format("the wheel cannot be tagged {}: {}", platform, why),
                      "use `--platform linux`, or " + way);
@@ -46,6 +32,23 @@ std::string true_platform(const Cell& cell, const std::string& platform, bool na
                                  said.emplace_back(why), way));
   }
   return "linux";
+}
+
+// A build.toml may give one table wider instructions and choose at run time; a target's flags reach
+// all its files.
+std::string true_platform(const Cell& cell, const std::string& platform, bool named,
+                          Strings& said) {
+  if (platform == "linux") return platform;
+  std::vector<WideCode> code;
+  for (const CellBinary& binary : cell.binaries) {
+    const std::string flag = wide_cpu_flag(binary, cell.project->root);
+    if (flag.empty()) continue;
+    const bool kernel = binary.spec->in_variant;
+    code.push_back({kernel ? "the kernel" : "the target " + binary.spec->name, flag,
+                    kernel || contains(allowed_codes(cell.project->root), "manylinux-isa")});
+  }
+  return true_platform(code, cell.needs.cpu, platform, named,
+                       "list \"manylinux-isa\" under `allow` in [tool.kernmill.audit]", said);
 }
 
 void require_nvidia_wheels(WheelPlan& wheel, const Distribution& distribution) {

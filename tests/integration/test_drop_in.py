@@ -364,6 +364,97 @@ def test_cmake_finds_the_stand_in_torch(warm_kernmill, tmp_path, torch):
     assert (wheel["archs"], wheel["requires"]) == (["8.0"], [f"torch=={torch}.*"])
 
 
+def test_wide_instructions_cost_the_tag_as_with_a_manifest(warm_kernmill, tmp_path):
+    # From a response file, for a source outside the project, as CMake fetches one. The probe in
+    # the temporary folder does not count.
+    command = (
+        "cp a.c $TMPDIR/probe.c; gcc -march=native -c $TMPDIR/probe.c;"
+        "cp a.c ../fetched.c; gcc @flags -c ../fetched.c; gcc -shared fetched.o -o pkg/a.so"
+    )
+    root = own_backend(tmp_path / "p", f"sh({command!r})", {"a.c": "int a;\n", "flags": "-mavx2"})
+
+    def wheel(*flags, status=0):
+        return warm_kernmill.run(
+            "wheel", root, "--python", PYTHON, *flags, cwd=tmp_path, status=status
+        )
+
+    done = wheel()
+    assert done.stdout.endswith("-linux_x86_64.whl\n")
+    assert "fetched.c is compiled with -mavx2" in done.stderr
+    assert wheel("--allow", "manylinux-isa").stdout.endswith("-manylinux_2_28_x86_64.whl\n")
+    assert "cannot be tagged" in wheel("--platform", "manylinux_2_28", status=2).stderr
+
+
+def test_an_older_script_builds_with_a_newer_torch_and_toolkit(warm_kernmill, tmp_path):
+    # It also uses no std::string, so the glue alone could give it an ABI.
+    source = """
+        static_assert(__cplusplus >= 202002L);
+        namespace c10 { int GetCurrentNUMANode(); }
+        int node() { return c10::GetCurrentNUMANode(); }
+        __global__ void fill(int* out) { *out = 1; }
+    """
+    script = f"""
+        from setuptools import setup
+        from torch.utils.cpp_extension import BuildExtension, CUDAExtension
+        flags = {{"cxx": [], "nvcc": "-std=c++17 {gencode(70, 101)}".split()}}
+        setup(name="ops", version="1.0", cmdclass={{"build_ext": BuildExtension}},
+              ext_modules=[CUDAExtension("ops", ["k.cu"], extra_compile_args=flags)])
+    """
+    root = write_files(tmp_path / "p", {"setup.py": script, "k.cu": source})
+    flags = ("--torch", "2.14", "--cuda", "13.0", "--python", PYTHON, "--json")
+    done = warm_kernmill.run("wheel", root, *flags, cwd=tmp_path)
+    report = json.loads(done.stdout)
+    assert report["wheels"][0]["archs"] == ["7.5"] and not report["audit"]
+    assert "names -std=c++17, Torch's headers need c++20" in done.stderr
+    assert "names the archs 7.0 10.1, nvcc got -gencode arch=compute_75,code=sm_75\n" in done.stderr
+
+
+def test_cells_that_the_project_rules_out_are_not_built(kernmill, tmp_path):
+    manifest = """
+        [project]
+        name = "ops"
+        requires-python = ">=3.12"
+        dependencies = ["torch>=2.0,<2.13"]
+    """
+    root = write_files(torch_project(tmp_path / "p"), {"pyproject.toml": manifest})
+    flags = ("--cuda", "13.0", "--python", "3.11,3.12", "--dry-run")
+    done = kernmill.run("wheel", root, *flags)
+    assert done.stdout.split() == ["torch212-cu130-x86_64-py312"]
+    assert "requires Python >=3.12" in done.stderr and "requires torch" in done.stderr
+    named = kernmill.run("wheel", root, *flags, "--torch", "2.14")
+    assert named.stdout.split() == ["torch214-cu130-x86_64-py312"]
+
+
+@needs_host_gcc
+def test_no_wheel_is_made_for_a_python_that_the_script_refuses(kernmill, tmp_path):
+    script = 'from setuptools import setup\nsetup(name="old", python_requires="<3.7")\n'
+    root = write_files(tmp_path / "p", {"setup.py": script})
+    said = kernmill.run("wheel", root, *HOST, cwd=tmp_path, status=1).stderr
+    assert "requires Python <3.7" in said and not list(tmp_path.rglob("*.whl"))
+
+
+@needs_host_gcc
+def test_the_copy_has_all_sources_and_nothing_stale(kernmill, tmp_path):
+    kept = ["src/build/lib/a.py", "CMakeFiles/Find.cmake", "vendor/blob.o"]
+    stale = ["k.o", "own.egg-info/SOURCES.txt", "build"]
+    command = f"cp {' '.join(kept)} pkg; make; cp k.ptx pkg; mkdir build; touch build/new"
+    body = (
+        f"assert not any(map(os.path.lexists, {stale})); sh({'set -e; ' + command!r}); "
+        "import tomllib; tomllib.load(open('pyproject.toml', 'rb'))"
+    )
+    files = {"k.c": "fresh", "Makefile": "k.ptx: k.c\n\tcp k.c k.ptx\n", "k.ptx": "stale"}
+    root = own_backend(tmp_path / "p", body, files | dict.fromkeys(kept + stale[:2], "kept"))
+    (tmp_path / "scratch").mkdir()
+    (root / "build").symlink_to(tmp_path / "scratch")
+    manifest = root / "pyproject.toml"
+    manifest.write_text(manifest.read_text(), encoding="utf-8-sig", newline="\r\n")
+    before = state(root)
+    wheel = tmp_path / kernmill.run("wheel", root, *HOST, cwd=tmp_path).stdout.strip()
+    assert [member(wheel, Path(name).name) for name in kept] == [b"kept"] * 3
+    assert member(wheel, "k.ptx") == b"fresh"
+    assert state(root) == before and not state(tmp_path / "scratch")
+
+
 def gated_project(root, extensions):
     """Each compile waits in the preprocessor while `gate.h` beside the project is a pipe."""
     os.mkfifo(root.parent / "gate.h")
