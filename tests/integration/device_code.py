@@ -86,7 +86,7 @@ def without_file_stamps(code):
     """Also sets aside the folder, time and size of each file in a DWARF 2 line table."""
     code = dict(code)
     for key in [key for key in code if key[1] == "text"]:
-        code[key] = re.sub(rb'(\.file\s+\d+ ")[^"]*/', rb"\1", code[key])
+        code[key] = re.sub(rb'(\.file\s+\d+ ")(?:[^"]*/)?([^"]*")[, \d]*', rb"\1\2", code[key])
     number = rb"[\x80-\xff]*[\x00-\x7f]"
     entry = re.compile(rb"([^\0]+\0" + number + rb")" + number * 2)
     for image in [image for image, part in code if part == ".debug_line"]:
