@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from builders import JOBS, KERNMILL, ROOT
+from peers import cpu_of
 
 sys.path.append(str(ROOT / "tests/integration"))
 device_code: Any = __import__("device_code")
@@ -32,9 +33,8 @@ def timed(argv: list[str], env: dict[str, str], log: Path) -> tuple[bool, float]
     """Whether it succeeded, and the CPU seconds of all that it started."""
     with log.open("w") as output:
         process = subprocess.Popen(argv, env=os.environ | env, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    return status == 0, usage.ru_utime + usage.ru_stime
+        seconds = cpu_of(process)
+    return process.returncode == 0, seconds
 
 
 def write_compilers(folder: Path, project: Path, arch: str, every: int) -> dict[str, str]:

@@ -86,9 +86,7 @@ Reads machine_reads(const Trace& trace, const fs::path& dir, const Strings& know
       // Resolving a path of the copy looks at each folder above it, and one is new in every build.
       if (lies_in(dir, tidy_path(path)) || lies_in(own, tidy_path(path))) continue;
       reads.files.push_back(name + "/");
-      const bool of_kernel =
-          starts_with_any(name, {"/proc/", "/sys/", "/dev/"}) && !name.starts_with("/dev/shm/");
-      if (!of_kernel && !is_dir(path)) reads.files.push_back(name);
+      if (!is_of_the_system(name.c_str()) && !is_dir(path)) reads.files.push_back(name);
     }
   }
   return reads;
