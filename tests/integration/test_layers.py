@@ -74,7 +74,9 @@ def test_a_breach_is_seen(path, header):
 
 def test_no_function_is_defined_in_two_folders():
     """The linker silently takes one of them if the other is inline, or lies in an unused object."""
-    libraries = sorted(Path(BINARY).parents[1].glob("libkm_*.a"))
+    # An old build folder also has the libraries of folders that are gone.
+    built = BINARY.parents[1].glob("libkm_*.a")
+    libraries = [each for each in built if each.stem.removeprefix("libkm_") in allowed_folders()]
     if not libraries:
         pytest.skip("this binary is not in a build folder")
     kinds = defaultdict(list)
