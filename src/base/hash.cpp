@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
-#include <sys/stat.h>
 
 #include <array>
-#include <ctime>
 #include <memory>
 #include <random>
 
@@ -14,14 +12,6 @@
 
 namespace km {
 namespace {
-
-constexpr size_t kDigestChars = 64;
-
-std::string stamp_of(const struct stat& info) {
-  return fmt::format("{}-{}-{}-{}.{}-{}.{}", info.st_dev, info.st_ino, info.st_size,
-                     info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
-                     info.st_ctim.tv_nsec);
-}
 
 std::string digest_after(const std::string& algorithm, const fs::path& path,
                          std::string_view prefix) {
@@ -80,29 +70,6 @@ std::string hex_to_base64(std::string_view hex) {
 std::string random_name() {
   thread_local std::random_device device;
   return fmt::format("{:08x}{:08x}", device(), device());
-}
-
-std::string FileDigests::of(const std::string& path) {
-  struct stat info{};
-  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) return {};
-  if (info.st_ctim.tv_sec + 2 >= std::time(nullptr)) return sha256_file(path);
-  const std::string stamp = stamp_of(info);
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = by_stamp_.find(stamp); found != by_stamp_.end()) return found->second;
-  }
-  // A note is the digest, then a checksum that ties it to the stamp.
-  const auto note_for = [&](const std::string& digest) { return digest + sha256(digest + stamp); };
-  const fs::path note_path = info.st_size >= (1 << 20) ? dir_ / sha256(path) : fs::path();
-  const std::string note = note_path.empty() ? "" : try_read_file(note_path).value_or("");
-  std::string digest = note.substr(0, kDigestChars);
-  if (note.empty() || note != note_for(digest)) {
-    digest = sha256_file(path);
-    if (digest.empty() || stat(path.c_str(), &info) != 0 || stamp_of(info) != stamp) return digest;
-    if (!note_path.empty()) write_file(note_path, note_for(digest));
-  }
-  const std::lock_guard lock(mutex_);
-  return by_stamp_[stamp] = digest;
 }
 
 std::string to_base64(std::string_view bytes) {

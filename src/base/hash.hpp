@@ -37,17 +37,26 @@ std::string random_name();
 
 // Digests of files, read again whenever device, inode, size, mtime or ctime changes. A file
 // younger than two seconds is always read, since two edits can share a timestamp.
-// Large files are remembered across runs, in `dir`. Thread-safe.
+// They are remembered across runs in `dir`, with one note for each folder. Thread-safe.
 class FileDigests {
  public:
   explicit FileDigests(fs::path dir) : dir_(std::move(dir)) {}
+  FileDigests(const FileDigests&) = delete;
+  FileDigests& operator=(const FileDigests&) = delete;
+  ~FileDigests();
   // Empty if `path` is not a readable file.
   std::string of(const std::string& path);
 
  private:
+  struct Folder {
+    std::unordered_map<std::string, std::string> files;  // by name: the digest, then the stamp
+    bool changed = false;
+  };
+  Folder& folder(const std::string& path);
+
   fs::path dir_;
   std::mutex mutex_;
-  std::unordered_map<std::string, std::string> by_stamp_;
+  std::unordered_map<std::string, Folder> folders_;
 };
 
 // The standard alphabet, padded, on one line.

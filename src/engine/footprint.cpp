@@ -111,6 +111,15 @@ const Strings* FootprintChecker::load_names(const std::string& blob) {
   return &names_[blob];
 }
 
+bool FootprintChecker::exists(const std::string& path) {
+  if (const auto read = seen_digests_.find(path);
+      read != seen_digests_.end() && !read->second.empty())
+    return true;
+  const auto [seen, unseen] = seen_files_.try_emplace(path);
+  if (unseen) seen->second = is_file(path);
+  return seen->second;
+}
+
 const Strings& FootprintChecker::present(const std::string& dir, const std::string& blob,
                                          const Strings& names) {
   const auto [found, fresh] = present_.try_emplace(blob + dir);
@@ -119,12 +128,15 @@ const Strings& FootprintChecker::present(const std::string& dir, const std::stri
   if (unread) listing->second = list_folder(dir);
   if (listing->second.empty()) return found->second;
   const bool listed = !listing->second.contains(kUnlisted);
+  // Names are sorted, and thousands start alike.
+  std::string_view first;
+  bool may_exist = true;
   for (const std::string& name : names) {
-    const std::string_view first = std::string_view(name).substr(0, name.find('/'));
-    if (listed && !listing->second.contains(lower(first))) continue;
-    const auto [seen, unseen] = seen_files_.try_emplace(in_dir(dir, name));
-    if (unseen) seen->second = is_file(seen->first);
-    if (seen->second) found->second.push_back(name);
+    if (const auto start = std::string_view(name).substr(0, name.find('/')); start != first) {
+      first = start;
+      may_exist = !listed || listing->second.contains(lower(first));
+    }
+    if (may_exist && exists(in_dir(dir, name))) found->second.push_back(name);
   }
   return found->second;
 }

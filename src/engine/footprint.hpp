@@ -51,6 +51,7 @@ class FootprintChecker {
   const std::string& digest_of(const std::string& path);
   std::string put_names(const Strings& names, const fs::path& scratch) const;
   const Strings* load_names(const std::string& blob);
+  bool exists(const std::string& path);
   const Strings& present(const std::string& dir, const std::string& blob, const Strings& names);
 
   const BlobStore& blobs_;

@@ -1,3 +1,6 @@
+#include <chrono>
+#include <thread>
+
 #include "base/archive.hpp"
 #include "base/hash.hpp"
 #include "base/machine.hpp"
@@ -64,6 +67,28 @@ TEST_F(Files, DigestsSeeAnEditThatKeepsSizeAndTime) {
   fs::last_write_time(dir / "f", time);
   EXPECT_EQ(digests.of(dir / "f"), sha256("two"));
   EXPECT_EQ(digests.of(dir / "absent"), "");
+}
+
+TEST_F(Files, DigestsLastFromRunToRunUntilTheFileChanges) {
+  const auto digest = [&](const char* name) { return FileDigests(dir / "notes").of(dir / name); };
+  for (const char* name : {"f", "g"}) write_file(dir / name, name);
+  const auto time = fs::last_write_time(dir / "g");
+  // Young files are always read.
+  const auto age = [] { std::this_thread::sleep_for(std::chrono::milliseconds(3100)); };
+  age();
+  EXPECT_EQ(digest("f") + digest("g"), sha256("f") + sha256("g"));
+
+  const fs::path note = dir / "notes" / folder_entries(dir / "notes").at(0);
+  const std::string other = replace_all(read_file(note), sha256("f"), sha256("planted"));
+  write_file(note, other);
+  EXPECT_EQ(digest("f"), sha256("f")) << "a damaged note counts";
+  write_file(note, sha256(other.substr(64)) + other.substr(64));
+  EXPECT_EQ(digest("f"), sha256("planted")) << "the file was read again";
+
+  ASSERT_TRUE(run({.argv = {"sh", "-c", "printf h > g"}, .cwd = dir}).ok());
+  fs::last_write_time(dir / "g", time);
+  age();
+  EXPECT_EQ(digest("g"), sha256("h"));
 }
 
 TEST_F(Files, AnUnfinishedWriteLeavesTheOldFile) {
