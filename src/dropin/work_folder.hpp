@@ -6,11 +6,9 @@
 #pragma once
 
 #include "base/locks.hpp"
+#include "launcher/work_root.hpp"
 
 namespace km {
-
-// Private to this user. Throws InputError if another has taken it.
-fs::path work_root();
 
 class WorkFolder {
  public:
@@ -19,6 +17,7 @@ class WorkFolder {
   WorkFolder(const WorkFolder&) = delete;
   WorkFolder& operator=(const WorkFolder&) = delete;
   ~WorkFolder();
+  void clear() const;
   fs::path operator/(const fs::path& inner) const { return path_ / inner; }
   const fs::path& path() const { return path_; }
 

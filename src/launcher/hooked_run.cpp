@@ -13,9 +13,12 @@
 #include <csignal>
 #include <thread>
 
+#include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/machine.hpp"
 #include "engine/preload.hpp"
+#include "launcher/work_root.hpp"
 #include "pipeline/backing.hpp"
 #include "preload/notes.hpp"
 
@@ -33,9 +36,20 @@ void pass_on(int number, siginfo_t* info, void* /*context*/) {
   if (info->si_code != SI_KERNEL) kill(g_command, number);
 }
 
+// A file, since a program may outlive the run, and the loader would then complain in each of its
+// children. It is in memory only where the temporary folder may hold no programs.
+std::string hook_library() {
+  constexpr const char* kName = "launch_hook.so";
+  const std::string_view library = embedded(kName);
+  const fs::path file = work_root() / ".hooks" / (sha256(library).substr(0, 16) + ".so");
+  if (try_read_file(file) != library) write_file(file, library);
+  fs::permissions(file, fs::perms::owner_all);
+  return access(file.c_str(), X_OK) == 0 ? file.native() : loadable_path(kName);
+}
+
 }  // namespace
 
-Hooks::Hooks() : journal_(memfd_create("kernmill-journal", MFD_CLOEXEC)) {
+Hooks::Hooks() : journal_(memfd_create(kJournalName, MFD_CLOEXEC)) {
   std::array<int, 2> ends{};
   if (!journal_ || pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("prepare", "the hooks");
   lifeline_ = {Fd(ends[0]), Fd(ends[1])};
@@ -43,7 +57,7 @@ Hooks::Hooks() : journal_(memfd_create("kernmill-journal", MFD_CLOEXEC)) {
 
 Environment Hooks::added_to(Environment env) const {
   std::string& preloaded = env["LD_PRELOAD"];
-  preloaded += (preloaded.empty() ? "" : ":") + loadable_path("launch_hook.so");
+  preloaded += (preloaded.empty() ? "" : ":") + hook_library();
   env[kLauncherVariable] = fs::canonical(own_program());
   env[kJournalVariable] = shared_path(journal_);
   env[kLifelineVariable] = shared_path(lifeline_[0]);

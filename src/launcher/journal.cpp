@@ -6,6 +6,7 @@
 #include "base/process.hpp"
 #include "base/url.hpp"
 #include "pipeline/settings.hpp"
+#include "preload/notes.hpp"
 
 namespace km {
 

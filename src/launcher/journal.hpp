@@ -5,9 +5,6 @@
 
 namespace km {
 
-// Names the journal of the `kernmill run` that a launcher is part of.
-inline constexpr const char* kJournalVariable = "KERNMILL_JOURNAL";
-
 struct Launch {
   std::string command;  // its source; all of it if it ran unchanged
   std::string bypass;   // why it ran unchanged, if it did

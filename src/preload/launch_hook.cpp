@@ -26,12 +26,19 @@ bool names_compiler(char* name) {
   return false;
 }
 
+bool run_goes_on() {
+  const char* journal = getenv(km::kJournalVariable);
+  char name[PATH_MAX] = "";
+  return journal != nullptr && readlink(journal, name, sizeof(name) - 1) > 0 &&
+         strstr(name, km::kJournalName) != nullptr;
+}
+
 [[gnu::constructor]] void launch(int argc, char** argv) {
   char* launcher = getenv(km::kLauncherVariable);
   char program[PATH_MAX] = "";
   if (launcher == nullptr || argc < 1 ||
       readlink("/proc/self/exe", program, sizeof(program) - 1) <= 0 ||
-      !names_compiler(strrchr(program, '/') + 1))
+      !names_compiler(strrchr(program, '/') + 1) || !run_goes_on())
     return;
   auto** words = static_cast<char**>(calloc(argc + 3, sizeof(char*)));
   if (words == nullptr) return;

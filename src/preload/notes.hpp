@@ -18,6 +18,9 @@ inline constexpr const char* kLooksVariable = "KERNMILL_TRACE_LOOKS";
 inline constexpr const char* kNeedsVariable = "KERNMILL_TRACE_NEEDS";
 // Names kernmill's program, for launch_hook.cpp.
 inline constexpr const char* kLauncherVariable = "KERNMILL_LAUNCHER";
+// Names the file in memory to which the launchers of one run report, for as long as that lasts.
+inline constexpr const char* kJournalVariable = "KERNMILL_JOURNAL";
+inline constexpr const char* kJournalName = "kernmill-journal";
 
 enum class TraceNote : char {
   read = 'r',

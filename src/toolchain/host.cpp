@@ -3,6 +3,7 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "compilers/command.hpp"
 #include "compilers/nvcc_plan.hpp"
 #include "formats/document.hpp"
 
@@ -33,10 +34,9 @@ fs::path find_compiler(const std::string& name) {
   throw Error(fmt::format("there is no {} on PATH", name), kUsePinned);
 }
 
-std::string ask(const std::string& compiler, const std::string& question, const Environment& env) {
-  const Exit exit = run({.argv = {compiler, question}, .env = env});
-  if (!exit.ok())
-    throw Error(fmt::format("{} does not run\n{}", compiler, exit.output), kUsePinned);
+std::string ask(const Strings& argv, const Environment& env) {
+  const Exit exit = run({.argv = argv, .env = env});
+  if (!exit.ok()) throw Error(fmt::format("{} does not run\n{}", argv[0], exit.output), kUsePinned);
   return std::string(trim(exit.output));
 }
 
@@ -52,24 +52,55 @@ Environment host_environment() {
   return env;
 }
 
-Compiler host_gcc(const std::string& cxx, const std::string& cc, Environment& env,
-                  FileDigests& digests) {
+// It has no id yet.
+Compiler found_gcc(const std::string& cxx, const std::string& cc, Environment& env) {
   Compiler gcc{.tree = {"host"}, .cxx = find_compiler(cxx), .cc = find_compiler(cc)};
   // Not all of PATH, which differs from shell to shell and would spoil every key.
+  // Its order stays, so that GCC finds the same assembler and linker.
   Strings path;
-  for (const fs::path& tool : {fs::path(gcc.cxx), find_program("as"), find_program("ld")}) {
-    if (!tool.empty()) append_new(path, {tool.parent_path()});
+  for (const std::string& dir : split(get_env("PATH"), ":")) {
+    for (const char* name : {"as", "ld"}) {
+      if (const fs::path tool = find_program(name, dir);
+          !tool.empty() && tool == find_program(name))
+        append_new(path, {tool.parent_path()});
+    }
   }
-  append_new(path, {"/usr/bin", "/bin"});
+  append_new(path, {fs::path(gcc.cxx).parent_path(), "/usr/bin", "/bin"});
   env["PATH"] = join(path, ":");
-  Strings parts{digests.of(gcc.cxx), digests.of(gcc.cc), ask(gcc.cxx, "--version", env)};
+  return gcc;
+}
+
+Compiler host_gcc(const std::string& cxx, const std::string& cc, Environment& env,
+                  FileDigests& digests) {
+  Compiler gcc = found_gcc(cxx, cc, env);
+  Strings parts{digests.of(gcc.cxx), digests.of(gcc.cc), ask({gcc.cxx, "--version"}, env)};
   for (const char* program : {"cc1plus", "cc1", "as", "ld"}) {
-    const std::string name = ask(gcc.cxx, fmt::format("-print-prog-name={}", program), env);
+    const std::string name = ask({gcc.cxx, fmt::format("-print-prog-name={}", program)}, env);
     parts.push_back(digests.of(find_program(name, env["PATH"])));
   }
   for (const char* file : {"libstdc++.so", "libc.so.6", "libgcc.a", "crtbeginS.o", "specs"}) {
-    const std::string name = ask(gcc.cxx, fmt::format("-print-file-name={}", file), env);
+    const std::string name = ask({gcc.cxx, fmt::format("-print-file-name={}", file)}, env);
     parts.push_back(name.starts_with('/') ? digests.of(name) : "");
+  }
+  gcc.id = sha256_parts(parts);
+  return gcc;
+}
+
+// Every launch pays for this, so it asks one question. The driver's plan for C++ and C names its
+// specs and each program of a compile. The id does not cover links.
+Compiler compiling_gcc(const std::string& name, Environment& env, FileDigests& digests) {
+  constexpr std::string_view kSpecs = "Reading specs from ";
+  Compiler gcc = found_gcc(name, name, env);
+  const std::string plan =
+      ask({gcc.cxx, "-###", "-pipe", "-c", "-xc++", "/dev/null", "-xc", "/dev/null"}, env);
+  if (!has(plan, "\ngcc version ")) throw Error(name + " is not GCC");
+  Strings parts{digests.of(gcc.cxx)};
+  for (const std::string_view line : lines(plan)) {
+    if (line.starts_with(kSpecs))
+      parts.push_back(digests.of(std::string(line.substr(kSpecs.size()))));
+    if (!line.starts_with(' ')) continue;
+    const std::string program = quoted_words(line).at(0);
+    append(parts, {std::string(line), digests.of(find_program(program, env["PATH"]))});
   }
   gcc.id = sha256_parts(parts);
   return gcc;
@@ -189,9 +220,7 @@ Toolchain given_toolchain(const std::string& gcc, const std::string& nvcc, FileD
       throw Error(name + " is a script");
   }
   Toolchain toolchain{.env = host_environment()};
-  if (!has(ask(find_compiler(gcc), "--version", toolchain.env), "Free Software Foundation"))
-    throw Error(gcc + " is not GCC");
-  toolchain.gcc = host_gcc(gcc, gcc, toolchain.env, digests);
+  toolchain.gcc = compiling_gcc(gcc, toolchain.env, digests);
   if (nvcc.empty()) return toolchain;
   toolchain.cuda = host_cuda(nvcc, toolchain.gcc, toolchain.env, digests);
   // It names its headers after the path that it was started by.

@@ -250,6 +250,45 @@ def test_run_passes_on_the_status_and_signals(kernmill, tmp_path):
     assert "no program absent" in kernmill.run("run", "--", "absent", status=2).stderr
 
 
+def test_a_program_that_outlives_the_run_compiles_as_without_it(kernmill, tmp_path):
+    root = write_files(tmp_path / "p", SOURCES)
+    os.mkfifo(root / "gate")
+    script = "(read x < gate; gcc -c src/plain.c; echo $? > a; mv a status) > said 2>&1 &"
+    kernmill.run("run", "--", "sh", "-c", script, cwd=root)
+    (root / "gate").write_text("\n")
+    wait_until((root / "status").exists, "it has compiled")
+    assert ((root / "status").read_text(), (root / "said").read_text()) == ("0\n", "")
+    assert (root / "plain.o").exists() and not list(kernmill.cache.rglob("records"))
+
+
+def test_the_assembler_is_the_first_on_the_path_and_part_of_the_key(kernmill, tmp_path):
+    root = write_files(tmp_path / "p", SOURCES)
+    words = ["gcc", "-c", "src/plain.c"]
+    env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    for mark in ("first", "other"):
+        script = f'#!/bin/sh\nexec {shutil.which("as")} --defsym {mark}=1 "$@"\n'
+        (write_files(tmp_path / "bin", {"as": script}) / "as").chmod(0o755)
+        real = outcome(words, root, kernmill.env(env))
+        assert mark.encode() in real[3]["plain.o"]
+        assert launched(kernmill, words, root, env) == real and last_launch(kernmill)[1] == ""
+
+
+def test_the_specs_are_part_of_the_key(kernmill, tmp_path):
+    root = write_files(tmp_path / "p", {"a.c": "int NAME;\n"})
+    # GCC looks for its parts beside itself first.
+    parts = Path(subprocess.check_output(["gcc", "-print-libgcc-file-name"], text=True)).parent
+    own = tmp_path / "é gcc" / parts.relative_to(parts.parents[3])
+    own.mkdir(parents=True)
+    (own / "cc1").symlink_to(subprocess.getoutput("gcc -print-prog-name=cc1"))
+    (tmp_path / "é gcc/bin").mkdir()
+    gcc = shutil.copy(shutil.which("gcc"), tmp_path / "é gcc/bin/gcc")
+    specs = subprocess.check_output(["gcc", "-dumpspecs"], text=True)
+    for name in ("first", "other"):
+        (own / "specs").write_text(specs.replace("*cpp:\n", f"*cpp:\n-DNAME={name} "))
+        made = launched(kernmill, [gcc, "-c", "a.c"], root)[3]
+        assert name.encode() in made["a.o"] and last_launch(kernmill)[1] == ""
+
+
 def waiting_compilers(tmp_path, count):
     """Sources whose preprocessor waits for a pipe, and a function that finds those processes."""
     os.mkfifo(tmp_path / "gate.h")
