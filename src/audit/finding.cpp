@@ -31,6 +31,15 @@ Strings finding_code_names() {
   return names;
 }
 
+Strings checked_codes(Strings codes) {
+  for (const std::string& code : codes) {
+    if (contains(finding_code_names(), code)) continue;
+    throw InputError(fmt::format("--allow cannot be \"{}\"", code),
+                     suggest(code, finding_code_names()));
+  }
+  return codes;
+}
+
 Severity Finding::severity() const {
   const auto found = std::ranges::find(finding_codes(), code, &FindingCode::name);
   if (found == finding_codes().end()) throw std::logic_error("no such finding code: " + code);

@@ -16,6 +16,8 @@ struct FindingCode {
 
 const std::vector<FindingCode>& finding_codes();
 Strings finding_code_names();
+// Returns those of `--allow`, or throws InputError for one that is no code.
+Strings checked_codes(Strings codes);
 
 struct Finding {
   std::string code;

@@ -77,11 +77,7 @@ AuditOptions given_options(const AuditFlags& flags) {
     if (version && version->major() < 100) version.reset();
     options.machine.driver = require(version, "--driver", flags.driver, "570").major();
   }
-  for (const std::string& code : options.allow = split_values(flags.allow)) {
-    if (!contains(finding_code_names(), code))
-      throw InputError(fmt::format("--allow cannot be \"{}\"", code),
-                       suggest(code, finding_code_names()));
-  }
+  options.allow = checked_codes(split_values(flags.allow));
   return options;
 }
 

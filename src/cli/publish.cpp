@@ -18,6 +18,7 @@ void add_publish_flags(Subcommand command, PublishOptions& options) {
   command.option("--from", options.from, "Where it was built (default: DIR/dist and DIR/build)")
       .value_name("DIR");
   command.flag("--no-sdist", options.no_sdist, "Leave the sdist out");
+  command.list("--allow", options.allow, "Codes of findings to accept").value_name("CODE");
   command
       .list("--allow-host", options.allowed_hosts,
             "A server that the project's files may send a token to")

@@ -66,11 +66,11 @@ class BackendAttempt {
         options_(options),
         pinned_(toolchain.pinned()),
         python_(cell, toolchain, work, options.offline) {
-    for (const std::string& name : folder_entries(work.path())) fs::remove_all(work / name);
-    root_ = copy_of(sources, work / "project").root();
+    work.clear();
+    root_ = copy_of(sources, work / kProjectFolder).root();
     env_ = without_tokens(current_environment());
     Orders orders = lay_out_compilers(cell, toolchain, work, env_);
-    orders.project = work / "project";
+    orders.project = work / kProjectFolder;
     orders.archs_named = options.archs_named;
     orders.plain = options.plain;
     for (const char* name : {"KERNMILL_SHARED_CACHE_TOKEN", "KERNMILL_REMOTE_HEADERS"}) {

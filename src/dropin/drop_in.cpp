@@ -57,11 +57,7 @@ void check_drop_in_flags(const CellOptions& options, const WheelOptions& own,
     if (!has(setting, "="))
       throw InputError(fmt::format("-C {} has no value", setting), "write it as KEY=VALUE");
   }
-  for (const std::string& code : split_values(drop_in.allow)) {
-    if (contains(finding_code_names(), code)) continue;
-    throw InputError(fmt::format("--allow names no code of the audit: {}", code),
-                     suggest(code, finding_code_names()));
-  }
+  checked_codes(split_values(drop_in.allow));
   requirements_less_torch(drop_in.requirements);
   if (fs::exists(own.out) && !is_dir(own.out))
     throw InputError(fmt::format("{} is a file", own.out), "name another folder with --out");
@@ -322,7 +318,7 @@ int build_any_wheels(CellOptions options, WheelOptions own, const DropInOptions&
   for (const std::string& path : paths) {
     const ScratchDir scratch(work_root());
     const Snapshot sources =
-        snapshot_of(path, scratch.path() / "sources", drop_in.copy_from, own.out);
+        snapshot_of(path, scratch.path() / kProjectFolder, drop_in.copy_from, own.out);
     if (!lacks_manifest(sources.root())) {
       if (paths.size() > 1)
         throw InputError(path + " has a manifest, unlike the others", "build it by itself");

@@ -7,12 +7,11 @@
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "base/utf8.hpp"
+#include "dropin/folder_copy.hpp"
 #include "project/project.hpp"
 
 namespace km {
 namespace {
-
-using Filter = std::function<bool(const fs::path&)>;
 
 fs::file_time_type start_of(int year) {
   using namespace std::chrono;
@@ -88,44 +87,6 @@ Snapshot ready_to_build(Snapshot snapshot) {
   return snapshot;
 }
 
-bool holds_git_objects(const fs::path& dir) {
-  return dir.filename() == "objects" && is_file(dir.parent_path() / "HEAD") &&
-         is_dir(dir.parent_path() / "refs");
-}
-
-// It points into the copy if it can, so that nothing is written through it.
-void copy_link(const fs::path& link, const fs::path& top, const fs::path& to) {
-  std::error_code looping;
-  const fs::path target =
-      fs::weakly_canonical(link.parent_path() / fs::read_symlink(link), looping);
-  if (looping) return;
-  fs::create_symlink(lies_in(target, top) ? target.lexically_relative(link.parent_path()) : target,
-                     to);
-}
-
-void copy_folder(const fs::path& top, const fs::path& from, const fs::path& to,
-                 const Filter& is_wanted) {
-  make_dirs(to);
-  for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
-    throw_if_interrupted();
-    const fs::path& path = entry.path();
-    const fs::path copy = to / path.filename();
-    if (!is_wanted(path)) continue;
-    if (entry.is_symlink()) {
-      copy_link(path, top, copy);
-    } else if (holds_git_objects(path)) {
-      // Versions are read from the history, which is too large to copy.
-      write_file(copy / "info/alternates", path.native() + "\n");
-    } else if (entry.is_directory()) {
-      copy_folder(top, path, copy, is_wanted);
-    } else if (entry.is_regular_file()) {
-      fs::copy_file(path, copy);
-      fs::permissions(copy, fs::perms::owner_write, fs::perm_options::add);
-      fs::last_write_time(copy, entry.last_write_time());
-    }
-  }
-}
-
 // As in a worktree or a submodule. Through it, the build's git would change the user's repository.
 void detach_git_file(const fs::path& original, const fs::path& copy) {
   if (!is_file(copy / ".git")) return;
@@ -136,7 +97,7 @@ void detach_git_file(const fs::path& original, const fs::path& copy) {
   const auto common = ask("--git-common-dir");
   const auto own = ask("--git-dir");
   if (!common || !own) return;
-  copy_folder(*common, *common, copy / ".git", [](const fs::path& path) {
+  copy_folder(*common, copy / ".git", [](const fs::path& path) {
     return !is_one_of(path.filename().native(), {"worktrees", "config"});
   });
   for (const char* name : {"HEAD", "index"}) {
@@ -179,8 +140,7 @@ bool lacks_manifest(const fs::path& dir) {
 
 std::string Snapshot::digest() const {
   Strings parts;
-  for (const std::string& name :
-       list_files(top, [](const fs::path& dir) { return dir.filename() != ".git"; }))
+  for (const std::string& name : files_in_reach(top))
     append(parts, {name, sha256_file(top / name)});
   return sha256_parts(parts);
 }
@@ -213,7 +173,7 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
 
 Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
                          const std::vector<fs::path>& passed_over) {
-  copy_folder(top, top, to, [&](const fs::path& path) {
+  copy_with_linked(top, to, [&](const fs::path& path) {
     return !contains(passed_over, path) && path != project / "dist" &&
            (lies_in(path, top / ".git") || !is_left_by_a_build(path));
   });
@@ -222,7 +182,11 @@ Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs:
 }
 
 Snapshot copy_of(const Snapshot& snapshot, const fs::path& to) {
-  copy_folder(snapshot.top, snapshot.top, to, [](const fs::path&) { return true; });
+  copy_folder(snapshot.top, to);
+  if (is_dir(linked_beside(snapshot.top))) {
+    copy_folder(linked_beside(snapshot.top), linked_beside(to));
+    outdate_compiled_files(linked_beside(to));
+  }
   return ready_to_build({to, snapshot.inner});
 }
 

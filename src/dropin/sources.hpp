@@ -9,6 +9,8 @@ bool is_source_archive(const fs::path& path);
 // Whether it is a Python project with no kernmill manifest.
 bool lacks_manifest(const fs::path& dir);
 
+inline constexpr const char* kProjectFolder = "project";
+
 struct Snapshot {
   fs::path top;    // all that is copied
   fs::path inner;  // the project, from there
@@ -24,7 +26,8 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to);
 Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
                          const std::vector<fs::path>& passed_over);
 
-// For one build. Files keep their times, but what was compiled earlier cannot pass for up to date.
+// For one build, in a folder named as that of the snapshot, for the links that lead back to it.
+// Files keep their times, but what was compiled earlier cannot pass for up to date.
 Snapshot copy_of(const Snapshot& snapshot, const fs::path& to);
 
 }  // namespace km

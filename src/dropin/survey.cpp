@@ -1,5 +1,6 @@
 #include "dropin/survey.hpp"
 
+#include "dropin/folder_copy.hpp"
 #include "pypack/core_metadata.hpp"
 #include "pypack/pep508.hpp"
 
@@ -49,8 +50,7 @@ Survey survey_project(const fs::path& root) {
   survey.limits = limits_of(project.find("requires-python").string_or(""),
                             project.find("dependencies").strings());
   survey.scripts = setup + read_text_if_any(root / "pyproject.toml");
-  for (const std::string& name :
-       list_files(root, [](const fs::path& dir) { return dir.filename() != ".git"; })) {
+  for (const std::string& name : files_in_reach(root)) {
     survey.has_cuda_files |= name.ends_with(".cu");
     if (fs::path(name).filename() == "CMakeLists.txt") {
       survey.scripts += read_text_if_any(root / name);

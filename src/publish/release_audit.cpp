@@ -78,7 +78,7 @@ void audit_shipment(Shipment& shipment, const ReleaseAuditOptions& options) {
   }
   if (auditor.failed.empty()) return;
   throw Error(fmt::format("the audit fails for:\n  {}", join(auditor.failed, "\n  ")),
-              "correct the errors above, or list their codes under `allow` in "
+              "correct the errors above, or name their codes with --allow, or under `allow` in "
               "[tool.kernmill.audit]");
 }
 

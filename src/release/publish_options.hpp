@@ -17,6 +17,7 @@ struct PublishOptions : CellOptions {
   bool clobber = false;
   bool partial = false;
   bool no_sdist = false;
+  Strings allow;  // codes of the audit
   Strings allowed_hosts;
 
   std::string github_repo;

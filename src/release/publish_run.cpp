@@ -154,6 +154,7 @@ void audit_for_release(Shipment& shipment, const PublishOptions& options, const 
   ReleaseAuditOptions audit{.source = {options.matrix.offline, options.matrix.toolchain == "host"},
                             .scratch = cache_dir(),
                             .allow = allowed_codes(root)};
+  append(audit.allow, split_values(options.allow));
   if (project != nullptr) {
     for (const BinarySpec& target : project->targets)
       append(audit.allow_undefined, target.link.allow_undefined);
@@ -171,6 +172,7 @@ void audit_for_release(Shipment& shipment, const PublishOptions& options, const 
 int run_publish(const PublishOptions& options) {
   const Strings& dirs = options.matrix.dirs;
   if (dirs.size() > 1) throw InputError("publish takes one path", "name a project or a folder");
+  checked_codes(split_values(options.allow));
   const fs::path path = fs::weakly_canonical(fs::absolute(dirs.empty() ? "." : dirs[0]));
   const bool is_project = holds_project(path);
   if (!is_project) require_only_files(options, path);

@@ -2,109 +2,33 @@
 
 import io
 import json
-import os
 import re
-import shutil
-import signal
 import subprocess
 import sys
 import tarfile
-import time
 import zipfile
-from pathlib import Path
 
 import pytest
 from conftest import slow, write_files
+from drop_in_projects import (
+    BINDING,
+    CELL,
+    HOST,
+    KERNEL,
+    PYTHON,
+    member,
+    own_backend,
+    state,
+    torch_project,
+    values,
+)
 from elftools.elf.elffile import ELFFile
-from tiny_project import needs_host_gcc, needs_host_nvcc, wait_until
-
-PYTHON = "{}.{}".format(*sys.version_info)
-CELL = ("--torch", "2.11", "--cuda", "13.0", "--python", PYTHON)
-HOST = ("--toolchain", "host", "--offline")
-
-# Sources that use Torch and the C++ runtime, without the cost of Torch's headers.
-BINDING = """
-    #include <Python.h>
-    #include <sstream>
-    namespace c10 { int GetCurrentNUMANode(); }
-    static PyObject* say(PyObject*, PyObject*) {
-      std::ostringstream text;
-      text << "node " << c10::GetCurrentNUMANode() << " in " << __FILE__;
-      return PyUnicode_FromString(text.str().c_str());
-    }
-    static PyMethodDef methods[] = {{"say", say, METH_NOARGS}, {}};
-    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_C", nullptr, -1, methods};
-    PyMODINIT_FUNC PyInit__C() { return PyModule_Create(&module); }
-"""
-KERNEL = """
-    #include "value.h"
-    __global__ void fill(int* out) { *out = kValue; }
-    const char* where() { return __FILE__; }
-"""
-
-
-def values(newer):
-    return f"#if __CUDA_ARCH__ >= 900\n#define kValue {newer}\n#else\n#define kValue 1111\n#endif\n"
-
-
-def torch_project(root, before="", nvcc=()):
-    script = f"""
-        import os, torch
-        from setuptools import setup
-        from torch.utils.cpp_extension import BuildExtension, CppExtension, CUDAExtension
-        {before}
-        if torch.cuda.is_available():
-            module = CUDAExtension("ops._C", ["bind.cpp", "k.cu"], extra_compile_args={{
-                "cxx": [], "nvcc": ["--no-compress", *{list(nvcc)}]}})
-        else:
-            module = CppExtension("ops._C", ["bind.cpp"])
-        setup(name="ops", version="1.0", packages=["ops"], ext_modules=[module],
-              cmdclass={{"build_ext": BuildExtension.with_options(use_ninja=False)}})
-    """
-    files = {"setup.py": script, "bind.cpp": BINDING, "k.cu": KERNEL, "value.h": values(2222)}
-    return write_files(root, files | {"ops/__init__.py": ""})
-
-
-def own_backend(root, body, files=None):
-    """A project whose backend is a few lines. Each file in `pkg` goes into its wheel."""
-    backend = f"""
-        import os, pathlib, shutil, subprocess, zipfile
-        def sh(command):
-            subprocess.run(command, shell=True, check=True)
-        def build_wheel(folder, config_settings=None, metadata_directory=None):
-            os.makedirs("pkg", exist_ok=True)
-            {body}
-            name = "own-1.0-py3-none-any.whl"
-            with zipfile.ZipFile(f"{{folder}}/{{name}}", "w") as wheel:
-                for path in pathlib.Path("pkg").iterdir():
-                    wheel.write(path)
-                wheel.writestr("own-1.0.dist-info/METADATA",
-                               "Metadata-Version: 2.1\\nName: own\\nVersion: 1.0\\n")
-                wheel.writestr("own-1.0.dist-info/WHEEL",
-                               "Wheel-Version: 1.0\\nTag: py3-none-any\\n")
-                wheel.writestr("own-1.0.dist-info/RECORD", "")
-            return name
-    """
-    manifest = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
-    return write_files(root, {"pyproject.toml": manifest, "backend.py": backend} | (files or {}))
-
-
-def member(wheel, ending):
-    with zipfile.ZipFile(wheel) as archive:
-        (name,) = [name for name in archive.namelist() if name.endswith(ending)]
-        return archive.read(name)
+from tiny_project import needs_host_gcc, needs_host_nvcc
 
 
 def search_path(library):
     tags = ELFFile(io.BytesIO(library)).get_section_by_name(".dynamic").iter_tags()
     return [getattr(tag, "runpath", None) or tag.rpath for tag in tags if "PATH" in tag.entry.d_tag]
-
-
-def state(root):
-    return {
-        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
-        for path in root.rglob("*")
-    }
 
 
 def imported(wheel, tmp_path, program):
@@ -385,6 +309,22 @@ def test_wide_instructions_cost_the_tag_as_with_a_manifest(warm_kernmill, tmp_pa
     assert "cannot be tagged" in wheel("--platform", "manylinux_2_28", status=2).stderr
 
 
+def test_what_the_build_was_allowed_can_be_allowed_to_publish(warm_kernmill, tmp_path):
+    command = "gcc -shared -Wl,-soname,libgone.so a.c -o libgone.so; gcc -shared a.c -o pkg/a.so"
+    command += " -L. -Wl,--no-as-needed -lgone"
+    root = own_backend(tmp_path / "p", f"sh({command!r})", {"a.c": "int a;\n"})
+    build = ("wheel", root, "--python", PYTHON, "--platform", "linux", "--json")
+    refused = json.loads(warm_kernmill.run(*build, cwd=tmp_path, status=1).stdout)
+    allow = ("--allow", ",".join(finding["code"] for finding in refused["audit"]))
+    warm_kernmill.run(*build, *allow, cwd=tmp_path)
+    publish = ("publish", "dist", "--to", "index", "--index-dir", "index")
+    assert "with --allow" in warm_kernmill.run(*publish, cwd=tmp_path, status=1).stderr
+    warm_kernmill.run(*publish, "--allow", "absent", cwd=tmp_path, status=2)
+    assert not (tmp_path / "index").exists()
+    warm_kernmill.run(*publish, *allow, cwd=tmp_path)
+    assert len(list((tmp_path / "index").rglob("*.whl"))) == 1
+
+
 def test_an_older_script_builds_with_a_newer_torch_and_toolkit(warm_kernmill, tmp_path):
     # It also uses no std::string, so the glue alone could give it an ABI.
     source = """
@@ -434,156 +374,6 @@ def test_no_wheel_is_made_for_a_python_that_the_script_refuses(kernmill, tmp_pat
 
 
 @needs_host_gcc
-def test_the_copy_has_all_sources_and_nothing_stale(kernmill, tmp_path):
-    kept = ["src/build/lib/a.py", "CMakeFiles/Find.cmake", "vendor/blob.o"]
-    stale = ["k.o", "own.egg-info/SOURCES.txt", "build"]
-    command = f"cp {' '.join(kept)} pkg; make; cp k.ptx pkg; mkdir build; touch build/new"
-    body = (
-        f"assert not any(map(os.path.lexists, {stale})); sh({'set -e; ' + command!r}); "
-        "import tomllib; tomllib.load(open('pyproject.toml', 'rb'))"
-    )
-    files = {"k.c": "fresh", "Makefile": "k.ptx: k.c\n\tcp k.c k.ptx\n", "k.ptx": "stale"}
-    root = own_backend(tmp_path / "p", body, files | dict.fromkeys(kept + stale[:2], "kept"))
-    (tmp_path / "scratch").mkdir()
-    (root / "build").symlink_to(tmp_path / "scratch")
-    manifest = root / "pyproject.toml"
-    manifest.write_text(manifest.read_text(), encoding="utf-8-sig", newline="\r\n")
-    before = state(root)
-    wheel = tmp_path / kernmill.run("wheel", root, *HOST, cwd=tmp_path).stdout.strip()
-    assert [member(wheel, Path(name).name) for name in kept] == [b"kept"] * 3
-    assert member(wheel, "k.ptx") == b"fresh"
-    assert state(root) == before and not state(tmp_path / "scratch")
-
-
-def gated_project(root, extensions):
-    """Each compile waits in the preprocessor while `gate.h` beside the project is a pipe."""
-    os.mkfifo(root.parent / "gate.h")
-    files = {f"{n}.c": f'#include "{root.parent}/gate.h"\nint a{n} = VALUE;\n' for n in "abc"}
-    script = f"""
-        from setuptools import Extension, setup
-        setup(name="gated", version="1", ext_modules=[
-            Extension(f"m{{n}}", sources, define_macros=[("VALUE", str(0x11223300 + n))])
-            for n, sources in enumerate({extensions})])
-    """
-    return write_files(root, files | {"setup.py": script})
-
-
-def processes_of(cache):
-    """Names by process id, of all that were started for this cache."""
-    found = {}
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if str(cache) in os.readlink(process / "cwd") + (process / "environ").read_text():
-                found[process.name] = (process / "comm").read_text().strip()
-        except (OSError, UnicodeDecodeError):
-            continue
-    return found
-
-
-@needs_host_gcc
-@pytest.mark.parametrize(
-    ("extensions", "stop"),
-    [
-        ([["a.c", "b.c", "c.c"]], signal.SIGKILL),
-        # Two of them compile one file to one place, with other flags.
-        ([["a.c"], ["a.c"], ["b.c"]], signal.SIGINT),
-    ],
-)
-def test_serial_compiles_run_together_and_end_with_the_build(kernmill, tmp_path, extensions, stop):
-    root = gated_project(tmp_path / "p", extensions)
-    arguments = ("wheel", root, *HOST, "-j", "3", "--out", tmp_path / "dist")
-    process = kernmill.start(*arguments)
-
-    def running():
-        return list(processes_of(kernmill.cache).values())
-
-    wait_until(lambda: running().count("cc1") == 3, "three files are compiled at once")
-    process.send_signal(stop)
-    process.communicate()
-    wait_until(lambda: not running(), "no process is left")
-    assert not list(tmp_path.rglob("*.whl"))
-
-    (tmp_path / "gate.h").unlink()
-    write_files(tmp_path, {"gate.h": ""})
-    (wheel,) = kernmill.json(*arguments)["wheels"]
-    for n, name in enumerate(wheel["native_files"]):
-        assert (0x11223300 + n).to_bytes(4, "little") in member(wheel["path"], name)
-
-
-@needs_host_gcc
-def test_a_compiler_in_a_group_of_its_own_ends_too(kernmill, tmp_path):
-    """As ninja starts them. This one runs unchanged."""
-    os.mkfifo(tmp_path / "gate.h")
-    body = f'subprocess.run("gcc -flto -c a.c -I{tmp_path}".split(), start_new_session=True)'
-    root = own_backend(tmp_path / "p", body, {"a.c": '#include "gate.h"\n'})
-    process = kernmill.start("wheel", root, *HOST, cwd=tmp_path)
-    wait_until(lambda: "cc1" in processes_of(kernmill.cache).values(), "it compiles")
-    process.kill()
-    process.communicate()
-    wait_until(lambda: not processes_of(kernmill.cache), "no process is left")
-
-
-@needs_host_nvcc
-def test_a_build_that_is_killed_at_any_moment_leaves_the_cache_right(kernmill, tmp_path):
-    command = "nvcc -Xcompiler -fPIC -c k.cu && g++ -shared k.o -o pkg/k.so -L$CUDA_HOME/lib64"
-    files = {"k.cu": KERNEL, "value.h": values(2222)}
-    root = own_backend(tmp_path / "p", f"sh({command + ' -lcudart'!r})", files)
-    arguments = ("wheel", root, *HOST, "--archs", "8.0,9.0", "--out", tmp_path / "dist")
-    start = time.monotonic()
-    (clean,) = kernmill.json(*arguments, env={"KERNMILL_CACHE": tmp_path / "other"})["wheels"]
-    whole = time.monotonic() - start
-    for part in (0.1, 0.3, 0.4, 0.5):
-        process = kernmill.start(*arguments)
-        time.sleep(whole * part)
-        process.kill()
-        process.communicate()
-        wait_until(lambda: not processes_of(kernmill.cache), "no process is left")
-    assert kernmill.json(*arguments)["wheels"][0]["sha256"] == clean["sha256"]
-    assert [path.name for path in (tmp_path / "dist").iterdir()] == [clean["file"]]
-
-
-@needs_host_gcc
-def test_an_sdist_keeps_the_links_that_stay_inside(kernmill, tmp_path):
-    root = own_backend(tmp_path / "own-1.0", 'sh("cp -L near hard pkg; test ! -L far")')
-    write_files(root, {"data/a": "text"})
-    (root / "near").symlink_to("data/a")
-    (root / "far").symlink_to("../../outside")
-    os.link(root / "data/a", root / "hard")
-    with tarfile.open(tmp_path / "own-1.0.tar.gz", "w:gz") as sdist:
-        sdist.add(root, "own-1.0")
-    wheel = tmp_path / kernmill.run("wheel", "own-1.0.tar.gz", *HOST, cwd=tmp_path).stdout.strip()
-    assert member(wheel, "near") == member(wheel, "hard") == b"text"
-
-
-def test_an_sdist_with_a_manifest_is_built_by_that(kernmill, tmp_path):
-    manifest = '[project]\nname = "own"\nversion = "1.0"\n[tool.kernmill]\n'
-    root = write_files(tmp_path / "own-1.0", {"pyproject.toml": manifest, "own/__init__.py": ""})
-    with tarfile.open(tmp_path / "own-1.0.tar.gz", "w:gz") as sdist:
-        sdist.add(root, "own-1.0")
-    kernmill.run("wheel", "own-1.0.tar.gz", cwd=tmp_path)
-    assert member(tmp_path / "dist/own-1.0-py3-none-any.whl", "own/__init__.py") == b""
-
-
-@needs_host_gcc
-def test_the_history_is_seen_and_the_repository_is_left_alone(kernmill, tmp_path):
-    body = 'sh("git describe > pkg/version; git tag made; cat ../shared.txt > pkg/shared")'
-    top = write_files(tmp_path / "top", {"shared.txt": "above"})
-    own_backend(top / "sub", body)
-    git = "git -c user.name=a -c user.email=a@example.com"
-    script = (
-        f"git init -q; git add .; {git} commit -qm a; {git} tag -am a v3; git worktree add ../w"
-    )
-    subprocess.run(script, shell=True, cwd=top, check=True, capture_output=True)
-    before = state(top)
-    for checkout in (top, tmp_path / "w"):
-        shutil.rmtree(tmp_path / "dist", ignore_errors=True)
-        kernmill.run("wheel", checkout / "sub", "--copy-from", checkout, *HOST, cwd=tmp_path)
-        (wheel,) = (tmp_path / "dist").iterdir()
-        assert (member(wheel, "version"), member(wheel, "shared")) == (b"v3\n", b"above")
-    assert state(top) == before
-
-
-@needs_host_gcc
 def test_a_failure_shows_the_compilers_error(kernmill, tmp_path):
     root = own_backend(tmp_path / "p", 'sh("gcc -c a.c; seq 99; false")', {"a.c": "int a = b;\n"})
     said = kernmill.run("wheel", root, *HOST, cwd=tmp_path, status=1).stderr
@@ -608,7 +398,7 @@ def test_the_matrix_is_that_of_the_planner(kernmill, tmp_path):
     [
         (("p", "--editable"), "only for a project with a manifest"),
         (("p", "--cpu", "aarch64"), "cannot cross-compile"),
-        (("p", "--allow", "not-built"), "no code of the audit"),
+        (("p", "--allow", "not-built"), '--allow cannot be "not-built"'),
         (("p", "--with=-r x"), "is no build requirement"),
         (("p", "--copy-from", "cache"), "does not lie in"),
         (("cut.tar.gz",), "cannot unpack cut.tar.gz"),

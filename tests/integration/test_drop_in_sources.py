@@ -1,0 +1,114 @@
+"""A project's own backend builds in a copy, which has all of it and leads nowhere else."""
+
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from conftest import write_files
+from drop_in_projects import HOST, member, own_backend, state
+from tiny_project import needs_host_gcc, needs_host_nvcc
+
+
+@needs_host_gcc
+def test_the_copy_has_all_sources_and_nothing_stale(kernmill, tmp_path):
+    kept = ["src/build/lib/a.py", "CMakeFiles/Find.cmake", "vendor/blob.o"]
+    stale = ["k.o", "own.egg-info/SOURCES.txt", "build"]
+    command = f"cp {' '.join(kept)} pkg; make; cp k.ptx pkg; mkdir build; touch build/new"
+    body = (
+        f"assert not any(map(os.path.lexists, {stale})); sh({'set -e; ' + command!r}); "
+        "import tomllib; tomllib.load(open('pyproject.toml', 'rb'))"
+    )
+    files = {"k.c": "fresh", "Makefile": "k.ptx: k.c\n\tcp k.c k.ptx\n", "k.ptx": "stale"}
+    root = own_backend(tmp_path / "p", body, files | dict.fromkeys(kept + stale[:2], "kept"))
+    (tmp_path / "scratch").mkdir()
+    (root / "build").symlink_to(tmp_path / "scratch")
+    manifest = root / "pyproject.toml"
+    manifest.write_text(manifest.read_text(), encoding="utf-8-sig", newline="\r\n")
+    before = state(root)
+    wheel = tmp_path / kernmill.run("wheel", root, *HOST, cwd=tmp_path).stdout.strip()
+    assert [member(wheel, Path(name).name) for name in kept] == [b"kept"] * 3
+    assert member(wheel, "k.ptx") == b"fresh"
+    assert state(root) == before and not state(tmp_path / "scratch")
+
+
+@needs_host_gcc
+def test_an_sdist_keeps_the_links_that_stay_inside(kernmill, tmp_path):
+    root = own_backend(tmp_path / "own-1.0", 'sh("cp -L near hard pkg; test ! -L far")')
+    write_files(root, {"data/a": "text"})
+    (root / "near").symlink_to("data/a")
+    (root / "far").symlink_to("../../outside")
+    os.link(root / "data/a", root / "hard")
+    with tarfile.open(tmp_path / "own-1.0.tar.gz", "w:gz") as sdist:
+        sdist.add(root, "own-1.0")
+    wheel = tmp_path / kernmill.run("wheel", "own-1.0.tar.gz", *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "near") == member(wheel, "hard") == b"text"
+
+
+def test_an_sdist_with_a_manifest_is_built_by_that(kernmill, tmp_path):
+    manifest = '[project]\nname = "own"\nversion = "1.0"\n[tool.kernmill]\n'
+    root = write_files(tmp_path / "own-1.0", {"pyproject.toml": manifest, "own/__init__.py": ""})
+    with tarfile.open(tmp_path / "own-1.0.tar.gz", "w:gz") as sdist:
+        sdist.add(root, "own-1.0")
+    kernmill.run("wheel", "own-1.0.tar.gz", cwd=tmp_path)
+    assert member(tmp_path / "dist/own-1.0-py3-none-any.whl", "own/__init__.py") == b""
+
+
+@needs_host_gcc
+def test_the_history_is_seen_and_the_repository_is_left_alone(kernmill, tmp_path):
+    body = 'sh("git describe > pkg/version; git tag made; cat ../shared.txt > pkg/shared")'
+    top = write_files(tmp_path / "top", {"shared.txt": "above"})
+    own_backend(top / "sub", body)
+    git = "git -c user.name=a -c user.email=a@example.com"
+    script = (
+        f"git init -q; git add .; {git} commit -qm a; {git} tag -am a v3; git worktree add ../w"
+    )
+    subprocess.run(script, shell=True, cwd=top, check=True, capture_output=True)
+    before = state(top)
+    for checkout in (top, tmp_path / "w"):
+        shutil.rmtree(tmp_path / "dist", ignore_errors=True)
+        kernmill.run("wheel", checkout / "sub", "--copy-from", checkout, *HOST, cwd=tmp_path)
+        (wheel,) = (tmp_path / "dist").iterdir()
+        assert (member(wheel, "version"), member(wheel, "shared")) == (b"v3\n", b"above")
+    assert state(top) == before
+
+
+@needs_host_gcc
+def test_nothing_is_written_through_a_link_that_leads_out(kernmill, tmp_path):
+    command = (
+        "set -e; cat src/a.h src/../beside.h src/back/own.txt up/p/own.txt one > pkg/seen; "
+        "echo new | tee src/a.h src/made one nowhere src/back/own.txt up/p/own.txt quiet; "
+        "cat src/a.h own.txt > pkg/after; test ! -e src/a.o"
+    )
+    outside = {"src/a.h": "a ", "src/a.c": "", "src/a.o": "stale", "beside.h": "beside "}
+    shared = write_files(tmp_path / "user/shared", outside | {"one": "one"})
+    root = own_backend(tmp_path / "user/all/p", f"sh({command!r})", {"own.txt": "own "})
+    (shared / "src/back").symlink_to(root)
+    links = {"src": "../../shared/src", "one": shared / "one", "nowhere": shared / "absent"}
+    for name, target in (links | {"up": "..", "quiet": "/dev/null"}).items():
+        (root / name).symlink_to(target)
+    before = state(tmp_path / "user")
+    wheel = tmp_path / kernmill.run("wheel", root, *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "seen") == b"a beside own own one"
+    assert member(wheel, "after") == b"new\nnew\n"
+    assert state(tmp_path / "user") == before
+
+
+@needs_host_gcc
+def test_links_to_data_and_in_loops_cost_no_time(kernmill, tmp_path):
+    root = own_backend(tmp_path / "p", 'sh("test ! -L data && cp a/b/a/x pkg")', {"x": "text"})
+    with (write_files(tmp_path / "data", {"large": ""}) / "large").open("wb") as sparse:
+        sparse.truncate(1 << 40)
+    for name, target in {"data": "../data", "a": ".", "b": "."}.items():
+        (root / name).symlink_to(target)
+    done = kernmill.run("wheel", root, *HOST, cwd=tmp_path)
+    assert f"does not see the link p/data, since {tmp_path}/data has over 1" in done.stderr
+    assert member(tmp_path / done.stdout.strip(), "/x") == b"text"
+
+
+@needs_host_nvcc
+def test_cuda_files_behind_a_link_count(kernmill, tmp_path):
+    root = own_backend(tmp_path / "p", "pass")
+    (root / "csrc").symlink_to(write_files(tmp_path / "shared", {"k.cu": ""}))
+    assert "cu1" in kernmill.run("wheel", root, *HOST, "--dry-run").stdout
