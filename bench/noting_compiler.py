@@ -1,40 +1,21 @@
-"""Runs a real compiler for own_builds.py, without the work that its comparison does not need."""
+"""Stands for a compiler in own_commands.py: notes each compile of the project, and skips it."""
 
-import fcntl
+import json
 import os
-import re
 import sys
 from pathlib import Path
 
-
-def turn(folder: Path) -> int:
-    with (folder / "count").open("ab") as count:
-        fcntl.flock(count, fcntl.LOCK_EX)
-        count.write(b".")
-        count.flush()
-        return count.tell() - 1
+SOURCES = (".cu", ".cpp", ".cc", ".c")
 
 
 def main() -> None:
-    folder, project, arch, every, compiler, *words = sys.argv[1:]
-    kept: list[str] = []
-    for word in words:
-        named = re.search(r"arch=compute_(\d+)", word)
-        if named and named[1] != arch and any(f"sm_{arch}" in other for other in words):
-            del kept[len(kept) - word.startswith("arch=") :]
-            continue
-        path = Path(os.path.abspath(word))
-        is_source = "-c" in words and path.is_relative_to(project) and os.path.isfile(path)
-        if is_source and (
-            path.suffix in (".c", ".cc", ".cpp")
-            or (path.suffix == ".cu" and turn(Path(folder)) % int(every) != 0)
-        ):
-            empty = Path(folder, "empty" + path.suffix)
-            empty.touch()
-            kept.append(str(empty))
-        else:
-            kept.append(word)
-    os.execv(compiler, [compiler, *kept])
+    notes, project, gcc, *argv = sys.argv[1:]
+    sources = [Path(os.path.abspath(word)) for word in argv if word.endswith(SOURCES)]
+    if "-c" in argv and any(source.is_relative_to(project) for source in sources):
+        with open(notes, "a", encoding="utf-8") as file:
+            file.write(json.dumps({"cwd": os.getcwd(), "argv": argv}) + "\n")
+        os.execv(gcc, [gcc, "-c", "-x", "c", os.devnull, "-o", argv[argv.index("-o") + 1]])
+    os.execv(argv[0], argv)
 
 
 if __name__ == "__main__":

@@ -1,170 +1,148 @@
-"""Builds a project that has no manifest twice: with `kernmill wheel`, and its own way with pip.
+"""Builds a project that has no manifest with `kernmill wheel`, and compiles it its own way too.
 
-Both use this machine's compilers and Torch, and one arch. Each kernel of its own build must be in
-kernmill's wheel, with the same cubin. To save time, its own build compiles an empty file in place
-of each C and C++ source, and drops nvcc's flags for other archs.
+The wheel must hold the same cubins as the objects of the project's own commands. Those use this
+machine's compilers and Torch. The method is in docs/any-build.md.
 """
 
 import argparse
 import json
 import os
 import re
-import shlex
 import shutil
-import subprocess
 import sys
 import tarfile
 import tempfile
 import zipfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from builders import JOBS, KERNMILL, ROOT
-from peers import cpu_of
+from own_commands import Commands, own_commands, toolkit_folder, torch_folder
+from peers import Cost, behind_sccache, measure, under_ninja
 
 sys.path.append(str(ROOT / "tests/integration"))
 device_code: Any = __import__("device_code")
 
-Image = dict[str, Any]
+Cubin = dict[str, Any]
 
 
-def timed(argv: list[str], env: dict[str, str], log: Path) -> tuple[bool, float]:
-    """Whether it succeeded, and the CPU seconds of all that it started."""
-    with log.open("w") as output:
-        process = subprocess.Popen(argv, env=os.environ | env, stdout=output, stderr=output)
-        seconds = cpu_of(process)
-    return process.returncode == 0, seconds
-
-
-def write_compilers(folder: Path, project: Path, arch: str, every: int) -> dict[str, str]:
-    """Scripts that pass commands on to the real compilers. Returns the variables that name them."""
-    toolkit = Path(shutil.which("nvcc") or sys.exit("there is no nvcc")).resolve().parents[1]
-    (folder / "bin").mkdir(parents=True)
-    for entry in [*toolkit.iterdir(), *(toolkit / "bin").iterdir()]:
-        if entry.name not in ("bin", "nvcc"):
-            (folder / entry.relative_to(toolkit)).symlink_to(entry)
-    for name in ("nvcc", "gcc", "g++"):
-        real = toolkit / "bin/nvcc" if name == "nvcc" else shutil.which(name)
-        script = Path(__file__).with_name("thinned_compiler.py")
-        words = [sys.executable, "-IS", script, folder, project, arch.replace(".", ""), every, real]
-        (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
-        (folder / "bin" / name).chmod(0o755)
-    return {
-        "PATH": f"{folder}/bin:{os.environ['PATH']}",
-        "CUDA_HOME": str(folder),
-        "CUDACXX": f"{folder}/bin/nvcc",
-        "CC": f"{folder}/bin/gcc",
-        "CXX": f"{folder}/bin/g++",
-    }
-
-
-def work_name(path: Path, work: Path) -> str:
-    """Unpacks or copies it to `work`/source, and returns the name of kernmill's folder for it."""
-    if path.is_dir():
-        shutil.copytree(path, work / "source", symlinks=True)
-    else:
-        with tarfile.open(path) as sdist:
-            sdist.extractall(work / "unpacked", filter="data")
-        next((work / "unpacked").iterdir()).rename(work / "source")
-    name = re.findall(r"(?m)^Name: (\S+)", (work / "source/PKG-INFO").read_text())[0]
+def unpack(sdist: Path, to: Path) -> str:
+    """Returns the name of kernmill's folder for it."""
+    with tarfile.open(sdist) as archive, tempfile.TemporaryDirectory(dir=to.parent) as folder:
+        archive.extractall(folder, filter="data")
+        next(Path(folder).iterdir()).rename(to)
+    name = re.findall(r"(?m)^Name: (\S+)", (to / "PKG-INFO").read_text())[0]
     return re.sub(r"[^\w-]", "_", name.lower())
 
 
-def images_in(wheel: Path, folder: Path) -> dict[frozenset[str], list[Image]]:
-    """Its cubins that have kernels, by the names of those, and with `folder` set aside."""
-    cuobjdump = shutil.which("cuobjdump") or sys.exit("there is no cuobjdump")
-    with zipfile.ZipFile(wheel) as archive:
-        libraries = {archive.read(name) for name in archive.namelist() if ".so" in name}
-    found: dict[frozenset[str], list[Image]] = {}
-    for library in libraries:
-        if b".nv_fatbin\0" not in library:
+def kernels_of(cubin: Cubin) -> list[str]:
+    return sorted(part for part in cubin if part.startswith(".text."))
+
+
+def cubins_in(binaries: Iterable[bytes], folder: Path) -> list[Cubin]:
+    """Those that have kernels, with `folder` set aside."""
+    cuobjdump = shutil.which("cuobjdump")
+    found: list[Cubin] = []
+    for binary in set(binaries):
+        if b".nv_fatbin\0" not in binary:
             continue
-        images: dict[str, Image] = {}
-        code = device_code.without_file_stamps(device_code.device_code(cuobjdump, library))
+        cubins: dict[str, Cubin] = {}
+        code = device_code.without_file_stamps(device_code.device_code(cuobjdump, binary))
         for (image, part), content in code.items():
+            cubins.setdefault(image, {})[part] = content
             if isinstance(content[-1], bytes):
-                body = content[-1].replace(bytes(folder), b"")
-                images.setdefault(image, {})[part] = (*content[:-1], body)
-            else:
-                images.setdefault(image, {})[part] = content
-        for parts in images.values():
-            if kernels := frozenset(part for part in parts if part.startswith(".text.")):
-                found.setdefault(kernels, []).append(parts)
+                cubins[image][part] = (*content[:-1], content[-1].replace(bytes(folder), b""))
+        found += filter(kernels_of, cubins.values())
     return found
 
 
-def compare(
-    ours: dict[frozenset[str], list[Image]], own: dict[frozenset[str], list[Image]], whole: bool
-) -> tuple[bool, str]:
+def compare(ours: list[Cubin], own: list[Cubin]) -> list[str]:
     faults = [] if own else ["its own build has no kernel"]
-    for kernels, images in own.items():
-        for image in images:
-            if kernels not in ours:
-                faults.append(f"no cubin has the kernels of the one with {min(kernels)}")
-            elif image not in ours[kernels]:
-                other = ours[kernels][0]
-                parts = [part for part in {*image, *other} if image.get(part) != other.get(part)]
-                same = all(image[name][-1] == other[name][-1] for name in kernels)
-                code = "the same" if same else "other"
-                faults.append(f"{len(parts)} sections differ, {code} code: {sorted(parts)[:6]}")
-    if whole and ours.keys() - own.keys():
-        faults.append("kernmill's wheel has more kernels")
-    counted = f"{sum(map(len, own))} kernels in {len(own)} of {len(ours)} cubins"
-    return not faults, "; ".join([counted, *faults[:4]])
+    for cubin in own:
+        kernels = kernels_of(cubin)
+        twins = [one for one in ours if one["header"] == cubin["header"]]
+        twins = [one for one in twins if kernels_of(one) == kernels]
+        if not twins:
+            faults.append(f"no cubin has the kernels of the one with {kernels[0]}")
+        elif cubin not in twins:
+            parts = [part for part in cubin | twins[0] if cubin.get(part) != twins[0].get(part)]
+            same = all(cubin[name][-1] == twins[0][name][-1] for name in kernels)
+            code = "the same" if same else "other"
+            faults.append(f"{len(parts)} sections differ, {code} code: {sorted(parts)[:6]}")
+    if len(ours) != len(own):
+        faults.append(f"the wheel has {len(ours)} cubins, and its own build {len(own)}")
+    return faults
+
+
+def with_kernmill(options: argparse.Namespace, work: Path) -> list[Cost]:
+    argv = [KERNMILL, "wheel", str(options.sdist.resolve()), "--archs", options.archs]
+    argv += ["-j", options.jobs, "--out", ".", "--report", "report.json"]
+    argv += options.pinned.split() if options.pinned else ["--toolchain", "host"]
+    env = {"TMPDIR": str(work), "KERNMILL_CACHE": str(options.out / "cache")}
+    return [measure(argv, options.out, env) for _ in range(2 if options.sccache else 1)]
+
+
+def its_own_way(options: argparse.Namespace, root: Path, objects: Path) -> list[Cost]:
+    env = dict(pair.split("=", 1) for pair in options.own_env)
+    commands = own_commands(root, options.archs.split(","), env)
+    if options.pinned:
+        # Where a pinned build has them, since an assert holds its header's path.
+        places = {torch_folder(): "site/torch", str(toolkit_folder()): "cuda"}
+        for folder, place in places.items():
+            (root.parent / place).parent.mkdir(exist_ok=True)
+            (root.parent / place).symlink_to(folder)
+        commands = commands.moved({old: str(root.parent / new) for old, new in places.items()})
+    cuda = [argv for argv in commands.argvs if argv[0].endswith("nvcc")]
+    if not options.sccache:
+        return [under_ninja(Commands(commands.cwd, cuda), options.own_jobs, objects)]
+    commands.argvs.sort(key=lambda argv: argv not in cuda)
+    return [behind_sccache(commands, options.own_jobs, root.parent, objects) for _ in range(2)]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("project", type=Path, help="an sdist, or the folder that it unpacks to")
-    parser.add_argument("--out", type=Path, required=True, help="for kernmill's wheel and the logs")
-    parser.add_argument("--arch", default="9.0")
-    parser.add_argument("--jobs", default=JOBS)
+    parser.add_argument("sdist", type=Path)
+    parser.add_argument("--out", type=Path, required=True, help="a new folder, for both builds")
+    parser.add_argument("--archs", default="9.0")
+    parser.add_argument("--pinned", metavar="FLAGS", help="of one cell; else `--toolchain host`")
+    parser.add_argument("--sccache", action="store_true", help="time both, cold and warm")
+    parser.add_argument("-j", "--jobs", default=JOBS)
     parser.add_argument("--own-jobs", default=JOBS)
-    parser.add_argument("--every", type=int, default=1, help="compare one in so many .cu files")
     parser.add_argument("--own-env", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args()
-    out = options.out.resolve()
-    out.mkdir(parents=True, exist_ok=True)
+    if not shutil.which("cuobjdump"):
+        sys.exit("put cuobjdump on PATH")
+    out = options.out = options.out.resolve()
+    name = options.sdist.name.removesuffix(".tar.gz")
 
-    with tempfile.TemporaryDirectory() as name:
-        # Paths reach device code, so the two builds' have the same length.
-        work = Path(name).resolve()
-        inner = f"kernmill-{os.geteuid()}/{work_name(options.project, work)}/project"
-        own_root = work / "b" / inner
-        own_root.parent.mkdir(parents=True)
-        (work / "source").rename(own_root)
-        (work / "a").mkdir()
+    # Paths reach device code, so the two builds' have the same length.
+    ours, own, objects = out / "a", out / "b", out / "objects"
+    for folder in (ours, own, objects):
+        folder.mkdir(parents=True)
+    root = own / f"kernmill-{os.geteuid()}" / unpack(options.sdist, own / "source") / "project"
+    root.parent.mkdir(parents=True)
+    (own / "source").rename(root)
+    with ThreadPoolExecutor() as pool:
+        own_build = pool.submit(its_own_way, options, root, objects)
+        costs = with_kernmill(options, ours)
+        print(f"{name}: kernmill gave a wheel in {costs[0].cpu:.0f} CPU s", flush=True)
+    for row, peer, cost in zip(("cold", "warm"), own_build.result(), costs, strict=False):
+        seconds = f"{peer.cpu:.1f} CPU s"
+        if options.sccache:
+            print(f"{name}: {row}, sccache {seconds}, {peer.cpu / cost.cpu:.2f} of {cost.cpu:.1f}")
+        else:
+            print(f"{name}: its own nvcc commands took {seconds}")
 
-        ours = [KERNMILL, "wheel", str(options.project), "--toolchain", "host", "-j", options.jobs]
-        ours += ["--archs", options.arch, "--out", str(out), "--report", f"{out}/report.json"]
-        own = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "-v"]
-        own += ["--no-index", "--wheel-dir", f"{work}/own", str(own_root)]
-        own_env = write_compilers(work / "tools", own_root, options.arch, options.every)
-        own_env |= {"TORCH_CUDA_ARCH_LIST": options.arch, "TORCH_NO_COMPILER_WRAPPER": "1"}
-        own_env |= dict.fromkeys(["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"], options.own_jobs)
-        own_env |= dict(pair.split("=", 1) for pair in options.own_env)
-
-        def say(passed: bool, text: str) -> bool:
-            print("PASS" if passed else "FAIL", f"{options.project.name}:", text, flush=True)
-            return passed
-
-        with ThreadPoolExecutor() as pool:
-            own_build = pool.submit(timed, own, own_env, out / "own.log")
-            built, seconds = timed(ours, {"TMPDIR": f"{work}/a"}, out / "kernmill.log")
-            say(built, f"kernmill wheel, {seconds:.0f} CPU s")
-            compared, seconds = own_build.result()
-        if not say(compared, f"own build of 1/{options.every} .cu files, {seconds:.0f} CPU s"):
-            return 1
-        if not built:
-            return 1
-        (wheel,) = json.loads((out / "report.json").read_text())["wheels"]
-        equal, text = compare(
-            images_in(Path(wheel["path"]), work / "a"),
-            images_in(next((work / "own").iterdir()), work / "b"),
-            options.every == 1,
-        )
-        return 0 if say(equal, f"same device code, {text}") else 1
+    (built,) = json.loads((out / "report.json").read_text())["wheels"]
+    with zipfile.ZipFile(built["path"]) as wheel:
+        made = cubins_in(map(wheel.read, built["native_files"]), ours)
+    wanted = cubins_in((path.read_bytes() for path in objects.glob("*.o")), own)
+    faults = compare(made, wanted)
+    counted = f"{sum(len(kernels_of(cubin)) for cubin in wanted)} kernels in {len(wanted)} cubins"
+    print(f"{name}: {counted}, {len(faults)} differences", *faults[:8], sep="\n  ")
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

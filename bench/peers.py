@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from builders import KERNMILL, ROOT, run
-
-SOURCES = (".cu", ".cpp", ".cc", ".c")
+from noting_compiler import SOURCES
+from own_commands import Commands
 
 
 @dataclass
@@ -138,36 +138,40 @@ class Project:
 
     def ninja(self, torch: str) -> Cost:
         """Compiles every unit. Unlike kernmill, it neither links nor audits."""
-        return under_ninja(self.commands(torch), self.work, self.jobs)
+        return under_ninja(Commands(self.work, self.commands(torch)), self.jobs, self.work)
 
     def sccache(self, torch: str) -> Cost:
-        return behind_sccache(self.commands(torch), self.work, self.jobs, self.work)
+        commands = Commands(self.work, self.commands(torch))
+        return behind_sccache(commands, self.jobs, self.work, self.work)
 
 
 def under_ninja(
-    commands: list[list[str]],
-    cwd: Path,
+    commands: Commands,
     jobs: str,
+    objects: Path,
     launcher: Sequence[str] = (),
     env: dict[str, str] | None = None,
 ) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         text = f"builddir = {folder}\nrule compile\n  command = $words -o $out\n"
-        for index, words in enumerate(commands):
+        for index, words in enumerate(commands.argvs):
             line = shlex.join([*launcher, *words]).replace("$", "$$")
-            text += f"build {folder}/{index}.o: compile\n  words = {line}\n"
+            (objects / f"{index}.o").unlink(missing_ok=True)
+            text += f"build {objects}/{index}.o: compile\n  words = {line}\n"
         (Path(folder) / "build.ninja").write_text(text)
-        return measure(["ninja", "-f", f"{folder}/build.ninja", "-j", jobs], cwd, env or {})
+        argv = ["ninja", "-f", f"{folder}/build.ninja", "-j", jobs]
+        return measure(argv, commands.cwd, env or {})
 
 
-def behind_sccache(commands: list[list[str]], cwd: Path, jobs: str, home: Path) -> Cost:
+def behind_sccache(commands: Commands, jobs: str, home: Path, objects: Path) -> Cost:
+    cwd = commands.cwd
     env = {
         "SCCACHE_DIR": str(home / "sccache"),
         "SCCACHE_SERVER_UDS": str(home / "socket"),
         "SCCACHE_IDLE_TIMEOUT": "0",
     }
     with sccache_server(env) as server:
-        cost = under_ninja(commands, cwd, jobs, ["sccache"], env)
+        cost = under_ninja(commands, jobs, objects, ["sccache"], env)
         stats = json.loads(run(["sccache", "-s", "--stats-format=json"], cwd, env))["stats"]
     if stats["requests_not_cacheable"]:
         sys.exit(f"sccache passed over commands in {cwd}: {stats['not_cached']}")
