@@ -11,7 +11,7 @@ SOURCES = (".cu", ".cpp", ".cc", ".c")
 def main() -> None:
     notes, project, gcc, *argv = sys.argv[1:]
     sources = [Path(os.path.abspath(word)) for word in argv if word.endswith(SOURCES)]
-    if "-c" in argv and any(source.is_relative_to(project) for source in sources):
+    if "-c" in argv and any(path.is_relative_to(project) and path.is_file() for path in sources):
         with open(notes, "a", encoding="utf-8") as file:
             file.write(json.dumps({"cwd": os.getcwd(), "argv": argv}) + "\n")
         os.execv(gcc, [gcc, "-c", "-x", "c", os.devnull, "-o", argv[argv.index("-o") + 1]])
