@@ -11,9 +11,10 @@ namespace km {
 namespace {
 
 constexpr const char* kGeneratedOutput = "generated";
-constexpr const char* kCopy = "project";
+// Under empty folders, so that a path which climbs from the copy can be told from the machine's.
+constexpr const char* kCopy = "8/7/6/5/4/3/2/1/project";
 // Raise it when footprints must hold more than they did.
-constexpr const char* kRevision = "3";
+constexpr const char* kRevision = "4";
 
 // Starting a program or loading a library opens no file that a trace could see, and Python finds
 // a module absent from a listing. Installing either changes one of these folders.
@@ -93,16 +94,16 @@ Reads machine_reads(const Trace& trace, const fs::path& dir, const Strings& know
 }
 
 // The cache serves other checkouts too, so each build asks anew whether its project has these.
-Fields missed_in(const fs::path& copy, const Trace& trace) {
+Fields missed_in(const fs::path& dir, const Trace& trace) {
   std::set<std::string> paths;
-  for (const fs::path& top : {copy, fs::canonical(copy)}) {
+  for (const fs::path& top : {dir, fs::canonical(dir)}) {
     for (const Strings* names : {&trace.read, &trace.missing}) {
       for (const std::string& name : *names) {
         const fs::path path = tidy_path(name);
         std::error_code absent;
-        // A path beside the copy, or one that climbs from it, is meant to be beside the project.
-        if ((lies_in(name, top.parent_path()) || lies_in(path, top)) && !fs::exists(path, absent))
-          paths.insert(path.lexically_relative(top));
+        // A path that climbs from the copy is meant to climb from the project.
+        if ((lies_in(name, top) || lies_in(path, top)) && !fs::exists(path, absent))
+          paths.insert(path.lexically_relative(top / kCopy));
       }
     }
   }
@@ -123,7 +124,7 @@ class GeneratorRun {
   std::string run_in(const fs::path& dir) {
     Command command = command_;
     command.cwd = dir / kCopy;
-    lay_out_copy(command.cwd);
+    lay_out_copy(dir);
     make_dirs((*command.env)["TMPDIR"] = dir / ".kernmill-tmp");
     (*command.env)[kLooksVariable] = "1";
     const Tracer tracer(*command.env);
@@ -140,7 +141,7 @@ class GeneratorRun {
     const Trace trace = tracer.read();
     reads = machine_reads(trace, dir, known_);
     Fields fields = collect(dir);
-    append(fields, missed_in(command.cwd, trace));
+    append(fields, missed_in(dir, trace));
     write_fields(dir / kGeneratedOutput, fields);
     return {};
   }
@@ -148,11 +149,12 @@ class GeneratorRun {
   Reads reads;
 
  private:
-  void lay_out_copy(const fs::path& copy) const {
+  void lay_out_copy(const fs::path& dir) const {
+    const fs::path copy = dir / kCopy;
     make_dirs(copy);
     for (const auto& [name, text] : inputs_) {
       if (text.starts_with("#!") || text.starts_with("\177ELF"))
-        fs::permissions(copy.parent_path() / name, fs::perms::owner_exec, fs::perm_options::add);
+        fs::permissions(dir / name, fs::perms::owner_exec, fs::perm_options::add);
     }
     for (const std::string& output : generator_.outputs)
       make_dirs(copy / fs::path(output.substr(0, output.find_first_of("*?["))).parent_path());

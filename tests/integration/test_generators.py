@@ -179,13 +179,24 @@ def test_every_way_to_look_at_the_machine_counts(build, tmp_path, look, change):
     assert build(root) == (43, 1)
 
 
-@pytest.mark.parametrize("path", ["'../beside'", "here.resolve().parents[1] / 'beside'"])
-def test_a_folder_beside_the_project_is_never_taken_for_absent(build, kernmill, tmp_path, path):
+@pytest.mark.parametrize(
+    ("path", "depth"),
+    [
+        ("'../beside'", 1),
+        ("here.resolve().parents[1] / 'beside'", 1),
+        ("here.resolve().parents[3] / 'beside'", 3),
+        ("os.path.abspath('../../beside')", 2),
+    ],
+)
+def test_a_folder_beside_the_project_is_never_taken_for_absent(
+    build, kernmill, tmp_path, path, depth
+):
     script = SCRIPT.replace('os.environ.get("EXTRA", 0)', f"os.path.isdir({path})")
-    root = demo(tmp_path, files={"csrc/make.py": script})
+    root = demo(tmp_path.joinpath(*["deep"] * (depth - 1)), files={"csrc/make.py": script})
     assert build(root) == (42, 1)
     (tmp_path / "beside").mkdir()
-    assert "../beside, which lies outside" in kernmill.run("wheel", root, status=2).stderr
+    said = kernmill.run("wheel", root, status=2).stderr
+    assert f"looked for {'../' * depth}beside, which lies outside" in said
 
 
 @pytest.mark.parametrize(
