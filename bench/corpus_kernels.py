@@ -6,6 +6,7 @@ The first argument names the project. own_builds.py gives the wheels.
 import ctypes
 import importlib
 import importlib.util
+import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -128,6 +129,19 @@ def mamba_ssm() -> None:
         state = (step * a).exp() * state + step * b[..., t] * u[..., t, None]
         steps.append((state * c[..., t]).sum(-1))
     close(out, torch.stack(steps, -1))
+
+
+def flash_attn() -> None:
+    """Only what flash_fwd_hdim64_fp16_sm80.cu and its backward twin hold, so others may be absent."""
+    sys.setdlopenflags(os.RTLD_LAZY)
+    inputs = [random(2, 128, 4, 64).half().requires_grad_() for _ in range(3)]
+    got = module("flash_attn").flash_attn_func(*inputs)
+    attention = torch.nn.functional.scaled_dot_product_attention
+    wanted = attention(*(one.float().transpose(1, 2) for one in inputs)).transpose(1, 2).half()
+    close(got, wanted, 1e-2)
+    weights = random(*got.shape).half()
+    gradients = [torch.stack(torch.autograd.grad(out, inputs, weights)) for out in (got, wanted)]
+    close(gradients[0], gradients[1], 1e-2)
 
 
 def llama_cpp_python() -> None:

@@ -1,7 +1,8 @@
 """Builds a project that has no manifest with `kernmill wheel`, and compiles it its own way too.
 
 The wheel must hold the same cubins as the objects of the project's own commands. Those use this
-machine's compilers and Torch. The method is in docs/any-build.md.
+machine's compilers and Torch. Other flags go to kernmill: name one cell with --torch, --cuda and
+--python for pinned compilers. The method is in docs/any-build.md.
 """
 
 import argparse
@@ -26,6 +27,8 @@ sys.path.append(str(ROOT / "tests/integration"))
 device_code: Any = __import__("device_code")
 
 Cubin = dict[str, Any]
+# What -lineinfo adds. It holds times, and offsets of names that nvcc makes from its temporary files.
+LINE_TABLES = (".debug_line", ".debug_str", "nv_debug_")
 
 
 def unpack(sdist: Path, to: Path) -> str:
@@ -49,8 +52,9 @@ def cubins_in(binaries: Iterable[bytes], folder: Path) -> list[Cubin]:
         if b".nv_fatbin\0" not in binary:
             continue
         cubins: dict[str, Cubin] = {}
-        code = device_code.without_file_stamps(device_code.device_code(cuobjdump, binary))
-        for (image, part), content in code.items():
+        for (image, part), content in device_code.device_code(cuobjdump, binary).items():
+            if image.endswith(".ptx") or any(word in part for word in LINE_TABLES):
+                continue
             cubins.setdefault(image, {})[part] = content
             if isinstance(content[-1], bytes):
                 cubins[image][part] = (*content[:-1], content[-1].replace(bytes(folder), b""))
@@ -79,7 +83,7 @@ def compare(ours: list[Cubin], own: list[Cubin]) -> list[str]:
 def with_kernmill(options: argparse.Namespace, work: Path) -> list[Cost]:
     argv = [KERNMILL, "wheel", str(options.sdist.resolve()), "--archs", options.archs]
     argv += ["-j", options.jobs, "--out", ".", "--report", "report.json"]
-    argv += options.pinned.split() if options.pinned else ["--toolchain", "host"]
+    argv += options.flags if "--torch" in options.flags else [*options.flags, "--toolchain", "host"]
     env = {"TMPDIR": str(work), "KERNMILL_CACHE": str(options.out / "cache")}
     return [measure(argv, options.out, env) for _ in range(2 if options.sccache else 1)]
 
@@ -87,7 +91,7 @@ def with_kernmill(options: argparse.Namespace, work: Path) -> list[Cost]:
 def its_own_way(options: argparse.Namespace, root: Path, objects: Path) -> list[Cost]:
     env = dict(pair.split("=", 1) for pair in options.own_env)
     commands = own_commands(root, options.archs.split(","), env)
-    if options.pinned:
+    if "--torch" in options.flags:
         # Where a pinned build has them, since an assert holds its header's path.
         places = {torch_folder(): "site/torch", str(toolkit_folder()): "cuda"}
         for folder, place in places.items():
@@ -106,12 +110,12 @@ def main() -> int:
     parser.add_argument("sdist", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="a new folder, for both builds")
     parser.add_argument("--archs", default="9.0")
-    parser.add_argument("--pinned", metavar="FLAGS", help="of one cell; else `--toolchain host`")
     parser.add_argument("--sccache", action="store_true", help="time both, cold and warm")
     parser.add_argument("-j", "--jobs", default=JOBS)
     parser.add_argument("--own-jobs", default=JOBS)
     parser.add_argument("--own-env", action="append", default=[], metavar="NAME=VALUE")
-    options = parser.parse_args()
+    options, flags = parser.parse_known_args()
+    options.flags = flags
     if not shutil.which("cuobjdump"):
         sys.exit("put cuobjdump on PATH")
     out = options.out = options.out.resolve()

@@ -17,6 +17,8 @@ MODULE = re.compile(rb"(\d\d)(?=(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_\d+_)")
 # In a cut unit, Thrust's unused private variables are not named after the list of archs.
 THRUST_ARCHS = re.compile(rb"(?<=<module>6thrust)\d+THRUST_\w+?_(NS|ANY_ARCHS)")
 NAME_SECTIONS = (".strtab", ".shstrtab", ".debug_str", ".nv_debug_ptx_txt")
+# From sm_100 on, there are two.
+SYMBOL_TABLES = (".symtab", ".nv.merc.symtab")
 
 
 def find_cuobjdump(kernmill, cuda="13.0"):
@@ -48,10 +50,11 @@ def read_cubin(path):
             if section.name in NAME_SECTIONS:
                 del header["sh_size"]
                 body = without_module_id(section.data())
-            elif header["sh_type"] == "SHT_SYMTAB":
+            elif section.name in SYMBOL_TABLES:
+                names = elf.get_section(header["sh_link"])
                 body = [
-                    dict(symbol.entry) | {"st_name": plain_name(symbol.name)}
-                    for symbol in section.iter_symbols()
+                    (plain_name(names.get_string(name)), *rest)
+                    for name, *rest in struct.iter_unpack("<IBBHQQ", section.data())
                 ]
             else:
                 body = section.data()
