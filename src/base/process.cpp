@@ -26,6 +26,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kTick{100};
 
 std::atomic<int> g_signal{0};
+unsigned g_ignored = 0;  // a bit for each signal
 
 struct Pipe {
   Pipe() {
@@ -205,9 +206,16 @@ void catch_interrupts() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     const auto before = std::signal(number, [](int received) { g_signal = received; });
     if (number == SIGHUP && before == SIG_IGN) std::signal(number, SIG_IGN);  // nohup
+    if (before == SIG_IGN) g_ignored |= 1U << number;
   }
   // A parent that ignores SIGCHLD would hide our children's exit status.
   std::signal(SIGCHLD, SIG_DFL);
+}
+
+void ignore_as_our_caller_does() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if ((g_ignored & (1U << number)) != 0) std::signal(number, SIG_IGN);
+  }
 }
 
 int interrupted() { return g_signal; }

@@ -42,6 +42,8 @@ std::optional<std::string> output_of(const Strings& argv);
 
 // From here on SIGINT, SIGTERM and SIGHUP ask for an orderly stop.
 void catch_interrupts();
+// Before starting a command in kernmill's place.
+void ignore_as_our_caller_does();
 // The signal's number, or 0.
 int interrupted();
 void throw_if_interrupted();

@@ -21,8 +21,8 @@ std::string hide_secrets(std::string_view text) {
     if (const size_t query = url.find('?'); query != std::string::npos) {
       url.replace(query + 1, std::string::npos, "***");
     }
-    // Conda channels carry a token as a path segment.
-    if (const size_t token = url.find("/t/"); token != std::string::npos) {
+    // Conda channels carry a token as a path segment. A file's address has no host, and none.
+    if (const size_t token = url.find("/t/"); token != std::string::npos && !url.starts_with('/')) {
       url.replace(token + 3, url.find('/', token + 3) - (token + 3), "***");
     }
     result += url;

@@ -5,6 +5,7 @@
 #include "compile/gcc_steps.hpp"
 #include "compile/source_names.hpp"
 #include "compilers/tool_output.hpp"
+#include "preload/notes.hpp"
 
 namespace km {
 namespace {
@@ -78,6 +79,9 @@ void stand_in_for_compiler(Step& step, const Compile& compile, std::optional<Ste
          path_map_flags("macro", compile.stands_in->mounts));
   if (preprocess) step.inputs.push_back({kPaths, Output{*preprocess, kPathsOutput}});
   also_inspect(step, [](const Step& self, const fs::path& dir, Exit& exit) {
+    for (const std::string& file : parse_depfile(read_text_if_any(dir / kDepfile))) {
+      if (is_of_the_system(file.c_str())) refuse(exit, "it includes " + file);
+    }
     for (const std::string& name : folder_entries(dir)) {
       if (is_file(dir / name) && name != kDepfile && !contains(self.outputs, name) &&
           std::ranges::count(self.inputs, name, &Input::name) == 0)

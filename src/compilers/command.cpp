@@ -8,10 +8,23 @@ namespace {
 constexpr int kDeepestResponseFile = 8;
 
 // A compiler obeys these, and no key holds them.
-constexpr const char* kSteeringVariables[] = {
-    "GCC_EXEC_PREFIX",   "COMPILER_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES",
-    "GCC_COMPARE_DEBUG", "INCLUDES",      "SYSTEM_INCLUDES",     "CUDAFE_FLAGS",
-    "PTXAS_FLAGS",       "OCG_FLAGS"};
+constexpr const char* kSteeringVariables[] = {"GCC_EXEC_PREFIX",
+                                              "COMPILER_PATH",
+                                              "DEPENDENCIES_OUTPUT",
+                                              "SUNPRO_DEPENDENCIES",
+                                              "GCC_COMPARE_DEBUG",
+                                              "GCC_EXTRA_DIAGNOSTIC_OUTPUT",
+                                              "INCLUDES",
+                                              "SYSTEM_INCLUDES",
+                                              "CUDAFE_FLAGS",
+                                              "PTXAS_FLAGS",
+                                              "OCG_FLAGS",
+                                              "NVVM_FLAGS",
+                                              "LLVMC_FLAGS",
+                                              "LLVMDIS_FLAGS",
+                                              "NVASM_FLAGS",
+                                              "NVDISASM_FLAGS",
+                                              "NVLINK_FLAGS"};
 
 std::string variable(const Environment& env, const std::string& name) {
   const auto found = env.find(name);
@@ -39,8 +52,12 @@ Strings with_response_files(const Strings& words, int depth = 0) {
       append(all, flag.words);
       continue;
     }
-    for (const std::string& file : split(flag.value, flag.name == "@" ? "" : ","))
-      append(all, with_response_files(quoted_words(read_file(file)), depth + 1));
+    for (const std::string& file : split(flag.value, flag.name == "@" ? "" : ",")) {
+      const std::string text = read_file(file);
+      if (flag.name != "@" && has_any(text, {"\\", "'"}))
+        throw Error(file + " has quotes that nvcc reads otherwise than GCC");
+      append(all, with_response_files(quoted_words(text), depth + 1));
+    }
   }
   return all;
 }
@@ -51,6 +68,14 @@ std::optional<Language> language_of(const fs::path& source) {
   if (suffix == ".cu") return Language::cuda;
   if (is_one_of(suffix, {".cpp", ".cc", ".cxx", ".c++", ".C"})) return Language::cxx;
   return std::nullopt;
+}
+
+// The assembler does so to standard output, where a launcher prints nothing.
+bool prints_listing(const Flag& flag) {
+  return is_one_of(flag.name, {"-Wa,", "-Xassembler"}) &&
+         std::ranges::any_of(split(flag.value, ","), [](const std::string& word) {
+           return word.starts_with("-a") && !has(word, "=");
+         });
 }
 
 // Throws an Error at the first thing that it does not understand.
@@ -71,10 +96,13 @@ class CommandReader {
     }
     Invocation& invocation = command_.invocation;
     if (invocation.source.empty()) throw Error("it names no C, C++ or CUDA source");
+    if (has(invocation.source, "//")) throw Error("its source's path has `//`");
     invocation.language = as_cuda_ ? Language::cuda : language_of(invocation.source).value();
     if (is_nvcc_ != (invocation.language == Language::cuda))
       throw Error("its source is not in its compiler's own language");
     if (command_.object.empty()) command_.object = fs::path(invocation.source).stem() += ".o";
+    if (std::error_code absent; fs::equivalent(command_.object, invocation.source, absent))
+      throw Error("its object is its source");
     if (lists_headers_) command_.depfile = finished_depfile();
     if (!lists_headers_ && shapes_depfile_) throw Error("it has -MF or its kin without -MD");
     return command_;
@@ -119,7 +147,7 @@ class CommandReader {
     const bool is_alias = !is_nvcc_ && !flag.forwarded && flag.name.empty() &&
                           word.starts_with("--") && !word.starts_with("--param");
     if (flag.has(kUntracked | kSanitises | kHostLto) || (flag.has(kOtherWork) && !flag.forwarded) ||
-        is_alias || word == "-")
+        is_alias || word == "-" || prints_listing(flag))
       throw Error(fmt::format("it has `{}`", spelling));
     if (flag.has(kNamesLanguage)) {
       as_cuda_ = is_nvcc_ && flag.value == "cu";

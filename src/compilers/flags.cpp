@@ -52,6 +52,8 @@ constexpr Row kTable[] = {
     {"-M --print-map", Form::bare, kUntracked | kWritesMap},
     {"-fprofile -fauto-profile -fbranch-probabilities -fplugin -fmodule -fpch -B -M", Form::family,
      kUntracked},
+    {"-iprefix -iwithprefix -imultilib -finstrument-functions-exclude-file", Form::family,
+     kUntracked},
     {"-ccbin --compiler-bindir", Form::separate, kUntracked | kNamesHostCompiler},
     {"-wrapper -ldir --libdevice-directory", Form::separate, kUntracked},
     {"-src-in-ptx --source-in-ptx", Form::bare, kUntracked},

@@ -88,6 +88,7 @@ HookedRun run_hooked(Strings argv) {
   g_command = fork();
   if (g_command == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ignore_as_our_caller_does();
     sigprocmask(SIG_SETMASK, &before, nullptr);
     execvpe(program.c_str(), c_strings(argv).data(), c_strings(variables).data());
     perror(program.c_str());

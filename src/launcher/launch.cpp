@@ -31,16 +31,21 @@ constexpr int kLaunchesToATrim = 64;
 // As a shell has it.
 constexpr int kNotFound = 127;
 
-// Builds pass tokens that way.
-std::string without_defined_values(const Strings& argv) {
+// Builds pass tokens as the values of macros.
+Launch without_defined_values(const Strings& argv, std::string reason) {
   Strings words;
+  std::string before;
   for (const Flag& flag : parse_flags(argv)) {
     if (flag.forwarded) continue;
     const std::string spelling = join(flag.words, " ");
-    const bool hides = flag.has(kDefines | kForwards) && has(spelling, "-D") && has(spelling, "=");
-    words.push_back(hides ? spelling.substr(0, spelling.find('=')) + "=***" : spelling);
+    const bool defines = (flag.has(kDefines | kForwards) && has(spelling, "-D")) ||
+                         has(spelling, "-define-macro") || before.ends_with("-define-macro");
+    const size_t equals = defines ? spelling.find('=') : std::string::npos;
+    words.push_back(equals == std::string::npos ? spelling : spelling.substr(0, equals) + "=***");
+    if (equals != std::string::npos) reason = replace_all(reason, spelling, words.back());
+    before = spelling;
   }
-  return join(words, " ");
+  return {join(words, " "), reason};
 }
 
 std::optional<uint64_t> memory_setting() {
@@ -202,7 +207,8 @@ int launch(Strings argv) {
     std::signal(interrupted(), SIG_DFL);
     std::raise(interrupted());
   }
-  record({without_defined_values(argv), std::get<Bypass>(parsed).reason});
+  record(without_defined_values(argv, std::get<Bypass>(parsed).reason));
+  ignore_as_our_caller_does();
   execvp(argv[0].c_str(), c_strings(argv).data());
   console::error(fmt::format("cannot start {}: {}", argv[0], std::strerror(errno)));
   return kNotFound;

@@ -144,8 +144,9 @@ std::string with_folders(std::string_view text, const PathMap& paths) {
     const size_t start = text.substr(at).starts_with("./_") ? at + 2 : at;
     size_t end = start;
     while (end < text.size() && is_word_char(text[end])) ++end;
-    const Mount* mount =
-        at > 0 && text[at - 1] == '/' ? nullptr : paths.mount_of(text.substr(start, end - start));
+    // A variable may have such a name too.
+    const bool is_folder = (at == 0 || text[at - 1] != '/') && has("/:\n", text.substr(end, 1));
+    const Mount* mount = is_folder ? paths.mount_of(text.substr(start, end - start)) : nullptr;
     end = std::max(end, at + 1);
     result += mount == nullptr ? text.substr(at, end - at) : mount->dir;
     at = mount != nullptr && mount->dir.empty() && text.substr(end, 1) == "/" ? end + 1 : end;

@@ -86,15 +86,35 @@ Compiler host_gcc(const std::string& cxx, const std::string& cc, Environment& en
   return gcc;
 }
 
+// A script may do anything, but for one that only starts a program by its whole path, as Debian's
+// nvcc does.
+fs::path program_behind(const fs::path& path, int depth = 0) {
+  constexpr int kDeepest = 8;
+  const std::string text = file_start(path, 1 << 16);
+  if (!text.starts_with("#!")) return path;
+  Strings words;
+  for (const std::string_view line : lines(text)) {
+    if (!line.starts_with('#')) append(words, split(line, " \t"));
+  }
+  if (depth == kDeepest || !lines(text)[0].ends_with("sh") || words.size() != 3 ||
+      words[0] != "exec" || words[2] != "\"$@\"" || !words[1].starts_with('/') ||
+      has_any(words[1], {"$", "`"}) || !is_file(words[1]))
+    throw Error(path.native() + " is a script");
+  return program_behind(words[1], depth + 1);
+}
+
 // Every launch pays for this, so it asks one question. The driver's plan for C++ and C names its
 // specs and each program of a compile. The id does not cover links.
 Compiler compiling_gcc(const std::string& name, Environment& env, FileDigests& digests) {
   constexpr std::string_view kSpecs = "Reading specs from ";
   Compiler gcc = found_gcc(name, name, env);
+  const fs::path driver = program_behind(gcc.cxx);
   const std::string plan =
       ask({gcc.cxx, "-###", "-pipe", "-c", "-xc++", "/dev/null", "-xc", "/dev/null"}, env);
   if (!has(plan, "\ngcc version ")) throw Error(name + " is not GCC");
-  Strings parts{digests.of(gcc.cxx)};
+  if (!has(plan, fmt::format("\nCOLLECT_GCC={}\n", driver.native())))
+    throw Error(name + " starts another program, which may depend on the environment");
+  Strings parts{digests.of(driver)};
   for (const std::string_view line : lines(plan)) {
     if (line.starts_with(kSpecs))
       parts.push_back(digests.of(std::string(line.substr(kSpecs.size()))));
@@ -212,13 +232,7 @@ std::optional<Sdk> installed_headers(const HostFacts& host, const std::string& r
 }
 
 Toolchain given_toolchain(const std::string& gcc, const std::string& nvcc, FileDigests& digests) {
-  for (const std::string& name : {gcc, nvcc}) {
-    if (name.empty()) continue;
-    // One that uses no variable acts alike in every environment.
-    const std::string start = file_start(find_compiler(name), 1 << 16);
-    if (start.starts_with("#!") && has(replace_all(start, "$@", ""), "$"))
-      throw Error(name + " is a script");
-  }
+  if (!nvcc.empty()) program_behind(find_compiler(nvcc));
   Toolchain toolchain{.env = host_environment()};
   toolchain.gcc = compiling_gcc(gcc, toolchain.env, digests);
   if (nvcc.empty()) return toolchain;

@@ -31,7 +31,7 @@ std::optional<Sdk> installed_headers(const HostFacts& host, const std::string& r
                                      const Strings& folders);
 
 // Only the compilers, which a command names. There is a toolkit unless `nvcc` is empty. Throws if
-// `gcc` is not GCC, or if either is a script, which may do anything.
+// `gcc` is not GCC, or if either is a wrapper, which may do anything.
 Toolchain given_toolchain(const std::string& gcc, const std::string& nvcc, FileDigests& digests);
 
 // Without CUTLASS and other packages' headers. Throws if something that `needs` asks for is

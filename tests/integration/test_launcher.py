@@ -28,9 +28,10 @@ SOURCES = {
     "inc/far away.h": "const char* far_file() { return __builtin_FILE(); }\n",
     "src/plain.c": '#include "value.h"\nint value(void) { return VALUE; }\n',
     "src/value.h": "#define VALUE 1\n",
-    "my_src_0/b.c": '#include "b.h"\nint idle(void) { int unused; return 1; }\n',
+    "my_src_0/b.c": '#include "b.h"\nint idle(void) { int _src_0; return 1; }\n',
     "my_src_0/b.h": "",
     "src/data.c": 'asm(".incbin \\"data.bin\\"");\n',
+    "src/device.c": '#include "/dev/null"\n',
     "data.bin": "here",
     "inc/data.bin": "there",
     "flags.rsp": "-Iinc '-DTEXT=two words'\n",
@@ -94,6 +95,12 @@ def test_gcc_gives_the_same_bytes_also_on_a_hit(kernmill, tmp_path, command):
         ("gcc -fsanitize=undefined -c src/plain.c", "`-fsanitize=undefined`"),
         ("gcc -c src/plain.c -o absent/plain.o", "no plain file"),
         ("g++ -c src/a.cpp", "far away.h"),
+        ("gcc -c src/plain.c -o src/../src/plain.c", "its object is its source"),
+        ("gcc -c src//plain.c", "`//`"),
+        ("gcc -c src/plain.c -Wa,-aln", "`-Wa,-aln`"),
+        ("gcc -c src/plain.c -iprefix in -iwithprefixbefore c", "`-iprefix`"),
+        ("gcc -c src/plain.c -finstrument-functions-exclude-file-list=src", "`-finstrument"),
+        ("gcc -c src/device.c", "it includes /dev/null"),
     ],
 )
 def test_what_is_not_understood_runs_unchanged(kernmill, tmp_path, command, reason):
@@ -137,7 +144,10 @@ def test_a_file_that_appears_in_the_working_folder_is_no_hit(kernmill, tmp_path)
 
 def test_the_log_holds_no_secret(kernmill, tmp_path):
     words = ["gcc", "-DTOKEN=hunter2", "-D", "KEY=hunter2", "https://me:hunter2@example.invalid/a"]
-    launched(kernmill, words, write_files(tmp_path / "p", SOURCES))
+    root = write_files(tmp_path / "p", SOURCES)
+    launched(kernmill, words, root)
+    for define in (["--define-macro=A=hunter2"], ["--define-macro", "A=hunter2"]):
+        launched(kernmill, ["gcc", *define, "-c", "src/plain.c"], root)
     log = (kernmill.cache / "cc.log").read_text()
     assert "-DTOKEN=" in log and "hunter2" not in log
 
@@ -271,6 +281,45 @@ def test_the_assembler_is_the_first_on_the_path_and_part_of_the_key(kernmill, tm
         real = outcome(words, root, kernmill.env(env))
         assert mark.encode() in real[3]["plain.o"]
         assert launched(kernmill, words, root, env) == real and last_launch(kernmill)[1] == ""
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ('#!/bin/sh\n# As Debian has for nvcc.\nexec {gcc} "$@"\n', ""),
+        ('#!/bin/sh\nexec gcc "$@"\n', "is a script"),
+        ('#!/bin/sh\nexec {gcc} -MD "$@"\n', "is a script"),
+        (
+            "#!{python}\nimport os, sys\nos.execv('{gcc}', ['{gcc}', *sys.argv[1:]])\n",
+            "is a script",
+        ),
+    ],
+)
+def test_only_the_plainest_wrapper_is_looked_through(kernmill, tmp_path, script, reason):
+    text = script.format(gcc=shutil.which("gcc"), python=sys.executable)
+    root = write_files(tmp_path / "p", SOURCES | {"wrapper": text})
+    (root / "wrapper").chmod(0o755)
+    words = ["./wrapper", "-c", "src/plain.c"]
+    assert launched(kernmill, words, root) == outcome(words, root, kernmill.env())
+    assert last_launch(kernmill)[1].endswith(reason) and bool(last_launch(kernmill)[1]) == bool(
+        reason
+    )
+
+
+@needs_host_nvcc
+@pytest.mark.parametrize(
+    ("flags", "env", "reason"),
+    [([], {"NVVM_FLAGS": "-O0"}, "NVVM_FLAGS is set"), (["-optf", "quoted"], {}, "has quotes")],
+)
+def test_what_only_nvcc_understands_runs_unchanged(kernmill, tmp_path, flags, env, reason):
+    root = write_files(tmp_path / "p", {"k.cu": "", "quoted": '-DS=\\"hi\\"'})
+    assert "k.o" in launched(kernmill, ["nvcc", "-c", "k.cu", *flags], root, env)[3]
+    assert reason in last_launch(kernmill)[1]
+
+
+def test_a_signal_that_the_caller_ignores_stays_ignored(kernmill, tmp_path):
+    script = f"trap '' INT; {shlex.quote(str(BINARY))} run -- sh -c 'kill -INT $$; echo alive'"
+    assert outcome(["sh", "-c", script], tmp_path, kernmill.env())[:2] == (0, b"alive\n")
 
 
 def test_the_specs_are_part_of_the_key(kernmill, tmp_path):

@@ -48,6 +48,7 @@ TEST(Urls, EscapeAllButWhatIsKept) {
 }
 
 TEST(Text, HidesSecretsInUrls) {
+  EXPECT_EQ(hide_secrets("file:///home/t/site/"), "file:///home/t/site/");
   EXPECT_EQ(hide_secrets("see https://me:p@ss@host/a?sig=1 and https://host/t/tok-1/chan."),
             "see https://***@host/a?*** and https://host/t/***/chan.");
 }
