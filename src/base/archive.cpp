@@ -38,7 +38,8 @@ la_ssize_t collect(struct archive* /*writer*/, void* pending, const void* bytes,
 
 void unpack(const fs::path& archive, const fs::path& dir,
             const std::function<std::string(std::string_view)>& place,
-            const std::function<void(const fs::path&, const fs::path&)>& on_link) {
+            const std::function<void(const fs::path&, const fs::path&)>& on_link,
+            const std::function<void(const fs::path&, int64_t)>& on_file) {
   const Utf8Locale locale;
   const std::unique_ptr<struct archive, decltype(&archive_read_free)> reader(archive_read_new(),
                                                                              archive_read_free);
@@ -82,6 +83,7 @@ void unpack(const fs::path& archive, const fs::path& dir,
     file.commit();
     if ((archive_entry_perm(entry) & 0100) != 0)
       fs::permissions(file.path(), fs::perms::owner_exec, fs::perm_options::add);
+    if (on_file) on_file(file.path(), archive_entry_mtime(entry));
   }
 }
 

@@ -6,10 +6,12 @@ namespace km {
 
 // Unpacks regular files of a ZIP or tar archive. `place` maps a member's name to its path under
 // `dir`, or to "" to pass it over. A path that would leave `dir` is refused. Links are
-// not made: `on_link` gets the name of each, and its target from the archive's top.
+// not made: `on_link` gets the name of each, and its target from the archive's top. `on_file`
+// gets each file that is made, and the time that the archive has for it, in seconds.
 void unpack(const fs::path& archive, const fs::path& dir,
             const std::function<std::string(std::string_view)>& place,
-            const std::function<void(const fs::path&, const fs::path&)>& on_link = {});
+            const std::function<void(const fs::path&, const fs::path&)>& on_link = {},
+            const std::function<void(const fs::path&, int64_t)>& on_file = {});
 
 struct TarEntry {
   std::string name;

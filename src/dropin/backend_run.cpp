@@ -186,8 +186,11 @@ class BackendAttempt {
                       : !pinned_                               ? "install that module; "
                       : has(output, "No module named 'torch'") ? "name a Torch with --torch; "
                                                                : "name its package with --with; ";
+    const char* above = has(output, "../") && has(output, "No such file")
+                            ? "if it needs files above its folder, pass --copy-from; "
+                            : "";
     throw Error(fmt::format("its backend, {}, failed\n{}", survey_.backend, excerpt_of(output)),
-                fmt::format("{}the whole output is in {}", way, display_path(log)));
+                fmt::format("{}{}the whole output is in {}", way, above, display_path(log)));
   }
 
   const Survey& survey_;

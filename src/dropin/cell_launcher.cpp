@@ -107,6 +107,12 @@ void raise_standard(Strings& argv, const Orders& orders) {
 }
 
 void hold_archs(Strings& argv, const Orders& orders) {
+  if (const Flags all = all_flags_in(argv);
+      with_effect(all, kNamesArchs).size() > with_effect(flags_in(argv), kNamesArchs).size()) {
+    argv.resize(1);
+    append(argv, words_of(all));
+    argv = without_effects(argv, kListsFlags);
+  }
   const Flags flags = flags_in(argv);
   bool makes_fatbin = is_link(flags);
   for (const Flag& flag : flags) {

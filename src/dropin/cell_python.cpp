@@ -24,8 +24,13 @@ void make_environment(const fs::path& dir, const Tree& interpreter, const Python
   write_file(dir / "pyvenv.cfg",
              fmt::format("home = {}\ninclude-system-site-packages = false\n", programs.native()));
   make_dirs(dir / "bin");
-  for (const std::string& name : Strings{"python", "python3", "python" + python.str()})
+  for (const std::string& name : Strings{"python", "python3", "python" + python.str()}) {
     fs::create_symlink(programs / "python3", dir / "bin" / name);
+    // Or a Makefile would find the machine's, and compile with another Python's headers.
+    const fs::path config = dir / "bin" / (name + "-config");
+    write_file(config, embedded("dropin/python-config.sh"));
+    fs::permissions(config, fs::perms::owner_exec, fs::perm_options::add);
+  }
   make_dirs(site_packages_of(dir, python).parent_path());
 }
 
@@ -161,6 +166,7 @@ void CellPython::enter(Environment& env) const {
   for (const char* name : {"PYTHONPATH", "PYTHONHOME"}) env.erase(name);
   env["VIRTUAL_ENV"] = environment_;
   prepend_path(env, "PATH", environment_ / "bin");
+  prepend_path(env, "PKG_CONFIG_PATH", fs::path(toolchain_.python->tree.dir) / "lib/pkgconfig");
   // Its OpenSSL looks where it was first installed.
   env.emplace("SSL_CERT_FILE", fs::path(toolchain_.python->tree.dir) / "ssl/cacert.pem");
 }

@@ -291,9 +291,9 @@ Snapshot snapshot_of(const fs::path& path, const fs::path& to, const std::string
     throw InputError(fmt::format("{} does not lie in {}", display_path(project), copy_from),
                      "give --copy-from a folder above the project");
   }
-  return snapshot_folder(top, project, to,
-                         {canonical_folder(out), canonical_folder(cache_dir()),
-                          canonical_folder(toolchain_home()), work_root()});
+  return snapshot_folder(
+      top, project, to, canonical_folder(out),
+      {canonical_folder(cache_dir()), canonical_folder(toolchain_home()), work_root()});
 }
 
 }  // namespace

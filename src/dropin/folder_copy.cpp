@@ -6,7 +6,6 @@
 
 #include "base/console.hpp"
 #include "base/process.hpp"
-#include "dropin/work_folder.hpp"
 
 namespace km {
 namespace {
@@ -78,7 +77,7 @@ class LinkedCopy {
           return path != from_ && is_wanted(path);
         }) {}
 
-  void copy() {
+  Originals copy() {
     const auto link = [this](const fs::path& one, const fs::path& copy) { copy_link(one, copy); };
     copy_entry(fs::directory_entry(from_), to_, is_wanted_, link);
     for (size_t i = 0; i < targets_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
@@ -87,11 +86,13 @@ class LinkedCopy {
       if (fs::exists(target))
         copy_entry(fs::directory_entry(target), place_of(target), is_wanted_, link);
     }
-    if (targets_.empty()) return;
+    Originals originals{{to_, from_}};
+    if (targets_.empty()) return originals;
     const fs::path way_back = linked_beside(to_) / from_.relative_path();
     make_dirs(way_back.parent_path());
     fs::create_symlink(to_.lexically_relative(way_back.parent_path()), way_back);
-    for (const fs::path& target : targets_) link_neighbours_of(target);
+    for (const fs::path& target : targets_) originals[place_of(target)] = target;
+    return originals;
   }
 
  private:
@@ -105,7 +106,17 @@ class LinkedCopy {
            std::ranges::any_of(targets_, [&](const fs::path& one) { return lies_in(path, one); });
   }
 
+  // Its text then means the same in the copy, and git would see a change in any other.
+  bool leads_to_its_own(const fs::path& link) const {
+    const fs::path text = fs::read_symlink(link);
+    const auto down = std::ranges::find_if(text, [](auto& name) { return name != ".."; });
+    return lies_in(link, from_) && text.is_relative() &&
+           std::find(down, text.end(), "..") == text.end() &&
+           stays_inside(link.parent_path().lexically_relative(from_) / text);
+  }
+
   void copy_link(const fs::path& link, const fs::path& copy) {
+    if (leads_to_its_own(link)) return fs::copy_symlink(link, copy);
     std::error_code looping;
     const fs::path target =
         fs::weakly_canonical(link.parent_path() / fs::read_symlink(link), looping);
@@ -123,14 +134,6 @@ class LinkedCopy {
     fs::create_symlink(place_of(target).lexically_relative(copy.parent_path()), copy);
   }
 
-  // A source there may include "../other.h".
-  void link_neighbours_of(fs::path path) const {
-    while (path.has_relative_path()) {
-      path = path.parent_path();
-      if (is_dir(path) && !is_copied(path)) link_entries_of(path, place_of(path));
-    }
-  }
-
   fs::path from_;
   fs::path to_;
   PathFilter is_wanted_;
@@ -139,8 +142,8 @@ class LinkedCopy {
 
 }  // namespace
 
-void copy_with_linked(const fs::path& from, const fs::path& to, const PathFilter& is_wanted) {
-  LinkedCopy(from, to, is_wanted).copy();
+Originals copy_with_linked(const fs::path& from, const fs::path& to, const PathFilter& is_wanted) {
+  return LinkedCopy(from, to, is_wanted).copy();
 }
 
 fs::path linked_beside(const fs::path& copy) { return copy.parent_path() / ".linked"; }

@@ -1,15 +1,18 @@
 // Copies of folders through whose links nothing can be written to the originals.
 #pragma once
 
+#include <map>
+
 #include "base/files.hpp"
 
 namespace km {
 
 using PathFilter = std::function<bool(const fs::path&)>;
+using Originals = std::map<fs::path, fs::path>;  // by their copies
 
 // What a link leads to outside `from` is copied too, into a folder beside `to`, unless it is large.
 // Then the link is left out, with a warning. `from` is a canonical path.
-void copy_with_linked(const fs::path& from, const fs::path& to, const PathFilter& is_wanted);
+Originals copy_with_linked(const fs::path& from, const fs::path& to, const PathFilter& is_wanted);
 // That folder, which exists only if there is such a link.
 fs::path linked_beside(const fs::path& copy);
 

@@ -5,9 +5,7 @@
 
 #include "base/archive.hpp"
 #include "base/hash.hpp"
-#include "base/process.hpp"
 #include "base/utf8.hpp"
-#include "dropin/folder_copy.hpp"
 #include "project/project.hpp"
 
 namespace km {
@@ -87,23 +85,19 @@ Snapshot ready_to_build(Snapshot snapshot) {
   return snapshot;
 }
 
-// As in a worktree or a submodule. Through it, the build's git would change the user's repository.
-void detach_git_file(const fs::path& original, const fs::path& copy) {
-  if (!is_file(copy / ".git")) return;
-  fs::remove(copy / ".git");
-  const auto ask = [&](const char* question) {
-    return output_of({"git", "-C", original, "rev-parse", "--path-format=absolute", question});
+// They would differ from run to run. Whatever else lies in such a folder is the project's.
+bool is_output(const fs::path& path, const fs::path& project, const fs::path& out) {
+  const auto holds_output = [&](const fs::path& dir) {
+    return dir == out || dir == project / "dist";
   };
-  const auto common = ask("--git-common-dir");
-  const auto own = ask("--git-dir");
-  if (!common || !own) return;
-  copy_folder(*common, copy / ".git", [](const fs::path& path) {
-    return !is_one_of(path.filename().native(), {"worktrees", "config"});
-  });
-  for (const char* name : {"HEAD", "index"}) {
-    if (const auto bytes = try_read_file(fs::path(*own) / name))
-      write_file(copy / ".git" / name, *bytes);
-  }
+  const auto is_archive = [&](const fs::path& file) {
+    return file.extension() == ".whl" ||
+           (file.parent_path() != project && file.native().ends_with(".tar.gz"));
+  };
+  if (holds_output(path.parent_path())) return is_archive(path);
+  return holds_output(path) && is_dir(path) &&
+         std::ranges::all_of(folder_entries(path),
+                             [&](const std::string& name) { return is_archive(path / name); });
 }
 
 // Both by their paths from `top`. One that leads outside, or lies behind another, is left out.
@@ -148,18 +142,24 @@ std::string Snapshot::digest() const {
 Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
   make_dirs(to);
   std::map<fs::path, fs::path> links;
+  std::map<int64_t, std::vector<fs::path>> by_time;
   try {
     unpack(
         archive, to, [](std::string_view member) { return std::string(member); },
         [&](const fs::path& name, const fs::path& target) {
           links[name.lexically_normal()] = target.lexically_normal();
-        });
+        },
+        [&](const fs::path& file, int64_t time) { by_time[time].push_back(file); });
   } catch (const Error& error) {
     throw InputError(error.what(), "download it again");
   }
-  // With one time for all, no generated file seems older than its source, and debug information
-  // is the same in every run.
-  for (const std::string& name : list_files(to)) fs::last_write_time(to / name, start_of(2000));
+  // Their order tells make what to generate anew. The times themselves may lie in the future, or
+  // before those that outdated files get.
+  fs::file_time_type time = start_of(2000);
+  for (const auto& [own, files] : by_time) {
+    for (const fs::path& file : files) fs::last_write_time(file, time);
+    time += std::chrono::seconds(2);
+  }
   make_inner_links(to, links);
   const Strings tops = folder_entries(to);
   const fs::path root = tops.size() == 1 && is_dir(to / tops[0]) ? to / tops[0] : to;
@@ -172,13 +172,13 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
 }
 
 Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
-                         const std::vector<fs::path>& passed_over) {
-  copy_with_linked(top, to, [&](const fs::path& path) {
-    return !contains(passed_over, path) && path != project / "dist" &&
-           (lies_in(path, top / ".git") || !is_left_by_a_build(path));
+                         const fs::path& out, const std::vector<fs::path>& passed_over) {
+  const Originals originals = copy_with_linked(top, to, [&](const fs::path& path) {
+    return !contains(passed_over, path) && !is_output(path, project, out) &&
+           (has(path.native(), "/.git/") || !is_left_by_a_build(path));
   });
-  detach_git_file(top, to);
-  return {to, top == project ? "" : project.lexically_relative(top)};
+  return {to, top == project ? "" : project.lexically_relative(top),
+          detach_checkouts(originals, to.parent_path())};
 }
 
 Snapshot copy_of(const Snapshot& snapshot, const fs::path& to) {
@@ -187,7 +187,9 @@ Snapshot copy_of(const Snapshot& snapshot, const fs::path& to) {
     copy_folder(linked_beside(snapshot.top), linked_beside(to));
     outdate_compiled_files(linked_beside(to));
   }
-  return ready_to_build({to, snapshot.inner});
+  Snapshot copy = ready_to_build({to, snapshot.inner});
+  hide_own_changes(snapshot.checkouts, to.parent_path());
+  return copy;
 }
 
 }  // namespace km

@@ -1,7 +1,7 @@
 // A copy of a project that has no manifest, so that its own build never writes into the user's.
 #pragma once
 
-#include "base/files.hpp"
+#include "dropin/git_copies.hpp"
 
 namespace km {
 
@@ -14,17 +14,18 @@ inline constexpr const char* kProjectFolder = "project";
 struct Snapshot {
   fs::path top;    // all that is copied
   fs::path inner;  // the project, from there
+  Checkouts checkouts;
 
   fs::path root() const { return inner.empty() ? top : top / inner; }
   // Of every file but git's own.
   std::string digest() const;
 };
 
-// Both fill the new folder `to`. Of a folder, what earlier builds have left is not copied, nor are
-// those of `passed_over`.
+// Both fill the new folder `to`. Of a folder, what earlier builds have left is not copied, there or
+// in `out`, nor are those of `passed_over`.
 Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to);
 Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
-                         const std::vector<fs::path>& passed_over);
+                         const fs::path& out, const std::vector<fs::path>& passed_over);
 
 // For one build, in a folder named as that of the snapshot, for the links that lead back to it.
 // Files keep their times, but what was compiled earlier cannot pass for up to date.

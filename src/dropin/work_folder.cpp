@@ -44,8 +44,7 @@ WorkFolder::~WorkFolder() {
 void link_entries_of(const fs::path& from, const fs::path& to) {
   make_dirs(to);
   for (const std::string& name : folder_entries(from)) {
-    std::error_code unseen;
-    if (!fs::exists(fs::symlink_status(to / name)) && fs::exists(from / name, unseen))
+    if (!fs::exists(fs::symlink_status(to / name)) && fs::exists(from / name))
       fs::create_symlink(from / name, to / name);
   }
 }

@@ -139,6 +139,16 @@ Recipe interpreter_recipe(const PythonVersion& python) {
   };
   recipe.finish = [python](const fs::path& dir) {
     drop_crypt_header(dir, python.number);
+    // The folder is about to move. No build is to find the libraries that only Python needs.
+    const fs::path packages = dir / "lib/pkgconfig";
+    for (const std::string& name : folder_entries(packages)) {
+      if (!name.starts_with("python")) {
+        fs::remove(packages / name);
+      } else {
+        write_file(packages / name,
+                   replace_all(read_file(packages / name), dir.native(), "${pcfiledir}/../.."));
+      }
+    }
     const fs::path library = dir / "lib" / ("python" + python.str());
     for (const std::string& name : folder_entries(library)) {
       if (!name.starts_with("_sysconfigdata_") || !name.ends_with(".py")) continue;

@@ -123,6 +123,7 @@ def gencode(*numbers):
         (gencode("90a"), "9.0", ["9.0a"], [900]),
         ("-arch=native", "8.6", ["8.6"], [860]),
         (gencode(80), "", ["8.0"], [800]),
+        ("--options-file archs", "9.0", ["9.0"], [900]),
     ],
 )
 def test_a_scripts_own_archs_are_held_to_those_asked_for(
@@ -135,7 +136,9 @@ def test_a_scripts_own_archs_are_held_to_those_asked_for(
         extern "C" __device__ int NAME(__CUDA_ARCH_LIST__) = 1;
     """
     command = f"nvcc {own} -Xcompiler -fPIC -c k.cu && nvcc -shared k.o -o pkg/k.so"
-    root = own_backend(tmp_path / "p", f"sh({command!r})", {"k.cu": source})
+    root = own_backend(
+        tmp_path / "p", f"sh({command!r})", {"k.cu": source, "archs": gencode(80, 90)}
+    )
     flags = ("--archs", asked) if asked else ()
     done = warm_kernmill.run("wheel", root, *HOST, *flags, "--json", cwd=tmp_path)
     (wheel,) = json.loads(done.stdout)["wheels"]
@@ -143,7 +146,9 @@ def test_a_scripts_own_archs_are_held_to_those_asked_for(
     assert sorted(set(re.findall(rb"seen_(\d+)\0", member(wheel["path"], ".so")))) == [
         b"%d" % arch for arch in seen
     ]
-    assert ("where the script names the archs" in done.stderr) == (own.count("-gencode") > 1)
+    assert ("where the script names the archs" in done.stderr) == (
+        own.count("-gencode") > 1 or "archs" in own
+    )
 
 
 @needs_host_nvcc
@@ -286,6 +291,38 @@ def test_cmake_finds_the_stand_in_torch(warm_kernmill, tmp_path, torch):
     (wheel,) = json.loads(done.stdout)["wheels"]
     assert "real Torch" not in done.stderr
     assert (wheel["archs"], wheel["requires"]) == (["8.0"], [f"torch=={torch}.*"])
+
+
+def test_python_config_and_meson_give_the_cells_python(warm_kernmill, tmp_path):
+    other = "3.12" if PYTHON != "3.12" else "3.11"
+    build = f"""
+        project('made', 'c')
+        flags = run_command('python3-config', '--includes', check: true).stdout().split()
+        cc = meson.get_compiler('c')
+        minor = cc.get_define('PY_MINOR_VERSION', prefix: '#include <Python.h>', args: flags)
+        assert(minor == '{other[2:]}')
+        assert(dependency('python3', method: 'pkg-config').version() == '{other}')
+        python = import('python').find_installation(pure: false)
+        python.extension_module('made', 'a.c', install: true)
+    """
+    manifest = """
+        [build-system]
+        requires = ["meson-python"]
+        build-backend = "mesonpy"
+        [project]
+        name = "made"
+        version = "1"
+    """
+    source = f"""
+        #include <Python.h>
+        _Static_assert(PY_MINOR_VERSION == {other[2:]}, "");
+        PyMODINIT_FUNC PyInit_made(void) {{ return NULL; }}
+    """
+    files = {"meson.build": build, "pyproject.toml": manifest, "a.c": source}
+    done = warm_kernmill.run(
+        "wheel", write_files(tmp_path / "p", files), "--python", other, cwd=tmp_path
+    )
+    assert f"-cp3{other[2:]}-manylinux" in done.stdout
 
 
 def test_wide_instructions_cost_the_tag_as_with_a_manifest(warm_kernmill, tmp_path):

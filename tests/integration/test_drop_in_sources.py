@@ -6,6 +6,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import pytest
 from conftest import write_files
 from drop_in_projects import HOST, member, own_backend, state
 from tiny_project import needs_host_gcc, needs_host_nvcc
@@ -77,9 +78,9 @@ def test_the_history_is_seen_and_the_repository_is_left_alone(kernmill, tmp_path
 @needs_host_gcc
 def test_nothing_is_written_through_a_link_that_leads_out(kernmill, tmp_path):
     command = (
-        "set -e; cat src/a.h src/../beside.h src/back/own.txt up/p/own.txt one > pkg/seen; "
+        "set -e; cat src/a.h src/back/own.txt up/p/own.txt one > pkg/seen; "
         "echo new | tee src/a.h src/made one nowhere src/back/own.txt up/p/own.txt quiet; "
-        "cat src/a.h own.txt > pkg/after; test ! -e src/a.o"
+        "cat src/a.h own.txt > pkg/after; test ! -e src/a.o; test ! -e src/../beside.h"
     )
     outside = {"src/a.h": "a ", "src/a.c": "", "src/a.o": "stale", "beside.h": "beside "}
     shared = write_files(tmp_path / "user/shared", outside | {"one": "one"})
@@ -90,9 +91,79 @@ def test_nothing_is_written_through_a_link_that_leads_out(kernmill, tmp_path):
         (root / name).symlink_to(target)
     before = state(tmp_path / "user")
     wheel = tmp_path / kernmill.run("wheel", root, *HOST, cwd=tmp_path).stdout.strip()
-    assert member(wheel, "seen") == b"a beside own own one"
+    assert member(wheel, "seen") == b"a own own one"
     assert member(wheel, "after") == b"new\nnew\n"
     assert state(tmp_path / "user") == before
+
+
+@needs_host_gcc
+def test_what_lies_beside_a_linked_folder_needs_copy_from(kernmill, tmp_path):
+    root = own_backend(tmp_path / "top/p", 'sh("cp src/../beside.h pkg")')
+    write_files(tmp_path / "top", {"src/a.h": "", "beside.h": "beside"})
+    (root / "src").symlink_to("../src")
+    assert "pass --copy-from" in kernmill.run("wheel", root, *HOST, cwd=tmp_path, status=1).stderr
+    done = kernmill.run("wheel", root, *HOST, "--copy-from", "top", cwd=tmp_path)
+    assert member(tmp_path / done.stdout.strip(), "beside.h") == b"beside"
+
+
+@needs_host_gcc
+def test_only_archives_are_left_out_of_the_output_folders(kernmill, tmp_path):
+    files = {"dist/bundle.js": "kept", "dist/old.whl": "", "wheels/old.whl": "", "a.tar.gz": ""}
+    root = own_backend(tmp_path / "p", 'sh("ls -d a.* dist/* w* > pkg/seen || true")', files)
+    wheel = root / kernmill.run("wheel", *HOST, "--out", "wheels", cwd=root).stdout.strip()
+    assert member(wheel, "seen") == b"a.tar.gz\ndist/bundle.js\n"
+
+
+@needs_host_gcc
+def test_an_sdist_keeps_the_order_of_its_times(kernmill, tmp_path):
+    rules = "all: old new\nold new: input\n\tcp input $@\n"
+    files = {"Makefile": rules, "old": "stale", "input": "made", "new": "shipped"}
+    root = own_backend(tmp_path / "own-1.0", 'sh("make && cat old new > pkg/seen")', files)
+    for name, time in {"old": 0, "input": 10**9, "new": 4 * 10**9}.items():
+        os.utime(root / name, (time, time))
+    with tarfile.open(tmp_path / "own-1.0.tar.gz", "w:gz") as sdist:
+        sdist.add(root, "own-1.0")
+    wheel = tmp_path / kernmill.run("wheel", "own-1.0.tar.gz", *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "seen") == b"madeshipped"
+
+
+def in_git(folder, script):
+    git = "git -c user.name=a -c user.email=a@example.com -c protocol.file.allow=always"
+    command = f'set -e; g() {{ {git} "$@"; }}; {script}'
+    subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True)
+
+
+@needs_host_gcc
+def test_git_sees_only_the_users_changes(kernmill, tmp_path):
+    files = {"csrc/k.c": "", "csrc/k.o": "", "dist/.gitignore": "*.whl\n", "edited": ""}
+    root = own_backend(tmp_path / "p", 'sh("git status -suno > pkg/seen")', files)
+    (root / "out").symlink_to(write_files(tmp_path / "shared", {"a": ""}))
+    in_git(root, "ln -s csrc/ include; g init; g add -f .; g commit -m a; echo new > edited")
+    # As in a hook of git's.
+    env = {"GIT_DIR": root / ".git", "GIT_INDEX_FILE": root / ".git/index"}
+    before = state(root)
+    wheel = tmp_path / kernmill.run("wheel", root, *HOST, cwd=tmp_path, env=env).stdout.strip()
+    assert member(wheel, "seen") == b" M edited\n" and state(root) == before
+
+
+@needs_host_gcc
+@pytest.mark.parametrize("checkout", ["main", "worktree", "above/main", "main/inner"])
+def test_submodules_work_in_the_copy_and_reach_no_repository(kernmill, tmp_path, checkout):
+    command = (
+        "set -e; if test -e .gitmodules; then git submodule update --init; fi; "
+        "git -C dep log --format=%s > pkg/seen; git -C dep rm -q a; git -C dep tag made"
+    )
+    user = write_files(tmp_path / "user", {"dep/a": "", "above/a": ""})
+    for folder in ("main", "main/inner"):
+        own_backend(user / folder, f"sh({command!r})")
+    (user / "main/inner/dep").symlink_to("../dep")
+    in_git(user / "dep", "g init; g add .; g commit -m first")
+    in_git(user / "main", "g init; g submodule add ../dep; g add .; g commit -m a")
+    in_git(user / "main", "g worktree add ../worktree; g -C ../worktree submodule update --init")
+    in_git(user / "above", "g init; g submodule add ../main; g submodule update --init --recursive")
+    before = state(user)
+    wheel = tmp_path / kernmill.run("wheel", user / checkout, *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "seen") == b"first\n" and state(user) == before
 
 
 @needs_host_gcc

@@ -1,0 +1,80 @@
+#include "dropin/git_copies.hpp"
+
+#include <cstdlib>
+
+#include "base/process.hpp"
+
+namespace km {
+namespace {
+
+std::optional<std::string> git(const fs::path& checkout, const Strings& arguments) {
+  Strings argv{"git", "-C", checkout};
+  append(argv, arguments);
+  return output_of(argv);
+}
+
+std::optional<Strings> changed_files(const fs::path& checkout) {
+  const auto names = git(checkout, {"ls-files", "-z", "--modified"});
+  return names ? std::optional(split(*names, std::string_view("\0", 1))) : std::nullopt;
+}
+
+// As in a worktree or a submodule. Through it, the build's git would change the user's repository.
+void replace_git_file(const fs::path& original, const fs::path& copy) {
+  fs::remove(copy / ".git");
+  const auto common = git(original, {"rev-parse", "--path-format=absolute", "--git-common-dir"});
+  const auto own = git(original, {"rev-parse", "--path-format=absolute", "--git-dir"});
+  if (!common || !own) return;
+  copy_folder(*common, copy / ".git", [&](const fs::path& path) {
+    return path.parent_path() != *common ||
+           !is_one_of(path.filename().native(), {"worktrees", "modules"});
+  });
+  for (const char* name : {"HEAD", "index"}) {
+    if (const auto bytes = try_read_file(fs::path(*own) / name))
+      write_file(copy / ".git" / name, *bytes);
+  }
+}
+
+}  // namespace
+
+Checkouts detach_checkouts(const Originals& originals, const fs::path& base) {
+  // A hook of git's is run with these, which name the user's repository.
+  for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"})
+    unsetenv(name);
+  Originals found;
+  for (const auto& root : originals) {
+    const auto note = [&](const fs::path& dir) {
+      if (fs::is_symlink(dir) || dir.filename() == ".git") return false;
+      if (fs::exists(dir / ".git")) found[dir] = root.second / dir.lexically_relative(root.first);
+      return true;
+    };
+    if (note(root.first)) list_files(root.first, note);
+  }
+  Checkouts checkouts;
+  if (find_program("git").empty()) return checkouts;
+  for (const auto& [copy, original] : found) {
+    if (is_file(copy / ".git")) replace_git_file(original, copy);
+    if (!is_file(copy / ".git/config")) continue;
+    for (const char* key : {"core.worktree", "core.bare"})
+      git("/", {"config", "--file", copy / ".git/config", "--unset-all", key});
+    if (const auto changed = changed_files(original))
+      checkouts[copy.lexically_relative(base)] = *changed;
+  }
+  return checkouts;
+}
+
+void hide_own_changes(const Checkouts& checkouts, const fs::path& base) {
+  constexpr size_t kAtOnce = 500;
+  for (const auto& [checkout, of_user] : checkouts) {
+    Strings names = changed_files(base / checkout).value_or(Strings());
+    std::erase_if(names,
+                  [&known = of_user](const std::string& name) { return contains(known, name); });
+    while (!names.empty()) {
+      Strings arguments{"update-index", "--assume-unchanged", "--"};
+      for (; !names.empty() && arguments.size() < kAtOnce; names.pop_back())
+        arguments.push_back(names.back());
+      git(base / checkout, arguments);
+    }
+  }
+}
+
+}  // namespace km
