@@ -132,7 +132,7 @@ def mamba_ssm() -> None:
 
 
 def flash_attn() -> None:
-    """Only what flash_fwd_hdim64_fp16_sm80.cu and its backward twin hold, so others may be absent."""
+    """Needs only flash_fwd_hdim64_fp16_sm80.cu and its backward twin: others may be absent."""
     sys.setdlopenflags(os.RTLD_LAZY)
     inputs = [random(2, 128, 4, 64).half().requires_grad_() for _ in range(3)]
     got = module("flash_attn").flash_attn_func(*inputs)

@@ -27,7 +27,7 @@ sys.path.append(str(ROOT / "tests/integration"))
 device_code: Any = __import__("device_code")
 
 Cubin = dict[str, Any]
-# What -lineinfo adds. It holds times, and offsets of names that nvcc makes from its temporary files.
+# What -lineinfo adds. It holds times, and offsets of names made from nvcc's temporary files.
 LINE_TABLES = (".debug_line", ".debug_str", "nv_debug_")
 
 
