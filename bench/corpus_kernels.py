@@ -103,7 +103,7 @@ def gsplat() -> None:
 
 def xformers() -> None:
     torch.ops.load_library(file_of("xformers", "_C.so"))
-    x = (torch.rand(64, 64, 4, device="cuda").argsort(-1) + 1).half()
+    x = (torch.rand(64, 64, 4, device="cuda").argsort(-1) + 1).bfloat16()
     kept = torch.ops.xformers.sparseNM_dense(x.view(64, 256), "largest", 2, 4)
     close(kept.view(64, 64, 4), x * (x > 2))
 

@@ -1,8 +1,8 @@
 """Builds a project that has no manifest with `kernmill wheel`, and compiles it its own way too.
 
 The wheel must hold the same cubins as the objects of the project's own commands. Those use this
-machine's compilers and Torch. Other flags go to kernmill: name one cell with --torch, --cuda and
---python for pinned compilers. The method is in docs/any-build.md.
+machine's compilers and Torch. Other flags go to kernmill: name one cell with --cuda, --python
+and any --torch for pinned compilers. The method is in docs/any-build.md.
 """
 
 import argparse
@@ -83,7 +83,7 @@ def compare(ours: list[Cubin], own: list[Cubin]) -> list[str]:
 def with_kernmill(options: argparse.Namespace, work: Path) -> list[Cost]:
     argv = [KERNMILL, "wheel", str(options.sdist.resolve()), "--archs", options.archs]
     argv += ["-j", options.jobs, "--out", ".", "--report", "report.json"]
-    argv += options.flags if "--torch" in options.flags else [*options.flags, "--toolchain", "host"]
+    argv += options.flags if options.pinned else [*options.flags, "--toolchain", "host"]
     env = {"TMPDIR": str(work), "KERNMILL_CACHE": str(options.out / "cache")}
     return [measure(argv, options.out, env) for _ in range(2 if options.sccache else 1)]
 
@@ -91,7 +91,7 @@ def with_kernmill(options: argparse.Namespace, work: Path) -> list[Cost]:
 def its_own_way(options: argparse.Namespace, root: Path, objects: Path) -> list[Cost]:
     env = dict(pair.split("=", 1) for pair in options.own_env)
     commands = own_commands(root, options.archs.split(","), env)
-    if "--torch" in options.flags:
+    if options.pinned:
         # Where a pinned build has them, since an assert holds its header's path.
         places = {torch_folder(): "site/torch", str(toolkit_folder()): "cuda"}
         for folder, place in places.items():
@@ -115,7 +115,7 @@ def main() -> int:
     parser.add_argument("--own-jobs", default=JOBS)
     parser.add_argument("--own-env", action="append", default=[], metavar="NAME=VALUE")
     options, flags = parser.parse_known_args()
-    options.flags = flags
+    options.flags, options.pinned = flags, "--cuda" in flags
     if not shutil.which("cuobjdump"):
         sys.exit("put cuobjdump on PATH")
     out = options.out = options.out.resolve()
