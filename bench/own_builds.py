@@ -14,7 +14,6 @@ import sys
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -44,22 +43,31 @@ def kernels_of(cubin: Cubin) -> list[str]:
     return sorted(part for part in cubin if part.startswith(".text."))
 
 
-def cubins_in(binaries: Iterable[bytes], folder: Path) -> list[Cubin]:
+def cubins_in(binary: bytes, folder: Path) -> list[Cubin]:
     """Those that have kernels, with `folder` set aside."""
-    cuobjdump = shutil.which("cuobjdump")
-    found: list[Cubin] = []
-    for binary in set(binaries):
-        if b".nv_fatbin\0" not in binary:
+    if b".nv_fatbin\0" not in binary:
+        return []
+    cubins: dict[str, Cubin] = {}
+    for (image, part), content in device_code.device_code(
+        shutil.which("cuobjdump"), binary
+    ).items():
+        if image.endswith(".ptx") or any(word in part for word in LINE_TABLES):
             continue
-        cubins: dict[str, Cubin] = {}
-        for (image, part), content in device_code.device_code(cuobjdump, binary).items():
-            if image.endswith(".ptx") or any(word in part for word in LINE_TABLES):
-                continue
-            cubins.setdefault(image, {})[part] = content
-            if isinstance(content[-1], bytes):
-                cubins[image][part] = (*content[:-1], content[-1].replace(bytes(folder), b""))
-        found += filter(kernels_of, cubins.values())
-    return found
+        cubins.setdefault(image, {})[part] = content
+        if isinstance(content[-1], bytes):
+            cubins[image][part] = (*content[:-1], content[-1].replace(bytes(folder), b""))
+    return list(filter(kernels_of, cubins.values()))
+
+
+def cubins_of_wheel(report: Path, folder: Path) -> list[Cubin]:
+    """A library that the wheel holds in several places counts once."""
+    (built,) = json.loads(report.read_text())["wheels"]
+    libraries: list[list[Cubin]] = []
+    with zipfile.ZipFile(built["path"]) as wheel:
+        for binary in set(map(wheel.read, built["native_files"])):
+            if (cubins := cubins_in(binary, folder)) not in libraries:
+                libraries.append(cubins)
+    return [cubin for cubins in libraries for cubin in cubins]
 
 
 def compare(ours: list[Cubin], own: list[Cubin]) -> list[str]:
@@ -139,10 +147,8 @@ def main() -> int:
         else:
             print(f"{name}: its own nvcc commands took {seconds}")
 
-    (built,) = json.loads((out / "report.json").read_text())["wheels"]
-    with zipfile.ZipFile(built["path"]) as wheel:
-        made = cubins_in(map(wheel.read, built["native_files"]), ours)
-    wanted = cubins_in((path.read_bytes() for path in objects.glob("*.o")), own)
+    made = cubins_of_wheel(out / "report.json", ours)
+    wanted = [cubin for path in objects.glob("*.o") for cubin in cubins_in(path.read_bytes(), own)]
     faults = compare(made, wanted)
     counted = f"{sum(len(kernels_of(cubin)) for cubin in wanted)} kernels in {len(wanted)} cubins"
     print(f"{name}: {counted}, {len(faults)} differences", *faults[:8], sep="\n  ")
