@@ -7,6 +7,7 @@ import argparse
 import itertools
 import shutil
 import statistics
+import sys
 import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,17 +17,24 @@ from builders import JOBS, KERNMILL
 from own_commands import Commands, own_commands, torch_folder
 from peers import Cost, behind_sccache, under_ninja
 
+TOOLS = ("sccache", "kernmill")
 PYTHON = sysconfig.get_path("include")
 
 
-def costs_of(tool: str, builds: list[Commands], jobs: str) -> list[Cost]:
+def costs_of(name: str, tool: str, builds: list[Commands], jobs: str) -> list[Cost]:
     """They share one cache, which is empty at first."""
+    costs = []
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary)
-        if tool == "sccache":
-            return [behind_sccache(commands, jobs, work, work) for commands in builds]
         env = {"KERNMILL_CACHE": temporary, "KERNMILL_JOBS": jobs}
-        return [under_ninja(commands, jobs, work, [KERNMILL, "cc"], env) for commands in builds]
+        for commands in builds:
+            if tool == "sccache":
+                costs.append(behind_sccache(commands, jobs, work, work))
+            else:
+                costs.append(under_ninja(commands, jobs, work, [KERNMILL, "cc"], env))
+            done = f"build {len(costs)} of {len(builds)} took {costs[-1].cpu:.2f} CPU s"
+            print(f"{name}, {tool}: {done}", file=sys.stderr, flush=True)
+    return costs
 
 
 def main() -> None:
@@ -50,8 +58,7 @@ def main() -> None:
             root = Path(shutil.copytree(project, Path(work, project.name), symlinks=True))
             commands = own_commands(root, options.archs.split(","), {})
             builds = [commands.moved(cell) for cell in [cells[0], *cells]]
-            tools = ("sccache", "kernmill")
-            runs.append([pool.submit(costs_of, t, builds, options.jobs) for t in tools])
+            runs.append([pool.submit(costs_of, root.name, t, builds, options.jobs) for t in TOOLS])
         rows = {"one cold cell": [0], "the same again": [1]}
         if len(cells) > 1:
             rows[f"{len(cells)} cells"] = [0, *range(2, len(cells) + 1)]

@@ -20,8 +20,8 @@ std::string seal_of(const Step& step, const std::string& path) {
   return mount != nullptr ? mount->seal : "";
 }
 
-std::string in_dir(const std::string& dir, const std::string& name) {
-  return dir.ends_with('/') ? dir + name : dir + '/' + name;
+std::string in_dir(const std::string& dir, std::string_view name) {
+  return (dir.ends_with('/') ? std::string(dir) : dir + '/').append(name);
 }
 
 // Empty if there is nothing.
@@ -70,7 +70,9 @@ std::unordered_set<std::string> list_folder(const std::string& dir) {
     if (names.size() == kMostListed) return {kUnlisted};
     names.insert(lower(entry.path().filename().native()));
   }
-  if (!error) names.insert({".", ".."});
+  // A compiler can enter a folder that it may not list.
+  if (error == std::errc::permission_denied) return {kUnlisted};
+  if (!error) names.insert({"", ".", ".."});
   return names;
 }
 
@@ -128,15 +130,16 @@ const Strings& FootprintChecker::present(const std::string& dir, const std::stri
   if (unread) listing->second = list_folder(dir);
   if (listing->second.empty()) return found->second;
   const bool listed = !listing->second.contains(kUnlisted);
-  // Names are sorted, and thousands start alike.
-  std::string_view first;
+  // Names are sorted, and thousands lie in one folder, which most include folders lack.
+  std::string_view folder;
   bool may_exist = true;
-  for (const std::string& name : names) {
-    if (const auto start = std::string_view(name).substr(0, name.find('/')); start != first) {
-      first = start;
-      may_exist = !listed || listing->second.contains(lower(first));
+  for (const std::string_view name : names) {
+    if (const auto own = name.substr(0, name.rfind('/') + 1); own.empty() || own != folder) {
+      folder = own;
+      may_exist = (!listed || listing->second.contains(lower(name.substr(0, name.find('/'))))) &&
+                  (folder.empty() || is_dir(in_dir(dir, folder)));
     }
-    if (may_exist && exists(in_dir(dir, name))) found->second.push_back(name);
+    if (may_exist && exists(in_dir(dir, name))) found->second.emplace_back(name);
   }
   return found->second;
 }
