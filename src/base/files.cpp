@@ -178,6 +178,16 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
+fs::path temporary_folder() {
+  std::error_code error;
+  fs::path folder = fs::temp_directory_path(error);
+  if (error) {
+    throw InputError("cannot use the temporary folder: " + error.message(),
+                     "set TMPDIR to a folder that exists");
+  }
+  return folder;
+}
+
 bool is_dir(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);

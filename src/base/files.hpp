@@ -75,6 +75,8 @@ void write_file(const fs::path& path, std::string_view bytes);
 void make_dirs(const fs::path& dir);
 bool is_file(const fs::path& path);
 bool is_dir(const fs::path& path);
+// As TMPDIR names it. Throws an InputError if it is no folder.
+fs::path temporary_folder();
 
 // Sorted paths relative to `root`. Folders for whose path `enter` is false are passed over.
 Strings list_files(const fs::path& root, const std::function<bool(const fs::path&)>& enter = {});

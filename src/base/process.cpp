@@ -18,6 +18,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/suspension.hpp"
 
 namespace km {
 namespace {
@@ -179,6 +180,7 @@ Exit run(const Command& command) {
   const Lifeline lifeline;
   const pid_t pid = spawn(command, out.write_end.get(),
                           (command.on_stderr ? err : out).write_end.get(), lifeline);
+  const auto stops_with_us = Suspendable::process_group(pid);
   out.write_end = Fd();
   err.write_end = Fd();
   Exit result;
@@ -210,6 +212,7 @@ void catch_interrupts() {
   }
   // A parent that ignores SIGCHLD would hide our children's exit status.
   std::signal(SIGCHLD, SIG_DFL);
+  catch_suspension();
 }
 
 void ignore_as_our_caller_does() {

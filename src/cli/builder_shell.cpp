@@ -130,7 +130,7 @@ void run_shell(const ShellSetting& setting, Environment env, const fs::path& ker
 
 void testshell(const fs::path& dir, const ShellFlags& flags) {
   const ShellSetting setting(dir, flags.variant);
-  const ScratchDir work(fs::temp_directory_path());
+  const ScratchDir work(temporary_folder());
   const fs::path out = work.path() / "build";
   build_for_builder(setting.cell.matrix, flags.nix, out);
   run_shell(setting,
@@ -182,7 +182,7 @@ void devshell(const fs::path& dir, const ShellFlags& flags) {
   offer_compilers(setting.projects.front(), env);
   enter_own_venv(setting.python, env);
   if (const unsigned jobs = jobs_for(flags.nix); jobs > 0) env["MAX_JOBS"] = std::to_string(jobs);
-  const ScratchDir work(fs::temp_directory_path());
+  const ScratchDir work(temporary_folder());
   run_shell(setting, env, fs::current_path() / "build", work.path());
 }
 

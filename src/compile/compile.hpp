@@ -38,6 +38,7 @@ struct CompileNotes {
 struct ShownPaths {
   PathMap mounts;  // an empty `dir` is the working folder
   std::string working_folder;
+  Strings mapped_prefixes;  // of the -ffile-prefix-map flags that these folders stand for
 };
 
 struct Compile {

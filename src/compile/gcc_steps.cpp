@@ -4,6 +4,7 @@
 #include "compile/portable.hpp"
 #include "compile/source_names.hpp"
 #include "compile/stand_in.hpp"
+#include "compilers/command.hpp"
 #include "compilers/tool_output.hpp"
 #include "preload/notes.hpp"
 
@@ -30,11 +31,26 @@ std::string gap_in(const Trace& trace, const Step& step, const fs::path& dir) {
                               : "";
 }
 
+bool is_on_search_path(const std::string& file, const Environment& env) {
+  return std::ranges::any_of(kIncludeVariables, [&](const char* name) {
+    const auto holds = [&](const std::string& dir) { return file.starts_with(dir); };
+    return env.contains(name) && std::ranges::any_of(split(env.at(name), ":"), holds);
+  });
+}
+
+// If one of them gives way to a copy, two names of one file become twins.
+void note_links_to(const std::string& file, const Step& step, Reads& reads) {
+  for (fs::path path = file; path.has_relative_path(); path = path.parent_path()) {
+    if (fs::is_symlink(step.paths.to_real(path.native())))
+      reads.files.push_back(path.native() + "/");
+  }
+}
+
 // For `#pragma once`, GCC takes two files with the same text and time for one. Keys hold no times.
-std::string twins_in(const Trace& trace, const Step& step) {
+void note_twins(const Trace& trace, const Step& step, Reads& reads) {
   std::multimap<uintmax_t, std::string> by_size;
   for (const std::string& file : trace.read) {
-    if (!file.starts_with("_src")) continue;
+    if (!file.starts_with("_src") && !is_on_search_path(file, step.env)) continue;
     const std::string real = step.paths.to_real(file);
     std::error_code unreadable;
     const uintmax_t size = fs::file_size(real, unreadable);
@@ -43,12 +59,16 @@ std::string twins_in(const Trace& trace, const Step& step) {
     const std::string text = other == end ? "" : try_read_file(real).value_or("");
     for (; other != end && has(text, "once"); ++other) {
       const std::string first = step.paths.to_real(other->second);
-      if (text == try_read_file(first) && !fs::equivalent(first, real, unreadable))
-        return fmt::format("{} has the text of {}, so their times matter", file, other->second);
+      if (text != try_read_file(first)) continue;
+      if (fs::canonical(first, unreadable) != fs::canonical(real, unreadable)) {
+        reads.untracked =
+            fmt::format("{} has the text of {}, so their times matter", file, other->second);
+        return;
+      }
+      for (const std::string& name : {file, other->second}) note_links_to(name, step, reads);
     }
     by_size.emplace(size, file);
   }
-  return {};
 }
 
 Reads traced_reads(const Step& step, const fs::path& dir, Exit& exit, const Trace& trace) {
@@ -56,7 +76,7 @@ Reads traced_reads(const Step& step, const fs::path& dir, Exit& exit, const Trac
   if (!exit.ok()) return {.untracked = "it failed"};
   if (!searched) return {.untracked = "the compiler did not list its include folders"};
   Reads reads{.dirs = *searched, .untracked = gap_in(trace, step, dir)};
-  if (reads.untracked.empty()) reads.untracked = twins_in(trace, step);
+  if (reads.untracked.empty()) note_twins(trace, step, reads);
   Strings prefixes;
   for (const std::string& folder : reads.dirs) {
     const std::string_view plain =
@@ -92,9 +112,10 @@ Output add_witness(Graph& graph, const Compile& compile, const Flags& witnessed)
   run_gcc_tracked(step, compile, command.with({"-E", command.source, "-o", "unit.ii"}));
   step.outputs = {kWitness};
   step.seconds = 0.5;
-  step.inspect = [flags = sha256_parts(words_of(witnessed)),
-                  is_c = command.language == Language::c](const Step& self, const fs::path& dir,
-                                                          Exit& exit, const Trace& trace) {
+  Strings unkeyed = words_of(witnessed);
+  if (compile.stands_in) append(unkeyed, path_map_flags("macro", compile.stands_in->mounts));
+  step.inspect = [flags = sha256_parts(unkeyed), is_c = command.language == Language::c](
+                     const Step& self, const fs::path& dir, Exit& exit, const Trace& trace) {
     Reads reads = traced_reads(self, dir, exit, trace);
     // Where the compile may take other branches than this run did, every flag counts.
     std::string witness = flags;
@@ -171,6 +192,7 @@ Output add_gcc_steps(Graph& graph, const Compile& compile) {
   append(command.driver, quicker_gcc_flags(command.flags));
   run_gcc_tracked(step, compile, command.with(mode));
   stand_in_for_compiler(step, compile, preprocess);
+  if (compile.stands_in) step.outputs.emplace_back(kDepfile);
   return {add_step(graph, std::move(step))};
 }
 

@@ -96,6 +96,7 @@ Step make_step(const SplitCompile& unit, const SubStep& sub, const Cuts& cuts) {
     stand_in_for_cicc(step, compile, cuts.any());
   }
   if (sub.kind == "preprocess") stand_in_for_preprocessor(step, compile, sub.outputs[0].second);
+  if (sub.kind == "fatbinary") stand_in_for_fatbinary(step, compile);
   step.portable = portable_tool(compile, sub);
   step.checks_source = sub.kind == "cudafe++";
   if (sub.kind != "preprocess" && sub.kind != "fatbinary") {

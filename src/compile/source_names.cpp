@@ -15,25 +15,39 @@ bool suits_ptx(std::string_view path) {
                              [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
 }
 
-std::string shown_in_ptx(std::string_view name, const PathMap& paths, bool real) {
+// As cicc writes them, though ptxas then keeps the escapes.
+std::string with_octal_escapes(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    const auto byte = static_cast<unsigned char>(c);
+    escaped += byte >= ' ' && byte <= '~' ? std::string(1, c) : fmt::format("\\{:03o}", byte);
+  }
+  return escaped;
+}
+
+enum class Naming { relative, real, as_nvcc };
+
+std::string shown_in_ptx(std::string_view name, const PathMap& paths, Naming naming) {
   constexpr std::string_view kOwnFolder = "/proc/self/cwd/";
   if (name.starts_with(kOwnFolder)) name.remove_prefix(kOwnFolder.size());
   const Mount* mount = paths.mount_of(name);
-  if (std::string path = paths.to_shown(name); real && mount != nullptr && suits_ptx(path))
-    return path;
+  const std::string path = paths.to_shown(name);
+  if (mount != nullptr &&
+      (naming == Naming::as_nvcc || (naming == Naming::real && suits_ptx(path))))
+    return with_octal_escapes(path);
   if (mount == paths.mounts.data())
     name.remove_prefix(name.find(mount->name) + mount->name.size() + 1);
   return std::string(name);
 }
 
-void rename_files(const fs::path& from, const fs::path& to, const PathMap& paths, bool real) {
+void rename_files(const fs::path& from, const fs::path& to, const PathMap& paths, Naming naming) {
   const MappedFile ptx(from);
   AtomicFile renamed(to);
   std::string_view rest = ptx.bytes();
   for (size_t at = 0; (at = rest.find('"', rest.find("\t.file\t"))) != std::string_view::npos;) {
     const std::string_view name = rest.substr(at + 1, rest.find('"', at + 1) - at - 1);
     renamed.write(rest.substr(0, at + 1));
-    renamed.write(shown_in_ptx(name, paths, real));
+    renamed.write(shown_in_ptx(name, paths, naming));
     // Given no time and size, ptxas would note those of the file, if this machine has it.
     renamed.write("\", 1, 0");
     rest.remove_prefix(at + 2 + name.size());
@@ -78,8 +92,9 @@ Output with_shown_paths(Graph& graph, const Compile& compile, Output ptx) {
   step.trial = graph[ptx.step].trial;
   step.inputs = {{"named.ptx", ptx}};
   step.outputs = {"unit.ptx"};
-  step.action = [paths, real = compile.real_paths](const fs::path& dir) {
-    rename_files(dir / "named.ptx", dir / "unit.ptx", paths, real);
+  const Naming own = compile.real_paths ? Naming::real : Naming::relative;
+  step.action = [paths, naming = compile.stands_in ? Naming::as_nvcc : own](const fs::path& dir) {
+    rename_files(dir / "named.ptx", dir / "unit.ptx", paths, naming);
     return std::string();
   };
   return {add_step(graph, std::move(step))};

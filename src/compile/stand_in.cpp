@@ -1,6 +1,7 @@
 #include "compile/stand_in.hpp"
 
-#include <set>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "compile/gcc_steps.hpp"
 #include "compile/source_names.hpp"
@@ -35,25 +36,45 @@ void also_inspect(Step& step, std::function<void(const Step&, const fs::path&, E
   };
 }
 
-// From the line markers that enter them, like `# 1 "/usr/include/stdio.h" 1 3 4`.
-std::set<std::string_view> system_headers(std::string_view text) {
-  constexpr std::string_view kMarker = "\n# 1 \"";
-  std::set<std::string_view> files;
-  for (size_t at = 0; (at = text.find(kMarker, at)) != std::string_view::npos;) {
-    at += kMarker.size();
+// A line marker, like `# 1 "/usr/include/stdio.h" 1 3 4`.
+struct Marker {
+  std::string_view file;
+  std::string_view flags;
+};
+
+std::vector<Marker> markers_in(std::string_view text) {
+  std::vector<Marker> markers;
+  for (size_t at = 0; (at = text.find("\n# ", at)) != std::string_view::npos;) {
+    ++at;
     const std::string_view line = text.substr(at, text.find('\n', at) - at);
-    if (const size_t end = line.rfind("\" 1 3"); end != std::string_view::npos)
-      files.insert(line.substr(0, end));
+    const size_t start = line.find('"') + 1;
+    if (const size_t end = line.rfind('"'); start != 0 && end >= start)
+      markers.push_back({line.substr(start, end - start), line.substr(end + 1)});
   }
-  return files;
+  return markers;
 }
 
-std::string list_headers(const fs::path& dir, std::string_view text) {
-  const std::set<std::string_view> of_system = system_headers(text);
+// A system header may include one of the user's, which stays the user's if other code does too.
+std::string list_headers(const fs::path& dir, const std::vector<Marker>& markers) {
+  std::unordered_map<std::string_view, bool> of_system;
+  for (const auto& [file, flags] : markers) {
+    if (flags.starts_with(" 1")) of_system.try_emplace(file, true).first->second &= has(flags, "3");
+  }
   std::string list;
   for (const std::string& file : parse_depfile(read_text_if_any(dir / kDepfile)))
-    list += fmt::format("{} {}\n", of_system.contains(file) ? 'S' : 'U', file);
+    list += fmt::format("{} {}\n", of_system[file] ? 'S' : 'U', file);
   return list;
+}
+
+// The command's own maps were applied to the mounts, and so reach no file outside those.
+void require_no_mapped_file(const Step& step, const std::vector<Marker>& markers,
+                            const Strings& prefixes, Exit& exit) {
+  for (const std::string& prefix : prefixes) {
+    for (const auto& [file, flags] : markers) {
+      if (file.starts_with(prefix) && step.paths.mount_of(file) == nullptr)
+        return refuse(exit, fmt::format("-ffile-prefix-map renames {}, of no -I folder", file));
+    }
+  }
 }
 
 }  // namespace
@@ -63,10 +84,13 @@ void stand_in_for_preprocessor(Step& step, const Compile& compile, const std::st
   const Strings maps = path_map_flags("macro", compile.stands_in->mounts);
   append(step.argv, maps);
   append(step.outputs, {kHeaders, kPaths});
-  also_inspect(step, [text, maps](const Step&, const fs::path& dir, Exit&) {
+  also_inspect(step, [text, maps, prefixes = compile.stands_in->mapped_prefixes](
+                         const Step& self, const fs::path& dir, Exit& exit) {
     if (!is_file(dir / text)) write_file(dir / text, "");
     const MappedFile file(dir / text);
-    write_file(dir / kHeaders, list_headers(dir, file.bytes()));
+    const std::vector<Marker> markers = markers_in(file.bytes());
+    require_no_mapped_file(self, markers, prefixes, exit);
+    write_file(dir / kHeaders, list_headers(dir, markers));
     // The only ways to a file's name that leave no trace in the text.
     const bool asks = has_any(file.bytes(), {"__builtin_FILE", "__builtin_source_location"});
     write_file(dir / kPaths, asks ? join(maps, "\n") : "");
@@ -105,11 +129,24 @@ void stand_in_for_cicc(Step& step, const Compile& compile, bool is_cut) {
   });
 }
 
-Strings headers_in(std::string_view list, bool with_system_headers) {
+void stand_in_for_fatbinary(Step& step, const Compile& compile) {
+  if (!compile.stands_in) return;
+  const std::string& source = compile.command.source;
+  const std::string& folder = compile.stands_in->mounts.mount_of(source)->dir;
+  std::ranges::replace(step.argv, "--ident=" + source,
+                       "--ident=" + (folder / fs::path(source).filename()).native());
+}
+
+Strings headers_in(std::string_view list, bool with_system_headers,
+                   std::optional<std::string_view> depfile) {
   Strings files;
+  std::unordered_set<std::string_view> left_out;
   for (const std::string_view line : lines(list)) {
-    if (line.starts_with('U') || with_system_headers) files.emplace_back(line.substr(2));
+    if (!depfile) files.emplace_back(line.substr(2));
+    if (line.starts_with('S') && !with_system_headers) left_out.insert(line.substr(2));
   }
+  if (depfile) files = parse_depfile(*depfile);
+  std::erase_if(files, [&](const std::string& file) { return left_out.contains(file); });
   return files;
 }
 

@@ -11,7 +11,7 @@ namespace km {
 
 // The mount of the command's working folder, in which a step does not run.
 inline constexpr const char* kWorkingMount = "_src_here";
-// Of each preprocessing step's outputs.
+// Of each preprocessing step's outputs. GCC's compile has its own dependency file there.
 inline constexpr size_t kHeadersOutput = 1;
 
 // Each of these wraps the step's `inspect`, and does nothing unless `Compile::stands_in` is set.
@@ -21,7 +21,11 @@ void stand_in_for_preprocessor(Step& step, const Compile& compile, const std::st
 void stand_in_for_compiler(Step& step, const Compile& compile, std::optional<StepId> preprocess);
 void stand_in_for_cicc(Step& step, const Compile& compile, bool is_cut);
 
-// Reads that output.
-Strings headers_in(std::string_view list, bool with_system_headers);
+// With -lineinfo, the fatbin names its source.
+void stand_in_for_fatbinary(Step& step, const Compile& compile);
+
+// Reads those outputs. A compile's `depfile` decides, since it may read other headers than -E does.
+Strings headers_in(std::string_view list, bool with_system_headers,
+                   std::optional<std::string_view> depfile);
 
 }  // namespace km

@@ -35,7 +35,7 @@ void require_plain_environment(const Environment& env) {
   for (const char* name : kSteeringVariables) {
     if (!variable(env, name).empty()) throw Error(fmt::format("{} is set", name));
   }
-  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}) {
+  for (const char* name : kIncludeVariables) {
     // An empty entry means the current folder.
     const std::string list = ":" + variable(env, name);
     if (list != ":" && has(replace_all(list, ":/", "/"), ":"))
@@ -128,12 +128,13 @@ class CommandReader {
     if (is_one_of(name, {"-MF", "--dependency-output"})) {
       depfile_.path = value;
     } else if (is_one_of(name, {"-MT", "--dependency-target-name", "-MQ"})) {
-      depfile_.targets.push_back(name == "-MQ" ? make_quoted(value) : value);
+      // GCC puts those of -MQ last.
+      (name == "-MQ" ? quoted_targets_ : depfile_.targets).push_back(value);
     } else if (is_one_of(name, {"-MP", "--generate-dependency-targets"})) {
       depfile_.phony = true;
     } else {
       lists_headers_ = true;
-      depfile_.system_headers = !has_any(name, {"-MMD", "nonsystem"});
+      depfile_.system_headers &= !has_any(name, {"-MMD", "nonsystem"});
       return;
     }
     shapes_depfile_ = true;
@@ -141,12 +142,11 @@ class CommandReader {
 
   void check(const Flag& flag) {
     const std::string spelling = join(flag.words, " ");
-    // Sanitizers and link-time optimisation record paths that no map reaches. GCC's long options
-    // are other names for any of its flags.
+    // GCC's long options are other names for any of its flags.
     const std::string& word = flag.words[0];
     const bool is_alias = !is_nvcc_ && !flag.forwarded && flag.name.empty() &&
                           word.starts_with("--") && !word.starts_with("--param");
-    if (flag.has(kUntracked | kSanitises | kHostLto) || (flag.has(kOtherWork) && !flag.forwarded) ||
+    if (flag.has(kUntracked | kHoldsRawPaths) || (flag.has(kOtherWork) && !flag.forwarded) ||
         is_alias || word == "-" || prints_listing(flag))
       throw Error(fmt::format("it has `{}`", spelling));
     if (flag.has(kNamesLanguage)) {
@@ -164,6 +164,8 @@ class CommandReader {
 
   Depfile finished_depfile() {
     if (depfile_.path.empty()) depfile_.path = fs::path(command_.object).replace_extension(".d");
+    for (const std::string& target : quoted_targets_)
+      depfile_.targets.push_back(make_quoted(target));
     if (depfile_.targets.empty()) depfile_.targets = {make_quoted(command_.object)};
     return depfile_;
   }
@@ -171,6 +173,7 @@ class CommandReader {
   bool is_nvcc_;
   CompileCommand command_;
   Depfile depfile_;
+  Strings quoted_targets_;
   bool as_cuda_ = false;
   bool lists_headers_ = false;
   bool shapes_depfile_ = false;

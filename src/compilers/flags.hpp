@@ -51,6 +51,7 @@ enum Effect : uint64_t {
   kListsHeaders = uint64_t{1} << 38,  // asks for a dependency file, or shapes it
   kMapsPaths = uint64_t{1} << 39,     // in what the object records
   kSanitises = uint64_t{1} << 40,
+  kHoldsRawPaths = uint64_t{1} << 41,  // the object records paths that no map reaches
 };
 
 struct FlagRule {

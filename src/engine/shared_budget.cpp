@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "base/suspension.hpp"
 #include "engine/admission.hpp"
 
 namespace km {
@@ -99,6 +100,7 @@ std::optional<ActionResult> SharedBudget::run(const Action& action, const BlobSt
   make_dirs(file_.parent_path());
   const Fd rows(open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!rows) throw_errno("open", file_);
+  const auto freed_when_stopped = Suspendable::locks_of(rows.get());
   {
     const std::lock_guard one_of_ours(waiting_);
     poll_until(control, [&] { return (token.value = jobserver_.take()).has_value(); });

@@ -3,6 +3,12 @@
 namespace km {
 namespace {
 
+std::string as_gcc_spells(std::string_view path) {
+  while (path.starts_with("./"))
+    path.remove_prefix(std::min(path.find_first_not_of('/', 1), path.size()));
+  return std::string(path);
+}
+
 std::string gcc_rule(const Strings& targets, const Strings& files) {
   constexpr size_t kWidth = 72;
   std::string text;
@@ -16,7 +22,7 @@ std::string gcc_rule(const Strings& targets, const Strings& files) {
     text += spaced;
     column += spaced.size();
   };
-  std::ranges::for_each(targets, write);
+  for (const std::string& target : targets) write(as_gcc_spells(target));
   text += ':';
   ++column;
   std::ranges::for_each(files, write);
@@ -27,10 +33,8 @@ std::string gcc_rule(const Strings& targets, const Strings& files) {
 
 std::string depfile_text(const Depfile& depfile, const Strings& files, bool as_nvcc) {
   Strings quoted;
-  for (std::string_view file : files) {
-    while (!as_nvcc && file.starts_with("./")) file.remove_prefix(2);
-    quoted.push_back(make_quoted(file));
-  }
+  for (const std::string& file : files)
+    quoted.push_back(make_quoted(as_nvcc ? file : as_gcc_spells(file)));
   drop_repeats(quoted);
   std::string text =
       as_nvcc ? fmt::format("{} : {}\n", join(depfile.targets, " "), join(quoted, " \\\n    "))

@@ -76,6 +76,15 @@ Environment compiler_environment(Environment env) {
   return env;
 }
 
+// Torch's headers are no system headers here, so nvcc would also fail on code that a cut drops.
+bool fails_on_device_warnings(const Flags& flags) {
+  return std::ranges::any_of(flags, [](const Flag& flag) {
+    const std::string spelling = join(flag.words, " ");
+    return has_any(spelling, {"diag-error", "diag_error", "promote_warnings"}) ||
+           (!flag.forwarded && starts_with_any(spelling, {"-Werror", "--Werror"}));
+  });
+}
+
 Compile compile_for(const CompileCommand& command, const Places& places, FileDigests& digests,
                     CompileNotes& notes) {
   const bool cuda = command.invocation.language == Language::cuda;
@@ -104,10 +113,11 @@ Compile compile_for(const CompileCommand& command, const Places& places, FileDig
       .torch_headers = places.torch_headers,
       .notes = &notes,
       .real_paths = true,
-      .stands_in = ShownPaths{places.shown, places.shown_working_folder}};
+      .stands_in = places.shown};
   compile.command.driver =
       cuda ? Strings{tools.cuda->nvcc, "-ccbin", tools.gcc.cxx} : Strings{tools.gcc.cxx};
-  if (!places.torch_headers.empty()) compile.cuts = {true, true, kLibraryMounts};
+  if (!places.torch_headers.empty() && !fails_on_device_warnings(command.invocation.flags))
+    compile.cuts = {true, true, kLibraryMounts};
   return compile;
 }
 
@@ -126,6 +136,8 @@ std::set<StepId> steps_behind(const Graph& graph, StepId last) {
 }
 
 Launch compile_in_steps(const CompileCommand& command, Jobserver& jobserver) {
+  // A pipe gives its text only once.
+  if (!is_file(command.invocation.source)) throw Error("its source is no plain file");
   require_plain_place(command.object);
   if (command.depfile) require_plain_place(command.depfile->path);
   const Places places = place(command.invocation);
@@ -157,6 +169,12 @@ Launch compile_in_steps(const CompileCommand& command, Jobserver& jobserver) {
   std::string messages;
   for (const std::string& message : notes.messages) messages += message + "\n";
   Strings headers{command.invocation.source};
+  const bool is_nvcc = !command.host_compiler.empty();
+  const auto headers_of = [&](StepId id) {
+    auto list = cache.blobs().read(scheduler.outcome(id).result.outputs.at(kHeadersOutput));
+    if (!list) throw Error("the cache lost its list of headers");
+    return std::move(*list);
+  };
   for (const StepId id : steps_behind(graph, object.step)) {
     const Outcome& outcome = scheduler.outcome(id);
     ++(outcome.state == Outcome::State::ran ? launch.ran : launch.reused);
@@ -164,14 +182,12 @@ Launch compile_in_steps(const CompileCommand& command, Jobserver& jobserver) {
     launch.remote += outcome.remote ? 1 : 0;
     messages += outcome.result.log;
     if (!command.depfile || graph[id].kind != "preprocess") continue;
-    const auto list = cache.blobs().read(outcome.result.outputs.at(kHeadersOutput));
-    if (!list) throw Error("the cache lost its list of headers");
-    append(headers,
-           headers_in(with_folders(*list, places.spelled), command.depfile->system_headers));
+    const auto own = is_nvcc ? std::nullopt : std::optional(headers_of(object.step));
+    for (const std::string& file : headers_in(headers_of(id), command.depfile->system_headers, own))
+      headers.push_back(with_folders(file, places.spelled));
   }
   if (command.depfile) {
-    write_file(command.depfile->path,
-               depfile_text(*command.depfile, headers, !command.host_compiler.empty()));
+    write_file(command.depfile->path, depfile_text(*command.depfile, headers, is_nvcc));
   }
   if (!scheduler.restore(object, command.object)) throw Error("the cache lost its object");
   if (options.farm != nullptr) {

@@ -13,7 +13,7 @@ constexpr const char* kTorchMount = "_lib_torch";
 std::string without_pips_random_names(const std::string& path) {
   constexpr size_t kRandom = 8;
   constexpr size_t kDigits = 32;
-  const std::string start = (fs::temp_directory_path() / "pip-").native();
+  const std::string start = (temporary_folder() / "pip-").native();
   if (!path.starts_with(start)) return path;
   const size_t first_end = std::min(path.find('/', start.size()), path.size());
   if (first_end <= start.size() + kRandom || path[first_end - kRandom - 1] != '-') return path;
@@ -43,7 +43,7 @@ class Placer {
       if (flag.has(kForcesHeader) && is_file(flag.value)) force_header(flag);
     }
     places_.real.mounts.push_back({kWorkingMount, fs::current_path()});
-    places_.shown_working_folder = shown(working_folder());
+    places_.shown.working_folder = shown(working_folder());
     // They have done their work, and would keep other checkouts from finding the result.
     std::erase_if(invocation.flags,
                   [&](const Flag& flag) { return contains(applied_, flag.words[0]); });
@@ -79,8 +79,8 @@ class Placer {
   // GCC finds it in the working folder, and puts "./" before its name.
   void force_header(Flag& flag) {
     set_value(flag, file(flag.value.starts_with('/') ? flag.value : "./" + flag.value));
-    const Mount mount = *places_.shown.mount_of(flag.value);
-    places_.shown.mounts.push_back({"./" + mount.name, mount.dir});
+    const Mount mount = *places_.shown.mounts.mount_of(flag.value);
+    places_.shown.mounts.mounts.push_back({"./" + mount.name, mount.dir});
   }
 
   std::string file(const fs::path& path) {
@@ -99,7 +99,7 @@ class Placer {
   std::string add(const std::string& dir, const std::string& name) {
     places_.real.mounts.push_back({name, fs::absolute(dir.empty() ? "." : dir)});
     places_.spelled.mounts.push_back({name, dir});
-    places_.shown.mounts.push_back({name, shown(dir)});
+    places_.shown.mounts.mounts.push_back({name, shown(dir)});
     return name;
   }
 
@@ -116,6 +116,7 @@ class Placer {
         throw Error(fmt::format("`{}` renames only some of its paths", map.words[0]));
       result = map.value.substr(equals + 1) + dir.substr(from.size());
       applied_.push_back(map.words[0]);
+      append_new(places_.shown.mapped_prefixes, {from});
     }
     if (dir == "/" || has_any(result, {"=", "\"", "\\", "\n"}))
       throw Error(fmt::format("GCC cannot be told of the folder {}", dir));

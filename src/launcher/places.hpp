@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/path_map.hpp"
-#include "compilers/invocation.hpp"
+#include "compile/compile.hpp"
 
 namespace km {
 
@@ -13,8 +13,7 @@ struct Places {
   Invocation invocation;  // with the mounts' paths
   PathMap real;
   PathMap spelled;  // as in the command, for messages and dependency files
-  PathMap shown;    // for the object
-  std::string shown_working_folder;
+  ShownPaths shown;
   std::string torch_headers;  // its mount, if the command has Torch's include folder
 };
 

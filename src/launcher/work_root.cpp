@@ -8,7 +8,7 @@
 namespace km {
 
 fs::path work_root() {
-  const fs::path usual = fs::canonical(fs::temp_directory_path());
+  const fs::path usual = fs::canonical(temporary_folder());
   const bool plain = std::ranges::all_of(
       usual.native(), [](char c) { return is_word_char(c) || has("/.-", {&c, 1}); });
   const fs::path root = (plain ? usual : "/tmp") / fmt::format("kernmill-{}", geteuid());

@@ -59,7 +59,7 @@ std::string zip_of(const fs::path& dir, const Strings& files) {
   std::vector<ZipEntry> entries;
   entries.reserve(members.size());
   for (const auto& [name, source] : members) entries.push_back({name, source});
-  const ScratchDir scratch(fs::temp_directory_path());
+  const ScratchDir scratch(temporary_folder());
   ZipWriter zip(scratch.path() / "package.zip");
   pack_entries(zip, entries, {});
   zip.commit();

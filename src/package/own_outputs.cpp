@@ -55,7 +55,7 @@ std::string wheel_builder(const fs::path& wheel) {
 
 // An sdist names no builder, but ours always names kernmill in its manifest.
 bool is_own_sdist(const fs::path& archive) {
-  const ScratchDir scratch(fs::temp_directory_path());
+  const ScratchDir scratch(temporary_folder());
   unpack(archive, scratch.path(), [](std::string_view name) {
     return name.substr(name.find('/') + 1) == "pyproject.toml" ? "manifest" : "";
   });

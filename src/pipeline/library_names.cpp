@@ -95,7 +95,7 @@ void check_library_names(const std::vector<Goal>& goals) {
   for (const Goal& goal : goals) {
     const Strings argv = trial_link(goal);
     if (argv.empty() || !tried.emplace(goal.cell.source_root(), argv).second) continue;
-    const ScratchDir scratch(fs::temp_directory_path());
+    const ScratchDir scratch(temporary_folder());
     // As in the real link, since `-Wl` would split the project's own path at a comma.
     fs::create_directory_symlink(goal.cell.source_root(),
                                  scratch.path() / with_root({"{root}"})[0]);

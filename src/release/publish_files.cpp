@@ -43,7 +43,7 @@ void add_card(Shipment& shipment, const fs::path& root) {
     if (is_file(beside)) shipment.card = beside;
   } else if (const auto card = render_card(project)) {
     require_tracked({{"CARD.md", SourceTree(project.root).file("CARD.md", false)}});
-    shipment.scratch = std::make_shared<ScratchDir>(fs::temp_directory_path());
+    shipment.scratch = std::make_shared<ScratchDir>(temporary_folder());
     shipment.card = shipment.scratch->path() / "CARD.md";
     write_file(shipment.card, *card);
   }

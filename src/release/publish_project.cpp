@@ -276,7 +276,7 @@ void ProjectSource::add_sdist(Shipment& shipment) {
   fs::path path =
       wheels_->out / (release_stem(wheels_->distribution, release_.version) + ".tar.gz");
   if (options_.build_first || !is_file(path)) {
-    path = sdist().write(scratch_.emplace(fs::temp_directory_path()).path(), shipment.files);
+    path = sdist().write(scratch_.emplace(temporary_folder()).path(), shipment.files);
   } else {
     sdist().require_fresh(path, shipment.files);
   }

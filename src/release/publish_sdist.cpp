@@ -74,7 +74,7 @@ void ReleaseSdist::require_fresh(const fs::path& archive,
   }
   const Strings made = made_by_hooks(wheels);
   require_tracked(due.files, made);
-  const ScratchDir scratch(fs::temp_directory_path());
+  const ScratchDir scratch(temporary_folder());
   const fs::path unpacked = unpack_sdist(archive, scratch);
   const Strings names = list_files(unpacked);
   std::set<std::string> packed(names.begin(), names.end());
@@ -105,7 +105,7 @@ void ReleaseSdist::require_fresh(const fs::path& archive,
 }
 
 void require_built_from(const fs::path& sdist, const std::vector<DistFile>& wheels) {
-  const ScratchDir scratch(fs::temp_directory_path());
+  const ScratchDir scratch(temporary_folder());
   const auto project = Freshness::of(unpack_sdist(sdist, scratch));
   if (!project || !has_all_sources(*project)) return;
   const std::string stem = DistFile::named(sdist).value().stem();

@@ -110,7 +110,7 @@ Environment put_under_test(const Suite& suite, const Built& built, const Python&
 }
 
 void run_pytest(const Suite& suite, const PytestOptions& options, TestOutcome& outcome) {
-  const ScratchDir scratch(fs::temp_directory_path());
+  const ScratchDir scratch(temporary_folder());
   const fs::path& work = scratch.path();
   const Environment env =
       put_under_test(suite, outcome.suite_run.built, *outcome.python, options, work);

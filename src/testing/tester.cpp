@@ -56,7 +56,7 @@ bool stands_alone(const Built& built) {
 
 // False if it needs the driver, which a build machine may well lack.
 bool import_variant(const Suite& suite, const Built& built, const Python& python) {
-  const ScratchDir scratch(fs::temp_directory_path());
+  const ScratchDir scratch(temporary_folder());
   const Exit exit =
       run({.argv = {python.executable, "-c", "import kernmill_build; kernmill_build.load()"},
            .env = put_under_test(suite, built, python, {.offline = true}, scratch.path()),

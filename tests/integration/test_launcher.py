@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import select
 import shlex
@@ -32,6 +33,9 @@ SOURCES = {
     "my_src_0/b.h": "",
     "src/data.c": 'asm(".incbin \\"data.bin\\"");\n',
     "src/device.c": '#include "/dev/null"\n',
+    "src/twice.c": '#include "value.h"\n#include <user.h>\n',
+    "system/user.h": "#include <value.h>\n",
+    "slashes.c": '#include ".//src/value.h"\n',
     "data.bin": "here",
     "inc/data.bin": "there",
     "flags.rsp": "-Iinc '-DTEXT=two words'\n",
@@ -68,6 +72,10 @@ def launched(kernmill, words, cwd, env=None):
         "gcc -Wall -Wmissing-include-dirs -Iabsent -MMD -c my_src_0/b.c",
         "g++ @flags.rsp -g -include src/value.h -MMD -c src/a.cpp",
         "gcc -g3 -MD -c src/plain.c",
+        "gcc -MMD -MD -c src/plain.c -o .//plain.o",
+        "gcc -MMD -MQ ./last -MT first -c src/plain.c",
+        "gcc -MMD -Isrc -isystem system -c src/twice.c",
+        "gcc -MMD -c slashes.c",
     ],
 )
 def test_gcc_gives_the_same_bytes_also_on_a_hit(kernmill, tmp_path, command):
@@ -100,6 +108,7 @@ def test_gcc_gives_the_same_bytes_also_on_a_hit(kernmill, tmp_path, command):
         ("gcc -c src/plain.c -Wa,-aln", "`-Wa,-aln`"),
         ("gcc -c src/plain.c -iprefix in -iwithprefixbefore c", "`-iprefix`"),
         ("gcc -c src/plain.c -finstrument-functions-exclude-file-list=src", "`-finstrument"),
+        ("gcc -gbtf -c src/plain.c", "`-gbtf`"),
         ("gcc -c src/device.c", "it includes /dev/null"),
     ],
 )
@@ -140,6 +149,60 @@ def test_a_file_that_appears_in_the_working_folder_is_no_hit(kernmill, tmp_path)
     assert last_launch(kernmill) == (2, "")
     write_files(root, {"data.bin": "newer"})
     assert b"newer" in launched(kernmill, words, root)[3]["data.o"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the pragma names an x86 extension")
+def test_a_branch_that_only_the_compile_takes_is_listed_and_names_its_file(kernmill, tmp_path):
+    source = """
+        #pragma GCC target("avx2")
+        #ifdef __AVX2__
+        #include "wide.h"
+        const char* where = __FILE__;
+        #else
+        #include "narrow.h"
+        #endif
+    """
+    for folder in ("one", "two"):
+        write_files(tmp_path / "p" / folder, {"a.c": source, "wide.h": "", "narrow.h": ""})
+        words = ["gcc", "-MMD", "-c", f"{folder}/a.c"]
+        real = outcome(words, tmp_path / "p", kernmill.env())
+        assert b"wide.h" in real[3]["a.d"] and f"{folder}/a.c".encode() in real[3]["a.o"]
+        assert launched(kernmill, words, tmp_path / "p") == real
+        assert last_launch(kernmill)[1] == ""
+
+
+@pytest.mark.parametrize("line", ['#include "{}/b.c"', '#line 1 "{}/b.y"\nchar* f = __FILE__;'])
+def test_a_prefix_map_reaches_files_that_no_flag_names(kernmill, tmp_path, line):
+    root = tmp_path / "p"
+    write_files(root, {"a.c": line.format(root) + "\n", "b.c": "char* f = __FILE__;\n"})
+    words = ["gcc", f"-ffile-prefix-map={root}=mapped", "-c", "a.c"]
+    real = outcome(words, root, kernmill.env())
+    assert b"mapped/b." in real[3]["a.o"] and launched(kernmill, words, root) == real
+
+
+@pytest.mark.parametrize("link", ["y", "y/h.h"])
+@pytest.mark.parametrize("place", ["p", "on CPATH"])
+def test_a_link_that_becomes_a_copy_is_no_hit(kernmill, tmp_path, link, place):
+    root = write_files(tmp_path / "p", {"a.c": '#include "x/h.h"\n#include "y/h.h"\n'})
+    headers = write_files(tmp_path / place, {"x/h.h": "#pragma once\nint once = 1;\n"})
+    (headers / link).parent.mkdir(exist_ok=True)
+    (headers / link).symlink_to(headers / link.replace("y", "x"))
+    words, env = ["gcc", "-c", "a.c"], {"CPATH": headers}
+    for _ in range(2):
+        assert launched(kernmill, words, root, env)[0] == 0
+    assert last_launch(kernmill) == (0, "")
+    (headers / link).unlink()
+    write_files(headers, {"y/h.h": (headers / "x/h.h").read_text()})
+    os.utime(headers / "y/h.h", (0, 0))
+    assert b"redefinition" in launched(kernmill, words, root, env)[2]
+
+
+def test_a_source_that_is_a_pipe_is_read_once(kernmill, tmp_path):
+    os.mkfifo(tmp_path / "a.c")
+    launcher = kernmill.start("cc", "gcc", "-c", "a.c", cwd=tmp_path)
+    (tmp_path / "a.c").write_text("int piped;\n")
+    launcher.communicate(timeout=60)
+    assert b"piped" in (tmp_path / "a.o").read_bytes()
 
 
 def test_the_log_holds_no_secret(kernmill, tmp_path):
@@ -205,6 +268,27 @@ def test_nvcc_as_torch_calls_it(kernmill, tmp_path):
 
     write_files(root, {"new.h": "constexpr int kValue = 3333;\n"})
     assert seen(launched(kernmill, words, root))[-1] == [b"1111", b"3333"]
+
+
+@needs_host_nvcc
+def test_line_information_names_the_source_as_nvcc_does(kernmill, tmp_path):
+    root = write_files(tmp_path / "é", {"src/k.cu": "__global__ void k(int* x) { *x = 1; }\n"})
+    words = ["nvcc", "-lineinfo", "-arch=compute_90", "--no-compress", "-c", "src/k.cu"]
+    real, ours = outcome(words, root, kernmill.env()), launched(kernmill, words, root)
+    names = re.compile(rb"[\w/\\.-]*k\.cu\b")
+    assert set(names.findall(ours[3]["k.o"])) == set(names.findall(real[3]["k.o"]))
+    assert rb"/\303\251/src/k.cu" in ours[3]["k.o"] and last_launch(kernmill)[1] == ""
+
+
+@needs_host_nvcc
+def test_a_warning_made_an_error_is_not_cut_away(kernmill, tmp_path):
+    header = "inline __device__ int unused() { int idle; return 1; }\n"
+    source = "#include <c10/macros/Macros.h>\n__global__ void k() {}\n"
+    root = write_files(tmp_path / "p", {"t/c10/macros/Macros.h": header, "k.cu": source})
+    status, _, messages, made = launched(
+        kernmill, ["nvcc", "-It", "-Werror", "all-warnings", "-c", "k.cu"], root
+    )
+    assert status != 0 and b"idle" in messages and not made
 
 
 def hooked(kernmill, root, *command, status=0, flags=()):
@@ -309,7 +393,12 @@ def test_only_the_plainest_wrapper_is_looked_through(kernmill, tmp_path, script,
 @needs_host_nvcc
 @pytest.mark.parametrize(
     ("flags", "env", "reason"),
-    [([], {"NVVM_FLAGS": "-O0"}, "NVVM_FLAGS is set"), (["-optf", "quoted"], {}, "has quotes")],
+    [
+        ([], {"NVVM_FLAGS": "-O0"}, "NVVM_FLAGS is set"),
+        (["-optf", "quoted"], {}, "has quotes"),
+        (["-G"], {}, "`-G`"),
+        (["-time", "times.csv"], {}, "`-time`"),
+    ],
 )
 def test_what_only_nvcc_understands_runs_unchanged(kernmill, tmp_path, flags, env, reason):
     root = write_files(tmp_path / "p", {"k.cu": "", "quoted": '-DS=\\"hi\\"'})
@@ -373,6 +462,34 @@ def test_launchers_share_one_budget_and_end_with_the_run(kernmill, tmp_path, lim
     (tmp_path / "gate.h").unlink()
     write_files(tmp_path, {"gate.h": ""})
     assert len(hooked(kernmill, tmp_path, "sh", "-c", script)[0]["compiles"]) == 3
+
+
+def test_ctrl_z_stops_the_compilers_and_holds_up_no_other_build(kernmill, tmp_path):
+    waiting = waiting_compilers(tmp_path, 2)
+    write_files(tmp_path, {"other.c": "int other;\n"})
+    env = kernmill.env({"KERNMILL_JOBS": "1"})
+    # The second launcher is stopped while it is next in turn.
+    argv = [BINARY, "run", "--", "sh", "-c", "gcc -c 0.c & gcc -c 1.c; wait"]
+    with subprocess.Popen(argv, cwd=tmp_path, env=env, process_group=0) as job:
+        try:
+            folders = kernmill.cache / "v1/tmp"
+            wait_until(lambda: waiting() and len(list(folders.glob("*/0"))) == 2, "both compile")
+            status = Path("/proc", waiting()[0], "status")
+            os.killpg(job.pid, signal.SIGTSTP)
+            wait_until(lambda: "(stopped)" in status.read_text(), "the compiler stops")
+            other = [BINARY, "cc", "gcc", "-c", "other.c"]
+            subprocess.run(other, cwd=tmp_path, env=env, timeout=60, check=True)
+            os.killpg(job.pid, signal.SIGCONT)
+            wait_until(lambda: "(stopped)" not in status.read_text(), "the compiler goes on")
+        finally:
+            os.killpg(job.pid, signal.SIGKILL)
+    wait_until(lambda: not waiting(), "no compiler is left")
+
+
+def test_a_missing_temporary_folder_is_named(kernmill, tmp_path):
+    env = kernmill.env({"TMPDIR": tmp_path / "absent"})
+    status, _, message, _ = outcome([BINARY, "run", "--", "true"], tmp_path, env)
+    assert status != 0 and b"set TMPDIR" in message
 
 
 @needs_host_nvcc
