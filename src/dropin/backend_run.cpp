@@ -42,6 +42,18 @@ std::string excerpt_of(std::string_view output) {
   return join(shown, "\n");
 }
 
+// setuptools only warns of one that is optional.
+Strings failed_extensions(std::string_view output) {
+  constexpr std::string_view kStart = "building extension \"";
+  Strings names;
+  for (std::string_view line : lines(output)) {
+    if (!has(line, kStart) || !has(line, "\" failed")) continue;
+    line.remove_prefix(line.find(kStart) + kStart.size());
+    append_new(names, {std::string(line.substr(0, line.find('"')))});
+  }
+  return names;
+}
+
 // A file that was compiled ahead is a hit when its turn comes, which saves nothing.
 std::vector<Launch> without_second_turns(std::vector<Launch> launches, const Ledger& ledger) {
   for (const auto& [command, source] : ledger.of(Event::ahead)) {
@@ -67,10 +79,11 @@ class BackendAttempt {
         pinned_(toolchain.pinned()),
         python_(cell, toolchain, work, options.offline) {
     work.clear();
-    root_ = copy_of(sources, work / kProjectFolder).root();
+    const fs::path copy = work / name_for_copy(sources.top, sources.root());
+    root_ = copy_of(sources, copy).root();
     env_ = without_tokens(current_environment());
     Orders orders = lay_out_compilers(cell, toolchain, work, env_);
-    orders.project = work / kProjectFolder;
+    orders.project = copy;
     orders.archs_named = options.archs_named;
     orders.plain = options.plain;
     for (const char* name : {"KERNMILL_SHARED_CACHE_TOKEN", "KERNMILL_REMOTE_HEADERS"}) {
@@ -96,7 +109,7 @@ class BackendAttempt {
     }
     make_dirs(work_ / "wheel");
     const fs::path wheel = work_ / "wheel" / call("wheel").at(0);
-    return {wheel, ledger(), without_second_turns(hooks_.launches(), ledger())};
+    return {wheel, ledger(), without_second_turns(hooks_.launches(), ledger()), passed_over_};
   }
 
  private:
@@ -112,6 +125,8 @@ class BackendAttempt {
     if (!shown.empty())
       console::print(fmt::format("{}: setting {}", cell_.name(), join(shown, " ")));
     env_["MAX_JOBS"] = env_["CMAKE_BUILD_PARALLEL_LEVEL"] = std::to_string(options_.jobs);
+    // A Makefile's $(PWD) would lead back to the user's folder.
+    env_["PWD"] = env_["OLDPWD"] = root_;
     make_dirs(env_["TMPDIR"] = work_ / "tmp");
     // scikit-build-core's would have a random name.
     env_["SKBUILD_BUILD_DIR"] = work_ / "build";
@@ -171,7 +186,10 @@ class BackendAttempt {
     // A script may have gone on after the program that asked for it ended.
     if (const auto lacking = ledger().of(Event::torch); !lacking.empty())
       throw NeedsRealTorch("it uses " + lacking.begin()->first);
-    if (exit.ok() && is_file(answer)) return read_json(answer).strings();
+    if (exit.ok() && is_file(answer)) {
+      passed_over_ = failed_extensions(exit.output + output);
+      return read_json(answer).strings();
+    }
     if (stand_in_ &&
         has_any(output, {"undefined reference to `c10::", "undefined reference to `at::",
                          "undefined reference to `torch::", "undefined symbol: "}))
@@ -205,6 +223,7 @@ class BackendAttempt {
   Fd ledger_ = file_in_memory("");
   fs::path root_;
   Environment env_;
+  Strings passed_over_;
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ struct BackendResult {
   fs::path wheel;  // in the work folder
   Ledger ledger;
   std::vector<Launch> launches;
+  Strings failed_extensions;  // though the backend went on
 };
 
 // Starts again with the real Torch if the stand-in is not enough. Throws an Error with the end of

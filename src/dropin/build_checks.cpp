@@ -22,6 +22,17 @@ void check_origin(const StagedWheel& wheel, const Ledger& ledger, Findings& find
   }
 }
 
+void check_modules(const StagedWheel& wheel, const BackendResult& built, Findings& findings) {
+  const auto lacks = [&](const std::string& message) {
+    findings.push_back({"not-compiled", "", message, {}, "see why with -v"});
+  };
+  for (const std::string& name : built.failed_extensions)
+    lacks(fmt::format("lacks the optional extension {}, which failed to build", name));
+  if (built.failed_extensions.empty() && wheel.binaries().empty() &&
+      !built.wheel.native().ends_with("-any.whl"))
+    lacks("is tagged for a platform, but has no native file");
+}
+
 bool serves(const Archs& built, const Arch& wanted) {
   const auto is_ptx = [&](const Arch& arch) { return arch.ptx && arch.number <= wanted.number; };
   return any_runs(built, Arch{wanted.number}) &&
@@ -41,9 +52,11 @@ Archs kernel_archs(const StagedWheel& wheel) {
   return merge_archs(archs);
 }
 
-Findings check_build(const StagedWheel& wheel, const Ledger& ledger, const Expected& expected) {
+Findings check_build(const StagedWheel& wheel, const BackendResult& result,
+                     const Expected& expected) {
   Findings findings;
-  check_origin(wheel, ledger, findings);
+  check_origin(wheel, result.ledger, findings);
+  check_modules(wheel, result, findings);
   const bool any_fatbin = std::ranges::any_of(
       wheel.binaries(), [](const Binary& binary) { return !binary.device.groups.empty(); });
   if (expected.device_code && !any_fatbin) {

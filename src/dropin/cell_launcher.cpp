@@ -70,6 +70,13 @@ void use_pinned_compilers(Strings& argv, const Orders& orders) {
     argv[0] = has(name, "++") ? orders.cxx : orders.cc;
 }
 
+// A probe is a program, or defines no function.
+bool is_library_code(const fs::path& file) {
+  if (!is_one_of(file.extension().native(), {".c", ".cc", ".cpp", ".cxx", ".cu"})) return false;
+  const std::string text = replace_all(read_file(file), " (", "(");
+  return has(text, "{") && !has_any(text, {" main(", "\nmain("});
+}
+
 // Empty for a probe: a script also compiles to learn what the compiler can do, and CMake to learn
 // what it is. Sources that were fetched or generated lie outside the project, and count.
 std::string real_source(const Flags& flags, const Orders& orders) {
@@ -79,7 +86,7 @@ std::string real_source(const Flags& flags, const Orders& orders) {
   for (const Flag& flag : flags) {
     if (!flag.name.empty() || flag.forwarded || !is_file(flag.value)) continue;
     const fs::path file = fs::absolute(flag.value).lexically_normal();
-    if (!lies_in(file, scratch)) return file.filename();
+    if (!lies_in(file, scratch) || is_library_code(file)) return file.filename();
   }
   return {};
 }

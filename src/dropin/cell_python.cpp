@@ -55,7 +55,9 @@ fs::path installed_requirements(const Tree& interpreter, const PythonVersion& py
   make_dirs(site_packages_of(dir, python));
   console::print("fetching " + title);
   const ScratchDir scratch(parent);
-  install_wheels(dir / "bin/python", requirements, "", scratch.path(), title);
+  Strings arguments{kOrFromSource};
+  append(arguments, requirements);
+  install_wheels(dir / "bin/python", arguments, "", scratch.path(), title);
   write_file(mark, join(requirements, "\n") + "\n");
   return dir;
 }

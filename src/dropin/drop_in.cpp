@@ -127,13 +127,15 @@ class DropInBuild {
   bool add(const fs::path& path, const Snapshot& sources) {
     Survey survey = survey_project(sources.root());
     survey.uses_torch |= !options_.matrix.torch.empty();
-    survey.uses_cuda |= !options_.matrix.cuda.empty() && !survey.uses_torch;
+    survey.uses_cuda |= !options_.matrix.cuda.empty() || !options_.matrix.archs.empty();
     auto projects =
         plan_loaded({project_for(survey, sources.root())}, options_.matrix, Product::wheels);
     leave_out_refused(projects.front(), survey.limits);
     require_cells(projects);
     require_targets(projects, options_.matrix.strict);
     PlannedProject& planned = projects.front();
+    // A wheel for several Pythons must come from the oldest.
+    if (!own_.dry_run) std::ranges::stable_sort(planned.matrix.cells, {}, &Cell::python);
     if (const size_t cells = planned.matrix.cells.size(); cells > 1 && !own_.dry_run)
       console::print(fmt::format("building {} cells of {}, one after another", cells, survey.name));
     const std::string digest = own_.dry_run ? "" : sources.digest();
@@ -249,22 +251,35 @@ class DropInBuild {
       throw Error(fmt::format("the audit found {}", count_of(wheel.errors, "error")),
                   "correct them, or name their codes with --allow");
     }
-    put_in_place(wheel);
+    put_in_place(wheel, cell);
   }
 
-  void put_in_place(Repacked& wheel) {
+  void put_in_place(Repacked& wheel, const Cell& cell) {
     if (const uint64_t size = fs::file_size(wheel.file); max_size_ && size > *max_size_) {
       throw Error(fmt::format("it has {} bytes, and its budget is {}", size, *max_size_),
                   "build for fewer archs, or raise --max-size");
     }
     const fs::path path = out_ / wheel.file.filename();
-    // Its tags or its label serve an earlier cell too.
-    if (contains(lines_, display_path(path))) return;
+    const auto [first, is_new] =
+        made_.try_emplace(wheel.claimed_name, Made{cell.name(), cell.python, wheel.contents});
+    if (first->second.python == cell.python && first->second.contents != wheel.contents) {
+      throw Error(fmt::format("its wheel differs from that of {}, but has the same name",
+                              first->second.cell),
+                  "build each Torch and CUDA by itself, with an --out of its own");
+    }
+    // Its tags or its label serve this cell too.
+    if (!is_new) return;
     claim_wheel(path);
     fs::rename(wheel.file, path);
     wheels_.push(wheel.facts.set("path", path.native()));
     lines_.push_back(display_path(path));
   }
+
+  struct Made {
+    std::string cell;
+    std::optional<PythonVersion> python;
+    std::string contents;
+  };
 
   const CellOptions& options_;
   const WheelOptions& own_;
@@ -278,21 +293,22 @@ class DropInBuild {
   Value wheels_ = Value::list();
   Value findings_ = Value::list();
   Value left_out_ = Value::list();
+  std::map<std::string, Made> made_;  // by their claimed names
   Strings lines_;
   bool failed_ = false;
 };
 
-Snapshot snapshot_of(const fs::path& path, const fs::path& to, const std::string& copy_from,
+Snapshot snapshot_of(const fs::path& path, const fs::path& scratch, const std::string& copy_from,
                      const fs::path& out) {
-  if (is_source_archive(path)) return snapshot_sdist(path, to);
+  if (is_source_archive(path)) return snapshot_sdist(path, scratch);
   const fs::path project = canonical_folder(path);
-  const fs::path top = copy_from.empty() ? project : canonical_folder(copy_from);
-  if (!lies_in(project, top)) {
+  const auto top = copy_from.empty() ? std::nullopt : std::optional(canonical_folder(copy_from));
+  if (top && !lies_in(project, *top)) {
     throw InputError(fmt::format("{} does not lie in {}", display_path(project), copy_from),
                      "give --copy-from a folder above the project");
   }
   return snapshot_folder(
-      top, project, to, canonical_folder(out),
+      project, top, scratch, canonical_folder(out),
       {canonical_folder(cache_dir()), canonical_folder(toolchain_home()), work_root()});
 }
 
@@ -300,6 +316,7 @@ Snapshot snapshot_of(const fs::path& path, const fs::path& to, const std::string
 
 int build_any_wheels(CellOptions options, WheelOptions own, const DropInOptions& drop_in) {
   const Strings paths = options.matrix.dirs.empty() ? Strings{"."} : options.matrix.dirs;
+  std::ranges::for_each(paths, require_folder_or_sdist);
   const auto is_foreign = [](const fs::path& path) {
     return is_source_archive(path) || lacks_manifest(path);
   };
@@ -317,8 +334,7 @@ int build_any_wheels(CellOptions options, WheelOptions own, const DropInOptions&
   std::optional<DropInBuild> build;
   for (const std::string& path : paths) {
     const ScratchDir scratch(work_root());
-    const Snapshot sources =
-        snapshot_of(path, scratch.path() / kProjectFolder, drop_in.copy_from, own.out);
+    const Snapshot sources = snapshot_of(path, scratch.path(), drop_in.copy_from, own.out);
     if (!lacks_manifest(sources.root())) {
       if (paths.size() > 1)
         throw InputError(path + " has a manifest, unlike the others", "build it by itself");

@@ -46,27 +46,6 @@ void copy_entry(const fs::directory_entry& entry, const fs::path& copy, const Pa
   }
 }
 
-// Empty if it can be.
-std::string reason_not_to_copy(const fs::path& target, const PathFilter& is_wanted) try {
-  uint64_t bytes = is_file(target) ? fs::file_size(target) : 0;
-  size_t files = 0;
-  if (fs::exists(target) && access(target.c_str(), R_OK) != 0) return "cannot be read";
-  fs::recursive_directory_iterator entry;
-  if (is_dir(target)) entry = fs::recursive_directory_iterator(target);
-  for (; entry != fs::end(entry) && bytes <= kMostLinkedBytes; ++entry) {
-    if (++files > kMostLinkedFiles) return fmt::format("has over {} files", kMostLinkedFiles);
-    if (entry->is_symlink() || !is_wanted(entry->path()) || holds_git_objects(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file()) {
-      if (access(entry->path().c_str(), R_OK) != 0) return "cannot all be read";
-      bytes += entry->file_size();
-    }
-  }
-  return bytes > kMostLinkedBytes ? "has over " + format_size(kMostLinkedBytes) : "";
-} catch (const fs::filesystem_error&) {
-  return "cannot all be read";
-}
-
 // Outside `from`, each copy lies at its original's whole path in the folder for them.
 class LinkedCopy {
  public:
@@ -141,6 +120,26 @@ class LinkedCopy {
 };
 
 }  // namespace
+
+std::string reason_not_to_copy(const fs::path& target, const PathFilter& is_wanted) try {
+  uint64_t bytes = is_file(target) ? fs::file_size(target) : 0;
+  size_t files = 0;
+  if (fs::exists(target) && access(target.c_str(), R_OK) != 0) return "cannot be read";
+  fs::recursive_directory_iterator entry;
+  if (is_dir(target)) entry = fs::recursive_directory_iterator(target);
+  for (; entry != fs::end(entry) && bytes <= kMostLinkedBytes; ++entry) {
+    if (++files > kMostLinkedFiles) return fmt::format("has over {} files", kMostLinkedFiles);
+    if (entry->is_symlink() || !is_wanted(entry->path()) || holds_git_objects(entry->path())) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file()) {
+      if (access(entry->path().c_str(), R_OK) != 0) return "cannot all be read";
+      bytes += entry->file_size();
+    }
+  }
+  return bytes > kMostLinkedBytes ? "has over " + format_size(kMostLinkedBytes) : "";
+} catch (const fs::filesystem_error&) {
+  return "cannot all be read";
+}
 
 Originals copy_with_linked(const fs::path& from, const fs::path& to, const PathFilter& is_wanted) {
   return LinkedCopy(from, to, is_wanted).copy();

@@ -16,6 +16,9 @@ Originals copy_with_linked(const fs::path& from, const fs::path& to, const PathF
 // That folder, which exists only if there is such a link.
 fs::path linked_beside(const fs::path& copy);
 
+// Empty if it can be: it may be too large for sources, or unreadable.
+std::string reason_not_to_copy(const fs::path& target, const PathFilter& is_wanted);
+
 // Links stay as they are.
 void copy_folder(const fs::path& from, const fs::path& to, const PathFilter& is_wanted = {});
 

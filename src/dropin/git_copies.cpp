@@ -36,10 +36,34 @@ void replace_git_file(const fs::path& original, const fs::path& copy) {
 
 }  // namespace
 
-Checkouts detach_checkouts(const Originals& originals, const fs::path& base) {
+void forget_named_repository() {
   // A hook of git's is run with these, which name the user's repository.
   for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"})
     unsetenv(name);
+}
+
+bool is_tracked(const fs::path& file) {
+  return !find_program("git").empty() &&
+         git(file.parent_path(),
+             {"--literal-pathspecs", "ls-files", "--error-unmatch", "--", file.filename()});
+}
+
+std::optional<Tracker> tracker_of(const fs::path& file) {
+  const auto top =
+      is_tracked(file) ? git(file.parent_path(), {"rev-parse", "--show-toplevel"}) : std::nullopt;
+  if (!top) return std::nullopt;
+  Tracker tracker{*top};
+  if (tracker.top == file.parent_path()) return tracker;
+  const auto names =
+      git(*top, {"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"});
+  for (std::string& name : split(names.value_or(""), std::string_view("\0", 1))) {
+    if (name.ends_with('/')) name.pop_back();
+    tracker.ignored.insert(tracker.top / name);
+  }
+  return tracker;
+}
+
+Checkouts detach_checkouts(const Originals& originals, const fs::path& base) {
   Originals found;
   for (const auto& root : originals) {
     const auto note = [&](const fs::path& dir) {

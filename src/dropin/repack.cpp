@@ -4,6 +4,7 @@
 #include "audit/runtime_source.hpp"
 #include "base/console.hpp"
 #include "base/hash.hpp"
+#include "compat/claims.hpp"
 #include "formats/cuda_libraries.hpp"
 #include "package/retag.hpp"
 #include "pipeline/wheel_demands.hpp"
@@ -37,6 +38,24 @@ std::string platform_for(const Ledger& ledger, const Cell& cell, const RepackOpt
          "_" + cell.needs.cpu;
 }
 
+// Newer headers give code that crashes an older Python, whatever Py_LIMITED_API says: from 3.12 on,
+// `Py_RETURN_NONE` counts no reference.
+Strings python_tags_for(const WheelName& own, const Cell& cell) {
+  const auto claim = wheel_claims(own, {}).python;
+  if (!claim || claim->abi != PythonClaim::Abi::stable || !cell.python ||
+      claim->version >= cell.python->number)
+    return {};
+  return {"cp" + cell.python->number.compact()};
+}
+
+std::string digest_of_contents(const ZipReader& zip) {
+  Strings parts;
+  for (const ZipMember& member : zip.members())
+    parts.push_back(fmt::format("{} {} {}", member.name, member.size, member.crc));
+  std::ranges::sort(parts);
+  return sha256_parts(parts);
+}
+
 Strings added_requirements(const Cell& cell, const StagedWheel& staged, bool pinned,
                            const CoreMetadata& metadata) {
   Strings added = staged.uses_torch() ? requirements_of(cell) : Strings{};
@@ -51,7 +70,7 @@ Strings added_requirements(const Cell& cell, const StagedWheel& staged, bool pin
     const CudaLibrary& library = *cuda_library(name);
     if (library.of_driver() || (staged.uses_torch() && library.with_torch) ||
         std::ranges::any_of(named, [&](const std::string& package) {
-          return has_any(package, {library.package, "cuda-toolkit"});
+          return package == library.wheel(cell.needs.cuda->major()) || package == "cuda-toolkit";
         }))
       continue;
     append_new(added, {library.requirement(cell.needs.cuda->major())});
@@ -104,14 +123,15 @@ Repacked repack(const BackendResult& built, const Cell& cell, const Toolchain& t
   const ZipReader zip(built.wheel);
   const WheelName own = plan_retagging(zip, {}).from;
   StagedWheel staged(built.wheel, dir / "stage");
-  const Findings of_build = check_build(staged, built.ledger, options.expected);
+  const Findings of_build = check_build(staged, built, options.expected);
   staged.bundle_openmp(fs::path(toolchain.gcc.tree.dir) / toolchain.gcc.cc,
                        escaped_name(own.name) + ".libs");
   staged.set_search_paths(cell.needs.cuda);
 
   const bool native = !staged.binaries().empty();
   const Retagging plan = plan_retagging(
-      zip, {.platform = native ? Strings{platform_for(built.ledger, cell, options)} : Strings{},
+      zip, {.python = python_tags_for(own, cell),
+            .platform = native ? Strings{platform_for(built.ledger, cell, options)} : Strings{},
             .local_version = label_for(cell, staged, own.version.local)});
   WheelPlan wheel{.cell = &cell,
                   .flavor = {cell.variant.backend, cell.needs.cuda, cell.needs.torch},
@@ -141,6 +161,11 @@ Repacked repack(const BackendResult& built, const Cell& cell, const Toolchain& t
                    {.name = info + kBuildRecord, .text = record.json()}});
   Repacked result{write_wheel(dir, plan.to, std::move(entries), options.threads), Value::table(),
                   Value::list()};
+
+  WheelName as_claimed = plan.to;
+  as_claimed.python = own.python;
+  result.claimed_name = as_claimed.str();
+  result.contents = digest_of_contents(zip);
 
   const AuditReport report = audit_repacked(result.file, cell, toolchain, of_build, options.allow);
   for (const Finding& finding : report.findings) {

@@ -21,7 +21,9 @@ struct Repacked {
   Value facts;     // as `wheel --json` lists a wheel, but for its path
   Value findings;  // of the audit
   size_t errors = 0;
-  Limits limits;  // as its metadata has them
+  Limits limits;             // as its metadata has them
+  std::string claimed_name;  // with the backend's own Python tags
+  std::string contents;      // a digest of what the backend packed
 };
 
 // Writes it into `dir`, and shows the audit's findings.

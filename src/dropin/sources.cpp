@@ -11,6 +11,8 @@
 namespace km {
 namespace {
 
+constexpr const char* kProjectFolder = "project";
+
 fs::file_time_type start_of(int year) {
   using namespace std::chrono;
   return file_clock::from_sys(sys_seconds(sys_days(std::chrono::year(year) / January / 1)));
@@ -20,15 +22,41 @@ bool holds_script(const fs::path& dir) {
   return is_file(dir / "setup.py") || is_file(dir / "pyproject.toml");
 }
 
+bool has_archive_ending(const fs::path& path) {
+  const std::string name = path.filename();
+  return name.ends_with(".tar.gz") || name.ends_with(".tar.xz") || name.ends_with(".tgz") ||
+         name.ends_with(".zip");
+}
+
+fs::path project_around(const fs::path& file) {
+  fs::path dir = file.parent_path();
+  while (dir.has_relative_path() && !holds_script(dir)) dir = dir.parent_path();
+  return dir;
+}
+
+bool is_in_sdist(const fs::path& file) { return is_file(project_around(file) / "PKG-INFO"); }
+
+bool settings_mention(const fs::path& root, std::string_view text) {
+  return std::ranges::any_of(
+      Strings{"setup.py", "setup.cfg", "pyproject.toml", "MANIFEST.in"},
+      [&](const std::string& name) { return has(read_text_if_any(root / name), text); });
+}
+
+// A project may also ship a module that others have built.
+bool is_built_in_place(const fs::path& file) {
+  const std::string name = file.filename();
+  return name.ends_with(".so") && has_any(name, {".cpython-", ".abi3."}) && !is_in_sdist(file) &&
+         !settings_mention(project_around(file), name) && !is_tracked(file);
+}
+
 // A build would take these for up to date, and ship what was compiled for another cell.
 bool is_left_by_a_build(const fs::path& path) {
   const std::string name = path.filename();
   if (!is_dir(path)) {
-    return name == "CMakeCache.txt" ||
-           (name.ends_with(".so") && has_any(name, {".cpython-", ".abi3."})) ||
+    return name == "CMakeCache.txt" || is_built_in_place(path) ||
            // setuptools would ship every file that it once listed.
            (name == "SOURCES.txt" && path.parent_path().extension() == ".egg-info" &&
-            !is_file(path.parent_path().parent_path() / "PKG-INFO"));
+            !is_in_sdist(path));
   }
   const auto holds = [&](const char* file) { return fs::exists(path / file); };
   const fs::path parent = path.parent_path();
@@ -41,6 +69,19 @@ bool is_left_by_a_build(const fs::path& path) {
          (name == "build" && fs::is_symlink(path) && holds_script(parent)) ||
          (parent.filename() == "build" && holds_script(parent.parent_path()) &&
           (name == "lib" || starts_with_any(name, {"lib.", "temp.", "bdist.", "scripts-"})));
+}
+
+void remove_what_builds_left(const fs::path& dir) {
+  std::vector<fs::path> left;
+  for (auto entry = fs::recursive_directory_iterator(dir); entry != fs::end(entry); ++entry) {
+    if (entry->path().filename() == ".git") {
+      entry.disable_recursion_pending();
+    } else if (is_left_by_a_build(entry->path())) {
+      left.push_back(entry->path());
+      entry.disable_recursion_pending();
+    }
+  }
+  for (const fs::path& path : left) fs::remove_all(path);
 }
 
 // An object with no source of its name is one that the project brings along, and stays. So does
@@ -114,10 +155,22 @@ void make_inner_links(const fs::path& top, const std::map<fs::path, fs::path>& l
 
 }  // namespace
 
-bool is_source_archive(const fs::path& path) {
-  const std::string name = path.filename();
-  return is_file(path) && (name.ends_with(".tar.gz") || name.ends_with(".tar.xz") ||
-                           name.ends_with(".tgz") || name.ends_with(".zip"));
+bool is_source_archive(const fs::path& path) { return is_file(path) && has_archive_ending(path); }
+
+void require_folder_or_sdist(const fs::path& path) {
+  if (!fs::exists(path) && has_archive_ending(path))
+    throw InputError(fmt::format("there is no file {}", display_path(path)), "check its name");
+  if (is_file(path) && has(path.filename().native(), ".tar") && !has_archive_ending(path)) {
+    throw InputError(fmt::format("{} is no .tar.gz, .tar.xz or .zip", display_path(path)),
+                     "unpack it, and name the folder");
+  }
+}
+
+std::string name_for_copy(const fs::path& top, const fs::path& root) {
+  // As versioneer and setuptools_scm do. No other entry of the work folder has a dash.
+  const bool counts =
+      has(top.filename().native(), "-") && settings_mention(root, "parentdir_prefix");
+  return counts ? top.filename().native() : kProjectFolder;
 }
 
 bool lacks_manifest(const fs::path& dir) {
@@ -128,7 +181,8 @@ bool lacks_manifest(const fs::path& dir) {
     load_project(dir);
     return false;
   } catch (const NoProject&) {
-    return script || read_toml(dir / "pyproject.toml").find("build-system");
+    const Value pyproject = read_toml(dir / "pyproject.toml");
+    return script || pyproject.find("build-system") || pyproject.find("project");
   }
 }
 
@@ -139,7 +193,9 @@ std::string Snapshot::digest() const {
   return sha256_parts(parts);
 }
 
-Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
+Snapshot snapshot_sdist(const fs::path& archive, const fs::path& scratch) {
+  const fs::path to = scratch / kProjectFolder;
+  forget_named_repository();
   make_dirs(to);
   std::map<fs::path, fs::path> links;
   std::map<int64_t, std::vector<fs::path>> by_time;
@@ -161,6 +217,7 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
     time += std::chrono::seconds(2);
   }
   make_inner_links(to, links);
+  fs::remove_all(to / "__MACOSX");  // Finder adds it to a zip
   const Strings tops = folder_entries(to);
   const fs::path root = tops.size() == 1 && is_dir(to / tops[0]) ? to / tops[0] : to;
   if (!is_file(root / "setup.py") && !is_file(root / "pyproject.toml") &&
@@ -168,15 +225,36 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to) {
     throw InputError(fmt::format("{} holds no setup.py or pyproject.toml", display_path(archive)),
                      "name a project's folder or its sdist");
   }
+  remove_what_builds_left(root);
   return {root};
 }
 
-Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
-                         const fs::path& out, const std::vector<fs::path>& passed_over) {
-  const Originals originals = copy_with_linked(top, to, [&](const fs::path& path) {
+Snapshot snapshot_folder(const fs::path& project, const std::optional<fs::path>& named_top,
+                         const fs::path& scratch, const fs::path& out,
+                         const std::vector<fs::path>& passed_over) {
+  forget_named_repository();
+  const char* script = is_file(project / "setup.py") ? "setup.py" : "pyproject.toml";
+  const auto tracker = named_top ? std::nullopt : tracker_of(project / script);
+  const fs::path top =
+      named_top.value_or(tracker && lies_in(project, tracker->top) ? tracker->top : project);
+  const auto is_wanted = [&](const fs::path& path) {
+    if (tracker && tracker->ignored.contains(path) && !lies_in(path, project)) return false;
     return !contains(passed_over, path) && !is_output(path, project, out) &&
            (has(path.native(), "/.git/") || !is_left_by_a_build(path));
-  });
+  };
+  if (tracker && top != project) {
+    const auto is_beside = [&](const fs::path& path) {
+      return path != project && path.filename() != ".git" && is_wanted(path);
+    };
+    if (const std::string reason = reason_not_to_copy(top, is_beside); !reason.empty()) {
+      throw InputError(
+          fmt::format("{} may need the checkout around it, but {} {}", display_path(project),
+                      top.native(), reason),
+          "name the folder that holds all it needs with --copy-from, which may be its own");
+    }
+  }
+  const fs::path to = scratch / name_for_copy(top, project);
+  const Originals originals = copy_with_linked(top, to, is_wanted);
   return {to, top == project ? "" : project.lexically_relative(top),
           detach_checkouts(originals, to.parent_path())};
 }

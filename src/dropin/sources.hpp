@@ -9,7 +9,12 @@ bool is_source_archive(const fs::path& path);
 // Whether it is a Python project with no kernmill manifest.
 bool lacks_manifest(const fs::path& dir);
 
-inline constexpr const char* kProjectFolder = "project";
+// Throws an InputError for a file that is no such archive, or an archive that is missing.
+void require_folder_or_sdist(const fs::path& path);
+
+// It is the same for every checkout, so that they share their compiles, unless the project at
+// `root` reads its version from the name of `top`.
+std::string name_for_copy(const fs::path& top, const fs::path& root);
 
 struct Snapshot {
   fs::path top;    // all that is copied
@@ -21,11 +26,13 @@ struct Snapshot {
   std::string digest() const;
 };
 
-// Both fill the new folder `to`. Of a folder, what earlier builds have left is not copied, there or
-// in `out`, nor are those of `passed_over`.
-Snapshot snapshot_sdist(const fs::path& archive, const fs::path& to);
-Snapshot snapshot_folder(const fs::path& top, const fs::path& project, const fs::path& to,
-                         const fs::path& out, const std::vector<fs::path>& passed_over);
+// Both copy into `scratch`, and leave out what earlier builds have made.
+Snapshot snapshot_sdist(const fs::path& archive, const fs::path& scratch);
+// Without `named_top`, all of the checkout that tracks the project is copied, less what git ignores
+// outside the project. Earlier wheels in `out` are left out, as are the folders of `passed_over`.
+Snapshot snapshot_folder(const fs::path& project, const std::optional<fs::path>& named_top,
+                         const fs::path& scratch, const fs::path& out,
+                         const std::vector<fs::path>& passed_over);
 
 // For one build, in a folder named as that of the snapshot, for the links that lead back to it.
 // Files keep their times, but what was compiled earlier cannot pass for up to date.

@@ -38,6 +38,13 @@ std::string folder_name_of(const fs::path& root, const Value& pyproject, std::st
   return name.empty() ? "unnamed" : name;
 }
 
+// A script may choose the class first and call it later, or import it and never use it.
+bool uses_cuda_extension(std::string_view line) {
+  const std::string_view code = trim(line.substr(0, line.find('#')));
+  return has(code, "CUDAExtension(") ||
+         (has(code, "CUDAExtension") && has_any(code, {"=", "return "}));
+}
+
 }  // namespace
 
 Survey survey_project(const fs::path& root) {
@@ -63,7 +70,8 @@ Survey survey_project(const fs::path& root) {
   }
   survey.uses_torch |=
       has_any(survey.scripts, {"import torch", "from torch", "find_package(Torch"});
-  survey.uses_cuda = survey.has_cuda_files || has(survey.scripts, "CUDAExtension(");
+  survey.uses_cuda =
+      survey.has_cuda_files || std::ranges::any_of(lines(survey.scripts), uses_cuda_extension);
   return survey;
 }
 

@@ -101,7 +101,11 @@ void plan_folders(const ZipReader& wheel, Retagging& plan) {
   plan.dist_info = folders[0];
   append(folders, top_folders(wheel.members(), ".data"));
   for (const std::string& folder : folders) {
-    const FolderName says = parse_folder_name(folder);
+    // setuptools also puts the build number into the name of this one.
+    const std::string numbered = "-" + plan.from.build + ".data";
+    const bool has_number = folder.ends_with(numbered) && std::ranges::count(folder, '-') > 1;
+    const FolderName says =
+        parse_folder_name(has_number ? replace_all(folder, numbered, ".data") : folder);
     require_same_release(wheel, plan.from, says, "folder " + folder);
     const std::string moved = new_stem(says, plan.to.version) + folder.substr(folder.rfind('.'));
     if (moved != folder) plan.new_folders[folder] = moved;

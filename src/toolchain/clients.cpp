@@ -91,8 +91,8 @@ Strings pip() {
 void run_pip(const Strings& args, const fs::path& work, const std::string& title,
              Environment env = {{"PIP_NO_DEPS", "1"}}, Strings argv = pip()) {
   append(argv, args);
-  append(argv, {"--quiet", "--only-binary=:all:", "--no-input", "--no-cache-dir",
-                "--disable-pip-version-check"});
+  if (!contains(args, kOrFromSource)) argv.emplace_back("--only-binary=:all:");
+  append(argv, {"--quiet", "--no-input", "--no-cache-dir", "--disable-pip-version-check"});
   env.insert({{"PIP_REQUIRE_VIRTUALENV", "0"}, {"PIP_USER", "0"}});
   run_client(argv, env, work, title);
 }

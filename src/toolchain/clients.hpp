@@ -43,5 +43,7 @@ void install_wheels(const fs::path& python, const Strings& requirements, const s
 
 // conda's name for this machine's platform.
 std::string conda_subdir(const std::string& cpu = host_cpu());
+// Among those requirements, it lets pip build one that has no wheel.
+inline constexpr const char* kOrFromSource = "--prefer-binary";
 
 }  // namespace km

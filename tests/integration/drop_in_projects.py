@@ -52,7 +52,7 @@ def torch_project(root, before="", nvcc=()):
     return write_files(root, files | {"ops/__init__.py": ""})
 
 
-def own_backend(root, body, files=None):
+def own_backend(root, body, files=None, version="1.0"):
     """A project whose backend is a few lines. Each file in `pkg` goes into its wheel."""
     backend = f"""
         import os, pathlib, shutil, subprocess, zipfile
@@ -61,15 +61,15 @@ def own_backend(root, body, files=None):
         def build_wheel(folder, config_settings=None, metadata_directory=None):
             os.makedirs("pkg", exist_ok=True)
             {body}
-            name = "own-1.0-py3-none-any.whl"
+            name = "own-{version}-py3-none-any.whl"
             with zipfile.ZipFile(f"{{folder}}/{{name}}", "w") as wheel:
                 for path in pathlib.Path("pkg").iterdir():
                     wheel.write(path)
-                wheel.writestr("own-1.0.dist-info/METADATA",
-                               "Metadata-Version: 2.1\\nName: own\\nVersion: 1.0\\n")
-                wheel.writestr("own-1.0.dist-info/WHEEL",
+                wheel.writestr("own-{version}.dist-info/METADATA",
+                               "Metadata-Version: 2.1\\nName: own\\nVersion: {version}\\n")
+                wheel.writestr("own-{version}.dist-info/WHEEL",
                                "Wheel-Version: 1.0\\nTag: py3-none-any\\n")
-                wheel.writestr("own-1.0.dist-info/RECORD", "")
+                wheel.writestr("own-{version}.dist-info/RECORD", "")
             return name
     """
     manifest = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'

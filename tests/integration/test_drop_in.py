@@ -50,7 +50,7 @@ def test_a_setuptools_project_gives_wheels_to_publish(kernmill, tmp_path):
     other = "3.12" if PYTHON != "3.12" else "3.11"
     report = kernmill.json("wheel", root, *flags, "--python", f"{PYTHON},{other}", cwd=tmp_path)
     assert state(root) == before
-    tags = [f"cp{python.replace('.', '')}" for python in (PYTHON, other)]
+    tags = [f"cp{python.replace('.', '')}" for python in sorted((PYTHON, other))]
     wheel, second = (
         tmp_path / f"dist/ops-1.0+cu130torch2.11-{tag}-{tag}-manylinux_2_28_x86_64.whl"
         for tag in tags
@@ -346,6 +346,18 @@ def test_wide_instructions_cost_the_tag_as_with_a_manifest(warm_kernmill, tmp_pa
     assert "cannot be tagged" in wheel("--platform", "manylinux_2_28", status=2).stderr
 
 
+def test_wide_instructions_in_a_generated_source_cost_the_tag(warm_kernmill, tmp_path):
+    command = (
+        "cp a.c $TMPDIR/made.c; gcc -mavx512f -fPIC -c $TMPDIR/made.c;"
+        "cp probe.c $TMPDIR; gcc -mavx2 -c $TMPDIR/probe.c; gcc -shared made.o -o pkg/a.so"
+    )
+    files = {"a.c": "int a(void) { return 1; }\n", "probe.c": "int main (void) { return 0; }\n"}
+    root = own_backend(tmp_path / "p", f"sh({command!r})", files)
+    done = warm_kernmill.run("wheel", root, "--python", PYTHON, cwd=tmp_path)
+    assert done.stdout.endswith("-linux_x86_64.whl\n")
+    assert "made.c is compiled with -mavx512f" in done.stderr and "probe.c" not in done.stderr
+
+
 def test_what_the_build_was_allowed_can_be_allowed_to_publish(warm_kernmill, tmp_path):
     command = "gcc -shared -Wl,-soname,libgone.so a.c -o libgone.so; gcc -shared a.c -o pkg/a.so"
     command += " -L. -Wl,--no-as-needed -lgone"
@@ -438,6 +450,7 @@ def test_the_matrix_is_that_of_the_planner(kernmill, tmp_path):
         (("p", "--allow", "not-built"), '--allow cannot be "not-built"'),
         (("p", "--with=-r x"), "is no build requirement"),
         (("p", "--copy-from", "cache"), "does not lie in"),
+        (("absent.tar.gz",), "there is no file absent.tar.gz"),
         (("cut.tar.gz",), "cannot unpack cut.tar.gz"),
     ],
 )

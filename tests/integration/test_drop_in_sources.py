@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -69,7 +70,7 @@ def test_the_history_is_seen_and_the_repository_is_left_alone(kernmill, tmp_path
     before = state(top)
     for checkout in (top, tmp_path / "w"):
         shutil.rmtree(tmp_path / "dist", ignore_errors=True)
-        kernmill.run("wheel", checkout / "sub", "--copy-from", checkout, *HOST, cwd=tmp_path)
+        kernmill.run("wheel", checkout / "sub", *HOST, cwd=tmp_path)
         (wheel,) = (tmp_path / "dist").iterdir()
         assert (member(wheel, "version"), member(wheel, "shared")) == (b"v3\n", b"above")
     assert state(top) == before
@@ -183,3 +184,60 @@ def test_cuda_files_behind_a_link_count(kernmill, tmp_path):
     root = own_backend(tmp_path / "p", "pass")
     (root / "csrc").symlink_to(write_files(tmp_path / "shared", {"k.cu": ""}))
     assert "cu1" in kernmill.run("wheel", root, *HOST, "--dry-run").stdout
+
+
+@needs_host_gcc
+def test_around_a_project_only_what_git_ignores_is_left_out(kernmill, tmp_path):
+    files = {".gitignore": "*.log\ndata/\n", "new.h": "", "a.log": "", "data/large": ""}
+    top = write_files(tmp_path / "top", files)
+    own_backend(top / "p", 'sh("ls .. *.log > pkg/seen")', {"own.log": ""})
+    os.truncate(top / "data/large", 1 << 40)
+    in_git(top, "g init; g add p; g commit -m a")
+    wheel = tmp_path / kernmill.run("wheel", top / "p", *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "seen").split() == [b"own.log", b"..:", b"new.h", b"p"]
+
+    (top / ".gitignore").unlink()
+    assert "--copy-from" in kernmill.run("wheel", top / "p", *HOST, cwd=tmp_path, status=2).stderr
+    kernmill.run("wheel", top / "p", "--copy-from", top / "p", *HOST, cwd=tmp_path)
+
+
+@needs_host_gcc
+def test_the_callers_working_folder_does_not_reach_make(kernmill, tmp_path):
+    files = {"Makefile": "all:\n\ttouch $(PWD)/made\n"}
+    root = own_backend(tmp_path / "p", 'subprocess.check_call(["make"])', files)
+    before = state(root)
+    kernmill.run("wheel", *HOST, "--out", tmp_path / "dist", cwd=root, env={"PWD": root})
+    assert state(root) == before
+
+
+@needs_host_gcc
+@pytest.mark.parametrize("form", ["folder", "checkout", "zip", "unpacked sdist"])
+def test_what_counts_as_left_by_a_build(kernmill, tmp_path, form):
+    listed, module, named = "src/own.egg-info/SOURCES.txt", "m.abi3.so", "named.abi3.so"
+    names = [listed, module, named, "build/lib/old.py"]
+    body = f"open('pkg/seen', 'w').write(' '.join(filter(os.path.exists, {names})))"
+    files = dict.fromkeys(names, "") | {"MANIFEST.in": f"include {named}\n"}
+    path = root = own_backend(tmp_path / "p", body, files)
+    wanted = [named]
+    if form == "checkout":
+        in_git(root, "g init; g add -f .; g commit -m a")
+        wanted = [module, named]
+    elif form == "unpacked sdist":
+        write_files(root, {"PKG-INFO": "Name: own\n"})
+        wanted = [listed, module, named]
+    elif form == "zip":
+        path = shutil.make_archive(tmp_path / "p", "zip", tmp_path, "p")
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.writestr("__MACOSX/._p", "")
+    wheel = tmp_path / kernmill.run("wheel", path, *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "seen").decode().split() == wanted
+
+
+@needs_host_gcc
+@pytest.mark.parametrize("path", ["own-1.2", "own.tar.gz"])
+def test_a_folder_that_gives_the_version_keeps_its_name(kernmill, tmp_path, path):
+    files = {"setup.cfg": "[versioneer]\nparentdir_prefix = own-\n"}
+    own_backend(tmp_path / "own-1.2", 'sh("basename $PWD > pkg/seen")', files)
+    shutil.make_archive(tmp_path / "own", "gztar", tmp_path, "own-1.2")
+    wheel = tmp_path / kernmill.run("wheel", path, *HOST, cwd=tmp_path).stdout.strip()
+    assert member(wheel, "seen") == b"own-1.2\n"
