@@ -34,6 +34,10 @@ def costs_of(name: str, tool: str, builds: list[Commands], jobs: str) -> list[Co
                 costs.append(under_ninja(commands, jobs, work, [KERNMILL, "cc"], env))
             done = f"build {len(costs)} of {len(builds)} took {costs[-1].cpu:.2f} CPU s"
             print(f"{name}, {tool}: {done}", file=sys.stderr, flush=True)
+        if tool == "kernmill":
+            rows = [line.split("\t") for line in (work / "cc.log").read_text().splitlines()]
+            for reason in {row[2] for row in rows} - {"-"}:
+                print(f"{name}: kernmill ran a command unchanged, as {reason}", file=sys.stderr)
     return costs
 
 

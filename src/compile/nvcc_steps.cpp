@@ -164,6 +164,8 @@ StepId add_split(Graph& graph, const std::shared_ptr<const SplitCompile>& unit, 
   if (cuts.any()) cut.emplace(graph, unit->compile, input_of(cudafe));
   for (const SubStep& sub : split.steps) {
     if (cut && sub.kind == "cicc") input_of(sub) = cut->add_cut(input_of(sub), sub);
+    if (sub.kind == "cicc")
+      input_of(sub) = with_asked_names(graph, unit->compile, input_of(sub), sub.detail);
     if (&sub != &host_pass && &sub != &cudafe && &sub != &host) add(sub);
   }
   if (cut) input_of(host) = cut->add_check(input_of(host));

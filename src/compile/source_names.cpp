@@ -1,6 +1,7 @@
 #include "compile/source_names.hpp"
 
 #include "base/command_log.hpp"
+#include "compile/stand_in.hpp"
 
 namespace km {
 namespace {
@@ -31,6 +32,8 @@ std::string shown_in_ptx(std::string_view name, const PathMap& paths, Naming nam
   constexpr std::string_view kOwnFolder = "/proc/self/cwd/";
   if (name.starts_with(kOwnFolder)) name.remove_prefix(kOwnFolder.size());
   const Mount* mount = paths.mount_of(name);
+  if (naming == Naming::as_nvcc && mount == nullptr && !name.starts_with('/'))
+    return with_octal_escapes(paths.to_real(fmt::format("{}/{}", kWorkingMount, name)));
   const std::string path = paths.to_shown(name);
   if (mount != nullptr &&
       (naming == Naming::as_nvcc || (naming == Naming::real && suits_ptx(path))))
@@ -83,6 +86,7 @@ Output with_shown_paths(Graph& graph, const Compile& compile, Output ptx) {
   Step step = compile.new_step("paths", graph[ptx.step].detail);
   step.argv = {"paths", compile.program};
   PathMap paths = compile.stands_in ? compile.stands_in->mounts : step.paths;
+  if (compile.stands_in) paths.mounts.push_back({kWorkingMount});
   for (Mount& mount : paths.mounts) {
     // nvcc's are always absolute.
     if (compile.stands_in && !mount.dir.starts_with('/'))

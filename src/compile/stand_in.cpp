@@ -36,6 +36,11 @@ void also_inspect(Step& step, std::function<void(const Step&, const fs::path&, E
   };
 }
 
+// Of a path in a mount.
+std::string as_shown(std::string_view path, const PathMap& shown) {
+  return shown.to_real(path).substr(shown.mount_of(path)->dir.empty() ? 1 : 0);
+}
+
 // A line marker, like `# 1 "/usr/include/stdio.h" 1 3 4`.
 struct Marker {
   std::string_view file;
@@ -64,6 +69,32 @@ std::string list_headers(const fs::path& dir, const std::vector<Marker>& markers
   for (const std::string& file : parse_depfile(read_text_if_any(dir / kDepfile)))
     list += fmt::format("{} {}\n", of_system[file] ? 'S' : 'U', file);
   return list;
+}
+
+// cicc takes no prefix map, and answers `__builtin_FILE` from the markers. Only files that ask get
+// their real names, so that other text stays the same in every checkout.
+void name_files_that_ask(const fs::path& from, const fs::path& to, const PathMap& shown) {
+  constexpr std::string_view kQuestion = "__builtin_FILE";
+  const MappedFile file(from);
+  const std::string_view text = file.bytes();
+  const std::vector<Marker> markers = markers_in(text);
+  std::unordered_set<std::string_view> asking;
+  for (size_t at = 0; (at = text.find(kQuestion, at)) != std::string_view::npos; ++at) {
+    const auto next = std::ranges::partition_point(
+        markers, [&](const Marker& marker) { return marker.file.data() < text.data() + at; });
+    if (next != markers.begin()) asking.insert(std::prev(next)->file);
+  }
+  AtomicFile named(to);
+  size_t done = 0;
+  for (const auto& [name, flags] : markers) {
+    if (!asking.contains(name) || shown.mount_of(name) == nullptr) continue;
+    const auto start = static_cast<size_t>(name.data() - text.data());
+    named.write(text.substr(done, start - done));
+    named.write(as_shown(name, shown));
+    done = start + name.size();
+  }
+  named.write(text.substr(done));
+  named.commit();
 }
 
 // The command's own maps were applied to the mounts, and so reach no file outside those.
@@ -114,17 +145,39 @@ void stand_in_for_compiler(Step& step, const Compile& compile, std::optional<Ste
   });
 }
 
+Output with_asked_names(Graph& graph, const Compile& compile, Output text,
+                        const std::string& arch) {
+  if (!compile.stands_in) return text;
+  const PathMap& shown = compile.stands_in->mounts;
+  Step step = compile.new_step("paths", arch);
+  step.argv = {"markers", compile.program};
+  append(step.argv, path_map_flags("macro", shown));
+  step.trial = graph[text.step].trial;
+  step.inputs = {{"in.ii", text}};
+  step.outputs = {"out.ii"};
+  step.action = [shown](const fs::path& dir) {
+    name_files_that_ask(dir / "in.ii", dir / "out.ii", shown);
+    return std::string();
+  };
+  return {add_step(graph, std::move(step))};
+}
+
 void stand_in_for_cicc(Step& step, const Compile& compile, bool is_cut) {
   if (!compile.stands_in) return;
-  also_inspect(step, [library = is_cut ? compile.cuts.library : ""](
-                         const Step& self, const fs::path& dir, Exit& exit) {
+  Strings library;  // how a message about one of its headers begins
+  for (const Mount& mount : compile.stands_in->mounts.mounts) {
+    if (is_cut && mount.name.starts_with(compile.cuts.library))
+      append(library, {"\n" + mount.name + "/", "\n" + mount.dir + "/"});
+  }
+  also_inspect(step, [library](const Step& self, const fs::path& dir, Exit& exit) {
     // "_src_" and "_lib_", as PTX spells the text that cicc's own `__builtin_FILE` gives.
     if (has_any(MappedFile(dir / self.outputs[0]).bytes(),
                 {"{95, 115, 114, 99, 95, ", "{95, 108, 105, 98, 95, "}))
       refuse(exit, "its device code holds the name of a source");
     // The libraries' headers are no system headers here, and the cut may be what they are blamed
     // for.
-    if (!library.empty() && has("\n" + exit.output, "\n" + library))
+    const std::string log = "\n" + exit.output;
+    if (std::ranges::any_of(library, [&](const std::string& start) { return has(log, start); }))
       refuse(exit, "there is a message about a header of Torch or Python");
   });
 }
@@ -132,9 +185,8 @@ void stand_in_for_cicc(Step& step, const Compile& compile, bool is_cut) {
 void stand_in_for_fatbinary(Step& step, const Compile& compile) {
   if (!compile.stands_in) return;
   const std::string& source = compile.command.source;
-  const std::string& folder = compile.stands_in->mounts.mount_of(source)->dir;
   std::ranges::replace(step.argv, "--ident=" + source,
-                       "--ident=" + (folder / fs::path(source).filename()).native());
+                       "--ident=" + as_shown(source, compile.stands_in->mounts));
 }
 
 Strings headers_in(std::string_view list, bool with_system_headers,

@@ -21,6 +21,8 @@ void stand_in_for_preprocessor(Step& step, const Compile& compile, const std::st
 void stand_in_for_compiler(Step& step, const Compile& compile, std::optional<StepId> preprocess);
 void stand_in_for_cicc(Step& step, const Compile& compile, bool is_cut);
 
+// Adds a step to a device pass, so that the `assert` of glibc 2.39 names the real file.
+Output with_asked_names(Graph& graph, const Compile& compile, Output text, const std::string& arch);
 // With -lineinfo, the fatbin names its source.
 void stand_in_for_fatbinary(Step& step, const Compile& compile);
 

@@ -58,8 +58,8 @@ def test_a_setuptools_project_gives_wheels_to_publish(kernmill, tmp_path):
     assert [entry["path"] for entry in report["wheels"]] == [str(wheel), str(second)]
     assert not report["audit"] and "ops/stale.py" not in zipfile.ZipFile(wheel).namelist()
     # The second Python compiles what includes its headers. The rest is only preprocessed, once
-    # for the host and once for each arch.
-    assert ran(report, "bind.cpp") == [2, 2] and ran(report, "k.cu")[1:] == [3]
+    # for the host and once for each arch, where its paths are also looked at.
+    assert ran(report, "bind.cpp") == [2, 2] and ran(report, "k.cu")[1:] == [5]
 
     assert b"Requires-Dist: torch==2.11.*\n" in member(wheel, "/METADATA")
     record = json.loads(member(wheel, "/kernmill.json"))

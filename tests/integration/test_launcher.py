@@ -281,6 +281,43 @@ def test_line_information_names_the_source_as_nvcc_does(kernmill, tmp_path):
 
 
 @needs_host_nvcc
+@pytest.mark.parametrize(("source", "flags"), [("src/k.cu", ["-lineinfo"]), ("{}/src/k.cu", [])])
+def test_an_assert_of_a_newer_glibc_is_cached_and_names_its_file(kernmill, tmp_path, source, flags):
+    header = """
+        #include <assert.h>
+        #define CHECK(x) ((x) ? void(0) : __assert_fail(#x, __builtin_FILE(), __builtin_LINE(), ""))
+        inline __device__ void of_torch(int x) { CHECK(x > 1); }
+    """
+    text = """
+        #include <c10/macros/Macros.h>
+        __global__ void k(int* x) { CHECK(x[0]); of_torch(x[1]); }
+        void on_the_host(int x) { CHECK(x); }
+    """
+
+    def seen(result):
+        (made,) = result[3].values()
+        ptx = re.search(rb"\.version \d.*\}", made, re.DOTALL)[0].split(b"\0")[0]
+        return re.findall(rb"= \{[\d, ]+\}", ptx), set(re.findall(rb"[\w/\\.-]*k\.cu\b", made))
+
+    for checkout in ("one", "twö"):
+        root = write_files(tmp_path / checkout, {"t/c10/macros/Macros.h": header, "src/k.cu": text})
+        words = [
+            "nvcc",
+            "-It",
+            "-arch=compute_90",
+            "--no-compress",
+            *flags,
+            "-c",
+            source.format(root),
+        ]
+        real = seen(outcome(words, root, kernmill.env()))
+        assert len(real[0]) >= 4
+        for _ in range(2):
+            assert seen(launched(kernmill, words, root)) == real
+        assert last_launch(kernmill) == (0, "")
+
+
+@needs_host_nvcc
 def test_a_warning_made_an_error_is_not_cut_away(kernmill, tmp_path):
     header = "inline __device__ int unused() { int idle; return 1; }\n"
     source = "#include <c10/macros/Macros.h>\n__global__ void k() {}\n"
@@ -312,8 +349,8 @@ def test_torch_is_cut_though_it_is_no_system_folder(kernmill, tmp_path, use, unc
     report, done = hooked(kernmill, root, *words)
     (compiled,) = report["compiles"]
     assert uncut in compiled["uncut"] if uncut else compiled["uncut"] is None
-    # Cutting adds four steps to the seven of nvcc.
-    assert compiled["ran"] + compiled["reused"] == (7 if uncut else 11)
+    # Cutting adds four steps to the usual eight.
+    assert compiled["ran"] + compiled["reused"] == (8 if uncut else 12)
     assert done.stderr.startswith(messages.decode()) and (b"idle" in messages) == bool(uncut)
     kernel = re.compile(rb"\.entry .*?ret;", re.DOTALL)
     assert kernel.findall((root / "k.o").read_bytes()) == kernel.findall(made["k.o"]) != []
