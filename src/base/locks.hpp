@@ -9,6 +9,7 @@ namespace km {
 class NamedLock {
  public:
   NamedLock(const fs::path& file, std::string_view name, const std::function<void()>& on_wait = {});
+  int descriptor() const { return fd_.get(); }
 
  private:
   Fd fd_;

@@ -15,6 +15,7 @@ class Suspendable {
   // It stops and goes on with us.
   static Suspendable process_group(pid_t leader) { return Suspendable(-leader); }
   // All its locks are given up for good, so that no other process waits for a stopped one.
+  // With -1, it does nothing.
   static Suspendable locks_of(int fd) { return Suspendable(fd + 1); }
 
   Suspendable(const Suspendable&) = delete;

@@ -4,7 +4,6 @@
 #include "compile/portable.hpp"
 #include "compile/source_names.hpp"
 #include "compile/stand_in.hpp"
-#include "compilers/command.hpp"
 #include "compilers/tool_output.hpp"
 #include "preload/notes.hpp"
 
@@ -31,13 +30,6 @@ std::string gap_in(const Trace& trace, const Step& step, const fs::path& dir) {
                               : "";
 }
 
-bool is_on_search_path(const std::string& file, const Environment& env) {
-  return std::ranges::any_of(kIncludeVariables, [&](const char* name) {
-    const auto holds = [&](const std::string& dir) { return file.starts_with(dir); };
-    return env.contains(name) && std::ranges::any_of(split(env.at(name), ":"), holds);
-  });
-}
-
 // If one of them gives way to a copy, two names of one file become twins.
 void note_links_to(const std::string& file, const Step& step, Reads& reads) {
   for (fs::path path = file; path.has_relative_path(); path = path.parent_path()) {
@@ -50,7 +42,9 @@ void note_links_to(const std::string& file, const Step& step, Reads& reads) {
 void note_twins(const Trace& trace, const Step& step, Reads& reads) {
   std::multimap<uintmax_t, std::string> by_size;
   for (const std::string& file : trace.read) {
-    if (!file.starts_with("_src") && !is_on_search_path(file, step.env)) continue;
+    if (!starts_with_any(file, {"_src", "/"}) || file.starts_with("/usr/") ||
+        is_of_the_system(file.c_str()))
+      continue;
     const std::string real = step.paths.to_real(file);
     std::error_code unreadable;
     const uintmax_t size = fs::file_size(real, unreadable);

@@ -71,23 +71,28 @@ std::string list_headers(const fs::path& dir, const std::vector<Marker>& markers
   return list;
 }
 
-// cicc takes no prefix map, and answers `__builtin_FILE` from the markers. Only files that ask get
-// their real names, so that other text stays the same in every checkout.
+// cicc takes no prefix map, and answers questions about a file's name from the markers. As few as
+// possible get their real names, so that other text stays the same in every checkout. An `assert`
+// asks for its own file. Any other question may be a default argument, and so be about any caller.
 void name_files_that_ask(const fs::path& from, const fs::path& to, const PathMap& shown) {
   constexpr std::string_view kQuestion = "__builtin_FILE";
+  constexpr std::string_view kOfAssert =
+      "__builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__)";
   const MappedFile file(from);
   const std::string_view text = file.bytes();
   const std::vector<Marker> markers = markers_in(text);
   std::unordered_set<std::string_view> asking;
+  bool any_may_ask = has(text, "__builtin_source_location");
   for (size_t at = 0; (at = text.find(kQuestion, at)) != std::string_view::npos; ++at) {
     const auto next = std::ranges::partition_point(
         markers, [&](const Marker& marker) { return marker.file.data() < text.data() + at; });
+    any_may_ask |= !text.substr(at).starts_with(kOfAssert);
     if (next != markers.begin()) asking.insert(std::prev(next)->file);
   }
   AtomicFile named(to);
   size_t done = 0;
   for (const auto& [name, flags] : markers) {
-    if (!asking.contains(name) || shown.mount_of(name) == nullptr) continue;
+    if (!(any_may_ask || asking.contains(name)) || shown.mount_of(name) == nullptr) continue;
     const auto start = static_cast<size_t>(name.data() - text.data());
     named.write(text.substr(done, start - done));
     named.write(as_shown(name, shown));

@@ -35,7 +35,7 @@ void require_plain_environment(const Environment& env) {
   for (const char* name : kSteeringVariables) {
     if (!variable(env, name).empty()) throw Error(fmt::format("{} is set", name));
   }
-  for (const char* name : kIncludeVariables) {
+  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}) {
     // An empty entry means the current folder.
     const std::string list = ":" + variable(env, name);
     if (list != ":" && has(replace_all(list, ":/", "/"), ":"))

@@ -2,16 +2,12 @@
 // It adds no flag and changes no order.
 #pragma once
 
-#include <array>
 #include <variant>
 
 #include "base/process.hpp"
 #include "compilers/invocation.hpp"
 
 namespace km {
-
-// Each lists include folders for GCC.
-inline constexpr std::array kIncludeVariables{"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
 
 // The file of make rules that -MD and its kin ask for.
 struct Depfile {

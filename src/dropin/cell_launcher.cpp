@@ -70,11 +70,8 @@ void use_pinned_compilers(Strings& argv, const Orders& orders) {
     argv[0] = has(name, "++") ? orders.cxx : orders.cc;
 }
 
-// A probe is a program, or defines no function.
-bool is_library_code(const fs::path& file) {
-  if (!is_one_of(file.extension().native(), {".c", ".cc", ".cpp", ".cxx", ".cu"})) return false;
-  const std::string text = replace_all(read_file(file), " (", "(");
-  return has(text, "{") && !has_any(text, {" main(", "\nmain("});
+bool is_input(const Flag& flag) {
+  return flag.name.empty() && !flag.forwarded && is_file(flag.value);
 }
 
 // Empty for a probe: a script also compiles to learn what the compiler can do, and CMake to learn
@@ -84,9 +81,9 @@ std::string real_source(const Flags& flags, const Orders& orders) {
     return {};
   const fs::path scratch = fs::path(orders.project).parent_path() / "tmp";
   for (const Flag& flag : flags) {
-    if (!flag.name.empty() || flag.forwarded || !is_file(flag.value)) continue;
+    if (!is_input(flag)) continue;
     const fs::path file = fs::absolute(flag.value).lexically_normal();
-    if (!lies_in(file, scratch) || is_library_code(file)) return file.filename();
+    if (!lies_in(file, scratch)) return file.filename();
   }
   return {};
 }
@@ -94,6 +91,20 @@ std::string real_source(const Flags& flags, const Orders& orders) {
 // With those of its response files.
 Flags all_flags_in(const Strings& argv) {
   return parse_flags(with_response_files({argv.begin() + 1, argv.end()}, fs::current_path()));
+}
+
+void note_wide_flag(Strings& argv, const Orders& orders) {
+  const std::string wide = wide_cpu_flag(all_flags_in(argv), host_cpu());
+  if (wide.empty()) return;
+  const Flags flags = flags_in(argv);
+  if (const std::string source = real_source(flags, orders); !source.empty())
+    return tell_ledger(Event::cpu, wide, source);
+  const auto input = std::ranges::find_if(flags, is_input);
+  if (input == flags.end()) return;
+  // What looks like a probe may be generated code. If it is linked in, the record goes with it.
+  tell_ledger(Event::cpu_of_probe, wide, fs::path(input->value).filename());
+  if (is_nvcc(argv)) argv.emplace_back("-Xcompiler");
+  argv.emplace_back("-frecord-gcc-switches");
 }
 
 // Most scripts name the standard of their day, which a later Torch's headers refuse.
@@ -176,11 +187,8 @@ int launch_in_cell(Strings argv) {
   if (orders.pinned()) use_pinned_compilers(argv, orders);
   if (is_nvcc(argv)) hold_archs(argv, orders);
   raise_standard(argv, orders);
+  note_wide_flag(argv, orders);
   const Flags flags = flags_in(argv);
-  if (const std::string flag = wide_cpu_flag(all_flags_in(argv), host_cpu()); !flag.empty()) {
-    if (const std::string source = real_source(flags, orders); !source.empty())
-      tell_ledger(Event::cpu, flag, source);
-  }
   if (is_link(flags)) return link_in_cell(argv, orders);
   if (orders.plain) {
     execvp(argv[0].c_str(), c_strings(argv).data());

@@ -18,6 +18,22 @@ std::optional<Strings> changed_files(const fs::path& checkout) {
   return names ? std::optional(split(*names, std::string_view("\0", 1))) : std::nullopt;
 }
 
+void add_ignored(const fs::path& checkout, std::set<fs::path>& ignored) {
+  const auto listed = [&](Strings arguments) {
+    arguments.insert(arguments.begin(), {"ls-files", "-z"});
+    return split(git(checkout, arguments).value_or(""), std::string_view("\0", 1));
+  };
+  for (std::string& name : listed({"--others", "--ignored", "--exclude-standard", "--directory"})) {
+    if (name.ends_with('/')) name.pop_back();
+    ignored.insert(checkout / name);
+  }
+  for (const std::string& row : listed({"--stage"})) {
+    const fs::path path = checkout / row.substr(row.find('\t') + 1);
+    // The mode of a submodule.
+    if (row.starts_with("160000") && fs::exists(path / ".git")) add_ignored(path, ignored);
+  }
+}
+
 // As in a worktree or a submodule. Through it, the build's git would change the user's repository.
 void replace_git_file(const fs::path& original, const fs::path& copy) {
   fs::remove(copy / ".git");
@@ -53,13 +69,7 @@ std::optional<Tracker> tracker_of(const fs::path& file) {
       is_tracked(file) ? git(file.parent_path(), {"rev-parse", "--show-toplevel"}) : std::nullopt;
   if (!top) return std::nullopt;
   Tracker tracker{*top};
-  if (tracker.top == file.parent_path()) return tracker;
-  const auto names =
-      git(*top, {"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"});
-  for (std::string& name : split(names.value_or(""), std::string_view("\0", 1))) {
-    if (name.ends_with('/')) name.pop_back();
-    tracker.ignored.insert(tracker.top / name);
-  }
+  if (tracker.top != file.parent_path()) add_ignored(tracker.top, tracker.ignored);
   return tracker;
 }
 

@@ -8,7 +8,7 @@ namespace km {
 namespace {
 
 // By `Event`. data/dropin/stand_in_torch.py writes the last.
-constexpr std::array<std::string_view, 6> kEventNames{"link",     "archs", "cpu",
+constexpr std::array<std::string_view, 7> kEventNames{"link",     "archs", "cpu",  "cpu-of-probe",
                                                       "standard", "ahead", "torch"};
 
 }  // namespace

@@ -31,12 +31,13 @@ struct Orders {
 };
 
 enum class Event {
-  link,      // its subject is the build id; the detail says why the file must not ship
-  archs,     // a script's own, which were replaced
-  cpu,       // a flag for instructions that not every CPU has; the detail is a source
-  standard,  // a script's own, which was too old; the detail is the one used
-  ahead,     // a command that runs before its turn; the detail is its source
-  torch,     // a name that the stand-in lacks
+  link,          // its subject is the build id; the detail says why the file must not ship
+  archs,         // a script's own, which were replaced
+  cpu,           // a flag for instructions that not every CPU has; the detail is a source
+  cpu_of_probe,  // the same, where it counts only if a binary holds a record of that flag
+  standard,      // a script's own, which was too old; the detail is the one used
+  ahead,         // a command that runs before its turn; the detail is its source
+  torch,         // a name that the stand-in lacks
 };
 
 void tell_ledger(Event event, const std::string& subject, const std::string& detail = {});
@@ -49,7 +50,7 @@ class Ledger {
   const std::map<std::string, std::string>& of(Event event) const;
 
  private:
-  std::array<std::map<std::string, std::string>, 6> events_;
+  std::array<std::map<std::string, std::string>, 7> events_;
 };
 
 }  // namespace km

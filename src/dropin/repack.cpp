@@ -28,10 +28,24 @@ std::string label_for(const Cell& cell, const StagedWheel& staged, const std::st
   return own.empty() || own == label ? label : own + "." + label;
 }
 
-std::string platform_for(const Ledger& ledger, const Cell& cell, const RepackOptions& options) {
+// As -frecord-gcc-switches leaves it, which spells out what `native` means.
+bool holds_record_of(const StagedWheel& staged, const std::string& flag) {
+  return std::ranges::any_of(staged.binaries(), [&](const Binary& binary) {
+    const MappedFile file(staged.dir() / binary.path);
+    return has(file.bytes(), ".GCC.command.line") &&
+           (has(flag, "native") || has(file.bytes(), flag));
+  });
+}
+
+std::string platform_for(const StagedWheel& staged, const Ledger& ledger, const Cell& cell,
+                         const RepackOptions& options) {
   std::vector<WideCode> code;
-  for (const auto& [flag, source] : ledger.of(Event::cpu))
-    code.push_back({source, flag, contains(options.allow, "manylinux-isa")});
+  for (const Event event : {Event::cpu, Event::cpu_of_probe}) {
+    for (const auto& [flag, source] : ledger.of(event)) {
+      if (event == Event::cpu || holds_record_of(staged, flag))
+        code.push_back({source, flag, contains(options.allow, "manylinux-isa")});
+    }
+  }
   Strings said;
   return true_platform(code, cell.needs.cpu, options.platform, options.platform_named,
                        "pass `--allow manylinux-isa`", said) +
@@ -130,9 +144,10 @@ Repacked repack(const BackendResult& built, const Cell& cell, const Toolchain& t
 
   const bool native = !staged.binaries().empty();
   const Retagging plan = plan_retagging(
-      zip, {.python = python_tags_for(own, cell),
-            .platform = native ? Strings{platform_for(built.ledger, cell, options)} : Strings{},
-            .local_version = label_for(cell, staged, own.version.local)});
+      zip,
+      {.python = python_tags_for(own, cell),
+       .platform = native ? Strings{platform_for(staged, built.ledger, cell, options)} : Strings{},
+       .local_version = label_for(cell, staged, own.version.local)});
   WheelPlan wheel{.cell = &cell,
                   .flavor = {cell.variant.backend, cell.needs.cuda, cell.needs.torch},
                   .metadata = {plan.to.version.str()},

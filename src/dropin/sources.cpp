@@ -45,8 +45,12 @@ bool settings_mention(const fs::path& root, std::string_view text) {
 // A project may also ship a module that others have built.
 bool is_built_in_place(const fs::path& file) {
   const std::string name = file.filename();
-  return name.ends_with(".so") && has_any(name, {".cpython-", ".abi3."}) && !is_in_sdist(file) &&
-         !settings_mention(project_around(file), name) && !is_tracked(file);
+  if (!name.ends_with(".so") || !has_any(name, {".cpython-", ".abi3."})) return false;
+  const fs::path project = project_around(file);
+  // An sdist's own files are older than its metadata.
+  const bool of_sdist = is_in_sdist(file) && is_file(file) &&
+                        fs::last_write_time(file) <= fs::last_write_time(project / "PKG-INFO");
+  return !of_sdist && !settings_mention(project, name) && !is_tracked(file);
 }
 
 // A build would take these for up to date, and ship what was compiled for another cell.
@@ -71,12 +75,13 @@ bool is_left_by_a_build(const fs::path& path) {
           (name == "lib" || starts_with_any(name, {"lib.", "temp.", "bdist.", "scripts-"})));
 }
 
+// Nothing tells an archive's own modules from stale ones, which `not-built-here` then catches.
 void remove_what_builds_left(const fs::path& dir) {
   std::vector<fs::path> left;
   for (auto entry = fs::recursive_directory_iterator(dir); entry != fs::end(entry); ++entry) {
     if (entry->path().filename() == ".git") {
       entry.disable_recursion_pending();
-    } else if (is_left_by_a_build(entry->path())) {
+    } else if (entry->path().extension() != ".so" && is_left_by_a_build(entry->path())) {
       left.push_back(entry->path());
       entry.disable_recursion_pending();
     }
@@ -86,22 +91,22 @@ void remove_what_builds_left(const fs::path& dir) {
 
 // An object with no source of its name is one that the project brings along, and stays. So does
 // other compiled code, but as older than every source, so that make and its like renew it.
-void outdate_compiled_files(const fs::path& top) {
+void outdate_compiled_files(const fs::path& top, const fs::path& project) {
   const Strings names = list_files(
       top, [](const fs::path& dir) { return dir.filename() != ".git" && !fs::is_symlink(dir); });
   const auto stem = [](const fs::path& path) {
     const std::string name = path.filename();
     return name.substr(0, name.find('.'));
   };
-  std::set<std::string> sources;
+  std::set<std::pair<bool, std::string>> sources;  // the flag says that it is the project's
   for (const fs::path name : names) {
     if (is_one_of(lower(name.extension().native()), {".c", ".cc", ".cpp", ".cxx", ".cu", ".s"}))
-      sources.insert(stem(name));
+      sources.emplace(lies_in(top / name, project), stem(name));
   }
   for (const fs::path name : names) {
     const std::string ending = name.extension();
     if (fs::is_symlink(top / name)) continue;
-    if (ending == ".o" && sources.contains(stem(name))) {
+    if (ending == ".o" && sources.contains({lies_in(top / name, project), stem(name)})) {
       fs::remove(top / name);
     } else if (is_one_of(ending, {".o", ".a", ".so", ".cubin", ".fatbin", ".ptx"})) {
       fs::last_write_time(top / name, start_of(1990));
@@ -120,7 +125,7 @@ void drop_byte_order_mark(const fs::path& file) {
 }
 
 Snapshot ready_to_build(Snapshot snapshot) {
-  outdate_compiled_files(snapshot.top);
+  outdate_compiled_files(snapshot.top, snapshot.root());
   for (const char* name : {"pyproject.toml", "setup.cfg"})
     drop_byte_order_mark(snapshot.root() / name);
   return snapshot;
@@ -139,6 +144,41 @@ bool is_output(const fs::path& path, const fs::path& project, const fs::path& ou
   return holds_output(path) && is_dir(path) &&
          std::ranges::all_of(folder_entries(path),
                              [&](const std::string& name) { return is_archive(path / name); });
+}
+
+bool is_ignored(const Tracker& tracker, fs::path path) {
+  while (path.has_relative_path() && !tracker.ignored.contains(path)) path = path.parent_path();
+  return path.has_relative_path();
+}
+
+// Whether it lies in one of them, or on the way there.
+bool is_near(const std::vector<fs::path>& places, const fs::path& path) {
+  return std::ranges::any_of(
+      places, [&](const fs::path& place) { return lies_in(path, place) || lies_in(place, path); });
+}
+
+// The project, and all else below `top` that its links lead to, step by step.
+std::vector<fs::path> with_link_targets(const fs::path& project, const fs::path& top) {
+  std::vector<fs::path> places{project};
+  const auto follow = [&](const fs::path& link) {
+    std::error_code looping;
+    for (fs::path target : {(link.parent_path() / fs::read_symlink(link)).lexically_normal(),
+                            fs::weakly_canonical(link, looping)}) {
+      if (!target.has_filename()) target = target.parent_path();
+      const auto holds = [&](const fs::path& place) { return lies_in(target, place); };
+      if (lies_in(target, top) && std::ranges::none_of(places, holds)) places.push_back(target);
+    }
+  };
+  for (size_t i = 0; i < places.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    const fs::path place = places[i];
+    if (fs::is_symlink(place)) follow(place);
+    if (fs::is_symlink(place) || !is_dir(place)) continue;
+    for (const auto& entry :
+         fs::recursive_directory_iterator(place, fs::directory_options::skip_permission_denied)) {
+      if (entry.is_symlink()) follow(entry.path());
+    }
+  }
+  return places;
 }
 
 // Both by their paths from `top`. One that leads outside, or lies behind another, is left out.
@@ -168,9 +208,11 @@ void require_folder_or_sdist(const fs::path& path) {
 
 std::string name_for_copy(const fs::path& top, const fs::path& root) {
   // As versioneer and setuptools_scm do. No other entry of the work folder has a dash.
-  const bool counts =
-      has(top.filename().native(), "-") && settings_mention(root, "parentdir_prefix");
-  return counts ? top.filename().native() : kProjectFolder;
+  const std::string name = top.filename();
+  const bool is_plain =
+      std::ranges::all_of(name, [](char c) { return is_word_char(c) || has(".+-", {&c, 1}); });
+  return is_plain && has(name, "-") && settings_mention(root, "parentdir_prefix") ? name
+                                                                                  : kProjectFolder;
 }
 
 bool lacks_manifest(const fs::path& dir) {
@@ -195,7 +237,6 @@ std::string Snapshot::digest() const {
 
 Snapshot snapshot_sdist(const fs::path& archive, const fs::path& scratch) {
   const fs::path to = scratch / kProjectFolder;
-  forget_named_repository();
   make_dirs(to);
   std::map<fs::path, fs::path> links;
   std::map<int64_t, std::vector<fs::path>> by_time;
@@ -225,7 +266,7 @@ Snapshot snapshot_sdist(const fs::path& archive, const fs::path& scratch) {
     throw InputError(fmt::format("{} holds no setup.py or pyproject.toml", display_path(archive)),
                      "name a project's folder or its sdist");
   }
-  remove_what_builds_left(root);
+  if (!is_file(root / "PKG-INFO")) remove_what_builds_left(root);
   return {root};
 }
 
@@ -237,8 +278,10 @@ Snapshot snapshot_folder(const fs::path& project, const std::optional<fs::path>&
   const auto tracker = named_top ? std::nullopt : tracker_of(project / script);
   const fs::path top =
       named_top.value_or(tracker && lies_in(project, tracker->top) ? tracker->top : project);
+  const auto needed =
+      tracker && top != project ? with_link_targets(project, top) : std::vector{project};
   const auto is_wanted = [&](const fs::path& path) {
-    if (tracker && tracker->ignored.contains(path) && !lies_in(path, project)) return false;
+    if (tracker && is_ignored(*tracker, path) && !is_near(needed, path)) return false;
     return !contains(passed_over, path) && !is_output(path, project, out) &&
            (has(path.native(), "/.git/") || !is_left_by_a_build(path));
   };
@@ -263,7 +306,7 @@ Snapshot copy_of(const Snapshot& snapshot, const fs::path& to) {
   copy_folder(snapshot.top, to);
   if (is_dir(linked_beside(snapshot.top))) {
     copy_folder(linked_beside(snapshot.top), linked_beside(to));
-    outdate_compiled_files(linked_beside(to));
+    outdate_compiled_files(linked_beside(to), linked_beside(to));
   }
   Snapshot copy = ready_to_build({to, snapshot.inner});
   hide_own_changes(snapshot.checkouts, to.parent_path());

@@ -8,6 +8,7 @@
 #include "base/console.hpp"
 #include "base/error.hpp"
 #include "base/locks.hpp"
+#include "base/suspension.hpp"
 #include "engine/probe.hpp"
 
 namespace km {
@@ -74,6 +75,8 @@ Attempt attempt(const Job& job, StepCache& cache, Control& control) {
       return {End::cached, std::move(*found.hit), {}, {}, std::move(found.footprint)};
     }
   }
+  // It only spares work, and so must not make another build wait for a stopped one.
+  const auto freed_when_stopped = Suspendable::locks_of(lock ? lock->descriptor() : -1);
   std::optional<Prober> prober;
   if (step.probe && step.uncached.empty() && !job.remote && !job.rival) {
     if (auto reused = attempt_by_probe(prober.emplace(job, cache, control), job, cache, control))

@@ -351,7 +351,7 @@ def test_wide_instructions_in_a_generated_source_cost_the_tag(warm_kernmill, tmp
         "cp a.c $TMPDIR/made.c; gcc -mavx512f -fPIC -c $TMPDIR/made.c;"
         "cp probe.c $TMPDIR; gcc -mavx2 -c $TMPDIR/probe.c; gcc -shared made.o -o pkg/a.so"
     )
-    files = {"a.c": "int a(void) { return 1; }\n", "probe.c": "int main (void) { return 0; }\n"}
+    files = {"a.c": "int a(void) { return 1; }\n", "probe.c": "int f(void) { return 0; }\n"}
     root = own_backend(tmp_path / "p", f"sh({command!r})", files)
     done = warm_kernmill.run("wheel", root, "--python", PYTHON, cwd=tmp_path)
     assert done.stdout.endswith("-linux_x86_64.whl\n")

@@ -202,6 +202,22 @@ def test_around_a_project_only_what_git_ignores_is_left_out(kernmill, tmp_path):
 
 
 @needs_host_gcc
+def test_the_rest_of_the_checkout_takes_nothing_from_the_project(kernmill, tmp_path):
+    files = {".gitignore": "assets/\n", "assets/a/table": "linked", "other/blob.cpp": ""}
+    top = write_files(tmp_path / "top", files | {"assets/large": ""})
+    root = own_backend(top / "p", 'sh("cp blob.o data/table pkg")', {"blob.o": "prebuilt"})
+    (root / "data").symlink_to("../assets/a")
+    in_git(
+        write_files(tmp_path / "dep", {".gitignore": "large\n"}), "g init; g add .; g commit -m a"
+    )
+    in_git(top, "g init; g submodule add ../dep; g add .; g commit -m a; touch dep/large")
+    for folder in ("dep", "assets"):
+        os.truncate(top / folder / "large", 1 << 40)
+    wheel = tmp_path / kernmill.run("wheel", root, *HOST, cwd=tmp_path).stdout.strip()
+    assert (member(wheel, "table"), member(wheel, "blob.o")) == (b"linked", b"prebuilt")
+
+
+@needs_host_gcc
 def test_the_callers_working_folder_does_not_reach_make(kernmill, tmp_path):
     files = {"Makefile": "all:\n\ttouch $(PWD)/made\n"}
     root = own_backend(tmp_path / "p", 'subprocess.check_call(["make"])', files)
@@ -211,7 +227,9 @@ def test_the_callers_working_folder_does_not_reach_make(kernmill, tmp_path):
 
 
 @needs_host_gcc
-@pytest.mark.parametrize("form", ["folder", "checkout", "zip", "unpacked sdist"])
+@pytest.mark.parametrize(
+    "form", ["folder", "checkout", "zip", "sdist", "unpacked sdist", "built sdist"]
+)
 def test_what_counts_as_left_by_a_build(kernmill, tmp_path, form):
     listed, module, named = "src/own.egg-info/SOURCES.txt", "m.abi3.so", "named.abi3.so"
     names = [listed, module, named, "build/lib/old.py"]
@@ -225,7 +243,14 @@ def test_what_counts_as_left_by_a_build(kernmill, tmp_path, form):
     elif form == "unpacked sdist":
         write_files(root, {"PKG-INFO": "Name: own\n"})
         wanted = [listed, module, named]
+    elif form == "built sdist":
+        os.utime(write_files(root, {"PKG-INFO": "Name: own\n"}) / "PKG-INFO", (0, 0))
+        wanted = [listed, named]
+    elif form == "sdist":
+        write_files(root, {"PKG-INFO": "Name: own\n"})
+        path, wanted = shutil.make_archive(tmp_path / "p", "gztar", tmp_path, "p"), names
     elif form == "zip":
+        wanted = [module, named]
         path = shutil.make_archive(tmp_path / "p", "zip", tmp_path, "p")
         with zipfile.ZipFile(path, "a") as archive:
             archive.writestr("__MACOSX/._p", "")

@@ -285,7 +285,8 @@ def test_line_information_names_the_source_as_nvcc_does(kernmill, tmp_path):
 def test_an_assert_of_a_newer_glibc_is_cached_and_names_its_file(kernmill, tmp_path, source, flags):
     header = """
         #include <assert.h>
-        #define CHECK(x) ((x) ? void(0) : __assert_fail(#x, __builtin_FILE(), __builtin_LINE(), ""))
+        #define PLACE __builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__
+        #define CHECK(x) ((x) ? void(0) : __assert_fail(#x, PLACE))
         inline __device__ void of_torch(int x) { CHECK(x > 1); }
     """
     text = """
@@ -315,6 +316,21 @@ def test_an_assert_of_a_newer_glibc_is_cached_and_names_its_file(kernmill, tmp_p
         for _ in range(2):
             assert seen(launched(kernmill, words, root)) == real
         assert last_launch(kernmill) == (0, "")
+
+
+@needs_host_nvcc
+def test_a_default_argument_names_its_callers_real_file(kernmill, tmp_path):
+    header = """
+        __device__ constexpr int length(const char* s = __builtin_FILE()) {
+          return *s ? 1 + length(s + 1) : 7000;
+        }
+    """
+    source = '#include "l.h"\n__global__ void k(int* x) { constexpr int n = length(); *x = n; }\n'
+    root = write_files(tmp_path / "p", {"src/l.h": header, "src/k.cu": source})
+    words = ["nvcc", "-arch=compute_90", "--no-compress", "-c", "src/k.cu"]
+    assert b", 7008;" in outcome(words, root, kernmill.env())[3]["k.o"]
+    assert b", 7008;" in launched(kernmill, words, root)[3]["k.o"]
+    assert last_launch(kernmill)[1] == ""
 
 
 @needs_host_nvcc
@@ -503,7 +519,6 @@ def test_launchers_share_one_budget_and_end_with_the_run(kernmill, tmp_path, lim
 
 def test_ctrl_z_stops_the_compilers_and_holds_up_no_other_build(kernmill, tmp_path):
     waiting = waiting_compilers(tmp_path, 2)
-    write_files(tmp_path, {"other.c": "int other;\n"})
     env = kernmill.env({"KERNMILL_JOBS": "1"})
     # The second launcher is stopped while it is next in turn.
     argv = [BINARY, "run", "--", "sh", "-c", "gcc -c 0.c & gcc -c 1.c; wait"]
@@ -512,12 +527,26 @@ def test_ctrl_z_stops_the_compilers_and_holds_up_no_other_build(kernmill, tmp_pa
             folders = kernmill.cache / "v1/tmp"
             wait_until(lambda: waiting() and len(list(folders.glob("*/0"))) == 2, "both compile")
             status = Path("/proc", waiting()[0], "status")
-            os.killpg(job.pid, signal.SIGTSTP)
-            wait_until(lambda: "(stopped)" in status.read_text(), "the compiler stops")
-            other = [BINARY, "cc", "gcc", "-c", "other.c"]
-            subprocess.run(other, cwd=tmp_path, env=env, timeout=60, check=True)
-            os.killpg(job.pid, signal.SIGCONT)
-            wait_until(lambda: "(stopped)" not in status.read_text(), "the compiler goes on")
+            statuses = [status, Path(f"/proc/{job.pid}/status")]
+
+            def stopped():
+                return ["(stopped)" in each.read_text() for each in statuses]
+
+            def stop():
+                os.killpg(job.pid, signal.SIGTSTP)
+                wait_until(lambda: all(stopped()), "the run and its compiler stop")
+
+            for _ in range(2):
+                stop()
+                os.killpg(job.pid, signal.SIGCONT)
+                wait_until(lambda: not any(stopped()), "they go on")
+            stop()
+            (tmp_path / "gate.h").unlink()
+            write_files(tmp_path, {"gate.h": ""})
+            # The very commands that the stopped launchers have begun.
+            for source in ("0.c", "1.c"):
+                other = [BINARY, "cc", "gcc", "-c", source]
+                subprocess.run(other, cwd=tmp_path, env=env, timeout=60, check=True)
         finally:
             os.killpg(job.pid, signal.SIGKILL)
     wait_until(lambda: not waiting(), "no compiler is left")
