@@ -120,6 +120,9 @@ void stand_in_for_preprocessor(Step& step, const Compile& compile, const std::st
   const Strings maps = path_map_flags("macro", compile.stands_in->mounts);
   append(step.argv, maps);
   append(step.outputs, {kHeaders, kPaths});
+  // They decide whether it is refused, and so belong in its key.
+  if (const Strings& prefixes = compile.stands_in->mapped_prefixes; !prefixes.empty())
+    step.inputs.push_back({.name = "mapped.list", .text = join(prefixes, "\n")});
   also_inspect(step, [text, maps, prefixes = compile.stands_in->mapped_prefixes](
                          const Step& self, const fs::path& dir, Exit& exit) {
     if (!is_file(dir / text)) write_file(dir / text, "");

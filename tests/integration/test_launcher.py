@@ -174,10 +174,13 @@ def test_a_branch_that_only_the_compile_takes_is_listed_and_names_its_file(kernm
 @pytest.mark.parametrize("line", ['#include "{}/b.c"', '#line 1 "{}/b.y"\nchar* f = __FILE__;'])
 def test_a_prefix_map_reaches_files_that_no_flag_names(kernmill, tmp_path, line):
     root = tmp_path / "p"
-    write_files(root, {"a.c": line.format(root) + "\n", "b.c": "char* f = __FILE__;\n"})
-    words = ["gcc", f"-ffile-prefix-map={root}=mapped", "-c", "a.c"]
-    real = outcome(words, root, kernmill.env())
-    assert b"mapped/b." in real[3]["a.o"] and launched(kernmill, words, root) == real
+    write_files(root, {"src/a.c": line.format(root) + "\n", "b.c": "char* f = __FILE__;\n"})
+    # Both maps give the source's folder the same name, but only the second reaches the other file.
+    for rule in (f"{root}/src=mapped/src", f"{root}=mapped"):
+        words = ["gcc", f"-ffile-prefix-map={rule}", "-c", f"{root}/src/a.c"]
+        real = outcome(words, root / "src", kernmill.env())
+        assert launched(kernmill, words, root / "src") == real
+    assert b"mapped/b." in real[3]["a.o"]
 
 
 @pytest.mark.parametrize("link", ["y", "y/h.h"])
