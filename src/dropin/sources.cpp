@@ -75,11 +75,10 @@ std::vector<fs::path> with_link_targets(const fs::path& project, const fs::path&
     }
   };
   for (size_t i = 0; i < places.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
-    const fs::path place = places[i];
-    if (fs::is_symlink(place)) follow(place);
-    if (fs::is_symlink(place) || !is_dir(place)) continue;
-    for (const auto& entry :
-         fs::recursive_directory_iterator(place, fs::directory_options::skip_permission_denied)) {
+    if (fs::is_symlink(places[i])) follow(fs::path(places[i]));
+    if (fs::is_symlink(places[i]) || !is_dir(places[i])) continue;
+    for (const auto& entry : fs::recursive_directory_iterator(
+             places[i], fs::directory_options::skip_permission_denied)) {
       if (entry.is_symlink()) follow(entry.path());
     }
   }
