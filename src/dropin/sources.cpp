@@ -127,8 +127,7 @@ bool lacks_manifest(const fs::path& dir) {
     load_project(dir);
     return false;
   } catch (const NoProject&) {
-    const Value pyproject = read_toml(dir / "pyproject.toml");
-    return script || pyproject.find("build-system") || pyproject.find("project");
+    return script || read_toml(dir / "pyproject.toml").find("build-system");
   }
 }
 

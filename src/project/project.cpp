@@ -55,8 +55,9 @@ bool uses_kernmill(const Value& pyproject) {
 // Its wheel would lack whatever its own build compiles.
 [[noreturn]] void refuse_other_project(const fs::path& dir, const fs::path& root) {
   std::string hint =
-      "`kernmill wheel` builds it with its own backend; for other commands, describe its "
-      "extensions in [tool.kernmill.targets]: see docs/setup-py.md";
+      "`kernmill wheel` builds it with its own backend if it has a setup.py or a [build-system]; "
+      "otherwise, and for other commands, describe its extensions in [tool.kernmill.targets]: see "
+      "docs/setup-py.md";
   for (const std::string& name : folder_entries(root)) {
     if (!has(read_text_if_any(root / name / "pyproject.toml"), "[tool.kernmill")) continue;
     hint = fmt::format("did you mean {}?", display_path(root / name));

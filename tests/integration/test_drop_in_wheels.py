@@ -80,13 +80,6 @@ def test_a_build_number_goes_with_scripts(kernmill, tmp_path):
     assert "own-1.0.data/scripts/tool" in zipfile.ZipFile(wheel).namelist()
 
 
-@needs_host_gcc
-def test_a_project_that_names_no_backend_gets_setuptools(kernmill, tmp_path):
-    files = {"pyproject.toml": '[project]\nname = "own"\nversion = "1.0"\n', "own.py": "A = 1\n"}
-    done = kernmill.run("wheel", write_files(tmp_path / "p", files), *HOST, cwd=tmp_path)
-    assert member(tmp_path / done.stdout.strip(), "own.py") == b"A = 1\n"
-
-
 @pytest.mark.parametrize(
     ("line", "flags", "backend"),
     [
