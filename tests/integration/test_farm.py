@@ -226,7 +226,7 @@ LAUNCHED = {
     ],
 )
 def test_cc_gives_the_compilers_files_and_messages(kernmill, tmp_path, bare, command, remote):
-    from test_launcher import outcome
+    from launching import outcome
 
     root = write_files(tmp_path / "p", LAUNCHED)
     (root / "linked").symlink_to(root / "real")
