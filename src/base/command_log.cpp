@@ -11,8 +11,7 @@ namespace {
 std::atomic<bool> g_shows_commands{false};
 
 std::string shell_word(const std::string& word) {
-  const auto plain = [](char c) { return is_word_char(c) || has("+,-./:=@%", {&c, 1}); };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  if (is_word_with(word, "+,-./:=@%")) return word;
   return "'" + replace_all(replace_all(word, "'", R"('\'')"), "\n", R"('$'\n'')") + "'";
 }
 

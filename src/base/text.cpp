@@ -84,6 +84,11 @@ void drop_repeats(Strings& items) {
 
 bool is_word_char(char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
+bool is_word_with(std::string_view text, std::string_view extra) {
+  return !text.empty() &&
+         std::ranges::all_of(text, [&](char c) { return is_word_char(c) || has(extra, {&c, 1}); });
+}
+
 bool is_hex(std::string_view text) {
   // Without a branch on each character, which no CPU could predict in a digest.
   bool hex = true;

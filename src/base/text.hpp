@@ -22,6 +22,8 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool is_word_char(char c);
+// Whether it is not empty, and has only such characters and those of `extra`.
+bool is_word_with(std::string_view text, std::string_view extra);
 // Lower-case digits only; true if empty.
 bool is_hex(std::string_view text);
 

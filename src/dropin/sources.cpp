@@ -113,10 +113,8 @@ void require_folder_or_sdist(const fs::path& path) {
 std::string name_for_copy(const fs::path& top, const fs::path& root) {
   // As versioneer and setuptools_scm do. No other entry of the work folder has a dash.
   const std::string name = top.filename();
-  const bool is_plain =
-      std::ranges::all_of(name, [](char c) { return is_word_char(c) || has(".+-", {&c, 1}); });
-  return is_plain && has(name, "-") && settings_mention(root, "parentdir_prefix") ? name
-                                                                                  : kProjectFolder;
+  const bool may_hold_version = is_word_with(name, ".+-") && has(name, "-");
+  return may_hold_version && settings_mention(root, "parentdir_prefix") ? name : kProjectFolder;
 }
 
 bool lacks_manifest(const fs::path& dir) {

@@ -12,8 +12,7 @@ constexpr const char* kRestore =
 // These words become command arguments and folder names.
 std::string plain_word(const Value& value) {
   std::string text = value.string();
-  const auto allowed = [](char c) { return is_word_char(c) || has(".+-!", {&c, 1}); };
-  if (text.empty() || !is_word_char(text[0]) || !std::all_of(text.begin(), text.end(), allowed)) {
+  if (!is_word_with(text, ".+-!") || !is_word_char(text[0])) {
     value.fail(fmt::format("cannot be \"{}\"", text), kRestore);
   }
   return text;

@@ -9,8 +9,7 @@ namespace km {
 
 fs::path work_root() {
   const fs::path usual = fs::canonical(temporary_folder());
-  const bool plain = std::ranges::all_of(
-      usual.native(), [](char c) { return is_word_char(c) || has("/.-", {&c, 1}); });
+  const bool plain = is_word_with(usual.native(), "/.-");
   const fs::path root = (plain ? usual : "/tmp") / fmt::format("kernmill-{}", geteuid());
   mkdir(root.c_str(), 0700);
   struct stat info{};

@@ -15,8 +15,7 @@ std::string cmake_argument(const std::string& text) {
       std::ranges::all_of(text, [](char c) { return is_word_char(c) && (c < 'a' || c > 'z'); }) &&
       !parse_number(text) && !text.empty();
   if (keyword_like) return "${TEXT}" + text;
-  const auto plain = [](char c) { return is_word_char(c) || has("+,-./:=", {&c, 1}); };
-  if (!text.empty() && std::ranges::all_of(text, plain)) return text;
+  if (is_word_with(text, "+,-./:=")) return text;
 
   static const std::map<char, std::string_view> escapes{
       {';', "${SEMICOLON}"}, {'[', "${OPEN_BRACKET}"}, {']', "${CLOSE_BRACKET}"},

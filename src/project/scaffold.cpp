@@ -8,12 +8,6 @@
 namespace km {
 namespace {
 
-// These are pasted into TOML, Python and Markdown, where they must stay text.
-bool is_plain(std::string_view text, std::string_view extra) {
-  return !text.empty() &&
-         std::ranges::all_of(text, [&](char c) { return is_word_char(c) || has(extra, {&c, 1}); });
-}
-
 // The Torch scaffold's paths, and the one include that follows them.
 std::string in_builder_layout(std::string text) {
   for (const auto& [ours, theirs] :
@@ -51,7 +45,8 @@ std::map<std::string, std::string> scaffold(const ScaffoldOptions& options) {
                      "write OWNER/NAME, like acme/fast-relu: NAME has two or more letters, digits "
                      "and dashes, a letter first");
   }
-  if (!is_plain(options.license, "-.+ ")) {
+  // It is pasted into TOML, Python and Markdown, where it must stay text.
+  if (!is_word_with(options.license, "-.+ ")) {
     throw InputError(fmt::format("--license cannot be \"{}\"", options.license),
                      "write a licence id, like Apache-2.0");
   }
