@@ -1,6 +1,7 @@
 """`kernmill run` serves any build, whose launchers share a budget and stop with it."""
 
 import os
+import re
 import select
 import shlex
 import shutil
@@ -99,20 +100,29 @@ def test_ctrl_z_stops_the_compilers_and_holds_up_no_other_build(kernmill, tmp_pa
     waiting = waiting_compilers(tmp_path, 2)
     env = kernmill.env({"KERNMILL_JOBS": "1"})
     # The second launcher is stopped while it is next in turn.
-    argv = [BINARY, "run", "--", "sh", "-c", "gcc -c 0.c & gcc -c 1.c; wait"]
-    with subprocess.Popen(argv, cwd=tmp_path, env=env, process_group=0) as job:
+    argv = [BINARY, "run", "--", "sh", "-c", "for n in 0 1; do gcc -c $n.c & echo $!; done; wait"]
+    with subprocess.Popen(
+        argv, cwd=tmp_path, env=env, process_group=0, stdout=subprocess.PIPE
+    ) as job:
         try:
             folders = kernmill.cache / "v1/tmp"
             wait_until(lambda: waiting() and len(list(folders.glob("*/0"))) == 2, "both compile")
             status = Path("/proc", waiting()[0], "status")
-            statuses = [status, Path(f"/proc/{job.pid}/status")]
+            launchers = [int(job.stdout.readline()) for _ in range(2)]
+            own = [Path(f"/proc/{pid}/status") for pid in (job.pid, *launchers)]
+            statuses = [status, *own]
+
+            def is_ready(path):
+                caught = int(re.search(r"SigCgt:\s*(\w+)", path.read_text())[1], 16)
+                return caught >> (signal.SIGTSTP - 1) & 1
 
             def stopped():
                 return ["(stopped)" in each.read_text() for each in statuses]
 
             def stop():
+                wait_until(lambda: all(map(is_ready, own)), "each has its handler back")
                 os.killpg(job.pid, signal.SIGTSTP)
-                wait_until(lambda: all(stopped()), "the run and its compiler stop")
+                wait_until(lambda: all(stopped()), "the run, its launchers and a compiler stop")
 
             for _ in range(2):
                 stop()
